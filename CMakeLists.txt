@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+# LLVM's package runs C checks.
+project(taper VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TAPER_BUILD_TESTS "Build the tests and benchmarks" OFF)
+option(TAPER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+include(cmake/dependencies.cmake)
+
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
+                    -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
+add_subdirectory(taper)
+if(TAPER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,11 @@
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(dnnl REQUIRED)
+find_package(sleef REQUIRED)
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+find_package(LLVM 22.1 REQUIRED CONFIG)
+llvm_map_components_to_libnames(TAPER_LLVM_LIBRARIES orcjit passes nativecodegen)

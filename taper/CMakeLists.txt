@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
+add_library(taper SHARED ${sources})
+add_library(taper::taper ALIAS taper)
+
+target_compile_features(taper PUBLIC cxx_std_20)
+target_include_directories(taper PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_include_directories(taper SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
+target_compile_options(taper PRIVATE -fno-semantic-interposition)
+target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
+                                    DNNL::dnnl sleef::sleef ${XXHASH_LIBRARY} ${TAPER_LLVM_LIBRARIES})
+# LLVM stays private, so that a process may hold another copy. The build id keys the disk cache.
+target_link_options(taper PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
+                                  LINKER:-Bsymbolic-functions LINKER:--build-id)
