@@ -1,0 +1,108 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "taper/compile/flat_values.h"
+
+namespace taper {
+
+struct CompileOptions {
+  /// After this many programs, a call that none of them fits warns once and runs eagerly.
+  int64_t recompile_limit = 32;
+};
+
+namespace detail {
+
+using FlatFunction = std::function<FlatValues(const FlatValues&)>;
+
+/// The programs compiled for one function.
+class ProgramCache {
+ public:
+  explicit ProgramCache(const CompileOptions& options);
+  ProgramCache(const ProgramCache&) = delete;
+  ProgramCache& operator=(const ProgramCache&) = delete;
+  ~ProgramCache();
+
+  /// Runs a program whose guards hold, tracing `function` for one if there is none.
+  FlatValues call(const FlatValues& arguments, const FlatFunction& function);
+
+  int64_t size() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace detail
+
+template <class Signature>
+class Compiled;
+
+/// A compiled function. Copies share their programs, and threads may call it at the same time.
+template <class Result, class... Parameters>
+class Compiled<Result(Parameters...)> {
+ public:
+  Compiled(std::function<Result(Parameters...)> function, const CompileOptions& options)
+      : function_(flatten(std::move(function))),
+        programs_(std::make_shared<detail::ProgramCache>(options)) {}
+
+  std::decay_t<Result> operator()(const std::decay_t<Parameters>&... arguments) const {
+    detail::FlatValues flat;
+    (detail::Flat<std::decay_t<Parameters>>::add(flat, arguments), ...);
+    [[maybe_unused]] const detail::FlatValues results = programs_->call(flat, function_);
+    if constexpr (!std::is_void_v<Result>) {
+      detail::FlatReader reader{results};
+      return detail::Flat<std::decay_t<Result>>::read(reader);
+    }
+  }
+
+  /// How many programs have been compiled for this function.
+  int64_t compile_count() const { return programs_->size(); }
+
+ private:
+  static_assert(((!std::is_lvalue_reference_v<Parameters> ||
+                  std::is_const_v<std::remove_reference_t<Parameters>>) &&
+                 ...),
+                "a compiled function cannot rebind its caller's variables: take parameters by "
+                "value or const reference, and change tensors with in-place operators");
+
+  static detail::FlatFunction flatten(std::function<Result(Parameters...)> function) {
+    return [function = std::move(function)](const detail::FlatValues& flat) {
+      detail::FlatReader reader{flat};
+      auto arguments = detail::Flat<std::tuple<std::decay_t<Parameters>...>>::read(reader);
+      detail::FlatValues results;
+      if constexpr (std::is_void_v<Result>) {
+        std::apply(function, std::move(arguments));
+      } else {
+        detail::Flat<std::decay_t<Result>>::add(results,
+                                                std::apply(function, std::move(arguments)));
+      }
+      return results;
+    };
+  }
+
+  detail::FlatFunction function_;
+  std::shared_ptr<detail::ProgramCache> programs_;
+};
+
+/// Compiles a function of tensors. The first call traces it; later calls run the program while
+/// what it assumed (dtypes, sizes, strides, grad mode, aliasing, module state) still holds.
+///
+/// Parameters and results may be tensors, numbers, and vectors, optionals, tuples, pairs and arrays
+/// of those. A plain number is compiled in, while a Scalar, SymInt or SymFloat may change freely.
+///
+/// Captured tensors are inputs: each call reads their current values, and in-place operators and
+/// `backward()` change them. Any other captured C++ state is read once, at the trace, and assigning
+/// another tensor to a captured variable is not seen.
+template <class Function>
+auto compile(Function function, const CompileOptions& options = {}) {
+  return [&]<class Signature>(std::function<Signature> erased) {
+    return Compiled<Signature>(std::move(erased), options);
+  }(std::function(std::move(function)));
+}
+
+}  // namespace taper

@@ -1,0 +1,29 @@
+#pragma once
+
+// In-place and `out=` forms, derived from the functional operator.
+
+#include "taper/tensor/definition.h"
+
+namespace taper::detail {
+
+/// `name_(self, ...)`: computes `name(self, ...)` and writes it to `self`.
+const Operator& make_in_place_form(const Operator& functional);
+
+/// `name.out(..., out)`: computes `name(...)` and writes it to `out`, resizing that if need be.
+const Operator& make_out_form(const Operator& functional);
+
+template <class Definition>
+const Operator& in_place_operator_of() {
+  static const Operator& op = make_in_place_form(operator_of<Definition>());
+  return op;
+}
+
+/// Calls the in-place form. That of a Map or Write primitive needs no temporary in eager mode, so
+/// an indexed update costs only the elements that it touches.
+template <class Definition, class... Values>
+const Tensor& call_in_place(const Tensor& self, const Values&... values) {
+  SignatureOf<Definition>::dispatch_as(in_place_operator_of<Definition>(), self, values...);
+  return self;
+}
+
+}  // namespace taper::detail

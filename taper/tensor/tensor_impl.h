@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "taper/tensor/allocator.h"
+#include "taper/tensor/slot.h"
+#include "taper/tensor/tensor_type.h"
+
+namespace taper::detail {
+
+/// The memory that a tensor and its aliases share.
+struct Storage {
+  Storage() = default;
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  std::byte* data = nullptr;
+  SymInt bytes;
+  /// Counts writes, so that autograd notices a saved tensor changing.
+  std::atomic<uint64_t> version = 0;
+
+  /// A fake storage has a size but no data.
+  bool is_fake = false;
+  /// The trace whose proxies these tensors are, or zero.
+  uint64_t trace_id = 0;
+
+  bool is_borrowed = false;
+  Allocation allocation;             // Unless it is borrowed.
+  std::function<void()> on_release;  // If it is.
+};
+
+/// How a view was made, which decides whether autograd can follow a write through it.
+enum class ViewOrigin : uint8_t { Operator, NoGrad, CustomFunction };
+
+struct TensorImpl {
+  TensorType type;
+  std::shared_ptr<Storage> storage;
+
+  /// For a view, the tensor whose history it shares. A base is never a view itself.
+  Tensor base;
+  ViewOrigin view_origin = ViewOrigin::Operator;
+
+  /// What each layer above attaches to this tensor.
+  std::array<std::shared_ptr<Interceptor>, slot_count> interceptors;
+
+  std::shared_ptr<Interceptor>& interceptor(Slot slot) {
+    return interceptors[static_cast<size_t>(slot)];
+  }
+};
+
+inline const TensorType& type_of(const Tensor& tensor) { return tensor.impl().type; }
+inline bool is_fake(const Tensor& tensor) { return tensor.impl().storage->is_fake; }
+
+/// The first element's address. The tensor must be real.
+inline std::byte* address_of(const TensorImpl& impl) {
+  return impl.storage->data + (impl.type.offset.value() * itemsize(impl.type.dtype));
+}
+
+Tensor make_tensor(TensorType type, std::shared_ptr<Storage> storage);
+/// A real tensor with uninitialized elements, even inside a trace.
+Tensor allocate_tensor(TensorType type);
+Tensor make_fake(TensorType type);
+
+/// Another tensor for the same elements, without history or base. It bypasses dispatch.
+Tensor shallow_alias(const Tensor& tensor);
+
+}  // namespace taper::detail
