@@ -1,0 +1,106 @@
+#include "taper/symbolic/evaluator.h"
+
+#include <unordered_map>
+#include <vector>
+
+#include "taper/base/fail.h"
+#include "taper/symbolic/node.h"
+
+namespace taper::detail {
+
+using namespace sym;
+
+struct Evaluator::Program {
+  struct Constant {
+    size_t slot;
+    Word value;
+  };
+  struct Instruction {
+    Op op;
+    size_t result;
+    size_t left;
+    size_t right;
+  };
+
+  size_t add(const Scalar& expression) {
+    if (const auto found = slots.find(expression); found != slots.end()) return found->second;
+    if (is_symbol(expression)) {
+      fail<TraceError>(
+          "{} is not among the values that this program receives. Was it kept from another trace?",
+          expression);
+    }
+    const size_t slot = expression.is_constant()      ? add_constant(expression.repr().bits())
+                        : has_op(expression, Op::Sum) ? add_sum(node_of(expression).sum)
+                                                      : add_operation(node_of(expression));
+    slots.emplace(expression, slot);
+    return slot;
+  }
+
+  size_t add_constant(Word value) {
+    constants.push_back({slot_count, value});
+    return slot_count++;
+  }
+
+  size_t add_operation(const SymNode& node) {
+    size_t slot = add(node.operands.front());
+    if (node.operands.size() == 1) return emit(node.op, slot, slot);
+    for (size_t i = 1; i < node.operands.size(); ++i)
+      slot = emit(node.op, slot, add(node.operands[i]));
+    return slot;
+  }
+
+  size_t add_sum(const Polynomial& sum) {
+    if (sum.terms().size() == 1) return add_product(sum.terms().front());
+    std::optional<size_t> total;
+    for (const Monomial& term : sum.terms()) {
+      const size_t slot = add(make_sum(Polynomial(term)));
+      total = total ? emit(Op::Add, *total, slot) : slot;
+    }
+    return *total;
+  }
+
+  size_t add_product(const Monomial& term) {
+    std::optional<size_t> product;
+    if (term.coefficient != 1) product = add(static_cast<int64_t>(term.coefficient));
+    for (const SymInt& atom : term.atoms) {
+      const size_t slot = add(atom);
+      product = product ? emit(Op::Multiply, *product, slot) : slot;
+    }
+    return *product;
+  }
+
+  size_t emit(Op op, size_t left, size_t right) {
+    instructions.push_back({op, slot_count, left, right});
+    return slot_count++;
+  }
+
+  std::unordered_map<Scalar, size_t, Structural, Structural> slots;
+  std::vector<Constant> constants;
+  std::vector<Instruction> instructions;
+  size_t slot_count = 0;
+};
+
+Evaluator::Evaluator(std::span<const Scalar> symbols) : program_(std::make_unique<Program>()) {
+  for (const Scalar& symbol : symbols) {
+    ensure(is_symbol(symbol), "an evaluator's inputs are symbols");
+    program_->slots.emplace(symbol, program_->slot_count++);
+  }
+}
+
+Evaluator::Evaluator(Evaluator&& other) noexcept = default;
+Evaluator& Evaluator::operator=(Evaluator&& other) noexcept = default;
+Evaluator::~Evaluator() = default;
+
+size_t Evaluator::add(const Scalar& expression) { return program_->add(expression); }
+
+size_t Evaluator::slot_count() const { return program_->slot_count; }
+
+void Evaluator::run(std::span<Word> slots) const {
+  ensure(slots.size() >= program_->slot_count, "an evaluator is given room for all its slots");
+  for (const auto& [slot, value] : program_->constants) slots[slot] = value;
+  for (const auto& [op, result, left, right] : program_->instructions) {
+    slots[result] = apply_or_throw(op, slots[left], slots[right]);
+  }
+}
+
+}  // namespace taper::detail

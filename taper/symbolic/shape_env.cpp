@@ -1,0 +1,94 @@
+#include "taper/symbolic/shape_env.h"
+
+#include <bit>
+
+#include "taper/base/fail.h"
+#include "taper/symbolic/knowledge.h"
+#include "taper/symbolic/node.h"
+
+namespace taper {
+namespace detail {
+
+using namespace sym;
+
+namespace {
+
+Word required_hint(const Scalar& value) {
+  if (const std::optional<Word> hint = hint_of(value.repr())) return *hint;
+  for (const Scalar& symbol : symbols_of(value)) {
+    if (hint_of(symbol.repr())) continue;
+    fail<TraceError>(
+        "cannot read the value of {} while tracing, because {} is known only when the compiled "
+        "program runs. Keep the value symbolic, or read it outside the traced function.",
+        value, symbol);
+  }
+  fail<ValueError>("{} overflows int64 or divides by zero for this call's values", value);
+}
+
+ShapeEnv& environment_for(const Scalar& value) {
+  if (ShapeEnv::current() == nullptr) {
+    fail<TraceError>(
+        "cannot read the value of {}, which is symbolic, outside the trace that made it. Return "
+        "it from the traced function instead of keeping it.",
+        value);
+  }
+  return *ShapeEnv::current();
+}
+
+}  // namespace
+
+// Each guard is simplified only by earlier ones and is never changed afterwards, so together they
+// imply every answer given.
+struct ShapeEnv::Facts {
+  std::vector<SymBool> guards;
+  Knowledge knowledge;
+};
+
+ShapeEnv::ShapeEnv() : facts_(std::make_unique<Facts>()) {}
+ShapeEnv::~ShapeEnv() = default;
+
+ShapeEnv*& ShapeEnv::current() {
+  thread_local ShapeEnv* environment = nullptr;
+  return environment;
+}
+
+bool ShapeEnv::guard(const SymBool& condition) {
+  const SymBool open = simplify(condition).to_bool();
+  const bool answer = required_hint(open) != 0;
+  const SymBool fact = answer ? open : ~open;
+  if (has_op(fact, Op::And)) {
+    // One guard for each part, so that a failure names the part.
+    for (const Scalar& part : node_of(fact).operands) guard(part.to_bool());
+  } else if (!fact.is_constant()) {
+    facts_->guards.push_back(fact);
+    facts_->knowledge.assume(fact);
+  }
+  return answer;
+}
+
+int64_t ShapeEnv::guard(const SymInt& value) {
+  const SymInt open = simplify(value);
+  const int64_t answer = required_hint(open);
+  guard(open == answer);
+  return answer;
+}
+
+double ShapeEnv::guard(const SymFloat& value) {
+  const Scalar open = simplify(value);
+  const auto answer = std::bit_cast<double>(required_hint(open));
+  guard(SymBool(make_node(Op::SameBits, {open, answer})));
+  return answer;
+}
+
+const std::vector<SymBool>& ShapeEnv::guards() const { return facts_->guards; }
+
+Scalar ShapeEnv::simplify(const Scalar& value) const { return facts_->knowledge.simplify(value); }
+SymInt ShapeEnv::simplify(const SymInt& value) const { return simplify(Scalar(value)).to_int(); }
+
+}  // namespace detail
+
+bool SymBool::guard() const { return detail::environment_for(*this).guard(*this); }
+int64_t SymInt::guard() const { return detail::environment_for(*this).guard(*this); }
+double SymFloat::guard() const { return detail::environment_for(*this).guard(*this); }
+
+}  // namespace taper
