@@ -1,0 +1,23 @@
+#pragma once
+
+// LLVM's compiler and linker, behind an interface without its headers. Any thread may call these.
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "taper/cpu/isa.h"
+#include "taper/cpu/kernel_compiler.h"
+
+namespace taper::detail::cpu {
+
+/// Everything besides the kernel and this library's build that `compile_object` depends on.
+std::string describe_target(Isa isa);
+
+/// The bytes of a relocatable object file, for a verified kernel.
+std::string compile_object(const loop::Kernel& kernel, Isa isa);
+
+/// Links an object into the process.
+std::shared_ptr<const MachineCode> load_object(std::string_view object);
+
+}  // namespace taper::detail::cpu
