@@ -104,7 +104,8 @@ void add_loop_rules(Operator& op) {
   }
 }
 
-/// Starts an operator that lives as long as the process, and checks the schema's arity.
+/// Starts an operator that lives as long as the process.
+Operator& new_operator(Schema schema);
 Operator& new_operator(std::string_view schema, size_t arity);
 
 template <class D>

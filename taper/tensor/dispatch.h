@@ -35,6 +35,9 @@ Results dispatch(const Operator& op, Arguments arguments);
 /// Passes a call on to the slots after `slot`.
 Results redispatch(Slot slot, const Operator& op, Arguments arguments);
 
+/// Whether the device runs this composite whole, so that graphs should hold it whole too.
+bool device_keeps(const Operator& op, Arguments arguments);
+
 /// Installs a mode on this thread until the end of the scope. Modes of one slot nest, and the
 /// innermost sees a call first.
 class ModeScope {

@@ -1,0 +1,150 @@
+#include "taper/tensor/dispatch.h"
+
+#include <algorithm>
+
+#include "taper/symbolic/algebra.h"
+#include "taper/tensor/backend.h"
+#include "taper/tensor/capture.h"
+#include "taper/tensor/grad_mode.h"
+#include "taper/tensor/operator.h"
+#include "taper/tensor/overlap.h"
+
+namespace taper {
+namespace detail {
+namespace {
+
+thread_local DispatchState thread_state;
+
+/// What a call's tensors bring to it: for each slot, the first interceptor that one carries.
+struct Carried {
+  std::array<Interceptor*, slot_count> interceptors = {};
+  bool any_fake = false;
+
+  explicit Carried(Arguments arguments) {
+    for_each_tensor(arguments, [&](const Tensor& tensor) {
+      const TensorImpl& impl = tensor.impl();
+      any_fake |= impl.storage->is_fake;
+      for (size_t slot = 0; slot < slot_count; ++slot) {
+        if (interceptors[slot] == nullptr) interceptors[slot] = impl.interceptors[slot].get();
+      }
+      // A view follows its base, which may have gained a history since the view was made.
+      Interceptor*& autograd = interceptors[static_cast<size_t>(Slot::Autograd)];
+      if (autograd == nullptr && impl.base.defined()) {
+        autograd = impl.base.handle()->interceptor(Slot::Autograd).get();
+      }
+    });
+  }
+};
+
+Results decompose(Slot slot, const Operator& op, Arguments arguments) {
+  const ScopedValue entry(thread_state.first_slot, std::max(slot, Slot::Autograd));
+  return op.body(arguments);
+}
+
+/// Runs an in-place form straight into its first argument, if that gives the same result.
+bool try_in_place(const Operator& functional, Arguments arguments) {
+  if (functional.form != Form::Map && functional.form != Form::Write) return false;
+  const TensorImpl& self = arguments[0].tensor().impl();
+  const TensorType type = functional.infer(arguments).front();
+  if (type.dtype != self.type.dtype || !identical(type.sizes, self.type.sizes) ||
+      may_overlap_itself(self.type)) {
+    return false;
+  }
+  const AddressRange written = address_range(self);
+  bool overlaps = false;
+  for_each_tensor(arguments.subspan(1), [&](const Tensor& other) {
+    overlaps |= written.intersects(address_range(other.impl()));
+  });
+  if (overlaps) return false;
+  ++self.storage->version;
+  default_backend().run_in_place(functional, arguments);
+  return true;
+}
+
+Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
+  if (op.form == Form::View) {
+    return {make_tensor(op.infer(arguments).front(), arguments[0].tensor().impl().storage)};
+  }
+  if (op.form == Form::Mutation) {
+    op.run({}, arguments);
+    return {arguments[0].tensor()};
+  }
+  if (op.form == Form::Composite) {
+    if (op.in_place_form_of != nullptr && !fake && try_in_place(*op.in_place_form_of, arguments)) {
+      return {arguments[0].tensor()};
+    }
+    if (!device_keeps(op, arguments)) return decompose(thread_state.first_slot, op, arguments);
+  }
+  const TensorTypes types = op.infer(arguments);
+  if (!fake) return default_backend().run(op, arguments, types);
+  Results results;
+  for (const TensorType& type : types) results.push_back(make_fake(type));
+  return results;
+}
+
+Results route(const Operator& op, Arguments arguments) {
+  DispatchState& state = thread_state;
+  const Carried carried(arguments);
+  for (auto index = static_cast<size_t>(state.first_slot); index < slot_count; ++index) {
+    const auto slot = static_cast<Slot>(index);
+    const ModeScope* scope = state.modes[index];
+    Interceptor* interceptor = scope != nullptr ? &scope->mode() : carried.interceptors[index];
+    if (interceptor == nullptr) continue;
+    if (op.form == Form::Composite && !interceptor->keeps(op, arguments)) {
+      return decompose(slot, op, arguments);
+    }
+    const ScopedValue entry(state.first_slot, slot);
+    const ScopedValue hidden(state.modes[index], scope != nullptr ? scope->outer() : nullptr);
+    return interceptor->intercept(op, arguments);
+  }
+  return run_on_device(op, arguments, carried.any_fake);
+}
+
+void link_to_base(const Tensor& view, const Tensor& source) {
+  TensorImpl& impl = view.impl();
+  const TensorImpl& parent = source.impl();
+  impl.base = parent.base.defined() ? parent.base : resolve(source);
+  impl.view_origin = thread_state.grad_enabled ? parent.view_origin : ViewOrigin::NoGrad;
+}
+
+}  // namespace
+
+bool device_keeps(const Operator& op, Arguments arguments) {
+  return op.infer != nullptr && default_backend().keeps(op, arguments);
+}
+
+Results dispatch(const Operator& op, Arguments arguments) {
+  try {
+    Results results = route(op, arguments);
+    if (op.form == Form::View && !op.detaches) link_to_base(results[0], arguments[0].tensor());
+    return results;
+  } catch (Error& error) {
+    error.set_operator(op.schema.name);
+    throw;
+  }
+}
+
+Results redispatch(Slot slot, const Operator& op, Arguments arguments) {
+  const ScopedValue entry(thread_state.first_slot, static_cast<Slot>(static_cast<int>(slot) + 1));
+  return dispatch(op, arguments);
+}
+
+ModeScope::ModeScope(Slot slot, Interceptor& mode)
+    : slot_(slot),
+      mode_(mode),
+      outer_(std::exchange(thread_state.modes[static_cast<size_t>(slot)], this)) {}
+
+ModeScope::~ModeScope() { thread_state.modes[static_cast<size_t>(slot_)] = outer_; }
+
+DispatchState& dispatch_state() { return thread_state; }
+
+}  // namespace detail
+
+bool is_grad_enabled() { return detail::thread_state.grad_enabled; }
+
+GradMode::GradMode(bool enabled)
+    : previous_(std::exchange(detail::thread_state.grad_enabled, enabled)) {}
+
+GradMode::~GradMode() { detail::thread_state.grad_enabled = previous_; }
+
+}  // namespace taper

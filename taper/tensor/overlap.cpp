@@ -1,0 +1,43 @@
+#include "taper/tensor/overlap.h"
+
+#include "taper/base/fail.h"
+
+namespace taper::detail {
+
+AddressRange address_range(const TensorImpl& real) {
+  const int64_t bytes = span(real.type).value() * itemsize(real.type.dtype);
+  if (bytes == 0) return {};
+  const auto begin = reinterpret_cast<uintptr_t>(address_of(real));
+  return {begin, begin + static_cast<uintptr_t>(bytes)};
+}
+
+void check_no_broadcast(const Tensor& written) {
+  const TensorType& type = type_of(written);
+  for (size_t d = 0; d < type.sizes.size(); ++d) {
+    if ((type.strides[d] == 0) & (type.sizes[d] > 1) & (numel(type.sizes) > 0)) {
+      fail<ValueError>(
+          "cannot write to a tensor with sizes {} and strides {}: more than one element refers to "
+          "a single memory location. clone() it first.",
+          type.sizes, type.strides);
+    }
+  }
+}
+
+void check_no_partial_overlap(const Tensor& written, const Tensor& read) {
+  if (!written.is_alias_of(read)) return;
+  const TensorType& a = type_of(written);
+  const TensorType& b = type_of(read);
+  if (!is_dense(a) || !is_dense(b)) return;
+  const SymInt a_begin = a.offset * itemsize(a.dtype);
+  const SymInt b_begin = b.offset * itemsize(b.dtype);
+  const SymInt a_end = a_begin + (numel(a.sizes) * itemsize(a.dtype));
+  const SymInt b_end = b_begin + (numel(b.sizes) * itemsize(b.dtype));
+  if ((a_begin == a_end) | (b_begin == b_end) | (a_end <= b_begin) | (b_end <= a_begin)) return;
+  if (a_begin == b_begin && a_end == b_end && a.strides == b.strides) return;
+  fail<ValueError>(
+      "some elements of an input with sizes {} and of the written tensor with sizes {} refer to a "
+      "single memory location. clone() the input first.",
+      b.sizes, a.sizes);
+}
+
+}  // namespace taper::detail

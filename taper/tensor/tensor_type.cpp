@@ -1,0 +1,208 @@
+#include "taper/tensor/tensor_type.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "taper/base/fail.h"
+#include "taper/symbolic/algebra.h"
+
+namespace taper::detail {
+namespace {
+
+Dims logical_order(int64_t rank) {
+  Dims order(rank, 0);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+/// Empty if the format does not apply to this rank.
+std::optional<Dims> order_of(MemoryFormat format, int64_t rank) {
+  if (format == MemoryFormat::ChannelsLast) {
+    return rank == 4 ? std::optional(Dims{0, 2, 3, 1}) : std::nullopt;
+  }
+  if (format == MemoryFormat::ChannelsLast3d) {
+    return rank == 5 ? std::optional(Dims{0, 2, 3, 4, 1}) : std::nullopt;
+  }
+  return logical_order(rank);
+}
+
+bool is_dense_in_order(const TensorType& type, const Dims& order) {
+  SymInt expected = 1;
+  for (size_t k = order.size(); k-- > 0;) {
+    const SymInt& size = type.sizes[order[k]];
+    // One condition, so that a symbolic size is not asked whether it is 1 if it need not be.
+    if (!((type.strides[order[k]] == expected) | (size == 1))) {
+      return (numel(type.sizes) == 0).value();
+    }
+    expected *= size;
+  }
+  return true;
+}
+
+/// Positive if `operand` lays dimension `a` outside `b`, negative if inside, zero if it cannot
+/// tell.
+int compare_dims(const TensorType& operand, int64_t rank, int64_t a, int64_t b) {
+  a -= rank - operand.dim();
+  b -= rank - operand.dim();
+  if (a < 0 || b < 0) return 0;
+  const SymInt& stride_a = operand.strides[a];
+  const SymInt& stride_b = operand.strides[b];
+  if (always(stride_a == 0) || always(stride_b == 0)) return 0;
+  // A layout is only a preference, so it follows estimates instead of adding guards.
+  const auto key_a = std::pair(estimate(stride_a), estimate(operand.sizes[a]));
+  const auto key_b = std::pair(estimate(stride_b), estimate(operand.sizes[b]));
+  if (key_a.first != key_b.first) return key_a.first > key_b.first ? 1 : -1;
+  return key_a.second > key_b.second ? 1 : 0;
+}
+
+}  // namespace
+
+int64_t wrap_dim(int64_t dim, int64_t rank) {
+  const int64_t count = std::max<int64_t>(rank, 1);
+  if (dim < -count || dim >= count) {
+    fail<IndexError>("dimension {} is out of range for a tensor of {} dimensions; use {} to {}",
+                     dim, rank, -count, count - 1);
+  }
+  return dim < 0 ? dim + count : dim;
+}
+
+Dims wrap_dims(const Dims& dims, int64_t rank) {
+  Dims wrapped;
+  for (const int64_t dim : dims) {
+    const int64_t next = wrap_dim(dim, rank);
+    if (std::count(wrapped.begin(), wrapped.end(), next) != 0) {
+      fail<ValueError>("dimension {} appears twice in {}", next, dims);
+    }
+    wrapped.push_back(next);
+  }
+  return wrapped;
+}
+
+void check_sizes(const Shape& sizes) {
+  if (std::ssize(sizes) > max_rank) {
+    fail<ShapeError>("{} dimensions are more than the limit of {}", sizes.size(), max_rank);
+  }
+  for (const SymInt& size : sizes) {
+    if (size < 0) fail<ShapeError>("sizes {} include a negative one", sizes);
+  }
+}
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  const Shape& shorter = a.size() < b.size() ? a : b;
+  Shape result = a.size() < b.size() ? b : a;
+  const size_t lead = result.size() - shorter.size();
+  for (size_t d = 0; d < shorter.size(); ++d) {
+    SymInt& size = result[lead + d];
+    if (always(shorter[d] == 1)) continue;
+    if (always(size == 1)) {
+      size = shorter[d];
+    } else if (size != shorter[d] && shorter[d] != 1) {
+      if (size != 1) {
+        fail<ShapeError>("sizes {} and {} do not broadcast: they differ at dimension {}", a, b,
+                         lead + d);
+      }
+      size = shorter[d];
+    }
+  }
+  return result;
+}
+
+TensorType dense_type(DType dtype, const Shape& sizes, const Dims& order) {
+  TensorType type{dtype, sizes, Shape(sizes.size())};
+  SymInt stride = 1;
+  for (size_t k = order.size(); k-- > 0;) {
+    const SymInt& size = sizes[order[k]];
+    type.strides[order[k]] = stride;
+    // Strides of an empty tensor mean nothing; a constant zero is skipped to match PyTorch's.
+    if (!always(size == 0)) stride *= size;
+  }
+  return type;
+}
+
+TensorType contiguous_type(DType dtype, const Shape& sizes) {
+  return dense_type(dtype, sizes, logical_order(std::ssize(sizes)));
+}
+
+TensorType type_like(const TensorType& source, DType dtype, MemoryFormat format) {
+  if (format == MemoryFormat::Preserve) {
+    if (is_dense(source)) return {dtype, source.sizes, source.strides};
+    return dense_type(dtype, source.sizes, memory_order(source));
+  }
+  const std::optional<Dims> order = order_of(format, source.dim());
+  if (!order) {
+    fail<ShapeError>("this channels-last format needs {} dimensions, but the sizes are {}",
+                     format == MemoryFormat::ChannelsLast ? 4 : 5, source.sizes);
+  }
+  return dense_type(dtype, source.sizes, *order);
+}
+
+Dims memory_order(const TensorType& type) { return memory_order(type.dim(), {&type}); }
+
+Dims memory_order(int64_t rank, const SmallVector<const TensorType*, 3>& operands) {
+  const auto compare = [&](int64_t a, int64_t b) {
+    for (const TensorType* operand : operands) {
+      if (const int order = compare_dims(*operand, rank, a, b); order != 0) return order;
+    }
+    return 0;
+  };
+  // An insertion sort from the inside out, because dimensions may be incomparable: those are
+  // stepped over and keep their place.
+  Dims order = logical_order(rank);
+  for (int64_t next = rank - 2; next >= 0; --next) {
+    int64_t moving = next;
+    for (int64_t inner = next + 1; inner < rank; ++inner) {
+      const int inner_lies_outside = compare(order[inner], order[moving]);
+      if (inner_lies_outside < 0) break;
+      if (inner_lies_outside > 0) std::swap(order[inner], order[std::exchange(moving, inner)]);
+    }
+  }
+  return order;
+}
+
+bool is_contiguous(const TensorType& type, MemoryFormat format) {
+  const std::optional<Dims> order = order_of(format, type.dim());
+  return order && is_dense_in_order(type, *order);
+}
+
+bool is_dense(const TensorType& type) {
+  return is_contiguous(type) || is_dense_in_order(type, memory_order(type));
+}
+
+bool may_overlap_itself(const TensorType& type) {
+  if (is_dense(type)) return false;
+  const Dims order = memory_order(type);
+  SymInt reach = 0;
+  for (size_t k = order.size(); k-- > 0;) {
+    const SymInt& size = type.sizes[order[k]];
+    const SymInt& stride = type.strides[order[k]];
+    if ((size > 1) & (stride <= reach)) return true;
+    reach += (size - 1) * stride;
+  }
+  return false;
+}
+
+SymInt span(const TensorType& type) {
+  SymInt last = 0;
+  SymInt nonempty = 1;
+  for (size_t d = 0; d < type.sizes.size(); ++d) {
+    last += (type.sizes[d] - 1) * type.strides[d];
+    nonempty = min(nonempty, type.sizes[d]);
+  }
+  return (last + 1) * nonempty;
+}
+
+bool identical(const TensorType& a, const TensorType& b) {
+  return a.dtype == b.dtype && identical(a.sizes, b.sizes) && identical(a.strides, b.strides) &&
+         identical(a.offset, b.offset);
+}
+
+std::string to_string(const TensorType& type) {
+  std::string text = fmt::format("{}{}", type.dtype, type.sizes);
+  if (!identical(type.strides, contiguous_type(type.dtype, type.sizes).strides)) {
+    text += fmt::format(" strides {}", type.strides);
+  }
+  if (type.offset.is_constant() && type.offset != 0) text += fmt::format(" at {}", type.offset);
+  return text;
+}
+
+}  // namespace taper::detail
