@@ -22,6 +22,7 @@ const Tensor& resize_(const Tensor& x, const Shape& sizes);
 /// PyTorch's `out=` for any operator: `write_out(out, a + b)` is `torch.add(a, b, out=out)`.
 /// Resizes `out` if need be. Neither tensor may require a gradient.
 const Tensor& write_out(const Tensor& out, const Tensor& result);
+void write_out(const Tensors& outs, const Tensors& results);
 
 namespace detail {
 
@@ -29,17 +30,21 @@ struct Operator;
 
 // All mutation comes down to three operators, so autograd and functionalization handle only these.
 
-/// `write_(x, value)`: overwrites `x`, which does not overlap itself, with a value of its sizes
-/// and dtype that does not overlap `x`.
+/// Whether a write's value was computed from the old contents, or discards them. Discarded
+/// contents get a gradient of zeros.
+enum class OldContents : bool { Used, Discarded };
+
+/// `write_(x, value, old_contents)`: overwrites `x`, which does not overlap itself, with a tensor
+/// or number that is broadcast and converted.
 const Operator& write_operator();
 /// `set_layout_(x, view)`: gives `x` the type of a view of it.
 const Operator& set_layout_operator();
 /// `grow_storage_(x, bytes)`: appends zeros to the storage of `x` up to that size.
 const Operator& grow_storage_operator();
 
-/// Overwrites any `x` without broadcast dimensions with a fresh value of its sizes and dtype.
-/// Where elements of `x` share a place, the last one wins.
-void overwrite(const Tensor& x, const Tensor& value);
+/// Like `write_`, for any `x` without broadcast dimensions. Where elements of `x` share a place,
+/// the last one wins.
+void overwrite(const Tensor& x, const Operand& value, OldContents old_contents);
 
 }  // namespace detail
 }  // namespace taper

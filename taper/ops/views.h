@@ -43,6 +43,8 @@ Tensor narrow(const Tensor& x, int64_t dim, const SymInt& start, const SymInt& l
 /// Pieces of `size`; the last may be shorter.
 Tensors split(const Tensor& x, const SymInt& size, int64_t dim = 0);
 Tensors split_with_sizes(const Tensor& x, const Shape& sizes, int64_t dim = 0);
+/// Like `split`, with each piece copied.
+Tensors split_copy(const Tensor& x, const SymInt& size, int64_t dim = 0);
 /// At most `chunks` pieces of one size; the last may be shorter.
 Tensors chunk(const Tensor& x, int64_t chunks, int64_t dim = 0);
 Tensors unbind(const Tensor& x, int64_t dim = 0);

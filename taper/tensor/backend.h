@@ -5,6 +5,7 @@
 
 #include "taper/symbolic/evaluator.h"
 #include "taper/tensor/argument.h"
+#include "taper/tensor/tensor_type.h"
 
 namespace taper::detail {
 

@@ -33,7 +33,7 @@ concept Composite = requires { &Definition::body; };
 template <class Definition>
 concept Primitive =
     requires { Definition::form, &Definition::infer; } &&
-    (requires { &Definition::lower; } || requires { &Definition::run; }) &&
+    (requires { &Definition::lower; } || requires { &Definition::run; } || Definition::addresses_storage) &&
     (requires { &Definition::vjp; } || !Definition::differentiable);
 
 template <class Function>
@@ -97,6 +97,8 @@ void add_loop_rules(Operator& op) {
     op.run = [](const Results& out, Arguments a) { call_unboxed<&D::run>(a, out); };
   } else if constexpr (D::form == Form::Write) {
     op.lower_writes = [](Lowering& loop, Arguments a) { call_unboxed<&D::lower>(a, loop); };
+  } else if constexpr (requires { D::addresses_storage; }) {
+    op.addresses_storage = D::addresses_storage;
   } else {
     op.lower = [](Lowering& loop, const Index& at, Arguments a) {
       return call_unboxed<&D::lower>(a, loop, at);

@@ -27,6 +27,8 @@ struct Operator {
   bool is_check = false;
   /// A view that shares storage but not history.
   bool detaches = false;
+  /// A view that may reach any part of the storage, so it has no lowering and is never in a graph.
+  bool addresses_storage = false;
 
   /// Checks the arguments and gives the results' types. A composite has one only if a back end
   /// may keep it whole.
