@@ -68,7 +68,8 @@ class SmallVector {
     while (!empty()) pop_back();
   }
 
-  void resize(size_t count, const T& value = T()) {
+  // `value` is a copy because it may be an element, which growing would move.
+  void resize(size_t count, T value = T()) {
     while (size_ > count) pop_back();
     while (size_ < count) emplace_back(value);
   }
