@@ -116,16 +116,26 @@ std::optional<Scalar> Knowledge::drop_multiples(const SymInt& remainder) const {
 
 // Where `x % m` is zero, `m * (x / m)` is `x`.
 std::optional<Scalar> Knowledge::undo_exact_divisions(const SymInt& sum) const {
-  for (const SymInt& zero : exact_) {
-    const SymNode& fact = node_of(zero);
-    if (fact.quotient.is_constant()) continue;
-    const auto [multiple, rest] =
-        split(node_of(sum).sum, Polynomial(fact.right()) * Polynomial(fact.quotient));
-    if (multiple.is_zero()) continue;
-    Polynomial undone = multiple * Polynomial(fact.left()) + rest;
-    if (undone.fits_int64()) return to_int(std::move(undone));
+  if (exact_.empty()) return std::nullopt;
+  const Polynomial& terms = node_of(sum).sum;
+  for (const Monomial& term : terms.terms()) {
+    for (const SymInt& atom : term.atoms) {
+      if (!has_op(atom, Op::FloorDiv)) continue;
+      const SymInt x = node_of(atom).left();
+      const SymInt m = node_of(atom).right();
+      const auto [multiple, rest] = split(terms, Polynomial(m) * Polynomial(atom));
+      if (multiple.is_zero() || !is_multiple(x, m)) continue;
+      Polynomial undone = multiple * Polynomial(x) + rest;
+      if (undone.fits_int64()) return to_int(std::move(undone));
+    }
   }
   return std::nullopt;
+}
+
+bool Knowledge::is_multiple(const SymInt& a, const SymInt& b) const {
+  const SymInt remainder = a % b;
+  if (!has_op(remainder, Op::Mod)) return false;
+  return identical(drop_multiples(remainder).value_or(remainder), 0);
 }
 
 Range Knowledge::known_range(const SymInt& value) const {

@@ -31,6 +31,7 @@ class Knowledge {
   std::optional<Scalar> decide_by_range(const SymBool& condition) const;
   std::optional<Scalar> drop_multiples(const SymInt& remainder) const;
   std::optional<Scalar> undo_exact_divisions(const SymInt& sum) const;
+  bool is_multiple(const SymInt& a, const SymInt& b) const;
   Range known_range(const SymInt& value) const;
 
   void learn(const SymBool& fact);

@@ -32,7 +32,7 @@ class Scalar {
 
   /// Whether the number is nonzero.
   SymBool to_bool() const;
-  /// Throws DTypeError for a float.
+  /// Throws DTypeError for a float. A symbolic bool is read, as by `value()`.
   SymInt to_int() const;
   SymFloat to_float() const;
 

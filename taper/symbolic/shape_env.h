@@ -27,6 +27,7 @@ class ShapeEnv {
   double guard(const SymFloat& value);
 
   /// Conditions that all hold at the hints. The trace is valid wherever they do.
+  /// One may divide by zero or overflow where an earlier one is false; that too is a failure.
   const std::vector<SymBool>& guards() const;
 
   /// Rewrites `value` with what the guards imply: after `s == 8`, `2 * s` is 16.
