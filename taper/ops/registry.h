@@ -51,5 +51,6 @@ void register_mutation(Registry& registry);
 void register_reshape(Registry& registry);
 void register_slice(Registry& registry);
 void register_strided(Registry& registry);
+void register_windows(Registry& registry);
 
 }  // namespace taper::detail

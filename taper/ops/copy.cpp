@@ -1,0 +1,144 @@
+#include "taper/ops/copy.h"
+
+#include "taper/base/fail.h"
+#include "taper/ops/creation.h"
+#include "taper/ops/mutation.h"
+#include "taper/ops/registry.h"
+#include "taper/ops/views.h"
+#include "taper/symbolic/algebra.h"
+#include "taper/tensor/overlap.h"
+
+namespace taper {
+namespace detail {
+namespace {
+
+struct Convert {
+  static constexpr std::string_view schema =
+      "prims::convert(Tensor self, ScalarType dtype, SymInt[] stride) -> Tensor";
+  static constexpr Form form = Form::Map;
+
+  static TensorType infer(const Tensor& x, DType dtype, const Shape& strides) {
+    return {dtype, x.sizes(), strides};
+  }
+
+  // The tape converts back.
+  static void vjp(Tape& tape, const Tensor& x, DType /*dtype*/, const Shape& /*strides*/) {
+    tape.gradient(x, [](const Tensor& grad) { return grad; });
+  }
+
+  static loop::Expr lower(Lowering& loop, const Index& at, const Tensor& x, DType dtype,
+                          const Shape& /*strides*/) {
+    return cast(loop.load(x, at), dtype);
+  }
+};
+
+struct Clone {
+  static constexpr std::string_view schema =
+      "aten::clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor";
+  static Tensor body(const Tensor& x, std::optional<MemoryFormat> format) {
+    const TensorType type =
+        type_like(type_of(x), x.dtype(), format.value_or(MemoryFormat::Preserve));
+    return convert(x, x.dtype(), type.strides);
+  }
+};
+
+struct Contiguous {
+  static constexpr std::string_view schema =
+      "aten::contiguous(Tensor(a) self, *, MemoryFormat memory_format=contiguous_format) -> "
+      "Tensor(a)";
+  static Tensor body(const Tensor& x, MemoryFormat format) {
+    if (format == MemoryFormat::Preserve)
+      fail<ValueError>("needs a memory format other than Preserve");
+    return x.is_contiguous(format) ? x : clone(x, format);
+  }
+};
+
+struct To {
+  static constexpr std::string_view schema =
+      "aten::to.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)";
+  static Tensor body(const Tensor& x, DType dtype) {
+    return x.dtype() == dtype ? x : convert(x, dtype, type_like(type_of(x), dtype).strides);
+  }
+};
+
+struct CopyInto {
+  static constexpr std::string_view schema =
+      "aten::copy_(Tensor(a!) self, Tensor src) -> Tensor(a!)";
+  static Tensor body(const Tensor& x, const Tensor& source) {
+    if (broadcast_shapes(x.sizes(), source.sizes()) != x.sizes()) {
+      fail<ShapeError>("a source with sizes {} does not broadcast to {}", source.sizes(),
+                       x.sizes());
+    }
+    check_no_broadcast(x);
+    check_no_partial_overlap(x, source);
+    overwrite(x, source, OldContents::Discarded);
+    return x;
+  }
+};
+
+struct Fill {
+  static constexpr std::string_view schema =
+      "aten::fill_.Tensor(Tensor(a!) self, Tensor value) -> Tensor(a!)";
+  static Tensor body(const Tensor& x, const Operand& value) {
+    if (value.is_tensor() && value.tensor().dim() != 0) {
+      fail<ShapeError>("the value has sizes {}, but must have no dimensions. Use copy_.",
+                       value.tensor().sizes());
+    }
+    // Elements that share a place all get the same value, so writing one of them is enough.
+    Tensor places = x;
+    for (int64_t d = 0; d < x.dim(); ++d) {
+      if ((x.stride(d) == 0) & (x.size(d) > 1)) places = narrow(places, d, 0, 1);
+    }
+    overwrite(places, value, OldContents::Discarded);
+    return x;
+  }
+};
+
+struct Zero {
+  static constexpr std::string_view schema = "aten::zero_(Tensor(a!) self) -> Tensor(a!)";
+  static Tensor body(const Tensor& x) { return fill_(x, 0); }
+};
+
+}  // namespace
+
+Tensor convert(const Tensor& x, DType dtype, const Shape& strides) {
+  return call<Convert>(x, dtype, strides);
+}
+
+Tensor conform(const Operand& value, const Tensor& x) {
+  if (!value.is_tensor()) return full(x.sizes(), value.scalar(), x.dtype());
+  const Tensor converted = to(value.tensor(), x.dtype());
+  return identical(converted.sizes(), x.sizes()) ? converted : expand(converted, x.sizes());
+}
+
+void register_copy(Registry& registry) {
+  registry.add<Convert, Contiguous, To, CopyInto, Fill, Zero>();
+  registry.add_with_out<Clone>();
+}
+
+}  // namespace detail
+
+using detail::call;
+
+Tensor clone(const Tensor& x, MemoryFormat format) { return call<detail::Clone>(x, format); }
+Tensor contiguous(const Tensor& x, MemoryFormat format) {
+  return call<detail::Contiguous>(x, format);
+}
+Tensor to(const Tensor& x, DType dtype) { return call<detail::To>(x, dtype); }
+
+const Tensor& copy_(const Tensor& x, const Tensor& source) {
+  call<detail::CopyInto>(x, source);
+  return x;
+}
+
+const Tensor& fill_(const Tensor& x, const Operand& value) {
+  call<detail::Fill>(x, value);
+  return x;
+}
+
+const Tensor& zero_(const Tensor& x) {
+  call<detail::Zero>(x);
+  return x;
+}
+
+}  // namespace taper

@@ -1,0 +1,66 @@
+#include "taper/ops/in_place.h"
+
+#include "taper/base/fail.h"
+#include "taper/ops/mutation.h"
+#include "taper/tensor/overlap.h"
+
+namespace taper::detail {
+namespace {
+
+Results run_in_place(const Operator& functional, Arguments arguments) {
+  const Tensor& self = arguments[0].tensor();
+  check_no_broadcast(self);
+  for_each_tensor(arguments.subspan(1),
+                  [&](const Tensor& other) { check_no_partial_overlap(self, other); });
+  const Tensor result = [&] {
+    const ScopedValue<const Storage*> overwritten(dispatch_state().overwritten,
+                                                  self.impl().storage.get());
+    return dispatch(functional, arguments).front();
+  }();
+  if (result.is_same(self)) return {self};
+  if (result.sizes() != self.sizes()) {
+    fail<ShapeError>("a result with sizes {} cannot be written in place to sizes {}",
+                     result.sizes(), self.sizes());
+  }
+  if (!can_cast(result.dtype(), self.dtype())) {
+    fail<DTypeError>("a {} result cannot be written in place to a {} tensor", result.dtype(),
+                     self.dtype());
+  }
+  overwrite(self, result, OldContents::Used);
+  return {self};
+}
+
+}  // namespace
+
+const Operator& make_in_place_form(const Operator& functional) {
+  Schema schema = functional.schema;
+  schema.name += '_';
+  schema.parameters.front().is_written = true;
+  schema.returns = "Tensor(a!)";
+  Operator& op = new_operator(std::move(schema));
+  op.in_place_form_of = &functional;
+  op.body = [&functional](Arguments arguments) { return run_in_place(functional, arguments); };
+  return op;
+}
+
+const Operator& make_out_form(const Operator& functional) {
+  Schema schema = functional.schema;
+  const bool is_single = schema.returns == "Tensor";
+  schema.overload += schema.overload.empty() ? "out" : "_out";
+  schema.parameters.push_back({.name = "out",
+                               .type = is_single ? "Tensor" : "Tensor[]",
+                               .is_keyword_only = true,
+                               .is_written = true,
+                               .is_run_time = true});
+  schema.returns = is_single ? "Tensor(a!)" : "()";
+  Operator& op = new_operator(std::move(schema));
+  op.body = [&functional, is_single](Arguments arguments) -> Results {
+    const Results results = dispatch(functional, arguments.first(arguments.size() - 1));
+    if (is_single) return {write_out(arguments.back().tensor(), results.front())};
+    write_out(arguments.back().tensors(), Tensors(results.begin(), results.end()));
+    return {};
+  };
+  return op;
+}
+
+}  // namespace taper::detail
