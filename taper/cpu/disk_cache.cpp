@@ -168,12 +168,12 @@ void DiskCache::insert(std::string_view key, std::string_view value) const {
   std::error_code ignored;
   fs::create_directories(root_, ignored);
   if (!make_private_folder(folder.parent_path()) || !make_private_folder(folder)) return;
-  trim(folder, capacity_ / folder_count);
+  const std::string contents = checksum(path, value).append(value);
+  trim(folder, capacity_ / folder_count - std::ssize(contents));
 
   std::string temporary = path.string() + ".XXXXXX";
   const File file(mkostemp(temporary.data(), O_CLOEXEC));
   if (file.get() < 0) return;
-  const std::string contents = checksum(path, value).append(value);
   if (write(file.get(), contents.data(), contents.size()) != std::ssize(contents) ||
       rename(temporary.c_str(), path.c_str()) != 0) {
     unlink(temporary.c_str());

@@ -30,6 +30,9 @@ constexpr std::array expm1_fit = {0.49999997F, 0.166665465F, 0.0416674353F, 0.00
 constexpr std::array log1p_fit = {-0.499999881F, 0.333333254F,  -0.250016093F,
                                   0.200020134F,  -0.166084304F, 0.141805962F,
                                   -0.132475004F, 0.129147291F,  -0.0762317032F};
+// (tanh(x) - x) / x^3 in terms of x^2, for |x| <= 0.625.
+constexpr std::array tanh_fit = {-0.333332807F, 0.133314058F, -0.0537365153F, 0.0206281673F,
+                                 -0.0056922962F};
 // erf(x) / x - 1 in terms of x^2, for |x| <= 1.
 constexpr std::array erf_fit = {0.128379166F,  -0.37612626F,    0.112835787F,   -0.0268533472F,
                                 0.0051871622F, -0.00079978531F, 7.80690316e-05F};
@@ -53,14 +56,17 @@ class InlineMath {
     return ir_.CreateSelect(vanishes, number(0), result);
   }
 
-  // t / (t + 2) for t = expm1(2|x|), which has no cancellation anywhere.
   Value* tanh(Value* x) {
     Value* a = at_most(abs(x), 10);
+    Value* square = ir_.CreateFMul(a, a);
+    Value* near_zero = fma(ir_.CreateFMul(a, square), polynomial(square, tanh_fit), a);
+    // 1 - 2 / (e^2a + 1)
     const Exponential e = split(ir_.CreateFAdd(a, a));
     Value* power = power_of_two(e.exponent);
-    Value* t = fma(power, e.excess, ir_.CreateFSub(power, number(1)));
-    Value* t_plus_2 = fma(power, e.excess, ir_.CreateFAdd(power, number(1)));
-    return ir_.CreateCopySign(ir_.CreateFDiv(t, t_plus_2), x);
+    Value* divisor = fma(power, e.excess, ir_.CreateFAdd(power, number(1)));
+    Value* near_one = ir_.CreateFSub(number(1), ir_.CreateFDiv(number(2), divisor));
+    Value* magnitude = ir_.CreateSelect(ir_.CreateFCmpOGT(a, number(0.625)), near_one, near_zero);
+    return ir_.CreateCopySign(magnitude, x);
   }
 
   Value* log(Value* x) {

@@ -1,0 +1,164 @@
+#include "taper/cpu/kernel_compiler.h"
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "taper/base/error.h"
+#include "taper/cpu/disk_cache.h"
+#include "tests/cpu/kernel_trial.h"
+
+namespace taper::detail::cpu {
+namespace {
+
+namespace fs = std::filesystem;
+using Code = std::shared_ptr<const MachineCode>;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+loop::Kernel storing(int64_t number) {
+  loop::KernelDraft k;
+  k.store(k.buffer(DType::Int64), 0, k.value(number));
+  return k.kernel();
+}
+
+Code compile_one(int64_t number) { return compile_kernels(std::array{storing(number)}).front(); }
+
+int64_t result_of(const Code& code) {
+  int64_t result = 0;
+  loop::Failure failure;
+  code->entry(std::array<void*, 1>{&result}.data(), nullptr, 0, 1, &failure);
+  return result;
+}
+
+// Each test starts with an empty cache of its own.
+class KernelCompiler : public testing::Test {
+ protected:
+  ~KernelCompiler() override { fs::remove_all(root); }
+
+  int64_t compiled() const { return kernel_counters().compiled - start_.compiled; }
+  int64_t loaded() const { return kernel_counters().loaded_from_disk - start_.loaded_from_disk; }
+
+  std::vector<fs::path> files() const {
+    std::vector<fs::path> paths;
+    for (const auto& entry : fs::recursive_directory_iterator(root)) {
+      if (entry.is_regular_file()) paths.push_back(entry.path());
+    }
+    return paths;
+  }
+
+  const fs::path root = mkdtemp((testing::TempDir() + "taper-cache-XXXXXX").data());
+
+ private:
+  ScopedVariable cache_{"TAPER_CACHE_DIR", root.c_str()};
+  KernelCounters start_ = kernel_counters();
+};
+
+TEST_F(KernelCompiler, equal_kernels_compile_once_and_share_their_code) {
+  const std::vector<Code> codes = compile_kernels(std::array{storing(1), storing(2), storing(1)});
+  EXPECT_EQ(result_of(codes[0]), 1);
+  EXPECT_EQ(result_of(codes[1]), 2);
+  EXPECT_EQ(codes[2], codes[0]);
+  EXPECT_EQ(compile_one(2), codes[1]);
+  EXPECT_EQ(compiled(), 2);
+  EXPECT_EQ(loaded(), 0);
+}
+
+TEST_F(KernelCompiler, code_is_freed_with_its_last_reference_and_comes_back_from_disk) {
+  const std::weak_ptr<const MachineCode> gone = compile_one(3);
+  EXPECT_TRUE(gone.expired());
+  EXPECT_EQ(result_of(compile_one(3)), 3);
+  EXPECT_EQ(compiled(), 1);
+  EXPECT_EQ(loaded(), 1);
+}
+
+TEST_F(KernelCompiler, an_invalid_kernel_throws_out_of_a_parallel_batch) {
+  std::array kernels = {storing(1), storing(2), storing(3)};
+  kernels[1].buffers.clear();
+  EXPECT_THAT([&] { compile_kernels(kernels); },
+              ThrowsMessage<InternalError>(HasSubstr("the buffer does not exist")));
+  EXPECT_EQ(result_of(compile_one(3)), 3);
+}
+
+TEST_F(KernelCompiler, threads_compile_load_and_free_at_once) {
+  std::vector<std::jthread> threads;
+  for (int t = 0; t < 4; ++t) {
+    threads.emplace_back([] {
+      for (int i = 0; i < 100; ++i) EXPECT_EQ(result_of(compile_one(i % 5)), i % 5);
+    });
+  }
+}
+
+TEST_F(KernelCompiler, an_unknown_instruction_set_is_refused) {
+  const ScopedVariable isa("TAPER_CPU", "avx3");
+  EXPECT_THAT([] { compile_one(1); }, ThrowsMessage<ValueError>(HasSubstr("\"avx3\"")));
+}
+
+TEST_F(KernelCompiler, a_damaged_entry_costs_one_compile) {
+  compile_one(4);
+  const fs::path entry = files().at(0);
+  std::fstream(entry).seekp(100).put('!');
+  EXPECT_EQ(result_of(compile_one(4)), 4);
+  fs::resize_file(entry, 10);
+  EXPECT_EQ(result_of(compile_one(4)), 4);
+  EXPECT_EQ(result_of(compile_one(4)), 4);
+  EXPECT_EQ(compiled(), 3);
+  EXPECT_EQ(loaded(), 1);
+}
+
+TEST_F(KernelCompiler, an_unwritable_cache_only_costs_compiles) {
+  std::ofstream(root / "file") << "not a folder";
+  const ScopedVariable cache("TAPER_CACHE_DIR", (root / "file" / "cache").c_str());
+  EXPECT_EQ(result_of(compile_one(5)), 5);
+  EXPECT_EQ(result_of(compile_one(5)), 5);
+  EXPECT_EQ(compiled(), 2);
+}
+
+TEST_F(KernelCompiler, entries_are_private_and_ignored_once_others_can_write_them) {
+  const DiskCache cache(root);
+  cache.insert("key", "value");
+  EXPECT_EQ(cache.find("key"), "value");
+  const fs::path entry = files().at(0);
+  EXPECT_EQ(fs::status(entry).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_EQ(fs::status(entry.parent_path()).permissions(), fs::perms::owner_all);
+  fs::permissions(entry, fs::perms::others_write, fs::perm_options::add);
+  EXPECT_EQ(cache.find("key"), std::nullopt);
+}
+
+TEST_F(KernelCompiler, an_entry_is_valid_only_under_its_own_key) {
+  const DiskCache cache(root);
+  cache.insert("a", "first");
+  cache.insert("b", "second");
+  const std::vector<fs::path> entries = files();
+  fs::rename(entries.at(0), entries.at(1));
+  EXPECT_EQ(cache.find("a"), std::nullopt);
+  EXPECT_EQ(cache.find("b"), std::nullopt);
+}
+
+TEST_F(KernelCompiler, the_cache_stays_near_its_capacity_and_keeps_recent_entries) {
+  constexpr int64_t capacity = 1 << 20;
+  const DiskCache cache(root, capacity);
+  const std::string value(992, 'x');
+  for (int i = 0; i < 3000; ++i) cache.insert(std::to_string(i), value);
+  uintmax_t total = 0;
+  for (const fs::path& entry : files()) total += fs::file_size(entry);
+  EXPECT_LE(total, capacity);
+  EXPECT_GT(total, capacity / 2);
+  EXPECT_EQ(cache.find("2999"), value);
+}
+
+TEST_F(KernelCompiler, the_default_folder_follows_the_environment) {
+  EXPECT_EQ(DiskCache::default_root(), root);
+  const ScopedVariable unset("TAPER_CACHE_DIR", nullptr);
+  const ScopedVariable base("XDG_CACHE_HOME", "/base");
+  EXPECT_EQ(DiskCache::default_root(), "/base/taper");
+  const ScopedVariable empty_base("XDG_CACHE_HOME", "");
+  const ScopedVariable home("HOME", "/home/someone");
+  EXPECT_EQ(DiskCache::default_root(), "/home/someone/.cache/taper");
+}
+
+}  // namespace
+}  // namespace taper::detail::cpu
