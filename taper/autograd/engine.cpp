@@ -1,0 +1,231 @@
+#include "taper/autograd/engine.h"
+
+#include <algorithm>
+#include <limits>
+#include <queue>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "taper/autograd/history.h"
+#include "taper/base/fail.h"
+#include "taper/ops/binary.h"
+#include "taper/ops/copy.h"
+#include "taper/ops/reduction.h"
+#include "taper/ops/views.h"
+#include "taper/tensor/grad_mode.h"
+
+namespace taper::detail {
+namespace {
+
+thread_local int running_passes = 0;
+
+/// Every node that the edges lead to, each before the nodes that lead to it.
+std::vector<GradNode*> reachable_nodes(const Edges& starts) {
+  std::vector<GradNode*> nodes;
+  std::unordered_set<const GradNode*> seen;
+  const auto visit = [&](const Edges& edges) {
+    for (const Edge& edge : edges) {
+      if (edge && seen.insert(edge.node.get()).second) nodes.push_back(edge.node.get());
+    }
+  };
+  visit(starts);
+  for (size_t next = 0; next != nodes.size();) visit(nodes[next++]->inputs);
+  std::sort(nodes.begin(), nodes.end(),
+            [](const GradNode* a, const GradNode* b) { return a->sequence() < b->sequence(); });
+  return nodes;
+}
+
+/// Sums `grad` over the dimensions along which a tensor of `type` was broadcast, and converts it.
+Tensor fit_gradient(Tensor grad, const TensorType& type, const GradNode& source) {
+  const int64_t lead = grad.dim() - type.dim();
+  bool fits = lead >= 0;
+  Dims broadcast;
+  for (int64_t d = 0; fits && d < grad.dim(); ++d) {
+    if (d >= lead && grad.size(d) == type.sizes[d - lead]) continue;
+    broadcast.push_back(d);
+    fits = d < lead || type.sizes[d - lead] == 1;
+  }
+  if (!fits) {
+    fail<AutogradError>("{} gave a gradient with sizes {} for a tensor with sizes {}",
+                        source.name(), grad.sizes(), type.sizes);
+  }
+  if (!broadcast.empty()) grad = reshape(sum(grad, broadcast), type.sizes);
+  return grad.dtype() == type.dtype ? grad : to(grad, type.dtype);
+}
+
+Tensor run_hooks(Hooks hooks, Tensor grad) {  // A copy, since a hook may remove itself.
+  for (const auto& [id, hook] : hooks) {
+    Tensor replaced = hook(grad);
+    if (!replaced.defined()) continue;
+    if (replaced.dtype() != grad.dtype() || replaced.sizes() != grad.sizes()) {
+      fail<AutogradError>("a hook replaced a gradient {}{} by one {}{}", grad.dtype(), grad.sizes(),
+                          replaced.dtype(), replaced.sizes());
+    }
+    grad = std::move(replaced);
+  }
+  return grad;
+}
+
+class Engine {
+ public:
+  explicit Engine(const BackwardPass& pass) : pass_(pass) {
+    const std::vector<GradNode*> nodes = reachable_nodes(pass.roots);
+    for (GradNode* node : nodes) tasks_[node].grads.resize(node->results.size());
+    if (pass.targets) mark_targets(*pass.targets);
+    for (GradNode* node : nodes) plan(*node);
+    for (GradNode* node : nodes) {
+      if (tasks_[node].waiting_for == 0) enqueue(*node);
+    }
+  }
+
+  Tensors run() {
+    for (size_t i = 0; i < pass_.roots.size(); ++i) {
+      if (pass_.seeds[i].defined()) deliver(pass_.roots[i], pass_.seeds[i]);
+    }
+    while (!ready_.empty()) {
+      GradNode& node = *ready_.top().second;
+      ready_.pop();
+      execute(node);
+    }
+    return std::move(collected_);
+  }
+
+ private:
+  struct Task {
+    Results grads;
+    /// Pairs of a result and the position in `collected_` that asks for its gradient.
+    std::vector<std::pair<size_t, size_t>> targets;
+    Flags needed;
+    bool runs = false;
+    int waiting_for = 0;
+  };
+
+  void mark_targets(const Edges& targets) {
+    collected_.resize(targets.size());
+    for (size_t i = 0; i < targets.size(); ++i) {
+      const auto task = tasks_.find(targets[i].node.get());
+      if (task != tasks_.end()) task->second.targets.emplace_back(targets[i].result, i);
+    }
+  }
+
+  bool is_wanted(const Edge& edge) const {
+    if (!edge) return false;
+    const Task& task = tasks_.at(edge.node.get());
+    return task.runs ||
+           std::any_of(task.targets.begin(), task.targets.end(),
+                       [&](const auto& target) { return target.first == edge.result; });
+  }
+
+  void plan(GradNode& node) {
+    Task& task = tasks_[&node];
+    node.note_visit(!pass_.targets || !task.targets.empty());
+    task.runs = !pass_.targets;
+    for (const Edge& input : node.inputs) {
+      task.needed.push_back(is_wanted(input));
+      if (!task.needed.back()) continue;
+      task.runs = true;
+      ++tasks_[input.node.get()].waiting_for;
+    }
+  }
+
+  // Later operators first, which frees saved tensors in the reverse order of their making, and a
+  // leaf as soon as its gradient is whole.
+  void enqueue(GradNode& node) {
+    ready_.emplace(node.inputs.empty() ? std::numeric_limits<uint64_t>::max() - node.sequence()
+                                       : node.sequence(),
+                   &node);
+  }
+
+  void deliver(const Edge& edge, Tensor grad) {
+    Tensor& total = tasks_[edge.node.get()].grads[edge.result];
+    total = total.defined() ? add(total, grad) : std::move(grad);
+  }
+
+  void execute(GradNode& node) {
+    Task& task = tasks_[&node];
+    Results gradients(node.inputs.size());
+    if (task.runs || !task.targets.empty()) {
+      Results grads = std::move(task.grads);
+      if (attempt([&] { observe(node, task, grads); }) && task.runs && has_any(grads)) {
+        gradients = differentiate(node, grads, task.needed);
+        if (!pass_.retain_graph) node.release();
+      }
+    }
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (!task.needed[i]) continue;
+      const auto& [next, result] = node.inputs[i];
+      if (gradients[i].defined()) {
+        deliver(node.inputs[i],
+                fit_gradient(std::move(gradients[i]), next->results[result].type, node));
+      }
+      if (--tasks_[next.get()].waiting_for == 0) enqueue(*next);
+    }
+  }
+
+  /// Shows the finished gradients of a node's results to hooks, targets and `grad()`.
+  void observe(const GradNode& node, const Task& task, Results& grads) {
+    for (size_t i = 0; i < grads.size(); ++i) {
+      const GradNode::Result& result = node.results[i];
+      if (!grads[i].defined()) continue;
+      if (!result.hooks.empty()) grads[i] = run_hooks(result.hooks, grads[i]);
+      const std::shared_ptr<AutogradState> receiver =
+          pass_.targets ? nullptr : result.receiver.lock();
+      if (receiver == nullptr || !receiver->edge) continue;
+      receiver->accumulate(receiver->leaf.get() == &node ? std::move(grads[i]) : grads[i],
+                           result.type);
+    }
+    for (const auto& [result, position] : task.targets) collected_[position] = grads[result];
+  }
+
+  Results differentiate(GradNode& node, const Results& grads, const Flags& needed) const {
+    Results gradients(needed.size());
+    if (attempt([&] { gradients = node.backward(grads, needed); })) return gradients;
+    for (size_t i = 0; i < needed.size(); ++i) {
+      Flags one(needed.size(), false);
+      one[i] = true;
+      if (needed[i]) attempt([&] { gradients[i] = node.backward(grads, one)[i]; });
+    }
+    return gradients;
+  }
+
+  /// Returns whether `action` succeeded, or lets it throw if the pass does not skip failures.
+  template <class Action>
+  bool attempt(const Action& action) const {
+    try {
+      action();
+      return true;
+    } catch (const std::exception&) {
+      if (!pass_.skips_failures) throw;
+      return false;
+    }
+  }
+
+  static bool has_any(const Results& grads) {
+    return std::any_of(grads.begin(), grads.end(), [](const Tensor& t) { return t.defined(); });
+  }
+
+  const BackwardPass& pass_;
+  std::unordered_map<const GradNode*, Task> tasks_;
+  std::priority_queue<std::pair<uint64_t, GradNode*>> ready_;
+  Tensors collected_;
+};
+
+}  // namespace
+
+Tensors run_backward(const BackwardPass& pass) {
+  const GradMode mode(pass.create_graph);
+  const ScopedValue depth(running_passes, running_passes + 1);
+  return Engine(pass).run();
+}
+
+int backward_depth() { return running_passes; }
+
+bool leads_to(const Edge& start, const Edges& targets) {
+  const std::vector<GradNode*> nodes = reachable_nodes({start});
+  return std::any_of(nodes.begin(), nodes.end(), [&](const GradNode* node) {
+    return std::find_first_of(node->inputs.begin(), node->inputs.end(), targets.begin(),
+                              targets.end()) != node->inputs.end();
+  });
+}
+
+}  // namespace taper::detail

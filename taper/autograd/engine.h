@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "taper/autograd/grad_node.h"
+
+namespace taper::detail {
+
+struct BackwardPass {
+  Edges roots;
+  /// One gradient per root. An undefined one contributes nothing.
+  Tensors seeds;
+  /// Where to collect gradients. Without this, they are added to the leaves' `grad()`.
+  std::optional<Edges> targets;
+  bool retain_graph = false;
+  bool create_graph = false;
+  /// Treats a gradient whose rule throws as undefined, to learn what the rest would need.
+  bool skips_failures = false;
+};
+
+/// Returns one gradient per target, undefined where none arrived.
+Tensors run_backward(const BackwardPass& pass);
+
+/// How many backward passes are running on this thread.
+int backward_depth();
+
+/// Whether the history from `start` passes through any of `targets`, other than at its start.
+bool leads_to(const Edge& start, const Edges& targets);
+
+}  // namespace taper::detail

@@ -1,0 +1,84 @@
+#include "taper/autograd/grad.h"
+
+#include "taper/autograd/engine.h"
+#include "taper/autograd/history.h"
+#include "taper/base/fail.h"
+#include "taper/ops/copy.h"
+#include "taper/ops/creation.h"
+
+namespace taper {
+namespace {
+
+using detail::fail;
+
+Tensor seed_for(const Tensor& output, const Tensor& given, size_t position) {
+  if (!given.defined()) {
+    if (output.numel() != 1) {
+      fail<AutogradError>(
+          "output {} has sizes {}, so it needs an explicit gradient. Pass one, or reduce it with "
+          "sum().",
+          position, output.sizes());
+    }
+    return ones(output.sizes(), output.dtype());
+  }
+  if (given.sizes() != output.sizes()) {
+    fail<ShapeError>("output {} has sizes {}, but its gradient has {}", position, output.sizes(),
+                     given.sizes());
+  }
+  return to(given, output.dtype());
+}
+
+detail::BackwardPass pass_from(const Tensors& outputs, const Tensors& grads,
+                               const BackwardOptions& options) {
+  if (!grads.empty() && grads.size() != outputs.size()) {
+    fail<ValueError>("there are {} outputs, but {} gradients for them", outputs.size(),
+                     grads.size());
+  }
+  detail::BackwardPass pass{.retain_graph = options.retain_graph.value_or(options.create_graph),
+                            .create_graph = options.create_graph};
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    pass.roots.push_back(detail::history(outputs[i]));
+    if (!pass.roots.back()) {
+      fail<AutogradError>(
+          "output {} does not require a gradient: it was computed under NoGrad, or from no tensor "
+          "that requires one",
+          i);
+    }
+    pass.seeds.push_back(seed_for(outputs[i], grads.empty() ? Tensor() : grads[i], i));
+  }
+  return pass;
+}
+
+}  // namespace
+
+Tensors grad(const Tensors& outputs, const Tensors& inputs, const GradOptions& options) {
+  detail::BackwardPass pass =
+      pass_from(outputs, options.grad_outputs, {options.retain_graph, options.create_graph});
+  detail::Edges& targets = pass.targets.emplace();
+  for (const Tensor& input : inputs) {
+    if (!targets.emplace_back(detail::history(input))) {
+      fail<AutogradError>(
+          "grad: input {} does not require a gradient. Call requires_grad_() on it before using "
+          "it.",
+          targets.size() - 1);
+    }
+  }
+  Tensors gradients = run_backward(pass);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined() && !options.allow_unused) {
+      fail<AutogradError>(
+          "grad: no output depends on input {}. Set allow_unused if that is expected.", i);
+    }
+  }
+  return gradients;
+}
+
+Tensor grad(const Tensor& output, const Tensor& input, const GradOptions& options) {
+  return grad(Tensors{output}, Tensors{input}, options).front();
+}
+
+void backward(const Tensors& outputs, const Tensors& grad_outputs, const BackwardOptions& options) {
+  run_backward(pass_from(outputs, grad_outputs, options));
+}
+
+}  // namespace taper

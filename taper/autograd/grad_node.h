@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "taper/tensor/argument.h"
+#include "taper/tensor/tensor_type.h"
+
+namespace taper::detail {
+
+class AutogradState;
+class GradNode;
+
+/// Where a tensor's gradient goes: one result of one node. Empty if it requires none.
+struct Edge {
+  std::shared_ptr<GradNode> node;
+  size_t result = 0;
+
+  explicit operator bool() const { return node != nullptr; }
+  bool operator==(const Edge&) const = default;
+};
+
+using Edges = SmallVector<Edge, 2>;
+using Flags = SmallVector<bool, 8>;
+
+/// Hooks by a number that is unique in the process and rises with each registration.
+using Hooks = std::map<uint64_t, std::function<Tensor(const Tensor&)>>;
+
+/// One step of a history: maps the gradients of its results to those of its inputs.
+class GradNode {
+ public:
+  struct Result {
+    TensorType type;
+    Hooks hooks;
+    /// The tensor whose `grad()` receives this gradient: a leaf, or one that retains it.
+    std::weak_ptr<AutogradState> receiver;
+  };
+
+  GradNode();
+  GradNode(const GradNode&) = delete;
+  GradNode& operator=(const GradNode&) = delete;
+  virtual ~GradNode() = default;
+
+  virtual std::string name() const = 0;
+
+  /// Returns one gradient per input; those not `needed` may be undefined. At least one of `grads`
+  /// is defined. The engine then sums over broadcast dimensions and converts dtypes.
+  virtual Results backward(const Results& grads, std::span<const bool> needed) = 0;
+
+  /// Frees the saved tensors.
+  virtual void release() {}
+
+  /// Tells the node that a backward pass depends on it, and whether that pass asks for its
+  /// gradient.
+  virtual void note_visit(bool /*is_target*/) {}
+
+  /// Larger than that of every node which this one leads to.
+  uint64_t sequence() const { return sequence_; }
+
+  Edges inputs;
+  SmallVector<Result, 1> results;
+
+ private:
+  uint64_t sequence_;
+};
+
+/// Destroys a node without recursing, however long the history that dies with it.
+void destroy_grad_node(GradNode* node) noexcept;
+
+template <std::derived_from<GradNode> T, class... Args>
+std::shared_ptr<T> make_grad_node(Args&&... args) {
+  return {new T(std::forward<Args>(args)...), &destroy_grad_node};
+}
+
+/// Adds a result of `type` to a node.
+Edge add_result(const std::shared_ptr<GradNode>& node, const TensorType& type);
+
+}  // namespace taper::detail

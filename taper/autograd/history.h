@@ -1,0 +1,80 @@
+#pragma once
+
+// What autograd attaches to a tensor, and how views and writes change it.
+
+#include <mutex>
+
+#include "taper/autograd/grad_node.h"
+#include "taper/tensor/dispatch.h"
+#include "taper/tensor/tensor_impl.h"
+
+namespace taper::detail {
+
+/// The end of a history, standing for a tensor that the user asked gradients for.
+class LeafNode : public GradNode {
+ public:
+  std::string name() const override { return "leaf"; }
+  Results backward(const Results& /*grads*/, std::span<const bool> /*needed*/) override {
+    return {};
+  }
+};
+
+class AutogradState final : public Interceptor {
+ public:
+  // In record.cpp.
+  bool keeps(const Operator& op, Arguments arguments) const override;
+  Results intercept(const Operator& op, Arguments arguments) override;
+
+  Tensor grad();
+  void set_grad(Tensor grad);
+  /// Adds to the gradient of a tensor of `type`, taking over `grad` if nothing else can see it.
+  void accumulate(Tensor grad, const TensorType& type);
+
+  /// Makes the first read of the gradient call `load`, so that a trace depends on the real
+  /// tensor's gradient only if it looks.
+  void defer_grad(std::function<Tensor()> load) { load_grad_ = std::move(load); }
+  bool grad_is_deferred() const { return load_grad_ != nullptr; }
+
+  bool is_leaf() const { return edge.node == nullptr || edge.node == leaf; }
+
+  /// For a view this may be stale; `history` brings it up to date.
+  Edge edge;
+  /// Outlives `requires_grad_(false)`, with its hooks.
+  std::shared_ptr<LeafNode> leaf;
+  /// Counts changes of `edge`. A view remembers its base's, to notice that it must follow.
+  uint64_t epoch = 0;
+  uint64_t base_epoch = 0;
+  /// Whether a write has become part of this tensor's history.
+  bool was_written = false;
+
+ private:
+  Tensor& loaded_grad();
+
+  std::mutex grad_mutex_;
+  Tensor grad_;
+  std::function<Tensor()> load_grad_;
+};
+
+/// Null if autograd has never touched the tensor.
+AutogradState* find_state(const Tensor& tensor);
+std::shared_ptr<AutogradState> make_state(const Tensor& tensor);
+
+/// Where the tensor's gradient goes now.
+Edge history(const Tensor& tensor);
+
+/// Replaces the history of this tensor alone.
+void set_history(const Tensor& tensor, Edge edge);
+
+/// Makes the tensor a leaf that requires a gradient, through `node` if it has no leaf node yet.
+void make_leaf(const Tensor& tensor, std::shared_ptr<LeafNode> node = nullptr);
+/// Call after the type of a tensor that may be a leaf has changed.
+void retype_leaf(const Tensor& tensor);
+
+/// Throws AutogradError if a write to this tensor cannot become part of a history.
+void check_writable(const Tensor& tensor);
+
+/// Records that the tensor's elements now have the history `edge`. If it is a view, its base and
+/// the base's other views follow.
+void record_write(const Tensor& tensor, Edge edge);
+
+}  // namespace taper::detail

@@ -1,0 +1,99 @@
+// Tensor's methods that belong to autograd.
+
+#include <atomic>
+
+#include "taper/autograd/grad.h"
+#include "taper/autograd/history.h"
+#include "taper/base/fail.h"
+#include "taper/tensor/capture.h"
+
+namespace taper {
+namespace {
+
+using detail::AutogradState;
+using detail::fail;
+using detail::find_state;
+using detail::history;
+
+detail::Edge required_history(const Tensor& tensor, std::string_view method) {
+  detail::Edge edge = history(tensor);
+  if (!edge) fail<AutogradError>("{}: the tensor does not require a gradient", method);
+  return edge;
+}
+
+}  // namespace
+
+bool Tensor::requires_grad() const { return static_cast<bool>(history(*this)); }
+
+bool Tensor::is_leaf() const { return !history(*this) || find_state(*this)->is_leaf(); }
+
+const Tensor& Tensor::requires_grad_(bool required) const {
+  if (required == requires_grad()) return *this;
+  if (!is_leaf())
+    fail<AutogradError>("requires_grad_: only a leaf can stop requiring a gradient. Use detach().");
+  if (!is_floating(dtype())) {
+    fail<DTypeError>("requires_grad_: only floating tensors have gradients, not {}", dtype());
+  }
+  if (required) {
+    detail::make_leaf(*this);
+  } else {
+    detail::set_history(*this, {});
+  }
+  return *this;
+}
+
+Tensor Tensor::grad() const {
+  AutogradState* state = find_state(*this);
+  return state != nullptr ? state->grad() : Tensor();
+}
+
+void Tensor::set_grad(const Tensor& grad) const {
+  if (is_same(grad)) fail<ValueError>("set_grad: a tensor cannot be its own gradient");
+  if (grad.defined() && (grad.dtype() != dtype() || grad.sizes() != sizes())) {
+    fail<ShapeError>("set_grad: the tensor is {}{}, but the gradient is {}{}", dtype(), sizes(),
+                     grad.dtype(), grad.sizes());
+  }
+  detail::make_state(*this)->set_grad(grad);
+}
+
+void Tensor::retain_grad() const {
+  const auto [node, result] = required_history(*this, "retain_grad");
+  node->results[result].receiver = detail::make_state(*this);
+}
+
+HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {
+  static std::atomic<uint64_t> last_id = 0;
+  const detail::Edge edge = required_history(*this, "register_hook");
+  const uint64_t id = ++last_id;
+  edge.node->results[edge.result].hooks.emplace(id, std::move(hook));
+  return {[id, result = edge.result, weak = std::weak_ptr(edge.node)] {
+    if (const auto node = weak.lock()) node->results[result].hooks.erase(id);
+  }};
+}
+
+void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) const {
+  taper::backward({*this}, {gradient}, options);
+}
+
+const Tensor& Tensor::detach_() const {
+  if (impl().base.defined())
+    fail<AutogradError>("detach_: a view cannot be detached in place. Use detach().");
+  detail::set_history(*this, {});
+  return *this;
+}
+
+void Tensor::set_data(const Tensor& source) const {
+  if (detail::Capture::current() != nullptr) {
+    fail<TraceError>("set_data: a compiled function cannot give a tensor other memory. Use copy_.");
+  }
+  if (!is_leaf()) fail<AutogradError>("set_data: the tensor is not a leaf");
+  if (requires_grad() && !is_floating(source.dtype())) {
+    fail<DTypeError>("set_data: a tensor that requires a gradient cannot hold {}", source.dtype());
+  }
+  impl().type = source.impl().type;
+  impl().storage = source.impl().storage;
+  impl().base = {};
+  detail::retype_leaf(*this);
+}
+
+}  // namespace taper

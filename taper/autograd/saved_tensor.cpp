@@ -1,0 +1,60 @@
+#include "taper/autograd/saved_tensor.h"
+
+#include "taper/autograd/history.h"
+#include "taper/base/fail.h"
+#include "taper/ops/copy.h"
+#include "taper/tensor/grad_mode.h"
+
+namespace taper::detail {
+
+const SavedValueKeeper*& current_saved_value_keeper() {
+  thread_local const SavedValueKeeper* keeper = nullptr;
+  return keeper;
+}
+
+SavedTensor::SavedTensor(const Tensor& tensor, const Edge* own_result) {
+  if (!tensor.defined()) return;
+  if (own_result != nullptr) {
+    own_node_ = own_result->node;
+    edge_.result = own_result->result;
+  } else {
+    edge_ = history(tensor);
+  }
+  Tensor value = shallow_alias(tensor);
+  if (value.impl().storage.get() == dispatch_state().overwritten) value = clone(value);
+  if (const SavedValueKeeper* keeper = current_saved_value_keeper()) {
+    recover_ = (*keeper)(value);
+  } else {
+    version_ = value.impl().storage->version;
+    value_ = std::move(value);
+  }
+}
+
+Tensor SavedTensor::unpack(const GradNode& node) const {
+  if (is_released_) {
+    fail<AutogradError>(
+        "the tensors that {} saved were freed by an earlier backward pass. To go through a graph "
+        "a second time, set retain_graph the first time.",
+        node.name());
+  }
+  if (value_.defined() && value_.impl().storage->version != version_) {
+    fail<AutogradError>(
+        "a tensor {} that {} saved for its gradient has been modified by an in-place operation: it "
+        "is at version {}, not {}. Change a clone() of it instead.",
+        to_string(type_of(value_)), node.name(), value_.impl().storage->version.load(), version_);
+  }
+  const Tensor value = recover_ ? recover_() : value_;
+  const Edge edge{edge_ ? edge_.node : own_node_.lock(), edge_.result};
+  if (!is_grad_enabled() || !edge) return value;
+  Tensor with_history = shallow_alias(value);
+  set_history(with_history, edge);
+  return with_history;
+}
+
+void SavedTensor::release() {
+  const bool held_something = is_released_ || value_.defined() || recover_;
+  *this = {};
+  is_released_ = held_something;
+}
+
+}  // namespace taper::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "taper/autograd/grad_node.h"
+
+namespace taper::detail {
+
+/// Takes over the values that this thread saves for backward: given one, it returns how to get it
+/// back. Set it with a ScopedValue.
+using SavedValueKeeper = std::function<std::function<Tensor()>(const Tensor& value)>;
+const SavedValueKeeper*& current_saved_value_keeper();
+
+/// A tensor that a node keeps for its backward pass.
+class SavedTensor {
+ public:
+  SavedTensor() = default;
+  /// `own_result` tells which result of the keeping node this is, if one. The node then holds no
+  /// reference to itself.
+  explicit SavedTensor(const Tensor& tensor, const Edge* own_result = nullptr);
+
+  /// The value, with its history if gradients are enabled. Throws AutogradError, naming `node`, if
+  /// it has been freed or modified.
+  Tensor unpack(const GradNode& node) const;
+
+  void release();
+
+ private:
+  Tensor value_;
+  std::function<Tensor()> recover_;
+  uint64_t version_ = 0;
+  Edge edge_;
+  std::weak_ptr<GradNode> own_node_;
+  bool is_released_ = false;
+};
+
+}  // namespace taper::detail
