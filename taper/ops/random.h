@@ -26,7 +26,7 @@ Tensor randint_like(const Tensor& x, const SymInt& low, const SymInt& high,
 Tensor bernoulli(const Tensor& probabilities);
 
 /// Draws `num_samples` indices from a vector of weights, or from each row of a matrix. Weights are
-/// finite and not negative, and need not sum to one.
+/// finite and not negative, and need not sum to one. Each sample costs a pass over them.
 Tensor multinomial(const Tensor& weights, int64_t num_samples = 1, bool replacement = false);
 
 /// Overwrites `x` with values uniform on [from, to).

@@ -12,7 +12,7 @@ namespace taper {
 // Integers and bools are summed and multiplied as int64.
 Tensor sum(const Tensor& x, const Dims& dims = {}, KeepDim keepdim = KeepDim::No,
            std::optional<DType> dtype = {});
-Tensor prod(const Tensor& x, const Dims& dims = {}, KeepDim keepdim = KeepDim::No,
+Tensor prod(const Tensor& x, std::optional<int64_t> dim = {}, KeepDim keepdim = KeepDim::No,
             std::optional<DType> dtype = {});
 
 /// Whether some element is nonzero.

@@ -46,11 +46,30 @@ class Registry {
 };
 
 // One for each file of operators. registry.cpp calls them all.
+void register_activation(Registry& registry);
+void register_attention(Registry& registry);
+void register_binary(Registry& registry);
 void register_copy(Registry& registry);
+void register_creation(Registry& registry);
+void register_division(Registry& registry);
+void register_indexing(Registry& registry);
+void register_logic(Registry& registry);
+void register_loss(Registry& registry);
+void register_matmul(Registry& registry);
 void register_mutation(Registry& registry);
+void register_normalization(Registry& registry);
+void register_random(Registry& registry);
+void register_rearrange(Registry& registry);
+void register_reduction(Registry& registry);
 void register_reshape(Registry& registry);
+void register_scan(Registry& registry);
+void register_selection(Registry& registry);
 void register_slice(Registry& registry);
+void register_statistics(Registry& registry);
 void register_strided(Registry& registry);
+void register_ternary(Registry& registry);
+void register_trigonometry(Registry& registry);
+void register_unary(Registry& registry);
 void register_windows(Registry& registry);
 
 }  // namespace taper::detail

@@ -1,0 +1,206 @@
+#include "taper/ops/normalization.h"
+
+#include <limits>
+
+#include "taper/ops/infix.h"
+#include "taper/ops/reduction.h"
+#include "taper/ops/statistics.h"
+#include "taper/ops/support.h"
+
+namespace taper {
+using namespace detail;
+namespace {
+
+using OptionalDType = std::optional<DType>;
+
+/// `Definition::from_shifted` takes rows whose largest element is zero, so nothing overflows, and
+/// `Definition::backward` needs only the result.
+template <class Definition>
+struct SoftmaxFamily {
+  static Tensor body(const Tensor& x, int64_t dim, OptionalDType dtype) {
+    const Tensor input = to(x, dtype.value_or(x.dtype()));
+    check_floating(input);
+    dim = wrap_dim(dim, x.dim());
+    if (extent_of(x, dim) == 0) return clone(input);
+    const Tensor wide = widen(contiguous(input));
+    return to(Definition::from_shifted(wide - amax(wide, dim, KeepDim::Yes), dim), input.dtype());
+  }
+
+  static void vjp(Tape& tape, const Tensor& x, int64_t dim, OptionalDType /*dtype*/) {
+    tape.gradient(x, Definition::backward, tape.result(), dim);
+  }
+};
+
+struct Softmax : SoftmaxFamily<Softmax> {
+  static constexpr std::string_view schema =
+      "aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor";
+
+  static Tensor from_shifted(const Tensor& x, int64_t dim) {
+    const Tensor weights = exp(x);
+    return weights * reciprocal(sum(weights, dim, KeepDim::Yes));
+  }
+
+  static Tensor backward(const Tensor& grad, const Tensor& y, int64_t dim) {
+    const Tensor wide = widen(grad);
+    return y * (wide - sum(wide * y, dim, KeepDim::Yes));
+  }
+};
+
+struct LogSoftmax : SoftmaxFamily<LogSoftmax> {
+  static constexpr std::string_view schema =
+      "aten::log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor";
+
+  static Tensor from_shifted(const Tensor& x, int64_t dim) {
+    return x - log(sum(exp(x), dim, KeepDim::Yes));
+  }
+
+  static Tensor backward(const Tensor& grad, const Tensor& y, int64_t dim) {
+    const Tensor wide = widen(grad);
+    return wide - exp(widen(y)) * sum(wide, dim, KeepDim::Yes);
+  }
+};
+
+/// Layer normalization, or without centering, RMS normalization. The gradient saves only the input
+/// and the weight, and computes the statistics again; a compiler merges them with the forward's.
+struct RowNorm {
+  Dims dims;
+  double eps = 0;
+  bool centers = false;
+
+  struct Rows {
+    Tensor normalized;
+    Tensor scale;
+  };
+
+  Tensor row_mean(const Tensor& x) const { return mean(x, dims, KeepDim::Yes); }
+  Tensor centered(const Tensor& x) const { return centers ? x - row_mean(x) : x; }
+
+  Rows normalize(const Tensor& x) const {
+    const Tensor deviations = centered(widen(x));
+    const Tensor scale = rsqrt(row_mean(deviations * deviations) + eps);
+    return {.normalized = deviations * scale, .scale = scale};
+  }
+
+  Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
+    Tensor y = normalize(x).normalized;
+    if (weight.defined()) y = y * weight;
+    if (bias.defined()) y = y + bias;
+    return to(y, x.dtype());
+  }
+
+  Results backward(const Tensor& grad, const Tensor& x, const Tensor& weight,
+                   std::span<const bool> needed) const {
+    const auto [normalized, scale] = normalize(x);
+    const Tensor wide = widen(grad);
+    Results grads(needed.size());
+    if (needed[0]) {
+      const Tensor inner = weight.defined() ? wide * weight : wide;
+      grads[0] = (centered(inner) - normalized * row_mean(inner * normalized)) * scale;
+    }
+    if (weight.defined() && needed[1]) grads[1] = wide * normalized;
+    return grads;
+  }
+
+  void record(Tape& tape, const Tensor& x, const Tensor& weight) const {
+    const auto rule = [*this](const Results& grads, std::span<const bool> needed, Arguments saved) {
+      if (!grads[0].defined()) return Results(needed.size());
+      return backward(grads[0], saved[0].tensor(), saved[1].tensor(), needed);
+    };
+    tape.gradients(weight.defined() ? Results{x, weight} : Results{x}, rule, {x, weight});
+  }
+};
+
+/// The last dimensions of `x`, after checking that they have the sizes `shape`.
+Dims normalized_dims(const Tensor& x, const Shape& shape) {
+  check_floating(x);
+  const int64_t first = x.dim() - std::ssize(shape);
+  if (shape.empty() || first < 0 || !(Shape(x.sizes().begin() + first, x.sizes().end()) == shape)) {
+    fail<ShapeError>("normalized_shape {} must be one or more last sizes of the input {}.", shape,
+                     x.sizes());
+  }
+  return dim_range(first, x.dim());
+}
+
+void check_affine(const Tensor& parameter, std::string_view role, const Tensor& x,
+                  const Shape& shape) {
+  if (!parameter.defined()) return;
+  if (!(parameter.sizes() == shape)) {
+    fail<ShapeError>("{} {} must have the sizes of normalized_shape {}.", role, parameter.sizes(),
+                     shape);
+  }
+  // Parameters may stay in float32 while the activations have 16 bits.
+  if (parameter.dtype() != compute_dtype(x.dtype()))
+    check_same_dtype(x, "the input", parameter, role);
+}
+
+struct LayerNorm {
+  static constexpr std::string_view schema =
+      "aten::layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, "
+      "Tensor? bias=None, float eps=1e-05, bool cudnn_enable=True) -> Tensor";
+
+  static RowNorm rows(const Tensor& x, const Shape& shape, double eps) {
+    return {.dims = normalized_dims(x, shape), .eps = eps, .centers = true};
+  }
+
+  static Tensor body(const Tensor& x, const Shape& shape, const Tensor& weight, const Tensor& bias,
+                     double eps, bool /*cudnn_enable*/) {
+    const RowNorm norm = rows(x, shape, eps);
+    check_affine(weight, "the weight", x, shape);
+    check_affine(bias, "the bias", x, shape);
+    return norm.forward(contiguous(x), weight, bias);
+  }
+
+  static void vjp(Tape& tape, const Tensor& x, const Shape& shape, const Tensor& weight,
+                  const Tensor& bias, double eps, bool /*cudnn_enable*/) {
+    rows(x, shape, eps).record(tape, x, weight);
+    if (bias.defined()) tape.gradient(bias, widen);
+  }
+};
+
+struct RmsNorm {
+  static constexpr std::string_view schema =
+      "aten::rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, "
+      "float? eps=None) -> Tensor";
+
+  static RowNorm rows(const Tensor& x, const Shape& shape, std::optional<double> eps) {
+    const double machine_eps = x.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon()
+                                                           : std::numeric_limits<float>::epsilon();
+    return {.dims = normalized_dims(x, shape), .eps = eps.value_or(machine_eps)};
+  }
+
+  static Tensor body(const Tensor& x, const Shape& shape, const Tensor& weight,
+                     std::optional<double> eps) {
+    const RowNorm norm = rows(x, shape, eps);
+    check_affine(weight, "the weight", x, shape);
+    return norm.forward(x, weight, {});
+  }
+
+  static void vjp(Tape& tape, const Tensor& x, const Shape& shape, const Tensor& weight,
+                  std::optional<double> eps) {
+    rows(x, shape, eps).record(tape, x, weight);
+  }
+};
+
+}  // namespace
+
+Tensor softmax(const Tensor& x, int64_t dim, OptionalDType dtype) {
+  return call<Softmax>(x, dim, dtype);
+}
+Tensor log_softmax(const Tensor& x, int64_t dim, OptionalDType dtype) {
+  return call<LogSoftmax>(x, dim, dtype);
+}
+Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
+                  const Tensor& bias, double eps) {
+  return call<LayerNorm>(x, normalized_shape, weight, bias, eps, true);
+}
+Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
+                std::optional<double> eps) {
+  return call<RmsNorm>(x, normalized_shape, weight, eps);
+}
+
+void detail::register_normalization(Registry& registry) {
+  registry.add_with_out<Softmax, LogSoftmax>();
+  registry.add<LayerNorm, RmsNorm>();
+}
+
+}  // namespace taper

@@ -1,0 +1,177 @@
+#include "taper/ops/selection.h"
+
+#include <algorithm>
+
+#include "taper/ops/creation.h"
+
+namespace taper::detail {
+namespace {
+
+[[noreturn]] void throw_bad_index(int64_t index, int64_t size) {
+  fail<IndexError>("index {} is out of range for a dimension of size {}.", index, size);
+}
+
+[[noreturn]] void throw_bad_class(int64_t target, int64_t classes) {
+  fail<IndexError>("target {} is out of range for {} classes.", target, classes);
+}
+
+struct CheckIndex {
+  static constexpr std::string_view schema =
+      "prims::check_index(Tensor index, SymInt size, int kind) -> Tensor";
+  static constexpr Form form = Form::Map;
+  static constexpr bool is_check = true;
+  static constexpr bool differentiable = false;
+
+  static TensorType infer(const Tensor& index, const SymInt& /*size*/, IndexKind /*kind*/) {
+    if (index.dtype() == DType::Bool) {
+      fail<DTypeError>(
+          "the index is bool, but must be int64 or int32. For a mask, use where or "
+          "masked_fill.");
+    }
+    if (index.dtype() != DType::Int64 && index.dtype() != DType::Int32) {
+      fail<DTypeError>("the index is {}, but must be int64 or int32. Convert it with to().",
+                       index.dtype());
+    }
+    return contiguous_type(DType::Int64, index.sizes());
+  }
+
+  static Expr lower(Lowering& loop, const Index& at, const Tensor& index, const SymInt& size,
+                    IndexKind kind) {
+    const Expr given = cast(loop.load(index, at), DType::Int64);
+    const Expr zero = like(given, 0);
+    const Expr limit = like(given, size);
+    const Expr position =
+        kind == IndexKind::FromEitherEnd ? select(given < zero, given + limit, given) : given;
+    loop.check((position >= zero) & (position < limit),
+               kind == IndexKind::Class ? throw_bad_class : throw_bad_index, given, limit);
+    return position;
+  }
+};
+
+/// Kernels clamp a position into its dimension, which an empty one does not allow.
+void check_reachable(const Tensor& x, const Shape& sizes, const Dims& axes) {
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    if (axes[d] == Selection::looked_up && x.size(d) == 0 && numel(sizes) != 0) {
+      fail<IndexError>("cannot index into dimension {} of {}, which is empty.", d, x.sizes());
+    }
+  }
+}
+
+/// The element of a tensor of `extents` that the block's point `at` selects.
+Index locate(Lowering& loop, const Index& at, const Shape& extents, const Dims& axes,
+             const Tensors& positions) {
+  Index element;
+  auto next = positions.begin();
+  for (size_t d = 0; d < axes.size(); ++d) {
+    if (axes[d] == Selection::looked_up) {
+      const Expr position = load_broadcast(loop, *next++, at, DType::Int64);
+      element.push_back(loop.builder().bind(position, extents[d]));
+    } else {
+      element.push_back(at[axes[d]]);
+    }
+  }
+  return element;
+}
+
+struct Take {
+  static constexpr std::string_view schema =
+      "prims::take(Tensor self, SymInt[] size, int[] axes, Tensor[] positions) -> Tensor";
+  static constexpr Form form = Form::Map;
+
+  static TensorType infer(const Tensor& x, const Shape& sizes, const Dims& axes,
+                          const Tensors& /*positions*/) {
+    check_sizes(sizes);
+    check_reachable(x, sizes, axes);
+    return contiguous_type(x.dtype(), sizes);
+  }
+
+  static void vjp(Tape& tape, const Tensor& x, const Shape& sizes, const Dims& axes,
+                  const Tensors& positions) {
+    const auto backward = [sizes, axes, whole = x.sizes()](const Tensor& grad, const Tensors& at) {
+      // A frequent position sums many terms, too many for a 16-bit total.
+      const Tensor wide = widen(grad);
+      return put(zeros(whole, wide.dtype()),
+                 {.selection = {sizes, axes, at}, .values = wide, .accumulate = true});
+    };
+    tape.gradient(x, backward, positions);
+  }
+
+  static Expr lower(Lowering& loop, const Index& at, const Tensor& x, const Shape& /*sizes*/,
+                    const Dims& axes, const Tensors& positions) {
+    return loop.load(x, locate(loop, at, x.sizes(), axes, positions));
+  }
+};
+
+struct Put {
+  static constexpr std::string_view schema =
+      "prims::put(Tensor self, SymInt[] size, int[] axes, Tensor[] positions, Tensor values, "
+      "bool accumulate) -> Tensor";
+  static constexpr Form form = Form::Write;
+
+  static TensorType infer(const Tensor& x, const Shape& sizes, const Dims& axes,
+                          const Tensors& /*positions*/, const Operand& /*values*/,
+                          bool /*accumulate*/) {
+    check_reachable(x, sizes, axes);
+    return type_like(type_of(x), x.dtype());
+  }
+
+  static void vjp(Tape& tape, const Tensor& x, const Shape& sizes, const Dims& axes,
+                  const Tensors& positions, const Operand& values, bool accumulate) {
+    const auto selected = [sizes, axes](const Tensor& grad, const Tensors& at) {
+      return take(grad, {sizes, axes, at});
+    };
+    const auto others = [sizes, axes](const Tensor& grad, const Tensors& at) {
+      return put(grad, {.selection = {sizes, axes, at}, .values = 0});
+    };
+    tape.gradient(values, selected, positions);
+    if (accumulate) {
+      tape.gradient(x, same_gradient);
+    } else {
+      tape.gradient(x, others, positions);
+    }
+  }
+
+  static void lower(Lowering& loop, const Tensor& x, const Shape& sizes, const Dims& axes,
+                    const Tensors& positions, const Operand& values, bool accumulate) {
+    const DType dtype = x.dtype();
+    Lowering::Nest nest = {.extents = sizes};
+    // Points that differ along a dimension of `x` cannot meet, but any others may.
+    for (int64_t d = 0; d < std::ssize(sizes); ++d) {
+      if (std::ranges::find(axes, d) == axes.end()) nest.serial.push_back(d);
+    }
+    if (accumulate)
+      nest.combine = dtype == DType::Bool ? loop::Reduction::Max : loop::Reduction::Add;
+    loop.start_from(x);
+    loop.write(nest, [=, extents = x.sizes()](Lowering& inner, const Index& at) {
+      return Lowering::Store{.at = locate(inner, at, extents, axes, positions),
+                             .value = load_broadcast(inner, values, at, dtype)};
+    });
+  }
+};
+
+}  // namespace
+
+Tensor checked_index(const Tensor& index, const SymInt& size, IndexKind kind) {
+  return call<CheckIndex>(index, size, kind);
+}
+
+Tensor take(const Tensor& x, const Selection& selection) {
+  return call<Take>(x, selection.sizes, selection.axes, selection.positions);
+}
+
+Tensor put(const Tensor& x, const Update& update) {
+  const auto& [sizes, axes, positions] = update.selection;
+  return call<Put>(x, sizes, axes, positions, update.values, update.accumulate);
+}
+
+const Tensor& put_(const Tensor& x, const Update& update) {
+  const auto& [sizes, axes, positions] = update.selection;
+  return call_in_place<Put>(x, sizes, axes, positions, update.values, update.accumulate);
+}
+
+void register_selection(Registry& registry) {
+  registry.add<CheckIndex, Take>();
+  registry.add_with_in_place<Put>();
+}
+
+}  // namespace taper::detail

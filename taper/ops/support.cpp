@@ -1,0 +1,110 @@
+#include "taper/ops/support.h"
+
+#include <cmath>
+#include <limits>
+
+#include "taper/ops/creation.h"
+
+namespace taper::detail {
+namespace {
+
+bool fits_integer(const Scalar& number, DType dtype) {
+  if (dtype == DType::Int64 && !is_floating(number.dtype())) return true;
+  const double value = number.to_float().value();
+  const double half_range = std::ldexp(1.0, static_cast<int>((8 * itemsize(dtype)) - 1));
+  // PyTorch lets a small negative integer wrap into uint8.
+  if (dtype == DType::UInt8)
+    return value > (is_floating(number.dtype()) ? -1 : -256) && value < 256;
+  return value >= -half_range && value < half_range;
+}
+
+bool fits(const Scalar& number, DType dtype) {
+  if (is_integer(dtype)) return fits_integer(number, dtype);
+  if (dtype == DType::Bool) return true;
+  const double value = number.to_float().value();
+  return !std::isfinite(value) || std::abs(value) <= largest_finite(dtype);
+}
+
+}  // namespace
+
+Tensor widen(const Tensor& x) { return to(x, compute_dtype(x.dtype())); }
+
+DType default_dtype(const Scalar& number) {
+  return is_floating(number.dtype()) ? DType::Float32 : number.dtype();
+}
+
+DType total_dtype(const Tensor& x, std::optional<DType> requested) {
+  return requested.value_or(is_floating(x.dtype()) ? x.dtype() : DType::Int64);
+}
+
+double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::Float16: return 0x1.ffcp15;
+    case DType::BFloat16: return 0x1.fep127;
+    case DType::Float32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
+
+bool is_constant(const Scalar& number, double value) {
+  return number.is_constant() && number.to_float().value() == value;
+}
+
+void check_floating(const Tensor& x, std::string_view role) {
+  if (is_floating(x.dtype())) return;
+  fail<DTypeError>("{} is {}, but must be floating. Convert it with to(DType::Float32).", role,
+                   x.dtype());
+}
+
+void check_same_dtype(const Tensor& a, std::string_view role_a, const Tensor& b,
+                      std::string_view role_b) {
+  if (a.dtype() == b.dtype()) return;
+  fail<DTypeError>("{} is {}, but {} is {}. Convert one of them with to().", role_a, a.dtype(),
+                   role_b, b.dtype());
+}
+
+void check_broadcasts_to(const Tensor& x, std::string_view role, const Shape& sizes) {
+  const int64_t added = static_cast<int64_t>(sizes.size()) - x.dim();
+  bool fits = added >= 0;
+  for (int64_t d = 0; fits && d < x.dim(); ++d) {
+    fits = always(x.size(d) == 1) || (x.size(d) == sizes[added + d]).value();
+  }
+  if (!fits) fail<ShapeError>("{} {} does not broadcast to {}.", role, x.sizes(), sizes);
+}
+
+void check_fits(const Scalar& number, DType dtype) {
+  if (!number.is_constant() || fits(number, dtype)) return;
+  fail<ValueError>("{} cannot be converted to {} without overflow.", number, dtype);
+}
+
+void check_factor(const Scalar& factor, std::string_view role, DType dtype) {
+  if (is_floating(dtype) || !is_floating(factor.dtype())) return;
+  fail<DTypeError>("{} is the float {}, but the tensors are {}. Pass an integer.", role, factor,
+                   dtype);
+}
+
+SymInt extent_of(const Tensor& x, int64_t dim) { return x.dim() == 0 ? 1 : x.size(dim); }
+
+Dims dim_range(int64_t first, int64_t last) {
+  Dims dims;
+  for (int64_t d = first; d < last; ++d) dims.push_back(d);
+  return dims;
+}
+
+Tensor positions_along(const Tensor& x, int64_t dim) {
+  Shape sizes(x.dim() - dim, 1);
+  if (x.dim() > 0) sizes.front() = x.size(dim);
+  return view(arange(extent_of(x, dim)), sizes);
+}
+
+Tensor laid_out_like(const Tensor& values, const Tensor& model) {
+  const TensorType type = type_like(type_of(model), values.dtype());
+  if (identical(type.strides, values.strides())) return values;
+  return convert(values, type.dtype, type.strides);
+}
+
+Tensor same_gradient(const Tensor& grad) { return grad; }
+
+Tensor zero_gradient(const Tensor& grad) { return zeros_like(grad); }
+
+}  // namespace taper::detail
