@@ -1,0 +1,20 @@
+#include "taper/nn/child.h"
+
+#include <fmt/std.h>
+
+#include "taper/base/fail.h"
+#include "taper/nn/module.h"
+
+namespace taper::detail {
+
+void replace_child(const ChildSlot& slot, std::shared_ptr<nn::Module> module) {
+  if (module == nullptr) fail<ValueError>("{} cannot be a null pointer", slot.name());
+  slot.set(std::move(module));
+}
+
+void wrong_child_type(const ChildSlot& slot, const std::type_info& expected) {
+  const nn::Module& module = *slot.get();
+  fail<ValueError>("{} is a {}, but is used as a {}", slot.name(), typeid(module), expected);
+}
+
+}  // namespace taper::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <concepts>
+#include <memory>
+#include <string>
+#include <typeinfo>
+#include <utility>
+
+#include "taper/nn/guarded.h"
+
+namespace taper {
+namespace nn {
+class Module;
+}
+
+namespace detail {
+
+using ChildSlot = Guarded<std::shared_ptr<nn::Module>>;
+
+/// Throws for a null module.
+void replace_child(const ChildSlot& slot, std::shared_ptr<nn::Module> module);
+[[noreturn]] void wrong_child_type(const ChildSlot& slot, const std::type_info& expected);
+
+}  // namespace detail
+
+namespace nn {
+
+/// A named place in a module that holds another module, seen as an `M`.
+///
+/// Like Attribute, it acts as a reference: a copy is the same place, and assigning puts another
+/// module there. Using it throws if that module is not an `M`.
+template <class M>
+class Child {
+ public:
+  Child(const Child&) = default;
+  template <std::derived_from<M> Derived>
+  Child(const Child<Derived>& other) : slot_(other.slot_) {}
+  ~Child() = default;
+
+  /// The module, which may then be registered in a second place to share it.
+  std::shared_ptr<M> shared() const { return {slot_.get(), operator->()}; }
+
+  M& operator*() const { return *operator->(); }
+  M* operator->() const {
+    auto* module = dynamic_cast<M*>(slot_.get().get());
+    if (module == nullptr) detail::wrong_child_type(slot_, typeid(M));
+    return module;
+  }
+
+  template <class... Args>
+  auto operator()(Args&&... args) const {
+    // The call may replace this very child.
+    return (*shared())(std::forward<Args>(args)...);
+  }
+
+  const Child& operator=(std::shared_ptr<M> module) const {
+    detail::replace_child(slot_, std::move(module));
+    return *this;
+  }
+  template <std::derived_from<M> Derived>
+  const Child& operator=(Derived module) const {
+    return *this = std::make_shared<Derived>(std::move(module));
+  }
+  /// Shares the other place's module.
+  const Child& operator=(const Child& other) const { return *this = other.shared(); }
+
+ private:
+  friend class Module;
+  template <class>
+  friend class Child;
+
+  explicit Child(const detail::ChildSlot& slot) : slot_(slot) {}
+
+  detail::ChildSlot slot_;
+};
+
+}  // namespace nn
+}  // namespace taper

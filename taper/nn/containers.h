@@ -1,0 +1,62 @@
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "taper/nn/module.h"
+
+namespace taper::nn {
+
+/// Modules of one kind, named "0", "1" and so on.
+template <class M, class Base = Module>
+class ModuleList : public Base {
+ public:
+  /// Takes a module, or a shared pointer to one.
+  template <class Item>
+  auto append(Item item) {
+    auto child = this->register_module(std::to_string(items_.size()), std::move(item));
+    items_.emplace_back(child);
+    return child;
+  }
+
+  size_t size() const { return items().size(); }
+  Child<M> operator[](size_t index) const { return this->template child<M>(std::to_string(index)); }
+  auto begin() const { return items().begin(); }
+  auto end() const { return items().end(); }
+
+ private:
+  const std::vector<Child<M>>& items() const {
+    this->depend_on_names();
+    return items_;
+  }
+
+  std::vector<Child<M>> items_;
+};
+
+/// Feeds each layer's result to the next: `Sequential(Linear(4, 8), Lambda(relu), Linear(8, 1))`.
+class Sequential : public ModuleList<Layer, Layer> {
+ public:
+  Sequential() = default;
+  template <std::derived_from<Layer>... Layers>
+  explicit Sequential(Layers... layers) {
+    (append(std::move(layers)), ...);
+  }
+
+  Tensor operator()(const Tensor& x) const override;
+};
+
+/// A function without state, such as an activation, as a layer.
+class Lambda : public Layer {
+ public:
+  explicit Lambda(std::function<Tensor(const Tensor&)> function);
+
+  Tensor operator()(const Tensor& x) const override { return function_(x); }
+
+ private:
+  std::function<Tensor(const Tensor&)> function_;
+};
+
+}  // namespace taper::nn

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "taper/trace/assume.h"
+
+namespace taper::detail {
+
+/// A handle to a variable that compiled code may depend on. A program that read it is valid
+/// whenever it again has the value that was read, and a trace cannot change it.
+template <class T>
+class Guarded {
+ public:
+  /// `name` is a phrase such as "a module's training flag".
+  Guarded(std::string name, T value)
+      : cell_(std::make_shared<Cell>(Cell{std::move(name), std::move(value)})) {}
+  // Without a move constructor, no handle is ever empty.
+  Guarded(const Guarded&) = default;
+  Guarded& operator=(const Guarded&) = delete;
+  ~Guarded() = default;
+
+  const std::string& name() const { return cell_->name; }
+
+  const T& get() const {
+    if (is_tracing()) {
+      assume(cell_.get(), name() + " is as it was traced",
+             [cell = cell_, traced = cell_->value] { return cell->value == traced; });
+    }
+    return cell_->value;
+  }
+
+  void set(T value) const {
+    if (is_tracing()) refuse_while_tracing("changing " + name());
+    cell_->value = std::move(value);
+  }
+
+ private:
+  struct Cell {
+    std::string name;
+    T value;
+  };
+
+  std::shared_ptr<Cell> cell_;
+};
+
+}  // namespace taper::detail

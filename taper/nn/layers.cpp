@@ -1,0 +1,81 @@
+#include "taper/nn/layers.h"
+
+#include <cmath>
+
+#include "taper/base/fail.h"
+#include "taper/ops/creation.h"
+#include "taper/ops/indexing.h"
+#include "taper/ops/matmul.h"
+#include "taper/ops/normalization.h"
+#include "taper/ops/random.h"
+#include "taper/tensor/grad_mode.h"
+
+namespace taper::nn {
+
+using detail::fail;
+
+namespace {
+
+Tensor uniform_by_fan_in(const Shape& sizes, int64_t fan_in, DType dtype) {
+  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
+  return uniform_(empty(sizes, dtype), -bound, bound);
+}
+
+}  // namespace
+
+Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)
+    : weight(register_parameter(
+          "weight", uniform_by_fan_in({out_features, in_features}, in_features, options.dtype))),
+      bias(register_parameter(
+          "bias", options.bias ? uniform_by_fan_in({out_features}, in_features, options.dtype)
+                               : Tensor())) {}
+
+Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight, bias); }
+
+Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
+    : weight(register_parameter("weight", randn({num_embeddings, embedding_dim}, options.dtype))),
+      padding_idx_(options.padding_idx) {
+  if (!padding_idx_) return;
+  if (*padding_idx_ < -num_embeddings || *padding_idx_ >= num_embeddings) {
+    fail<IndexError>("Embedding: padding_idx {} is not one of the {} rows", *padding_idx_,
+                     num_embeddings);
+  }
+  if (*padding_idx_ < 0) *padding_idx_ += num_embeddings;
+  const NoGrad no_grad;
+  weight->select(0, *padding_idx_).zero_();
+}
+
+Tensor Embedding::operator()(const Tensor& indices) const {
+  return embedding(weight, indices, padding_idx_);
+}
+
+LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
+    : weight(register_parameter(
+          "weight", options.elementwise_affine ? ones(normalized_shape, options.dtype) : Tensor())),
+      bias(register_parameter("bias", options.elementwise_affine && options.bias
+                                          ? zeros(normalized_shape, options.dtype)
+                                          : Tensor())),
+      normalized_shape_(normalized_shape),
+      eps_(options.eps) {}
+
+Tensor LayerNorm::operator()(const Tensor& x) const {
+  return layer_norm(x, normalized_shape_, weight, bias, eps_);
+}
+
+RMSNorm::RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options)
+    : weight(register_parameter(
+          "weight", options.elementwise_affine ? ones(normalized_shape, options.dtype) : Tensor())),
+      normalized_shape_(normalized_shape),
+      eps_(options.eps) {}
+
+Tensor RMSNorm::operator()(const Tensor& x) const {
+  return rms_norm(x, normalized_shape_, weight, eps_);
+}
+
+Dropout::Dropout(double p) : p_(p) {
+  if (!(p >= 0 && p <= 1)) fail<ValueError>("Dropout: the probability {} is not in [0, 1]", p);
+}
+
+Tensor Dropout::operator()(const Tensor& x) const { return dropout(x, p_, is_training()); }
+
+}  // namespace taper::nn

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <concepts>
+#include <functional>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "taper/nn/attribute.h"
+#include "taper/nn/child.h"
+#include "taper/nn/state_dict.h"
+
+namespace taper::nn {
+
+/// Things with their dotted paths, in the order in which they were registered.
+template <class T>
+using Named = std::vector<std::pair<std::string, T>>;
+
+/// A tree of named tensors. A subclass registers its parts, keeps the handles and defines
+/// `operator()` with whatever signature it needs:
+///
+///     struct Mlp : nn::Module {
+///       nn::Child<nn::Linear> up = register_module("up", nn::Linear(4, 16));
+///       nn::Attribute gain = register_parameter("gain", ones({16}));
+///
+///       Tensor operator()(const Tensor& x) const { return relu(up(x)) * gain; }
+///     };
+///
+/// Names may also be chosen at run time, on a plain Module too.
+///
+/// A compiled function follows the module: after `eval()`, or once a parameter or child is
+/// replaced, the next call runs a program that fits. Such changes throw TraceError inside
+/// `compile`, and must not overlap another thread's use of the module.
+class Module {
+ public:
+  Module();
+  /// Handles to the module's parts stay valid.
+  Module(Module&&) = default;
+  Module& operator=(Module&&) = delete;
+  virtual ~Module() = default;
+
+  // Adding parts. A name is not empty and has no dot.
+
+  /// Python's `setattr`: assigns to the attribute, creating it if need be. A new one that is given
+  /// a plain tensor is neither a parameter nor a buffer.
+  Attribute set(std::string_view name, const Parameter& parameter);
+  Attribute set(std::string_view name, const Buffer& buffer);
+  Attribute set(std::string_view name, const Tensor& tensor);
+
+  // These throw if the name is taken.
+  Attribute register_parameter(std::string_view name, const Tensor& tensor,
+                               RequiresGrad requires_grad = RequiresGrad::Yes);
+  Attribute register_buffer(std::string_view name, const Tensor& tensor,
+                            Persistent persistent = Persistent::Yes);
+  template <std::derived_from<Module> M>
+  Child<M> register_module(std::string_view name, std::shared_ptr<M> module) {
+    return Child<M>(add_child(name, std::move(module)).slot_);
+  }
+  template <std::derived_from<Module> M>
+  Child<M> register_module(std::string_view name, M module) {
+    return register_module(name, std::make_shared<M>(std::move(module)));
+  }
+
+  // Finding parts by a path such as "blocks.0.qkv". These throw if there is none.
+
+  Attribute attribute(std::string_view path) const;
+  template <class M = Module>
+  Child<M> child(std::string_view path) const {
+    return Child<M>(find_child(path).slot_);
+  }
+
+  // Listing the whole tree. What is tied or shared appears once, under its first name.
+
+  Named<Tensor> named_parameters() const;
+  Named<Tensor> named_buffers() const;
+  Tensors parameters() const;
+  Tensors buffers() const;
+  /// The direct children only.
+  Named<Child<Module>> named_children() const;
+
+  /// The parameters and persistent buffers under each of their names. They are detached, and share
+  /// the module's memory.
+  StateDict state_dict() const;
+  /// Copies the values in. Unless all names and sizes agree, it throws and changes nothing.
+  void load_state_dict(const StateDict& state) const;
+
+  // These apply to the whole tree.
+
+  void train(bool training = true) const;
+  void eval() const { train(false); }
+  /// Converts floating parameters, their gradients and buffers. Parameters keep their identity.
+  void to(DType dtype) const;
+  /// Makes every parameter's gradient undefined.
+  void zero_grad() const;
+
+  bool is_training() const { return training_.get(); }
+
+ protected:
+  /// Makes the program being traced depend on which names this module has.
+  void depend_on_names() const { name_count_.get(); }
+
+ private:
+  using Role = Attribute::Role;
+  using Visitor = std::function<void(const std::string& prefix, const Module& module)>;
+
+  template <class Value>
+  Attribute assign(std::string_view name, const Value& value);
+  Child<Module> add_child(std::string_view name, std::shared_ptr<Module> module);
+  void expect_free(std::string_view name) const;
+  void count_name() const;
+
+  Child<Module> find_child(std::string_view path) const;
+  const Module& owner_of(std::string_view path) const;
+
+  /// Visits parents before their children, and a shared module under each of its paths.
+  void visit(const Visitor& visitor) const;
+  /// The attributes of the whole tree that have one of `roles` and hold a defined tensor.
+  Named<Attribute> attributes(std::initializer_list<Role> roles) const;
+
+  Named<Attribute> attributes_;
+  Named<Child<Module>> children_;
+  // Positions in the two lists.
+  std::map<std::string, size_t, std::less<>> attribute_index_;
+  std::map<std::string, size_t, std::less<>> child_index_;
+  /// Names are never removed, so their number identifies them.
+  detail::Guarded<size_t> name_count_;
+  detail::Guarded<bool> training_;
+};
+
+/// A module from one tensor to one tensor, which a Sequential can hold.
+class Layer : public Module {
+ public:
+  virtual Tensor operator()(const Tensor& x) const = 0;
+};
+
+}  // namespace taper::nn
