@@ -1,0 +1,16 @@
+#pragma once
+
+// Both skip parameters without a gradient, and may be part of a compiled function.
+
+#include "taper/tensor/tensor.h"
+
+namespace taper::optim {
+
+/// Scales the gradients so that their norm, taken as one vector, is at most `max_norm`. Returns the
+/// norm that they had.
+Tensor clip_grad_norm_(const Tensors& parameters, double max_norm, double norm_type = 2);
+
+/// Clamps each element of the gradients to [-limit, limit].
+void clip_grad_value_(const Tensors& parameters, double limit);
+
+}  // namespace taper::optim

@@ -1,0 +1,123 @@
+#include "taper/optim/optimizer.h"
+
+#include <limits>
+#include <unordered_set>
+
+#include "taper/base/fail.h"
+#include "taper/ops/creation.h"
+#include "taper/tensor/grad_mode.h"
+#include "taper/trace/assume.h"
+
+namespace taper::optim {
+
+using detail::fail;
+
+Optimizer::Optimizer(std::string name) : name_(std::move(name)) {
+  detail::refuse_while_tracing("constructing an optimizer");
+}
+
+void Optimizer::add_group(const Tensors& parameters, double lr,
+                          const std::vector<std::string>& like_parameter, bool counts_steps) {
+  expect_nonnegative("lr", lr);
+  std::unordered_set<const void*> seen;
+  for (const Entry& entry : entries_) seen.insert(entry.parameter.handle().get());
+
+  for (const Tensor& parameter : parameters) {
+    const size_t index = entries_.size();
+    if (!parameter.defined()) fail<ValueError>("{}: parameter {} is undefined", name_, index);
+    if (!parameter.is_leaf()) {
+      fail<ValueError>(
+          "{}: parameter {} has history, so it gets no gradient; optimize the leaf "
+          "that it was computed from",
+          name_, index);
+    }
+    if (!seen.insert(parameter.handle().get()).second) {
+      fail<ValueError>("{}: parameter {} is listed twice, and would be updated twice", name_,
+                       index);
+    }
+    Entry entry{.parameter = parameter, .group = groups_.size()};
+    for (const std::string& name : like_parameter) entry.state[name] = zeros_like(parameter);
+    if (counts_steps) entry.state["step"] = zeros({}, DType::Float64);
+    entries_.push_back(std::move(entry));
+  }
+  groups_.push_back({lr, scalar_tensor(lr, DType::Float64)});
+}
+
+void Optimizer::expect_parameters() const {
+  if (entries_.empty()) fail<ValueError>("{}: there are no parameters to optimize", name_);
+}
+
+void Optimizer::expect_in_range(std::string_view hyperparameter, double value, double limit) const {
+  if (!(value >= 0 && value < limit)) {
+    fail<ValueError>("{}: {} is {}, but must be in [0, {})", name_, hyperparameter, value, limit);
+  }
+}
+
+void Optimizer::expect_nonnegative(std::string_view hyperparameter, double value) const {
+  expect_in_range(hyperparameter, value, std::numeric_limits<double>::infinity());
+}
+
+void Optimizer::expect_state_fits(size_t index) const {
+  const Tensor& parameter = entries_[index].parameter;
+  for (const auto& [name, state] : entries_[index].state) {
+    if (name == "step") continue;
+    if (state.dtype() != parameter.dtype() || state.sizes() != parameter.sizes()) {
+      fail<ValueError>(
+          "{}: parameter {} has changed from {} {} to {} {}; construct the optimizer "
+          "after converting the model",
+          name_, index, state.dtype(), to_string(state.sizes()), parameter.dtype(),
+          to_string(parameter.sizes()));
+    }
+  }
+}
+
+void Optimizer::step() const {
+  for (size_t index = 0; index < entries_.size(); ++index) expect_state_fits(index);
+  const NoGrad no_grad;
+  for (const Entry& entry : entries_) {
+    const Tensor grad = entry.parameter.grad();
+    if (!grad.defined()) continue;
+    if (const auto step = entry.state.find("step"); step != entry.state.end()) step->second.add_(1);
+    update(entry, grad);
+  }
+}
+
+void Optimizer::zero_grad() const {
+  for (const Entry& entry : entries_) entry.parameter.set_grad({});
+}
+
+const Optimizer::Group& Optimizer::group_at(size_t group) const {
+  if (group >= groups_.size()) {
+    fail<IndexError>("{}: there is no group {} among {}", name_, group, groups_.size());
+  }
+  return groups_[group];
+}
+
+void Optimizer::set_lr(double lr) const {
+  for (size_t group = 0; group < groups_.size(); ++group) set_lr(group, lr);
+}
+
+void Optimizer::set_lr(size_t group, double lr) const {
+  detail::refuse_while_tracing("setting a learning rate from a plain number");
+  expect_nonnegative("lr", lr);
+  group_at(group).lr.fill_(lr);
+}
+
+StateDict Optimizer::state_dict() const {
+  StateDict state;
+  for (size_t group = 0; group < groups_.size(); ++group) {
+    state[fmt::format("param_groups.{}.lr", group)] = groups_[group].lr.detach();
+  }
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    for (const auto& [name, tensor] : entries_[index].state) {
+      state[fmt::format("state.{}.{}", index, name)] = tensor.detach();
+    }
+  }
+  return state;
+}
+
+void Optimizer::load_state_dict(const StateDict& state) const {
+  detail::copy_state(state_dict(), state, "the state dict does not fit this " + name_);
+}
+
+}  // namespace taper::optim

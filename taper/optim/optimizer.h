@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "taper/nn/state_dict.h"
+#include "taper/tensor/tensor.h"
+
+namespace taper::optim {
+
+/// Parameters that share their hyperparameters.
+template <class Options>
+struct ParameterGroup {
+  Tensors parameters;
+  Options options;
+};
+
+/// Updates parameters from their gradients.
+///
+/// All that changes during training, the learning rate and step counts included, is in tensors that
+/// the constructor allocates. So `zero_grad()` and `step()` may be part of a compiled function, and
+/// nothing that an optimizer does makes it recompile. Other hyperparameters are fixed.
+class Optimizer {
+ public:
+  Optimizer(Optimizer&&) = default;
+  Optimizer& operator=(Optimizer&&) = default;
+  virtual ~Optimizer() = default;
+
+  /// Updates each parameter that has a gradient. The state of the others stays as it is.
+  void step() const;
+  /// Makes every gradient undefined.
+  void zero_grad() const;
+
+  size_t group_count() const { return groups_.size(); }
+  /// The rate that a group was constructed with.
+  double initial_lr(size_t group = 0) const { return group_at(group).initial_lr; }
+  /// A group's learning rate, as float64 without dimensions. Compiled code may write to it.
+  const Tensor& lr(size_t group = 0) const { return group_at(group).lr; }
+  /// These throw TraceError inside `compile`, where the number would be compiled in.
+  void set_lr(double lr) const;
+  void set_lr(size_t group, double lr) const;
+
+  /// "param_groups.G.lr", and "state.P.NAME" where P counts parameters through all groups. The
+  /// tensors share the optimizer's memory.
+  StateDict state_dict() const;
+  /// Copies the values in. Unless all names and sizes agree, it throws and changes nothing.
+  void load_state_dict(const StateDict& state) const;
+
+ protected:
+  /// A parameter and what the optimizer remembers about it.
+  struct Entry {
+    Tensor parameter;
+    size_t group = 0;
+    StateDict state;
+  };
+
+  /// `name` starts error messages.
+  explicit Optimizer(std::string name);
+
+  /// For constructors. Each of `like_parameter` names a state tensor that starts as zeros like the
+  /// parameter. If `counts_steps`, "step" is the number of updates so far, the running one
+  /// included.
+  void add_group(const Tensors& parameters, double lr,
+                 const std::vector<std::string>& like_parameter, bool counts_steps);
+  void expect_parameters() const;
+  /// Throws unless 0 <= value < limit.
+  void expect_in_range(std::string_view hyperparameter, double value, double limit) const;
+  void expect_nonnegative(std::string_view hyperparameter, double value) const;
+
+  /// Changes the parameter and its state in place. Grad mode is off.
+  virtual void update(const Entry& entry, const Tensor& grad) const = 0;
+
+ private:
+  struct Group {
+    double initial_lr = 0;
+    Tensor lr;
+  };
+
+  const Group& group_at(size_t group) const;
+  void expect_state_fits(size_t index) const;
+
+  std::string name_;
+  std::vector<Group> groups_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace taper::optim
