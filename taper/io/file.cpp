@@ -1,0 +1,83 @@
+#include "taper/io/file.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "taper/base/fail.h"
+
+namespace taper::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void cannot(std::string_view verb, const fs::path& path, std::string_view cause) {
+  fail<IoError>("cannot {} {}: {}", verb, path.string(), cause);
+}
+
+std::string describe(int error) { return std::generic_category().message(error); }
+
+/// Opening a pipe would block, and renaming over a device would destroy it.
+void expect_regular(std::string_view verb, const fs::path& path, const fs::file_status& status) {
+  if (fs::exists(status) && !fs::is_regular_file(status)) {
+    cannot(verb, path, fs::is_directory(status) ? "it is a folder" : "it is not a regular file");
+  }
+}
+
+}  // namespace
+
+InputFile::InputFile(fs::path path) : path_(std::move(path)) {
+  std::error_code reported_by_open;
+  expect_regular("read", path_, fs::status(path_, reported_by_open));
+  file_.reset(std::fopen(path_.c_str(), "rbe"));
+  struct stat info = {};
+  if (file_ == nullptr || fstat(fileno(file_.get()), &info) != 0) {
+    cannot("read", path_, describe(errno));
+  }
+  size_ = static_cast<uint64_t>(info.st_size);
+}
+
+void InputFile::read(void* data, size_t bytes) {
+  if (bytes > 0 && std::fread(data, 1, bytes, file_.get()) != bytes) {
+    cannot("read", path_, std::feof(file_.get()) != 0 ? "it ends too early" : describe(errno));
+  }
+}
+
+AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
+  if (!path_.has_filename()) cannot("write", path_, "the path has no file name");
+  std::error_code error;
+  target_ = fs::weakly_canonical(path_, error);
+  if (error) fail_with(error.value());
+  const fs::file_status replaced = fs::status(target_, error);
+  expect_regular("write", path_, replaced);
+
+  temporary_ =
+      target_.parent_path() / fmt::format(".taper-{}-{:08x}.tmp", getpid(), std::random_device()());
+  file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
+  if (file_ == nullptr) fail_with(errno);
+  // A private file stays private. File systems without permissions refuse this, harmlessly.
+  if (fs::exists(replaced)) fs::permissions(temporary_, replaced.permissions(), error);
+}
+
+AtomicFile::~AtomicFile() {
+  if (!temporary_.empty()) std::remove(temporary_.c_str());
+}
+
+void AtomicFile::write(const void* data, size_t bytes) {
+  if (bytes > 0 && std::fwrite(data, 1, bytes, file_.get()) != bytes) fail_with(errno);
+}
+
+void AtomicFile::commit() {
+  if (std::fflush(file_.get()) != 0 || fsync(fileno(file_.get())) != 0 ||
+      std::fclose(file_.release()) != 0 || std::rename(temporary_.c_str(), target_.c_str()) != 0) {
+    fail_with(errno);
+  }
+  temporary_.clear();
+}
+
+void AtomicFile::fail_with(int error) const { cannot("write", path_, describe(error)); }
+
+}  // namespace taper::detail

@@ -1,0 +1,122 @@
+#include "taper/io/safetensors.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "taper/base/fail.h"
+#include "taper/io/file.h"
+#include "taper/io/safetensors_header.h"
+#include "taper/ops/creation.h"
+#include "taper/trace/assume.h"
+
+namespace taper {
+
+using detail::fail;
+using detail::SafetensorsHeader;
+using detail::StoredTensor;
+
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
+
+[[noreturn]] void invalid(const std::filesystem::path& path, std::string_view reason) {
+  fail<IoError>("{} is not a valid safetensors file: {}", path.string(), reason);
+}
+
+/// Says what a file is, given first bytes that are no header length.
+std::string diagnose(uint64_t header_bytes, uint64_t file_bytes) {
+  const std::string_view start(reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes);
+  if (start.starts_with("PK\3\4")) {
+    return "it is a ZIP archive, as torch.save writes; save it with safetensors.torch.save_file";
+  }
+  if (start == "version ") return "it is a Git LFS pointer; run `git lfs pull`";
+  if (header_bytes > detail::max_safetensors_header_bytes) {
+    return fmt::format("it announces a header of {} bytes, and the limit is {}", header_bytes,
+                       detail::max_safetensors_header_bytes);
+  }
+  return fmt::format("it announces a header of {} bytes, but is truncated at {}", header_bytes,
+                     file_bytes);
+}
+
+SafetensorsHeader read_header(detail::InputFile& file, const std::filesystem::path& path) {
+  uint64_t header_bytes = 0;
+  if (file.size() < sizeof header_bytes) {
+    invalid(path, fmt::format("it has only {} bytes", file.size()));
+  }
+  file.read(&header_bytes, sizeof header_bytes);
+  const uint64_t rest = file.size() - sizeof header_bytes;
+  if (header_bytes > std::min(rest, detail::max_safetensors_header_bytes)) {
+    invalid(path, diagnose(header_bytes, file.size()));
+  }
+  std::string text(header_bytes, '\0');
+  file.read(text.data(), text.size());
+  try {
+    return detail::parse_safetensors_header(text, rest - header_bytes);
+  } catch (const IoError& error) {
+    invalid(path, error.what());
+  }
+}
+
+/// Kernels rely on a bool being 0 or 1.
+bool holds_only_bools(const void* data, size_t bytes) {
+  const auto* first = static_cast<const uint8_t*>(data);
+  return std::all_of(first, first + bytes, [](uint8_t byte) { return byte <= 1; });
+}
+
+/// Wider elements go first, so that each tensor is aligned for readers that map the file.
+std::vector<StoredTensor> lay_out(const StateDict& tensors) {
+  std::vector<StoredTensor> stored;
+  for (const auto& [name, tensor] : tensors) {
+    if (!tensor.defined()) fail<ValueError>("cannot save {:?}, an undefined tensor", name);
+    stored.push_back({.name = name, .dtype = tensor.dtype(), .sizes = tensor.sizes()});
+  }
+  std::stable_sort(stored.begin(), stored.end(), [](const auto& a, const auto& b) {
+    return itemsize(a.dtype) > itemsize(b.dtype);
+  });
+  uint64_t end = 0;
+  for (StoredTensor& tensor : stored) {
+    tensor.begin = end;
+    end += static_cast<uint64_t>((numel(tensor.sizes) * itemsize(tensor.dtype)).value());
+    tensor.end = end;
+  }
+  return stored;
+}
+
+}  // namespace
+
+Safetensors load_safetensors(const std::filesystem::path& path) {
+  detail::refuse_while_tracing("reading a file");
+  detail::InputFile file(path);
+  SafetensorsHeader header = read_header(file, path);
+
+  Safetensors contents{.metadata = std::move(header.metadata)};
+  for (const StoredTensor& stored : header.tensors) {
+    const Tensor tensor = empty(stored.sizes, stored.dtype);
+    const size_t bytes = stored.end - stored.begin;
+    file.read(tensor.data_ptr(), bytes);
+    if (stored.dtype == DType::Bool && !holds_only_bools(tensor.data_ptr(), bytes)) {
+      invalid(path, fmt::format("the bools of {:.200?} are not all 0 or 1", stored.name));
+    }
+    contents.tensors.emplace(stored.name, tensor);
+  }
+  return contents;
+}
+
+void save_safetensors(const std::filesystem::path& path, const StateDict& tensors,
+                      const Metadata& metadata) {
+  detail::refuse_while_tracing("writing a file");
+  const SafetensorsHeader header{lay_out(tensors), metadata};
+  const std::string text = detail::format_safetensors_header(header);
+  const uint64_t header_bytes = text.size();
+
+  detail::AtomicFile file(path);
+  file.write(&header_bytes, sizeof header_bytes);
+  file.write(text.data(), text.size());
+  for (const StoredTensor& stored : header.tensors) {
+    const Tensor dense = tensors.at(stored.name).detach().contiguous();
+    file.write(dense.data_ptr(), stored.end - stored.begin);
+  }
+  file.commit();
+}
+
+}  // namespace taper

@@ -1,0 +1,32 @@
+#pragma once
+
+// The safetensors format, which PyTorch and most other frameworks read and write.
+//
+// Limits: a header has at most 100,000,000 bytes, and a tensor at most 64 dimensions. Reading never
+// allocates more for tensors than the file holds.
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "taper/nn/state_dict.h"
+
+namespace taper {
+
+/// Free-form text, in UTF-8.
+using Metadata = std::map<std::string, std::string>;
+
+struct Safetensors {
+  StateDict tensors;
+  Metadata metadata;
+};
+
+/// Throws IoError, with the reason, for anything but a whole and consistent file.
+Safetensors load_safetensors(const std::filesystem::path& path);
+
+/// Saves each tensor's values, whatever its strides; tensors that share memory load as separate
+/// ones. If writing fails, as on a full disk, it throws IoError and an earlier file stays whole.
+void save_safetensors(const std::filesystem::path& path, const StateDict& tensors,
+                      const Metadata& metadata = {});
+
+}  // namespace taper
