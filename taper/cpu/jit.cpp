@@ -124,7 +124,8 @@ class Linker {
 
  private:
   Linker()
-      : session_(check(orc::SelfExecutorProcessControl::Create())),
+      : session_(check(orc::SelfExecutorProcessControl::Create(
+            nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
         layer_(session_),
         externals_(session_.createBareJITDylib("externals")) {
     orc::SymbolMap symbols;

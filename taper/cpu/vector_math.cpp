@@ -124,9 +124,15 @@ class InlineMath {
     return ir_.CreateFMA(a, b, c);
   }
 
+  // Horner's rule in x^2 over pairs of terms, since these functions wait on their longest chain.
   Value* polynomial(Value* x, std::span<const float> coefficients) {
-    Value* sum = number(coefficients.back());
-    for (size_t i = coefficients.size() - 1; i-- > 0;) sum = fma(sum, x, number(coefficients[i]));
+    Value* square = ir_.CreateFMul(x, x);
+    Value* sum = nullptr;
+    for (size_t end = coefficients.size(); end > 0;) {
+      Value* pair = number(coefficients[--end]);
+      if (end % 2 == 1) pair = fma(pair, x, number(coefficients[--end]));
+      sum = sum == nullptr ? pair : fma(sum, square, pair);
+    }
     return sum;
   }
 

@@ -62,11 +62,16 @@ void apply_everything(KernelTrial& k, DType type) {
     k.store(k.output(x.type(), n * n, std::string(name_of(op)), ulps), i * n + j, x);
   };
   for (Op op = Op::Neg; is_arithmetic(op); op = static_cast<Op>(static_cast<int>(op) + 1)) {
-    if (accepts(op, type)) keep(operand_count(op) == 1 ? apply(op, a) : apply(op, a, b), op);
+    if (!accepts(op, compute_dtype(type))) continue;
+    // LLVM may move arithmetic between a widening and a narrowing into the 16-bit type.
+    const Expr x = cast(a, compute_dtype(type));
+    const Expr result = operand_count(op) == 1 ? apply(op, x) : apply(op, x, cast(b, x.type()));
+    keep(is_comparison(op) ? result : cast(result, type), op);
   }
   keep(select(cast(k.load(values, i), DType::Bool), a, b), Op::Select);
   for (const DType to : all_dtypes) {
     keep(cast(a, to), Op::Cast);
+    keep(cast(cast(a, to), DType::Float16), Op::Cast);
     if (itemsize(to) == itemsize(type) && to != DType::Bool && type != DType::Bool) {
       keep(bitcast(a, to), Op::Bitcast);
     }

@@ -1,6 +1,8 @@
 #include "taper/cpu/kernel_compiler.h"
 
 #include <gmock/gmock.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -32,6 +34,11 @@ int64_t result_of(const Code& code) {
   loop::Failure failure;
   code->entry(std::array<void*, 1>{&result}.data(), nullptr, 0, 1, &failure);
   return result;
+}
+
+bool is_mapped(uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the page is asked about, never read.
+  return msync(reinterpret_cast<void*>(address - address % getpagesize()), 1, MS_ASYNC) == 0;
 }
 
 // Each test starts with an empty cache of its own.
@@ -68,8 +75,11 @@ TEST_F(KernelCompiler, equal_kernels_compile_once_and_share_their_code) {
 }
 
 TEST_F(KernelCompiler, code_is_freed_with_its_last_reference_and_comes_back_from_disk) {
-  const std::weak_ptr<const MachineCode> gone = compile_one(3);
-  EXPECT_TRUE(gone.expired());
+  Code code = compile_one(3);
+  const auto entry = reinterpret_cast<uintptr_t>(code->entry);
+  EXPECT_TRUE(is_mapped(entry));
+  code = nullptr;
+  EXPECT_FALSE(is_mapped(entry));
   EXPECT_EQ(result_of(compile_one(3)), 3);
   EXPECT_EQ(compiled(), 1);
   EXPECT_EQ(loaded(), 1);
@@ -90,6 +100,18 @@ TEST_F(KernelCompiler, threads_compile_load_and_free_at_once) {
       for (int i = 0; i < 100; ++i) EXPECT_EQ(result_of(compile_one(i % 5)), i % 5);
     });
   }
+}
+
+TEST_F(KernelCompiler, a_static_object_may_hold_code_until_exit) {
+  const auto exit_holding_code = [] {
+    static Code held;  // Older than the compiler's own state, and so destroyed after it.
+    const ScopedVariable cache("TAPER_CACHE_DIR", "/dev/null");
+    held = compile_one(6);
+    std::exit(static_cast<int>(result_of(held)));
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  fs::remove(root);  // The child runs no destructors of the fixture.
+  EXPECT_EXIT(exit_holding_code(), testing::ExitedWithCode(6), "");
 }
 
 TEST_F(KernelCompiler, an_unknown_instruction_set_is_refused) {
