@@ -1,5 +1,7 @@
 #include "taper/tensor/overlap.h"
 
+#include <algorithm>
+
 #include "taper/base/fail.h"
 
 namespace taper::detail {
@@ -9,6 +11,27 @@ AddressRange address_range(const TensorImpl& real) {
   if (bytes == 0) return {};
   const auto begin = reinterpret_cast<uintptr_t>(address_of(real));
   return {begin, begin + static_cast<uintptr_t>(bytes)};
+}
+
+AddressRange address_range(const Storage& real) {
+  const auto begin = reinterpret_cast<uintptr_t>(real.data);
+  return {begin, begin + static_cast<uintptr_t>(real.bytes.value())};
+}
+
+std::vector<std::pair<size_t, size_t>> find_conflicts(std::span<Claim> claims) {
+  std::sort(claims.begin(), claims.end(),
+            [](const Claim& a, const Claim& b) { return a.range.begin < b.range.begin; });
+  std::vector<std::pair<size_t, size_t>> conflicts;
+  // Of the claims so far, those that reach furthest.
+  Claim any;
+  Claim written;
+  for (const Claim& claim : claims) {
+    const Claim& rival = claim.is_written ? any : written;
+    if (claim.range.intersects(rival.range)) conflicts.emplace_back(rival.owner, claim.owner);
+    if (claim.range.end > any.range.end) any = claim;
+    if (claim.is_written && claim.range.end > written.range.end) written = claim;
+  }
+  return conflicts;
 }
 
 void check_no_broadcast(const Tensor& written) {

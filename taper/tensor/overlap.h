@@ -1,5 +1,9 @@
 #pragma once
 
+#include <span>
+#include <utility>
+#include <vector>
+
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper::detail {
@@ -15,6 +19,18 @@ struct AddressRange {
 };
 
 AddressRange address_range(const TensorImpl& real);
+AddressRange address_range(const Storage& real);
+
+/// Memory that one input of a program occupies.
+struct Claim {
+  AddressRange range;
+  bool is_written = false;
+  size_t owner = 0;
+};
+
+/// Pairs of owners whose claims intersect, at least one being written. If there is such a pair,
+/// one is found, though not every one need be. Reorders the claims.
+std::vector<std::pair<size_t, size_t>> find_conflicts(std::span<Claim> claims);
 
 /// Throws ValueError if `written` has a broadcast dimension, whose elements share one place.
 void check_no_broadcast(const Tensor& written);

@@ -1,0 +1,162 @@
+#include "taper/trace/functionalizer.h"
+
+#include "taper/base/fail.h"
+#include "taper/ops/copy.h"
+#include "taper/ops/mutation.h"
+#include "taper/tensor/operator.h"
+#include "taper/trace/functional_view.h"
+
+namespace taper::detail {
+namespace {
+
+/// What makes a tensor a wrapper. While its functionalizer is installed, that sees calls first.
+/// This one is left with the wrappers that outlive it, such as those saved for backward.
+class WrapperState final : public Interceptor {
+ public:
+  WrapperState(const Functionalizer& owner, FunctionalView view)
+      : owner(owner.id()), view(std::move(view)) {}
+
+  bool keeps(const Operator& op, Arguments arguments) const override {
+    return device_keeps(op, arguments);
+  }
+
+  Results intercept(const Operator& op, Arguments arguments) override;
+
+  uint64_t owner;
+  FunctionalView view;
+};
+
+WrapperState* state_of(const Tensor& tensor) {
+  return static_cast<WrapperState*>(tensor.impl().interceptor(Slot::Functionalize).get());
+}
+
+Results WrapperState::intercept(const Operator& op, Arguments arguments) {
+  if (op.form == Form::Mutation && state_of(arguments[0].tensor()) != nullptr) {
+    fail<TraceError>("a tensor that escaped from a functionalized function cannot be modified");
+  }
+  return dispatch(op, map_tensors(arguments, [](const Tensor& tensor) {
+                    WrapperState* state = state_of(tensor);
+                    return state != nullptr ? state->view.read() : tensor;
+                  }));
+}
+
+Tensor make_wrapper(const Functionalizer& owner, const TensorType& type,
+                    std::shared_ptr<Storage> storage, FunctionalView view) {
+  Tensor wrapper = make_tensor(type, std::move(storage));
+  wrapper.handle()->interceptor(Slot::Functionalize) =
+      std::make_shared<WrapperState>(owner, std::move(view));
+  return wrapper;
+}
+
+FunctionalView& view_of(const Functionalizer& owner, const Tensor& wrapper) {
+  if (!owner.owns(wrapper)) {
+    fail<InternalError>(
+        "cannot unwrap {}: it is not a functional tensor. Was a result left unwrapped?",
+        to_string(type_of(wrapper)));
+  }
+  return state_of(wrapper)->view;
+}
+
+std::atomic<uint64_t> last_id = 0;
+
+}  // namespace
+
+Functionalizer::Functionalizer(uint64_t trace_id) : id_(++last_id), trace_id_(trace_id) {}
+
+Tensor Functionalizer::wrap(const Tensor& value, const TensorType& layout,
+                            const SymInt& bytes) const {
+  if (owns(value))
+    fail<InternalError>("cannot wrap {}: it is already a functional tensor", to_string(layout));
+  auto storage = std::make_shared<Storage>();
+  storage->bytes = bytes;
+  storage->is_fake = true;
+  storage->trace_id = trace_id_;
+  return make_wrapper(*this, layout, std::move(storage),
+                      {std::make_shared<FunctionalStorage>(layout, value), layout});
+}
+
+Tensor Functionalizer::wrap(const Tensor& value, const TensorType& layout) const {
+  return wrap(value, layout, numel(layout.sizes) * itemsize(layout.dtype));
+}
+
+Tensor Functionalizer::wrap_alias(const Tensor& wrapper, const TensorType& layout) const {
+  return make_wrapper(*this, layout, wrapper.impl().storage, {storage_of(wrapper), layout});
+}
+
+bool Functionalizer::owns(const Tensor& tensor) const {
+  const WrapperState* state = state_of(tensor);
+  return state != nullptr && state->owner == id_;
+}
+
+Tensor Functionalizer::unwrap(const Tensor& wrapper) const {
+  return view_of(*this, wrapper).read();
+}
+
+void Functionalizer::replace(const Tensor& wrapper, const Tensor& value) const {
+  if (owns(value))
+    fail<InternalError>(
+        "cannot replace a functional tensor's value with another functional tensor");
+  view_of(*this, wrapper).write(value, type_of(wrapper));
+}
+
+const std::shared_ptr<FunctionalStorage>& Functionalizer::storage_of(const Tensor& wrapper) const {
+  return view_of(*this, wrapper).storage();
+}
+
+bool Functionalizer::keeps(const Operator& op, Arguments arguments) const {
+  return device_keeps(op, arguments);
+}
+
+Results Functionalizer::intercept(const Operator& op, Arguments arguments) {
+  if (op.form == Form::View || op.form == Form::Mutation) {
+    const Tensor& self = arguments[0].tensor();
+    if (!owns(self)) return pass_on(op, arguments);
+    if (op.form == Form::Mutation) {
+      mutate(op, arguments);
+      return {self};
+    }
+    const TensorType type = op.infer(arguments).front();
+    return {make_wrapper(*this, type, self.impl().storage,
+                         view_of(*this, self).then(op, arguments, type))};
+  }
+  const TensorTypes types = op.infer(arguments);
+  Results results =
+      dispatch(op, map_tensors(arguments, [&](const Tensor& tensor) { return read(tensor); }));
+  for (size_t i = 0; i < results.size(); ++i) results[i] = wrap(results[i], types[i]);
+  return results;
+}
+
+Results Functionalizer::pass_on(const Operator& op, Arguments arguments) const {
+  for_each_tensor(arguments, [&](const Tensor& tensor) {
+    if (owns(tensor)) {
+      fail<TraceError>(
+          "cannot mutate a plain tensor with a functional one. Pass it to the functionalized "
+          "function as an input.");
+    }
+  });
+  return dispatch(op, arguments);
+}
+
+void Functionalizer::mutate(const Operator& op, Arguments arguments) const {
+  const Tensor& self = arguments[0].tensor();
+  if (&op == &write_operator()) {
+    const auto* source = arguments[1].get_if<Tensor>();
+    // Someone else may change a plain tensor later, so its present contents are copied.
+    const Operand value = source == nullptr
+                              ? Operand(arguments[1].scalar())
+                              : Operand(owns(*source) ? unwrap(*source) : clone(*source));
+    replace(self, conform(value, self));
+  } else if (&op == &set_layout_operator()) {
+    self.impl().interceptor(Slot::Functionalize) =
+        arguments[1].tensor().impl().interceptor(Slot::Functionalize);
+  } else {
+    grow(*storage_of(self), arguments[1].scalar().to_int());
+  }
+  op.run({}, arguments);
+}
+
+Tensor Functionalizer::read(const Tensor& tensor) const {
+  return owns(tensor) ? unwrap(tensor) : tensor;
+}
+
+}  // namespace taper::detail

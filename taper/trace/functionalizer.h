@@ -1,0 +1,65 @@
+#pragma once
+
+// Functionalization: the caller sees tensors with eager mode's layouts, aliasing and mutation, and
+// the slots below see only functions of values.
+
+#include <memory>
+
+#include "taper/tensor/dispatch.h"
+#include "taper/tensor/tensor_impl.h"
+
+namespace taper::detail {
+
+/// The contents of one storage, as a value that each write replaces.
+struct FunctionalStorage {
+  /// Where the elements of `value` lie.
+  TensorType layout;
+  Tensor value;
+  uint64_t writes = 0;
+  bool was_read = false;
+
+  /// The storage holds more than `value`: it is an input's, which may be part of something larger.
+  bool is_partial = false;
+  /// A partial storage was used in a way that needs the rest. The values computed since are wrong,
+  /// and the caller must start again with the whole storage.
+  bool lacked_elements = false;
+};
+
+class Functionalizer final : public Interceptor {
+ public:
+  /// The wrappers will be proxies of that trace, or of none for zero.
+  explicit Functionalizer(uint64_t trace_id);
+
+  uint64_t id() const { return id_; }
+
+  /// A wrapper with the type `layout`, alone on a new storage of `bytes` that holds `value` there.
+  Tensor wrap(const Tensor& value, const TensorType& layout, const SymInt& bytes) const;
+  /// The same, for a dense layout that fills its storage.
+  Tensor wrap(const Tensor& value, const TensorType& layout) const;
+
+  /// Another wrapper on the storage of `wrapper`, related to it only by their layouts.
+  Tensor wrap_alias(const Tensor& wrapper, const TensorType& layout) const;
+
+  bool owns(const Tensor& tensor) const;
+
+  /// The wrapper's current value. Like `replace`, this runs operators, so it is for use while the
+  /// slots from this one down are all that dispatch sees.
+  Tensor unwrap(const Tensor& wrapper) const;
+  /// Gives the wrapper's elements a value of its sizes and dtype. Its aliases follow.
+  void replace(const Tensor& wrapper, const Tensor& value) const;
+
+  const std::shared_ptr<FunctionalStorage>& storage_of(const Tensor& wrapper) const;
+
+  bool keeps(const Operator& op, Arguments arguments) const override;
+  Results intercept(const Operator& op, Arguments arguments) override;
+
+ private:
+  Results pass_on(const Operator& op, Arguments arguments) const;
+  void mutate(const Operator& op, Arguments arguments) const;
+  Tensor read(const Tensor& tensor) const;
+
+  uint64_t id_;
+  uint64_t trace_id_;
+};
+
+}  // namespace taper::detail

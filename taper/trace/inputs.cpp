@@ -1,0 +1,188 @@
+#include "taper/trace/inputs.h"
+
+#include <algorithm>
+
+#include "taper/base/fail.h"
+#include "taper/ops/mutation.h"
+#include "taper/symbolic/algebra.h"
+#include "taper/tensor/capture.h"
+#include "taper/tensor/overlap.h"
+
+namespace taper::detail {
+namespace {
+
+/// Runs `action` with real tensors visible as themselves.
+template <class Action>
+auto outside_trace(Action action) {
+  const ScopedValue<Capture*> real(Capture::current(), nullptr);
+  return action();
+}
+
+AddressRange buffer_range(const InputBuffer& buffer, const TensorImpl& real) {
+  return buffer.is_whole_storage() ? address_range(*real.storage) : address_range(real);
+}
+
+}  // namespace
+
+Results InputNode::backward(const Results& /*grads*/, std::span<const bool> /*needed*/) {
+  if (is_leaf_) return {};
+  fail<TraceError>(
+      "backward() inside a compiled function reached a tensor {} whose history was made outside "
+      "it. Compute that tensor inside, detach() it, or call backward() on the function's result.",
+      to_string(results[0].type));
+}
+
+void InputNode::note_visit(bool is_target) {
+  was_reached = true;
+  was_target = was_target || is_target;
+}
+
+Tensor buffer_argument(const Tensor& buffer_value, bool is_whole_storage, const Tensor& real) {
+  if (!is_whole_storage) return real;
+  const TensorType& type = type_of(buffer_value);
+  const SymInt bytes = type.sizes[0] * itemsize(type.dtype);
+  if (real.impl().storage->bytes < bytes) grow_storage(real, bytes);
+  return make_tensor(type, real.impl().storage);
+}
+
+const Tensor& Inputs::proxy(const Source& source, const Tensor& real) {
+  const TensorImpl* identity = real.handle().get();
+  const bool is_captured = source.kind == Source::Kind::Captured;
+  if (const auto known = captured_.find(identity); is_captured && known != captured_.end()) {
+    return tensors[known->second].proxy;
+  }
+  size_t index = 0;
+  if (const auto known = by_identity_.find(identity); known != by_identity_.end()) {
+    index = known->second;
+    duplicates.emplace_back(source, index);
+  } else {
+    index = add(source, real);
+  }
+  if (is_captured) captured_.emplace(identity, index);
+  return tensors[index].proxy;
+}
+
+size_t Inputs::add(const Source& source, const Tensor& real) {
+  const size_t index = tensors.size();
+  tensors.push_back({.source = source, .real = real});
+  by_identity_.emplace(real.handle().get(), index);
+  if (whole_.contains(real.handle()->storage)) {
+    place_in_whole_storage(index);
+  } else {
+    place_alone(index);
+  }
+  mirror_autograd(index);
+  return index;
+}
+
+// Slices of one dataset differ in where they lie, which hardly any program cares about.
+SymInt Inputs::run_time_value(const Input& input, const char* what, const SymInt& value) {
+  if (input.source.kind != Source::Kind::Argument) return value;
+  SymInt symbol = make_int_symbol(fmt::format("argument{}.{}", input.source.index, what),
+                                  {.lower = 0}, value.value());
+  symbols_.emplace_back(symbol);
+  return symbol;
+}
+
+void Inputs::place_alone(size_t index) {
+  Input& input = tensors[index];
+  const TensorImpl& real = *input.real.handle();
+  input.type = real.type;
+  input.type.offset = run_time_value(input, "offset", real.type.offset);
+  input.storage_bytes = run_time_value(input, "storage_bytes", real.storage->bytes);
+  const Tensor value = make_fake({real.type.dtype, input.type.sizes, input.type.strides});
+  input.proxy = functionalizer_.wrap(value, input.type, input.storage_bytes);
+  input.buffer = buffers.size();
+  buffers.push_back(
+      {index, value, functionalizer_.storage_of(input.proxy), input.proxy.impl().storage.get()});
+  buffers.back().contents->is_partial = true;
+}
+
+void Inputs::place_in_whole_storage(size_t index) {
+  Input& input = tensors[index];
+  const TensorImpl& real = *input.real.handle();
+  input.type = real.type;
+  input.storage_bytes = real.storage->bytes;
+  const auto [first, is_first] = first_in_storage_.emplace(real.storage.get(), index);
+  if (is_first) {
+    const int64_t bytes = whole_.at(real.storage);
+    // Loading a bool changes any byte but 0 and 1.
+    const bool suits = real.type.dtype != DType::Bool && bytes % itemsize(real.type.dtype) == 0;
+    const DType dtype = suits ? real.type.dtype : DType::UInt8;
+    const Tensor value = make_fake(contiguous_type(dtype, {bytes / itemsize(dtype)}));
+    input.proxy = functionalizer_.wrap(value, type_of(value), input.storage_bytes);
+    input.buffer = buffers.size();
+    buffers.push_back(
+        {index, value, functionalizer_.storage_of(input.proxy), input.proxy.impl().storage.get()});
+  }
+  input.proxy = functionalizer_.wrap_alias(tensors[first->second].proxy, input.type);
+  input.buffer = tensors[first->second].buffer;
+  if (real.base.defined()) {
+    input.view_origin = real.view_origin;
+    input.proxy.impl().base = proxy({Source::Kind::BaseOf, index}, real.base);
+    input.proxy.impl().view_origin = real.view_origin;
+  }
+}
+
+void Inputs::mirror_autograd(size_t index) {
+  Input& input = tensors[index];
+  const Edge edge = outside_trace([&] { return history(input.real); });
+  input.is_leaf = outside_trace([&] { return input.real.is_leaf(); });
+  if (edge) {
+    input.node = make_grad_node<InputNode>(input.is_leaf);
+    if (input.is_leaf) {
+      make_leaf(input.proxy, input.node);
+    } else {
+      set_history(input.proxy, add_result(input.node, input.type));
+    }
+    const Hooks& hooks = input.node->results[0].hooks = edge.node->results[edge.result].hooks;
+    for (const auto& [id, hook] : hooks) input.hooks.push_back(id);
+  }
+  make_state(input.proxy)->defer_grad([this, index] {
+    const Tensor& real = tensors[index].real;
+    if (!real.defined()) fail<TraceError>("a compiled backward pass cannot read a tensor's grad()");
+    const Tensor grad = outside_trace([&] { return real.grad(); });
+    if (grad.defined()) return proxy({Source::Kind::GradOf, index}, grad);
+    without_grad.push_back(index);
+    return Tensor();
+  });
+}
+
+std::optional<WholeStorages> Inputs::storages_for_retry() const {
+  WholeStorages whole = whole_;
+  const auto take_whole = [&](const InputBuffer& buffer) {
+    const Input& input = tensors[buffer.input];
+    const int64_t needed = estimate(input.proxy.handle()->storage->bytes);
+    int64_t& bytes = whole[input.real.handle()->storage];
+    bytes = std::max(bytes, needed);
+  };
+  std::vector<Claim> claims;
+  for (const InputBuffer& buffer : buffers) {
+    if (buffer.contents->lacked_elements || buffer.is_whole_storage()) take_whole(buffer);
+    claims.push_back({buffer_range(buffer, *tensors[buffer.input].real.handle()),
+                      buffer.is_written(), claims.size()});
+  }
+  for (const auto& [a, b] : find_conflicts(claims)) {
+    if (tensors[buffers[a].input].real.handle()->storage !=
+        tensors[buffers[b].input].real.handle()->storage) {
+      fail<TraceError>(
+          "a compiled function writes to memory that two calls of from_blob have wrapped. Wrap it "
+          "once, and pass views of that tensor.");
+    }
+    take_whole(buffers[a]);
+    take_whole(buffers[b]);
+  }
+  return whole != whole_ ? std::optional(whole) : std::nullopt;
+}
+
+void Inputs::finish() {
+  for (Input& input : tensors) {
+    if (!captured_.contains(input.real.handle().get()))
+      by_identity_.erase(input.real.handle().get());
+    input.real = {};
+    for (const uint64_t id : input.hooks) input.node->results[0].hooks.erase(id);
+  }
+  whole_.clear();
+}
+
+}  // namespace taper::detail

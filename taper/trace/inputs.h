@@ -1,0 +1,108 @@
+#pragma once
+
+// The real tensors that a trace has met, and the proxies that stand in for them.
+
+#include <deque>
+#include <unordered_map>
+
+#include "taper/autograd/history.h"
+#include "taper/trace/functionalizer.h"
+
+namespace taper::detail {
+
+/// How a call finds one of its inputs.
+struct Source {
+  enum class Kind : uint8_t { Argument, Captured, GradOf, BaseOf };
+  Kind kind = Kind::Argument;
+  size_t index = 0;  // Of the argument, or of the input whose gradient or base this is.
+  Tensor captured;
+};
+
+/// Stands for the history that an input has outside the trace.
+class InputNode final : public LeafNode {
+ public:
+  explicit InputNode(bool is_leaf) : is_leaf_(is_leaf) {}
+
+  Results backward(const Results& grads, std::span<const bool> needed) override;
+  void note_visit(bool is_target) override;
+
+  bool was_reached = false;
+  bool was_target = false;
+
+ private:
+  bool is_leaf_;
+};
+
+/// A graph input: the elements of one tensor, or a whole storage that several may share.
+struct InputBuffer {
+  size_t input = 0;  // The first that lies in it.
+  Tensor value;
+  std::shared_ptr<FunctionalStorage> contents;
+  const Storage* proxy_storage = nullptr;
+
+  bool is_whole_storage() const { return !contents->is_partial; }
+  bool is_written() const { return contents->writes != 0; }
+};
+
+struct Input {
+  Source source;
+  Tensor real;  // Dropped when the trace ends.
+  Tensor proxy;
+  size_t buffer = 0;
+
+  // The state on entry, which may be symbolic.
+  TensorType type;
+  SymInt storage_bytes;
+  std::shared_ptr<InputNode> node;  // Null unless it requires a gradient.
+  bool is_leaf = true;
+  std::vector<uint64_t> hooks;
+  /// Only inputs in a whole storage are traced as the views that they are.
+  std::optional<ViewOrigin> view_origin;
+};
+
+/// The storages that a trace takes whole, and how many bytes each must grow to beforehand.
+using WholeStorages = std::unordered_map<std::shared_ptr<Storage>, int64_t>;
+
+/// The tensor to pass for `buffer`, given the real tensor of its first input.
+Tensor buffer_argument(const Tensor& buffer_value, bool is_whole_storage, const Tensor& real);
+
+class Inputs {
+ public:
+  /// Appends the symbols that it makes to `symbols`.
+  Inputs(const Functionalizer& functionalizer, WholeStorages whole, std::vector<Scalar>& symbols)
+      : functionalizer_(functionalizer), whole_(std::move(whole)), symbols_(symbols) {}
+
+  /// The proxy for the tensor that `source` leads to.
+  const Tensor& proxy(const Source& source, const Tensor& real);
+
+  /// Which storages another attempt has to take whole: those where a write overlaps another input,
+  /// or that were used beyond an input's own elements. Nothing if this attempt stands.
+  std::optional<WholeStorages> storages_for_retry() const;
+
+  /// Lets go of the caller's tensors, and of the hooks copied from them, which from now on run
+  /// outside the trace.
+  void finish();
+
+  std::deque<Input> tensors;
+  std::vector<InputBuffer> buffers;
+  /// Further sources that led to an input met before.
+  std::vector<std::pair<Source, size_t>> duplicates;
+  /// Inputs whose gradient was read and found absent.
+  std::vector<size_t> without_grad;
+
+ private:
+  size_t add(const Source& source, const Tensor& real);
+  void place_alone(size_t index);
+  void place_in_whole_storage(size_t index);
+  void mirror_autograd(size_t index);
+  SymInt run_time_value(const Input& input, const char* what, const SymInt& value);
+
+  const Functionalizer& functionalizer_;
+  WholeStorages whole_;
+  std::vector<Scalar>& symbols_;
+  std::unordered_map<const TensorImpl*, size_t> by_identity_;
+  std::unordered_map<const TensorImpl*, size_t> captured_;
+  std::unordered_map<const Storage*, size_t> first_in_storage_;
+};
+
+}  // namespace taper::detail

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <unordered_set>
+
+#include "taper/autograd/saved_tensor.h"
+#include "taper/graph/recording.h"
+#include "taper/symbolic/shape_env.h"
+#include "taper/tensor/capture.h"
+#include "taper/tensor/generator.h"
+#include "taper/trace/inputs.h"
+
+namespace taper::detail {
+
+/// Something other than a tensor that a trace has read. See assume.h.
+struct Assumption {
+  std::string description;
+  std::function<bool()> holds;
+};
+
+/// One run of a function on proxies: the nodes it recorded, the inputs it met and what it assumed.
+///
+/// The proxies keep their autograd history, so a trace can be reopened later to record backward
+/// passes of any order, exactly as eager mode would run them.
+class Trace final : Capture, DrawSource, Interceptor {
+ public:
+  explicit Trace(WholeStorages whole_storages);
+
+  /// Until the end of the scope, this thread's operators are recorded here. One thread at a time.
+  class Session {
+   public:
+    explicit Session(Trace& trace);
+
+   private:
+    ScopedValue<Capture*> capture_;
+    ScopedValue<DrawSource*> draws_;
+    ScopedValue<ShapeEnv*> shapes_;
+    ScopedValue<const SavedValueKeeper*> keeper_;
+    ScopedValue<DispatchState> dispatch_;
+    ModeScope functionalize_;
+    ModeScope record_;
+  };
+
+  /// The trace that this thread is in, or null.
+  static Trace* current() { return static_cast<Trace*>(Capture::current()); }
+
+  // These need a session.
+
+  /// A symbol for a scalar argument.
+  Scalar run_time_scalar(const Scalar& value);
+  /// A proxy's present value as a dense graph value of `type`, fit to be a graph's output.
+  Tensor output_value(const Tensor& proxy, const TensorType& type);
+  /// The same for all that a proxy's storage holds.
+  Tensor storage_value(const Tensor& proxy);
+
+  /// What the inputs' buffers hold now, where that has changed.
+  std::vector<Graph::Write> writes() const;
+  /// The results of the run-time checks recorded so far, which a graph must compute.
+  Tensors checks() const;
+
+  void assume(const void* key, Assumption assumption);
+
+  Recording recording;
+  ShapeEnv shapes;
+  std::vector<Scalar> symbols;
+  Functionalizer functionalizer;
+  Inputs inputs;
+  std::vector<Assumption> assumptions;
+  /// The positions in `symbols` of the scalar arguments.
+  std::vector<size_t> scalar_arguments;
+  /// The position of the generator's seed, followed by its counter, if anything draws.
+  std::optional<size_t> seed_symbol;
+  int64_t draw_count = 0;
+  /// Held to reopen a trace that threads share.
+  std::mutex mutex;
+
+ private:
+  const Tensor& proxy_for(const Tensor& real) override;
+  Draw next() override;
+  bool keeps(const Operator& op, Arguments arguments) const override;
+  Results intercept(const Operator& op, Arguments arguments) override;
+
+  Tensor with_type(const std::function<Tensor()>& value, const TensorType& type);
+
+  std::unordered_set<const void*> assumed_;
+};
+
+/// Calls `run` in a session of a new trace. If the inputs turn out to need their whole storages,
+/// starts over, so `run` may be called several times.
+std::shared_ptr<Trace> trace_until_settled(const std::function<void(Trace&)>& run);
+
+}  // namespace taper::detail
