@@ -1,0 +1,38 @@
+#pragma once
+
+// Operators that run as calls into a library. To add one, define a Library in a file of its own,
+// declare it below, and list it in library.cpp.
+
+#include <cstddef>
+#include <span>
+
+#include "taper/tensor/operator.h"
+
+namespace taper::detail::cpu {
+
+/// A real tensor without its bookkeeping.
+struct RawTensor {
+  std::byte* data = nullptr;  // The first element.
+  TensorType type;
+};
+
+using RawTensors = SmallVector<RawTensor, 3>;
+
+struct Library {
+  /// A primitive whose loops this replaces, or a composite with a shape rule.
+  const Operator& (*op)() = nullptr;
+  /// Whether to take this call. The tensors may be fake, and no symbolic value may be read.
+  bool (*takes)(Arguments arguments) = nullptr;
+  /// Whether an operand may be laid out like this. Row-major must do.
+  bool (*can_read)(const TensorType& layout) = nullptr;
+  /// Fills the results, which are laid out as the shape rule says. `operands` stand for the
+  /// tensors among the arguments, in order; the other arguments are constants. Any may be empty.
+  void (*run)(const RawTensors& operands, const RawTensors& results, Arguments arguments) = nullptr;
+};
+
+/// Null if there is none for the operator.
+const Library* find_library(const Operator& op);
+
+extern const Library matmul_library;
+
+}  // namespace taper::detail::cpu

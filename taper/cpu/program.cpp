@@ -1,0 +1,92 @@
+#include "taper/cpu/program.h"
+
+#include "taper/base/fail.h"
+#include "taper/tensor/tensor_impl.h"
+
+namespace taper::detail::cpu {
+namespace {
+
+using schedule::Launch;
+
+// For each launch, in order.
+std::vector<KernelStep::Code> prepare_code(const schedule::Plan& plan, Engine engine) {
+  std::vector<loop::Kernel> kernels;
+  for (const schedule::Step& step : plan.steps) {
+    if (const auto* launch = std::get_if<Launch>(&step)) kernels.push_back(launch->kernel);
+  }
+  std::vector<KernelStep::Code> code;
+  if (engine == Engine::MachineCode) {
+    for (auto& compiled : compile_kernels(kernels)) code.emplace_back(std::move(compiled));
+    return code;
+  }
+  for (loop::Kernel& kernel : kernels) {
+    code.emplace_back(std::make_unique<const loop::Kernel>(std::move(kernel)));
+  }
+  return code;
+}
+
+}  // namespace
+
+Program::Program(const schedule::Plan& plan, Engine engine)
+    : input_count_(plan.input_count), symbol_count_(plan.symbols.size()), evaluator_(plan.symbols) {
+  FrameLayout layout(plan, evaluator_);
+  for (const TensorType& type : plan.outputs) outputs_.emplace_back(type, layout);
+  arena_bytes_ = layout.slot_of(plan.arena_bytes);
+
+  std::vector<KernelStep::Code> code = prepare_code(plan, engine);
+  auto next_code = code.begin();
+  for (const schedule::Step& step : plan.steps) {
+    if (const auto* launch = std::get_if<Launch>(&step)) {
+      steps_.emplace_back(KernelStep(*launch, std::move(*next_code++), layout));
+    } else if (const auto* call = std::get_if<schedule::Call>(&step)) {
+      steps_.emplace_back(CallStep(*call, layout));
+    }
+  }
+  blocks_ = layout.blocks();
+}
+
+void Program::evaluate(Frame& frame) const {
+  ensure(frame.slots.size() == symbol_count_, "a program is given a value for each symbol");
+  frame.slots.reserve(evaluator_.slot_count());
+  frame.slots.resize(evaluator_.slot_count());
+  evaluator_.run(frame.slots);
+  frame.addresses.reserve(input_count_ + outputs_.size() + blocks_.size());
+}
+
+void Program::run_steps(Frame& frame) const {
+  SmallVector<Allocation, 1> memory;
+  if (uses_guard_pages()) {
+    for (const FrameLayout::Block& block : blocks_) {
+      frame.addresses.push_back(memory.emplace_back(frame.slots[block.bytes]).data());
+    }
+  } else if (!blocks_.empty()) {
+    std::byte* arena = memory.emplace_back(frame.slots[arena_bytes_]).data();
+    for (const FrameLayout::Block& block : blocks_) {
+      frame.addresses.push_back(arena + frame.slots[block.offset]);
+    }
+  }
+  for (const auto& step : steps_) std::visit([&](const auto& one) { one.run(frame); }, step);
+}
+
+void Program::run(Frame& frame) const {
+  evaluate(frame);
+  run_steps(frame);
+}
+
+Results Program::run(std::span<const Tensor> inputs, std::span<const Word> symbols) const {
+  ensure(inputs.size() == input_count_, "a program is given a tensor for each input");
+  Frame frame;
+  for (const Word value : symbols) frame.slots.push_back(value);
+  evaluate(frame);
+  for (const Tensor& input : inputs) frame.addresses.push_back(address_of(input.impl()));
+  Results results;
+  results.reserve(outputs_.size());
+  for (const FrameType& type : outputs_) {
+    frame.addresses.push_back(
+        address_of(results.emplace_back(allocate_tensor(type.in(frame))).impl()));
+  }
+  run_steps(frame);
+  return results;
+}
+
+}  // namespace taper::detail::cpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "taper/cpu/call_step.h"
+#include "taper/cpu/kernel_step.h"
+#include "taper/tensor/backend.h"
+
+namespace taper::detail::cpu {
+
+enum class Engine : uint8_t { MachineCode, Interpreter };
+
+/// A plan that is ready to run.
+class Program final : public Executable {
+ public:
+  Program(const schedule::Plan& plan, Engine engine);
+
+  Results run(std::span<const Tensor> inputs, std::span<const Word> symbols) const override;
+
+  /// For a caller that has allocated the outputs. The frame holds the symbols' values, and the
+  /// addresses of the inputs and the outputs.
+  void run(Frame& frame) const;
+
+ private:
+  void evaluate(Frame& frame) const;
+  void run_steps(Frame& frame) const;
+
+  size_t input_count_;
+  size_t symbol_count_;
+  Evaluator evaluator_;
+  std::vector<FrameType> outputs_;
+  size_t arena_bytes_ = 0;  // A slot.
+  std::vector<FrameLayout::Block> blocks_;
+  std::vector<std::variant<KernelStep, CallStep>> steps_;
+};
+
+}  // namespace taper::detail::cpu

@@ -1,0 +1,143 @@
+#include "taper/schedule/loop_order.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "taper/symbolic/algebra.h"
+
+namespace taper::detail::schedule {
+namespace {
+
+using loop::Instruction;
+using loop::Op;
+
+/// A loop whose points form `count` runs of `length`.
+struct Cut {
+  size_t loop = 0;
+  SymInt count;
+  SymInt length;
+};
+
+std::optional<Cut> cut_for(const Atom& division, const Loops& loops) {
+  for (size_t i = 0; i < loops.size(); ++i) {
+    if (!identical(division.left, loops[i].symbol)) continue;
+    const std::optional<SymInt> count = exact_quotient(loops[i].extent, division.right);
+    if (count && !identical(*count, 1) && always(*count >= 0))
+      return Cut{i, *count, division.right};
+  }
+  return std::nullopt;
+}
+
+std::optional<Cut> find_cut(const SymInt& index, const Loops& loops) {
+  if (index.is_constant()) return std::nullopt;
+  for (const Term& term : terms_of(index)) {
+    for (const SymInt& factor : term.atoms) {
+      const Atom atom = inspect_atom(factor);
+      if (atom.kind != Atom::Kind::FloorDiv && atom.kind != Atom::Kind::Mod) continue;
+      if (std::optional<Cut> cut = cut_for(atom, loops)) return cut;
+      if (std::optional<Cut> cut = find_cut(atom.left, loops)) return cut;
+    }
+  }
+  return std::nullopt;
+}
+
+// A reshape leaves `i / 64` and `i % 64` in an index, which would make a vector load a gather.
+void split_at_divisions(Stage& stage) {
+  for (const Instruction& instruction : stage.code) {
+    while (const std::optional<Cut> cut = find_cut(index_of(instruction), stage.loops)) {
+      const Loop whole = stage.loops[cut->loop];
+      const Loop outer = make_loop(cut->count, whole.is_serial);
+      const Loop inner = make_loop(cut->length, whole.is_serial);
+      substitute_in(stage.code, {{whole.symbol, position_in({outer, inner})}});
+      stage.loops[cut->loop] = inner;
+      stage.loops.insert(stage.loops.begin() + static_cast<ptrdiff_t>(cut->loop), outer);
+    }
+  }
+}
+
+// Loops that do not move `index` go outermost, as do all serial loops if they must keep their
+// order.
+void sort_by_step(Stage& stage, const SymInt& index) {
+  std::vector<std::pair<int64_t, Loop>> keyed;
+  for (const Loop& loop : stage.loops) {
+    const bool is_pinned = loop.is_serial && stage.coverage == Coverage::Ordered;
+    const int64_t step = is_pinned ? 0 : std::abs(estimate(step_along(index, loop.symbol)));
+    keyed.emplace_back(step == 0 ? std::numeric_limits<int64_t>::max() : step, loop);
+  }
+  std::ranges::stable_sort(keyed, std::greater(), &std::pair<int64_t, Loop>::first);
+  for (size_t i = 0; i < keyed.size(); ++i) stage.loops[i] = keyed[i].second;
+}
+
+// The index of the first load that the most loops move.
+SymInt widest_load(const Stage& stage) {
+  SymInt widest;
+  ptrdiff_t most = 0;
+  for (const Instruction& instruction : stage.code) {
+    if (instruction.op != Op::Load) continue;
+    const ptrdiff_t count = std::ranges::count_if(
+        stage.loops, [&](const Loop& loop) { return depends_on(instruction.index, loop.symbol); });
+    if (count > most) widest = instruction.index;
+    most = std::max(most, count);
+  }
+  return widest;
+}
+
+// A reduction stores far less often than it loads, so its store only breaks ties.
+int vector_penalty(const Stage& stage, const Loop& loop) {
+  int penalty = 0;
+  bool has_contiguous_load = false;
+  for (const Instruction& instruction : stage.code) {
+    if (instruction.op != Op::Load && instruction.op != Op::Store) continue;
+    const SymInt step = step_along(instruction.index, loop.symbol);
+    const bool is_load = instruction.op == Op::Load;
+    has_contiguous_load = has_contiguous_load || (is_load && identical(step, 1));
+    if (!identical(step, 0) && !identical(step, 1)) penalty += is_load ? 2 : 1;
+  }
+  return has_contiguous_load ? penalty : std::numeric_limits<int>::max();
+}
+
+void order_reduction(Stage& stage) {
+  sort_by_step(stage, widest_load(stage));
+  const auto best =
+      std::ranges::min_element(stage.loops.rbegin(), stage.loops.rend(), {},
+                               [&](const Loop& loop) { return vector_penalty(stage, loop); });
+  std::rotate(std::prev(best.base()), best.base(), stage.loops.end());
+}
+
+bool can_merge(const Stage& stage, const Loop& outer, const Loop& inner) {
+  if (outer.is_serial != inner.is_serial) return false;
+  return std::ranges::all_of(stage.code, [&](const Instruction& instruction) {
+    const SymInt index = index_of(instruction);
+    const std::optional<SymInt> outer_step = linear_coefficient(index, outer.symbol);
+    const std::optional<SymInt> inner_step = linear_coefficient(index, inner.symbol);
+    return outer_step && inner_step && identical(*outer_step, *inner_step * inner.extent);
+  });
+}
+
+void merge_neighbours(Stage& stage) {
+  for (size_t i = stage.loops.size() - 1; i > 0; --i) {
+    const Loop outer = stage.loops[i - 1];
+    const Loop inner = stage.loops[i];
+    if (!can_merge(stage, outer, inner)) continue;
+    const Loop merged = make_loop(outer.extent * inner.extent, inner.is_serial);
+    substitute_in(stage.code, {{outer.symbol, 0}, {inner.symbol, merged.symbol}});
+    stage.loops[i - 1] = merged;
+    stage.loops.erase(stage.loops.begin() + static_cast<ptrdiff_t>(i));
+  }
+}
+
+}  // namespace
+
+void arrange_loops(Stage& stage) {
+  split_at_divisions(stage);
+  if (stage.loops.size() < 2) return;
+  if (stage.coverage != Coverage::Ordered && has_serial(stage.loops)) {
+    order_reduction(stage);
+  } else {
+    sort_by_step(stage, stage.stored_index());
+  }
+  merge_neighbours(stage);
+}
+
+}  // namespace taper::detail::schedule

@@ -1,0 +1,24 @@
+#include "taper/schedule/schedule.h"
+
+#include "taper/schedule/arena.h"
+#include "taper/schedule/assemble.h"
+#include "taper/schedule/fuse.h"
+#include "taper/schedule/in_place.h"
+#include "taper/schedule/lower.h"
+#include "taper/schedule/split.h"
+
+namespace taper::detail::schedule {
+
+Plan make_plan(const Graph& graph, const Target& target) {
+  Plan plan;
+  std::vector<Task> tasks = lower(graph, target, plan);
+  split_reductions(tasks, plan);
+  split_off_checks(tasks, plan);
+  assemble(fuse(std::move(tasks), plan), plan);
+  place_in_place(plan);
+  plan_arena(plan);
+  verify(plan);
+  return plan;
+}
+
+}  // namespace taper::detail::schedule
