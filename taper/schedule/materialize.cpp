@@ -162,6 +162,8 @@ class Analysis {
       const Uses& uses = uses_[key_of(value)];
       live.loaded = {node.arguments.front().tensor()};
       read(live.loaded.front(), uses.elements_read, uses.most_read_at_once, time);
+      // The views in between are not used late themselves, so only the last one is copied.
+      read(root_of(value), 0, 0, uses.last_time);
     } else if (node.op->form == Form::Write) {
       record_writes(node, live);
     } else {

@@ -1,0 +1,63 @@
+#include "taper/ops/ops.h"
+#include "tests/support/expect.h"
+
+namespace taper {
+namespace {
+
+// Small whole numbers, whose products and sums are exact in every dtype.
+Tensor numbers(const Shape& sizes, DType dtype) { return to(randint(-2, 3, sizes), dtype); }
+
+std::vector<double> product_by_hand(const Tensor& a, const Tensor& b) {
+  const std::vector<double> left = a.to_vector<double>();
+  const std::vector<double> right = b.to_vector<double>();
+  const int64_t m = a.size(1).value();
+  const int64_t k = a.size(2).value();
+  const int64_t n = b.size(2).value();
+  std::vector<double> product(a.size(0).value() * m * n);
+  for (int64_t place = 0; place < std::ssize(product); ++place) {
+    const int64_t row = place / n;
+    for (int64_t i = 0; i < k; ++i) {
+      product[place] += left[(row * k) + i] * right[(((row / m * k) + i) * n) + (place % n)];
+    }
+  }
+  return product;
+}
+
+Tensors in_each_layout(int64_t batch, int64_t rows, int64_t columns, DType dtype) {
+  return {numbers({batch, rows, columns}, dtype),
+          transpose(numbers({batch, columns, rows}, dtype), 1, 2),
+          transpose(numbers({rows, batch, columns}, dtype), 0, 1),
+          permute(numbers({columns, batch, rows}, dtype), {1, 2, 0}),
+          slice(numbers({batch, rows, 2 * columns}, dtype), 2, 0, {}, 2),
+          expand(numbers({1, 1, columns}, dtype), {batch, rows, columns})};
+}
+
+void check_layouts(int64_t batch, int64_t m, int64_t k, int64_t n, DType dtype) {
+  for (const Tensor& a : in_each_layout(batch, m, k, dtype)) {
+    for (const Tensor& b : in_each_layout(batch, k, n, dtype)) {
+      SCOPED_TRACE(testing::Message() << a.sizes() << a.strides() << b.sizes() << b.strides());
+      test::expect_values(matmul(a, b), product_by_hand(a, b), test::Tolerance{});
+    }
+  }
+}
+
+TEST(Matmul, float32_operands_may_have_any_layout_and_degenerate_sizes) {
+  for (const int64_t m : {0, 1, 19}) {
+    for (const int64_t k : {0, 1, 21}) {
+      for (const int64_t n : {1, 35}) check_layouts(3, m, k, n, DType::Float32);
+    }
+  }
+}
+
+TEST(Matmul, products_large_enough_for_threads_are_exact) {
+  check_layouts(1, 90, 80, 100, DType::Float32);
+  check_layouts(5, 50, 60, 70, DType::Float32);
+}
+
+TEST(Matmul, other_dtypes_take_the_library_or_loops) {
+  for (const DType dtype : {DType::BFloat16, DType::Float64}) check_layouts(2, 5, 7, 19, dtype);
+  check_layouts(2, 1, 7, 1, DType::BFloat16);
+}
+
+}  // namespace
+}  // namespace taper

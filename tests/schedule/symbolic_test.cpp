@@ -1,0 +1,64 @@
+#include "taper/cpu/backend.h"
+#include "taper/ops/ops.h"
+#include "taper/ops/registry.h"
+#include "taper/symbolic/algebra.h"
+#include "tests/schedule/plan_trial.h"
+#include "tests/support/expect.h"
+
+namespace taper::detail::schedule {
+namespace {
+
+/// A graph of one float32 input with a symbolic number of rows and of columns.
+class SymbolicSizes : public testing::Test {
+ protected:
+  SymbolicSizes() {
+    graph_.symbols = {rows_, columns_};
+    graph_.inputs = {x_};
+  }
+
+  Tensor add_node(std::string_view name, const std::vector<Argument>& arguments) {
+    const Operator* op = Registry::instance().find(name);
+    return graph_.nodes.emplace_back(make_node(*op, arguments)).results.front();
+  }
+
+  void expect_equal_to(const std::function<Tensor(const Tensor&)>& eager) {
+    const auto program = default_backend().compile(graph_);
+    for (const std::vector<Word>& sizes : {std::vector<Word>{2, 3}, {37, 20}, {5, 130}}) {
+      const Tensor x = randn({sizes[0], sizes[1]}) / 4;
+      test::expect_close(program->run({&x, 1}, sizes).front(), eager(x), {{1e-4, 1e-4}});
+    }
+  }
+
+  const SymInt rows_ = make_int_symbol("rows", {.lower = 2});
+  const SymInt columns_ = make_int_symbol("columns", {.lower = 2});
+  const Tensor x_ = make_fake({DType::Float32, {rows_, columns_}, {columns_, 1}});
+  Graph graph_;
+};
+
+TEST_F(SymbolicSizes, a_row_kernel_fuses_and_serves_all_sizes) {
+  const Tensor weights = add_node("aten::exp", {x_});
+  const Tensor largest = add_node("aten::amax", {weights, Dims{1}, true});
+  graph_.outputs = {add_node("aten::mul.Tensor", {weights, largest})};
+  EXPECT_EQ(count_kernels(cpu::plan_for(graph_)), 1);
+  expect_equal_to([](const Tensor& x) { return exp(x) * amax(exp(x), 1, KeepDim::Yes); });
+}
+
+TEST_F(SymbolicSizes, the_arena_reuses_blocks_of_the_same_size) {
+  const Tensor transposed = add_node("aten::permute", {x_, Dims{1, 0}});
+  const Tensor square = add_node("prims::matmul", {transposed, x_});
+  Tensor y = x_;
+  for (int i = 0; i < 6; ++i) y = add_node("aten::tanh", {add_node("prims::matmul", {y, square})});
+  graph_.outputs = {y};
+
+  const SymInt bytes = substitute(cpu::plan_for(graph_).arena_bytes,
+                                  [](const Scalar&) { return std::optional<Scalar>(16); });
+  EXPECT_EQ(bytes.value(), 3 * 16 * 16 * 4);
+  expect_equal_to([](const Tensor& x) {
+    Tensor expected = x;
+    for (int i = 0; i < 6; ++i) expected = tanh(matmul(expected, matmul(t(x), x)));
+    return expected;
+  });
+}
+
+}  // namespace
+}  // namespace taper::detail::schedule
