@@ -14,6 +14,9 @@ class Recording {
   /// Appends a node and returns its results, or those of an equal earlier node.
   const Results& add(const Operator& op, Arguments arguments, int backward_depth);
 
+  /// Keeps later nodes from being merged with the present ones.
+  void start_section() { positions_by_hash_.clear(); }
+
   size_t size() const { return nodes_.size(); }
   const Node& operator[](size_t position) const { return nodes_[position]; }
 

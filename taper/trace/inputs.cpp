@@ -6,7 +6,6 @@
 #include "taper/ops/mutation.h"
 #include "taper/symbolic/algebra.h"
 #include "taper/tensor/capture.h"
-#include "taper/tensor/overlap.h"
 
 namespace taper::detail {
 namespace {
@@ -16,10 +15,6 @@ template <class Action>
 auto outside_trace(Action action) {
   const ScopedValue<Capture*> real(Capture::current(), nullptr);
   return action();
-}
-
-AddressRange buffer_range(const InputBuffer& buffer, const TensorImpl& real) {
-  return buffer.is_whole_storage() ? address_range(*real.storage) : address_range(real);
 }
 
 }  // namespace
@@ -33,13 +28,18 @@ Results InputNode::backward(const Results& /*grads*/, std::span<const bool> /*ne
 }
 
 void InputNode::note_visit(bool is_target) {
+  if (function_has_returned) return;
   was_reached = true;
   was_target = was_target || is_target;
 }
 
-Tensor buffer_argument(const Tensor& buffer_value, bool is_whole_storage, const Tensor& real) {
-  if (!is_whole_storage) return real;
-  const TensorType& type = type_of(buffer_value);
+AddressRange buffer_range(const InputBuffer& buffer, const TensorImpl& real) {
+  return buffer.is_whole_storage() ? address_range(*real.storage) : address_range(real);
+}
+
+Tensor buffer_argument(const InputBuffer& buffer, const Tensor& real) {
+  if (!buffer.is_whole_storage()) return real;
+  const TensorType& type = type_of(buffer.value);
   const SymInt bytes = type.sizes[0] * itemsize(type.dtype);
   if (real.impl().storage->bytes < bytes) grow_storage(real, bytes);
   return make_tensor(type, real.impl().storage);
@@ -180,6 +180,8 @@ void Inputs::finish() {
     if (!captured_.contains(input.real.handle().get()))
       by_identity_.erase(input.real.handle().get());
     input.real = {};
+    if (input.node == nullptr) continue;
+    input.node->function_has_returned = true;
     for (const uint64_t id : input.hooks) input.node->results[0].hooks.erase(id);
   }
   whole_.clear();

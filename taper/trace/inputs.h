@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "taper/autograd/history.h"
+#include "taper/tensor/overlap.h"
 #include "taper/trace/functionalizer.h"
 
 namespace taper::detail {
@@ -26,8 +27,10 @@ class InputNode final : public LeafNode {
   Results backward(const Results& grads, std::span<const bool> needed) override;
   void note_visit(bool is_target) override;
 
+  /// What the traced function's own backward passes did.
   bool was_reached = false;
   bool was_target = false;
+  bool function_has_returned = false;
 
  private:
   bool is_leaf_;
@@ -64,7 +67,10 @@ struct Input {
 using WholeStorages = std::unordered_map<std::shared_ptr<Storage>, int64_t>;
 
 /// The tensor to pass for `buffer`, given the real tensor of its first input.
-Tensor buffer_argument(const Tensor& buffer_value, bool is_whole_storage, const Tensor& real);
+Tensor buffer_argument(const InputBuffer& buffer, const Tensor& real);
+
+/// The memory that a program may touch through `buffer`, given the same.
+AddressRange buffer_range(const InputBuffer& buffer, const TensorImpl& real);
 
 class Inputs {
  public:

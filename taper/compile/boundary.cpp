@@ -1,0 +1,232 @@
+#include "taper/compile/boundary.h"
+
+#include <algorithm>
+
+#include "taper/autograd/engine.h"
+#include "taper/base/fail.h"
+#include "taper/symbolic/algebra.h"
+
+namespace taper::detail {
+namespace {
+
+/// The sizes, then the strides, then the offset.
+SymInt& field(TensorType& type, size_t position) {
+  const size_t rank = type.sizes.size();
+  if (position < rank) return type.sizes[position];
+  return position < 2 * rank ? type.strides[position - rank] : type.offset;
+}
+
+}  // namespace
+
+void Boundary::Layout::link(Evaluator& evaluator) {
+  for (size_t position = 0; position <= 2 * type.sizes.size(); ++position) {
+    SymInt& value = field(type, position);
+    if (!value.is_constant()) slots.emplace_back(position, evaluator.add(std::exchange(value, 0)));
+  }
+}
+
+TensorType Boundary::Layout::evaluate(const Frame& frame) const {
+  TensorType result = type;
+  for (const auto& [position, slot] : slots) field(result, position) = frame.slots[slot];
+  return result;
+}
+
+// Recording.
+
+Boundary::Boundary(Trace& trace, const FlatValues& results)
+    : result_numbers_{{}, results.scalars, results.constants} {
+  // A captured tensor that is only returned, or only stored as a gradient, becomes an input here.
+  for (const Tensor& tensor : results.tensors) resolve(tensor);
+  const std::deque<Input>& inputs = trace.inputs.tensors;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    known_.emplace(key_of(inputs[i].proxy), Reference{true, i});
+    storages_.emplace(inputs[i].proxy.impl().storage.get(), Reference{true, i});
+    if (const std::shared_ptr<InputNode>& node = inputs[i].node) {
+      differentiated_inputs_.push_back(i);
+      input_edges.push_back({node});
+      if (node->was_target) inner_targets_.push_back(i);
+      if (node->was_reached && !inputs[i].is_leaf) cut_histories_.push_back(i);
+    }
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) record_change(inputs[i], i);
+  for (const Tensor& tensor : results.tensors)
+    result_tensors_.push_back(export_tensor(trace, tensor));
+  for (size_t i = 0; i < inputs.size(); ++i) record_grad(trace, inputs[i].proxy, {true, i});
+  for (size_t i = 0; i < made_proxies_.size(); ++i)
+    record_grad(trace, Tensor(made_proxies_[i]), {false, i});
+  known_ = {};
+  storages_ = {};
+  made_proxies_ = {};
+}
+
+void Boundary::record_change(const Input& input, size_t index) {
+  Change change{index};
+  const AutogradState& state = *find_state(input.proxy);
+  const bool was_moved = !identical(type_of(input.proxy), input.type);
+  if (was_moved) change.layout = {type_of(input.proxy)};
+  // A view that has only followed its base will do the same outside.
+  const bool follows_base = input.proxy.impl().base.defined() && !was_moved;
+  const bool was_retyped_leaf =
+      input.node != nullptr && input.is_leaf && state.edge && state.is_leaf();
+  if (!follows_base && !was_retyped_leaf && history(input.proxy).node != input.node) {
+    change.history = export_history(input.proxy, {true, index});
+  }
+  if (was_retyped_leaf && state.leaf != input.node) export_history(input.proxy, {true, index});
+  if (change.layout || change.history != History::Unchanged) changes_.push_back(std::move(change));
+}
+
+Boundary::History Boundary::export_history(const Tensor& proxy, Reference owner) {
+  const Edge edge = history(proxy);
+  if (!edge) return History::None;
+  const AutogradState& state = *find_state(proxy);
+  if (state.is_leaf()) {
+    input_edges.push_back(edge);
+    new_leaves_.push_back(owner);
+    return History::Leaf;
+  }
+  output_edges.push_back(edge);
+  // The real input may be a view, whose base then has to learn of the write.
+  return history_takers_
+      .emplace_back(owner, owner.is_input && state.was_written ? History::Written : History::Result)
+      .second;
+}
+
+void Boundary::record_grad(Trace& trace, const Tensor& proxy, Reference owner) {
+  AutogradState* state = find_state(proxy);
+  if (state == nullptr || state->grad_is_deferred()) return;
+  const Tensor grad = state->grad();
+  if (grad.defined()) {
+    grads_.emplace_back(owner, export_tensor(trace, grad));
+  } else if (owner.is_input) {
+    grads_.emplace_back(owner, std::nullopt);
+  }
+}
+
+Boundary::Reference Boundary::export_tensor(Trace& trace, const Tensor& tensor) {
+  const Tensor& proxy = resolve(tensor);
+  if (const auto found = known_.find(key_of(proxy)); found != known_.end()) return found->second;
+  const TensorImpl& impl = proxy.impl();
+  const auto [storage, is_new] =
+      storages_.emplace(impl.storage.get(), Reference{false, output_values.size()});
+  Made made{storage->second, {impl.type}, {}, impl.view_origin};
+  if (is_new) {
+    output_values.push_back(trace.storage_value(proxy));
+    output_storages.push_back(trace.functionalizer.storage_of(proxy));
+  }
+  if (impl.base.defined()) made.base = export_tensor(trace, impl.base);
+  const Reference reference{false, made_.size()};
+  made.history = export_history(proxy, reference);
+  made_.push_back(std::move(made));
+  made_proxies_.push_back(proxy);
+  known_.emplace(key_of(proxy), reference);
+  return reference;
+}
+
+bool Boundary::depends_on_identity() const {
+  return !changes_.empty() || !grads_.empty() || !inner_targets_.empty();
+}
+
+void Boundary::link(const Trace& trace, Evaluator& evaluator) {
+  input_count_ = trace.inputs.tensors.size();
+  symbol_count_ = trace.symbols.size();
+  for (Change& change : changes_) {
+    if (change.layout) change.layout->link(evaluator);
+  }
+  for (Made& made : made_) made.layout.link(evaluator);
+  for (const Scalar& scalar : result_numbers_.scalars)
+    result_scalar_slots_.push_back(evaluator.add(scalar));
+}
+
+// Restoring.
+
+const Tensor& Boundary::at(const Frame& frame, Reference reference) const {
+  return frame.tensors[reference.is_input ? reference.index : input_count_ + reference.index];
+}
+
+Edges Boundary::before_run(const Frame& frame) const {
+  if (!cut_histories_.empty()) {
+    Edges targets;
+    for (const size_t input : inner_targets_) targets.push_back(history(frame.tensors[input]));
+    for (const size_t input : cut_histories_) {
+      if (!leads_to(history(frame.tensors[input]), targets)) continue;
+      fail<TraceError>(
+          "grad() inside a compiled function would have to follow history made outside it, from "
+          "one of its inputs to another. Compute that input inside the function.");
+    }
+  }
+  for (const Change& change : changes_) {
+    if (change.history == History::Written || change.history == History::Result)
+      check_writable(frame.tensors[change.input]);
+  }
+  // Gradients that are about to be replaced make room for the new ones.
+  for (const auto& [owner, grad] : grads_) {
+    if (owner.is_input && grad && !grad->is_input) make_state(at(frame, owner))->set_grad({});
+  }
+  Edges edges;
+  if (!output_edges.empty()) {
+    for (const size_t input : differentiated_inputs_)
+      edges.push_back(history(frame.tensors[input]));
+  }
+  return edges;
+}
+
+FlatValues Boundary::after_run(Frame& frame, DifferentiableProgram& program,
+                               DifferentiableProgram::Run run, Edges edges) const {
+  for (const Change& change : changes_) {
+    const Tensor& real = frame.tensors[change.input];
+    if (change.layout) {
+      real.impl().type = change.layout->evaluate(frame);
+      ++real.impl().storage->version;
+      retype_leaf(real);
+    }
+    if (change.history == History::None || change.history == History::Leaf) set_history(real, {});
+  }
+  rebuild(frame, run.outputs);
+  for (const Reference leaf : new_leaves_)
+    edges.push_back(history(at(frame, leaf).requires_grad_()));
+  if (!output_edges.empty()) {
+    attach_histories(
+        frame, program.make_node(run.saved, std::move(edges), {frame.slots.data(), symbol_count_}));
+  }
+  for (const auto& [owner, grad] : grads_)
+    make_state(at(frame, owner))->set_grad(grad ? at(frame, *grad) : Tensor());
+
+  FlatValues results = result_numbers_;
+  for (const Reference reference : result_tensors_) results.tensors.push_back(at(frame, reference));
+  for (size_t i = 0; i < results.scalars.size(); ++i) {
+    results.scalars[i] = {results.scalars[i].dtype(),
+                          SymValue(frame.slots[result_scalar_slots_[i]])};
+  }
+  return results;
+}
+
+void Boundary::rebuild(Frame& frame, const Results& outputs) const {
+  for (const Made& made : made_) {
+    const Tensor& owner =
+        made.storage.is_input ? frame.tensors[made.storage.index] : outputs[made.storage.index];
+    Tensor tensor = make_tensor(made.layout.evaluate(frame), owner.handle()->storage);
+    if (made.base) {
+      const Tensor& parent = at(frame, *made.base);
+      const TensorImpl& parent_impl = *parent.handle();
+      tensor.handle()->base = parent_impl.base.defined() ? parent_impl.base : parent;
+      tensor.handle()->view_origin =
+          made.view_origin == ViewOrigin::Operator ? parent_impl.view_origin : made.view_origin;
+    }
+    frame.tensors.push_back(std::move(tensor));
+  }
+}
+
+// Bases come before their views, which therefore start out up to date with them.
+void Boundary::attach_histories(const Frame& frame, const std::shared_ptr<GradNode>& node) const {
+  for (const auto& [owner, how] : history_takers_) {
+    const Tensor& real = at(frame, owner);
+    const Edge edge = add_result(node, type_of(real));
+    if (how == History::Written) {
+      record_write(real, edge);
+    } else {
+      set_history(real, edge);
+    }
+  }
+}
+
+}  // namespace taper::detail

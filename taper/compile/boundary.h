@@ -1,0 +1,105 @@
+#pragma once
+
+#include <optional>
+
+#include "taper/compile/differentiable.h"
+#include "taper/compile/flat_values.h"
+#include "taper/compile/frame.h"
+
+namespace taper::detail {
+
+/// What a function leaves behind besides values, recorded once and restored after each run: which
+/// results alias what, their histories, and changes to the inputs' layouts, histories and `grad()`.
+///
+/// Every tensor that leaves the trace is rebuilt with the storage, layout, base and history that
+/// its proxy has, so whatever the caller does next behaves as it would have in eager mode.
+class Boundary {
+ public:
+  /// Needs a session of `trace`, whose function has just returned `results`.
+  Boundary(Trace& trace, const FlatValues& results);
+
+  /// One value per storage that the function made and that leaves it.
+  Tensors output_values;
+  std::vector<std::shared_ptr<FunctionalStorage>> output_storages;
+  /// The ends of the function's history, in the trace.
+  Edges input_edges;
+  Edges output_edges;
+
+  /// Whether the result would differ if two inputs were one tensor.
+  bool depends_on_identity() const;
+
+  /// Call once the trace can meet no more inputs.
+  void link(const Trace& trace, Evaluator& evaluator);
+
+  /// Checks what can fail before anything is written, and returns the inputs' real edges.
+  Edges before_run(const Frame& frame) const;
+  FlatValues after_run(Frame& frame, DifferentiableProgram& program, DifferentiableProgram::Run run,
+                       Edges edges) const;
+
+ private:
+  /// An input, or a tensor that the function made.
+  struct Reference {
+    bool is_input = true;
+    size_t index = 0;
+  };
+
+  /// A type whose integers may be in a frame's slots.
+  struct Layout {
+    TensorType type;
+    std::vector<std::pair<size_t, size_t>> slots;  // Which field, and its slot.
+
+    void link(Evaluator& evaluator);
+    TensorType evaluate(const Frame& frame) const;
+  };
+
+  enum class History : uint8_t { Unchanged, None, Leaf, Result, Written };
+
+  struct Made {
+    /// An input with the same storage, or else a position in `output_values`.
+    Reference storage;
+    Layout layout;
+    std::optional<Reference> base;
+    ViewOrigin view_origin = ViewOrigin::Operator;
+    History history = History::None;
+  };
+
+  struct Change {
+    size_t input = 0;
+    std::optional<Layout> layout;
+    History history = History::Unchanged;
+  };
+
+  void record_change(const Input& input, size_t index);
+  void record_grad(Trace& trace, const Tensor& proxy, Reference owner);
+  Reference export_tensor(Trace& trace, const Tensor& tensor);
+  History export_history(const Tensor& proxy, Reference owner);
+
+  const Tensor& at(const Frame& frame, Reference reference) const;
+  void rebuild(Frame& frame, const Results& outputs) const;
+  void attach_histories(const Frame& frame, const std::shared_ptr<GradNode>& node) const;
+
+  size_t input_count_ = 0;
+  size_t symbol_count_ = 0;
+  std::vector<Change> changes_;
+  std::vector<Made> made_;
+  /// Who owns each of `input_edges`: inputs as they came, then leaves that the function made.
+  std::vector<size_t> differentiated_inputs_;
+  std::vector<Reference> new_leaves_;
+  /// Who takes each of `output_edges`, and whether as a write.
+  std::vector<std::pair<Reference, History>> history_takers_;
+  std::vector<std::pair<Reference, std::optional<Reference>>> grads_;
+  /// Inputs whose outside history a backward pass inside would have followed, and its targets.
+  std::vector<size_t> cut_histories_;
+  std::vector<size_t> inner_targets_;
+
+  std::vector<Reference> result_tensors_;
+  FlatValues result_numbers_;
+  std::vector<size_t> result_scalar_slots_;
+
+  // Only while recording.
+  ValueMap<Reference> known_;
+  std::unordered_map<const Storage*, Reference> storages_;
+  Tensors made_proxies_;
+};
+
+}  // namespace taper::detail

@@ -1,0 +1,286 @@
+#include "taper/compile/differentiable.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "taper/autograd/engine.h"
+#include "taper/base/fail.h"
+#include "taper/ops/copy.h"
+#include "taper/tensor/grad_mode.h"
+
+namespace taper::detail {
+namespace {
+
+const TensorType& type_at(const Edge& edge) { return edge.node->results[edge.result].type; }
+
+/// The layout in which gradients cross a program's boundary: that of the tensor they belong to.
+TensorType gradient_type(const Edge& edge) { return type_like(type_at(edge), type_at(edge).dtype); }
+
+/// A copy with the same strides, gaps and all.
+Tensor copy_in_same_layout(const Tensor& real) {
+  const TensorType& type = type_of(real);
+  Tensor copy = allocate_tensor({type.dtype, type.sizes, type.strides});
+  const Storage& storage = *copy.impl().storage;
+  if (storage.bytes != 0) std::memcpy(storage.data, address_of(real.impl()), storage.bytes.value());
+  return copy;
+}
+
+/// `tangent` with its dimensions dense and in `order`.
+Tensor in_order(const Tensor& tangent, const Dims& order) {
+  const TensorType wanted = dense_type(tangent.dtype(), tangent.sizes(), order);
+  for (int64_t d = 0; d < wanted.dim(); ++d) {
+    if (wanted.sizes[d] > 1 && wanted.strides[d] != tangent.stride(d))
+      return convert(tangent, wanted.dtype, wanted.strides);
+  }
+  return tangent;
+}
+
+uint64_t writes_to_inputs(const Trace& trace) {
+  uint64_t writes = 0;
+  for (const InputBuffer& buffer : trace.inputs.buffers) writes += buffer.contents->writes;
+  return writes;
+}
+
+}  // namespace
+
+Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges) {
+  Joint joint{std::move(input_edges),
+              std::move(output_edges),
+              {.begin = trace.recording.size()},
+              trace.draw_count};
+  trace.recording.start_section();
+  // A rule that fails must do so only if a backward pass comes to need it, as in eager mode.
+  BackwardPass pass{.roots = joint.output_edges,
+                    .targets = joint.input_edges,
+                    .retain_graph = true,
+                    .skips_failures = true};
+  for (const Edge& output : joint.output_edges) {
+    const Tensor& tangent = joint.section.tangents.emplace_back(make_fake(gradient_type(output)));
+    pass.seeds.push_back(trace.functionalizer.wrap(tangent, type_of(tangent)));
+  }
+  const Tensors gradients = run_backward(pass);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].defined())
+      joint.section.gradients.push_back(
+          trace.output_value(gradients[i], gradient_type(joint.input_edges[i])));
+  }
+  joint.section.end = trace.recording.size();
+  return joint;
+}
+
+struct DifferentiableProgram::Backward {
+  /// Takes the saved values, then the tangents that are defined.
+  std::shared_ptr<DifferentiableProgram> program;
+  std::vector<Dims> tangent_orders;
+  /// For each output of the program: which input's gradient it is, and whether it has a history.
+  std::vector<std::pair<size_t, bool>> gradients;
+};
+
+class DifferentiableProgram::CompiledNode final : public GradNode {
+ public:
+  CompiledNode(std::shared_ptr<DifferentiableProgram> program, const Results& saved,
+               std::span<const Word> symbols)
+      : program_(std::move(program)), symbols_(symbols.begin(), symbols.end()) {
+    for (const Tensor& tensor : saved) saved_.emplace_back(tensor);
+  }
+
+  std::string name() const override { return "a compiled function"; }
+
+  Results backward(const Results& grads, std::span<const bool> needed) override {
+    Request request;
+    for (const Tensor& grad : grads) request.push_back(grad.defined());
+    request.insert(request.end(), needed.begin(), needed.end());
+    request.push_back(is_grad_enabled());
+    const Backward& pass = program_->backward_for(request);
+
+    Tensors arguments(saved_.size());
+    for (size_t i = 0; i < saved_.size(); ++i) {
+      if (pass.program->uses_input(i)) arguments[i] = saved_[i].unpack(*this);
+    }
+    for (const Tensor& grad : grads) {
+      if (grad.defined())
+        arguments.push_back(in_order(grad, pass.tangent_orders[arguments.size() - saved_.size()]));
+    }
+    Run run = pass.program->run(arguments, symbols_);
+
+    std::shared_ptr<GradNode> node;
+    if (is_grad_enabled()) {
+      Edges edges = inputs;
+      for (size_t i = saved_.size(); i < arguments.size(); ++i)
+        edges.push_back(history(arguments[i]));
+      node = pass.program->make_node(run.saved, std::move(edges), symbols_);
+    }
+    Results gradients(inputs.size());
+    for (size_t i = 0; i < run.outputs.size(); ++i) {
+      const auto [input, has_history] = pass.gradients[i];
+      if (has_history) set_history(run.outputs[i], add_result(node, type_of(run.outputs[i])));
+      gradients[input] = std::move(run.outputs[i]);
+    }
+    return gradients;
+  }
+
+  void release() override {
+    for (SavedTensor& tensor : saved_) tensor.release();
+  }
+
+ private:
+  std::shared_ptr<DifferentiableProgram> program_;
+  std::vector<SavedTensor> saved_;
+  SmallVector<Word, 8> symbols_;
+};
+
+DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, Forward forward,
+                                             Joint joint)
+    : trace_(std::move(trace)),
+      joint_(std::move(joint)),
+      output_count_(forward.graph.outputs.size()),
+      is_used_(forward.graph.inputs.size()) {
+  const Recording& recording = trace_->recording;
+  Graph& graph = forward.graph;
+  ValueSet given;
+  for (const Tensor& input : graph.inputs) given.insert(key_of(input));
+  const auto cut_nodes = [&] {
+    graph.nodes = recording.cut(roots_of(graph, forward.checks), given, forward.begin);
+  };
+  cut_nodes();
+  saved_values_ = choose_saved_values(recording, graph, joint_.section, forward.shareable);
+  plan_saving(graph, forward.shareable);
+  if (graph.outputs.size() != output_count_) cut_nodes();
+  drop_unused_inputs(graph);
+  verify(graph);
+  executable_ = default_backend().compile(graph);
+}
+
+void DifferentiableProgram::plan_saving(Graph& forward, const ValueSet& shareable) {
+  ValueMap<Saved> known;
+  for (size_t i = 0; i < forward.inputs.size(); ++i) {
+    const ValueKey key = key_of(forward.inputs[i]);
+    known.emplace(
+        key, Saved{shareable.contains(key) ? Saved::From::Input : Saved::From::CopyOfInput, i});
+  }
+  // Equal outputs are one value, and only one of them may be the one that is shareable.
+  ValueMap<int> listings;
+  for (const Tensor& output : forward.outputs) ++listings[key_of(output)];
+  for (size_t i = 0; i < forward.outputs.size(); ++i) {
+    const ValueKey key = key_of(forward.outputs[i]);
+    if (shareable.contains(key) && listings[key] == 1)
+      known.emplace(key, Saved{Saved::From::Output, i});
+  }
+  for (const Tensor& value : saved_values_) {
+    const auto [found, is_new] =
+        known.emplace(key_of(value), Saved{Saved::From::Output, forward.outputs.size()});
+    if (is_new) forward.outputs.push_back(value);
+    if (found->second.from != Saved::From::Output) is_used_[found->second.position] = true;
+    saved_.push_back(found->second);
+  }
+}
+
+void DifferentiableProgram::drop_unused_inputs(Graph& forward) {
+  ValueSet read;
+  ValueSet made;
+  const auto note = [&](const Tensor& value) {
+    if (!made.contains(key_of(value))) read.insert(key_of(value));
+  };
+  for (const Node& node : forward.nodes) {
+    for_each_tensor(node.arguments, note);
+    for (const Tensor& result : node.results) made.insert(key_of(result));
+  }
+  for (const Tensor& root : roots_of(forward, {})) note(root);
+  for (const Graph::Write& write : forward.writes) note(forward.inputs[write.input]);
+
+  Tensors inputs;
+  std::vector<size_t> new_positions;
+  for (size_t i = 0; i < forward.inputs.size(); ++i) {
+    new_positions.push_back(inputs.size());
+    if (read.erase(key_of(forward.inputs[i])) == 0) continue;
+    is_used_[i] = true;
+    graph_inputs_.push_back(i);
+    inputs.push_back(forward.inputs[i]);
+  }
+  if (!read.empty()) fail_for_unsaved_value();
+  forward.inputs = std::move(inputs);
+  for (Graph::Write& write : forward.writes) write.input = new_positions[write.input];
+}
+
+DifferentiableProgram::Run DifferentiableProgram::run(std::span<const Tensor> inputs,
+                                                      std::span<const Word> symbols) const {
+  Run run{.saved = Results(saved_.size())};
+  for (size_t i = 0; i < saved_.size(); ++i) {
+    const auto [from, position] = saved_[i];
+    if (from == Saved::From::Input) run.saved[i] = shallow_alias(inputs[position]);
+    if (from == Saved::From::CopyOfInput) run.saved[i] = copy_in_same_layout(inputs[position]);
+  }
+  SmallVector<Tensor, 8> arguments;
+  for (const size_t position : graph_inputs_) arguments.push_back(inputs[position]);
+  run.outputs = executable_->run(arguments, symbols);
+  for (size_t i = 0; i < saved_.size(); ++i) {
+    if (saved_[i].from == Saved::From::Output)
+      run.saved[i] = shallow_alias(run.outputs[saved_[i].position]);
+  }
+  run.outputs.resize(output_count_);
+  return run;
+}
+
+std::shared_ptr<GradNode> DifferentiableProgram::make_node(const Results& saved, Edges inputs,
+                                                           std::span<const Word> symbols) {
+  const auto node = make_grad_node<CompiledNode>(shared_from_this(), saved, symbols);
+  node->inputs = std::move(inputs);
+  return node;
+}
+
+const DifferentiableProgram::Backward& DifferentiableProgram::backward_for(const Request& request) {
+  const std::scoped_lock lock(trace_->mutex);
+  std::shared_ptr<const Backward>& pass = backwards_[request];
+  if (pass == nullptr) pass = compile_backward(request);
+  return *pass;
+}
+
+std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::compile_backward(
+    const Request& request) {
+  Trace& trace = *trace_;
+  const Trace::Session session(trace);
+  const ScopedValue draws(trace.draw_count, joint_.forward_draws);
+  trace.recording.start_section();
+  const size_t begin = trace.recording.size();
+  const uint64_t writes_before = writes_to_inputs(trace);
+
+  auto backward = std::make_shared<Backward>();
+  Graph graph{.symbols = trace.symbols, .inputs = saved_values_};
+  Edges input_edges = joint_.input_edges;
+  BackwardPass pass{.targets = Edges(), .retain_graph = true, .create_graph = request.back()};
+  for (size_t i = 0; i < joint_.output_edges.size(); ++i) {
+    if (!request[i]) continue;
+    const Tensor& tangent = graph.inputs.emplace_back(joint_.section.tangents[i]);
+    backward->tangent_orders.push_back(memory_order(type_of(tangent)));
+    pass.roots.push_back(joint_.output_edges[i]);
+    pass.seeds.push_back(trace.functionalizer.wrap(tangent, type_of(tangent)));
+    if (pass.create_graph) input_edges.push_back(history(pass.seeds.back().requires_grad_()));
+  }
+  for (size_t i = 0; i < joint_.input_edges.size(); ++i) {
+    pass.targets->push_back(request[joint_.output_edges.size() + i] ? joint_.input_edges[i]
+                                                                    : Edge());
+  }
+
+  const Tensors gradients = run_backward(pass);
+  if (writes_to_inputs(trace) != writes_before) {
+    fail<TraceError>(
+        "the backward pass of a compiled function writes to a tensor from outside, in a hook, a "
+        "custom Function or a checkpoint. Call backward() inside the compiled function instead.");
+  }
+  Edges output_edges;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) continue;
+    graph.outputs.push_back(trace.output_value(gradients[i], gradient_type(joint_.input_edges[i])));
+    const Edge edge = pass.create_graph ? history(gradients[i]) : Edge();
+    if (edge) output_edges.push_back(edge);
+    backward->gradients.emplace_back(i, static_cast<bool>(edge));
+  }
+  ValueSet shareable;
+  for (const Tensor& input : graph.inputs) shareable.insert(key_of(input));
+  Joint joint = trace_joint(trace, std::move(input_edges), std::move(output_edges));
+  backward->program = std::make_shared<DifferentiableProgram>(
+      trace_, Forward{std::move(graph), {}, std::move(shareable), begin}, std::move(joint));
+  return backward;
+}
+
+}  // namespace taper::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "taper/compile/partition.h"
+#include "taper/tensor/backend.h"
+#include "taper/trace/trace.h"
+
+namespace taper::detail {
+
+/// The backward pass of a traced function from all its outputs to all its inputs. It decides what
+/// is saved; the passes that really run use part of it.
+struct Joint {
+  /// In the trace's own history.
+  Edges input_edges;
+  Edges output_edges;
+  BackwardSection section;
+  int64_t forward_draws = 0;
+};
+
+/// Needs a session of `trace`.
+Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges);
+
+/// A compiled forward pass, and the backward passes that have been asked of it so far.
+///
+/// Each backward pass is traced from the history that the trace kept, for just the outputs that
+/// have a gradient and the inputs that need one, so it computes what eager mode would. Under
+/// `create_graph` it is itself a DifferentiableProgram of the saved values and the tangents, whose
+/// history leads to the original inputs. That gives derivatives of any order.
+class DifferentiableProgram : public std::enable_shared_from_this<DifferentiableProgram> {
+ public:
+  struct Forward {
+    /// Everything but the nodes, which are cut from the trace's recording.
+    Graph graph;
+    Tensors checks;
+    /// The inputs and outputs that eager mode would have saved too. Any other may be changed before
+    /// the backward pass, so it is saved as a copy.
+    ValueSet shareable;
+    /// Where its own nodes start in the recording. Earlier ones that it needs are recomputed.
+    size_t begin = 0;
+  };
+
+  DifferentiableProgram(std::shared_ptr<Trace> trace, Forward forward, Joint joint);
+
+  struct Run {
+    Results outputs;
+    Results saved;
+  };
+
+  /// Inputs that it does not use may be passed undefined.
+  bool uses_input(size_t input) const { return is_used_[input]; }
+
+  Run run(std::span<const Tensor> inputs, std::span<const Word> symbols) const;
+
+  /// The node for a run, with one real edge per input edge of the joint. The caller adds one result
+  /// per output edge.
+  std::shared_ptr<GradNode> make_node(const Results& saved, Edges inputs,
+                                      std::span<const Word> symbols);
+
+ private:
+  class CompiledNode;
+  struct Backward;
+
+  /// Which outputs have a gradient, which inputs need one, and whether it is to have a history.
+  using Request = std::vector<bool>;
+
+  struct Saved {
+    enum class From : uint8_t { Input, CopyOfInput, Output };
+    From from;
+    size_t position;
+  };
+
+  void plan_saving(Graph& forward, const ValueSet& shareable);
+  void drop_unused_inputs(Graph& forward);
+  const Backward& backward_for(const Request& request);
+  std::shared_ptr<const Backward> compile_backward(const Request& request);
+
+  std::shared_ptr<Trace> trace_;
+  Joint joint_;
+  Tensors saved_values_;
+  std::vector<Saved> saved_;
+  size_t output_count_;
+  std::vector<bool> is_used_;
+  std::vector<size_t> graph_inputs_;
+  std::unique_ptr<Executable> executable_;
+  std::map<Request, std::shared_ptr<const Backward>> backwards_;  // Under the trace's mutex.
+};
+
+}  // namespace taper::detail

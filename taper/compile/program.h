@@ -1,0 +1,32 @@
+#pragma once
+
+#include "taper/compile/boundary.h"
+#include "taper/compile/compile.h"
+#include "taper/compile/guards.h"
+
+namespace taper::detail {
+
+/// One trace of a function, compiled: check the guards, run the kernels, restore the boundary.
+class Program {
+ public:
+  Program(const FlatFunction& function, const FlatValues& arguments);
+
+  /// The results, or nothing if the program is not valid for this call.
+  std::optional<FlatValues> try_call(const FlatValues& arguments) const;
+
+ private:
+  std::shared_ptr<Trace> trace_;
+  std::optional<Evaluator> evaluator_;
+  std::optional<Boundary> boundary_;
+  std::optional<Guards> guards_;
+  std::shared_ptr<DifferentiableProgram> kernels_;
+
+  // Copied from the trace, which other threads may be extending.
+  std::vector<InputBuffer> buffers_;
+  std::vector<size_t> written_inputs_;
+  size_t symbol_count_ = 0;
+  std::optional<size_t> seed_symbol_;
+  int64_t draw_count_ = 0;
+};
+
+}  // namespace taper::detail
