@@ -139,8 +139,17 @@ TensorType type_like(const TensorType& source, DType dtype, MemoryFormat format)
 Dims memory_order(const TensorType& type) { return memory_order(type.dim(), {&type}); }
 
 Dims memory_order(int64_t rank, const SmallVector<const TensorType*, 3>& operands) {
+  const auto is_single = [&](const TensorType* operand, int64_t dim) {
+    dim -= rank - operand->dim();
+    return dim < 0 || always(operand->sizes[dim] == 1);
+  };
+  const auto is_broadcast = [&](const TensorType* operand, int64_t dim) {
+    return is_single(operand, dim) &&
+           !std::ranges::all_of(operands, [&](auto* other) { return is_single(other, dim); });
+  };
   const auto compare = [&](int64_t a, int64_t b) {
     for (const TensorType* operand : operands) {
+      if (is_broadcast(operand, a) || is_broadcast(operand, b)) continue;
       if (const int order = compare_dims(*operand, rank, a, b); order != 0) return order;
     }
     return 0;
