@@ -1,0 +1,61 @@
+#include "taper/taper.h"
+#include "tests/support/expect.h"
+
+namespace taper::optim {
+namespace {
+
+using test::expect_error;
+using test::expect_values;
+
+void expect_factors(const LrSchedule& schedule, const std::vector<double>& factors) {
+  int64_t step = 0;
+  for (const double factor : factors) {
+    EXPECT_NEAR(schedule(step), factor, 1e-12) << "at step " << step;
+    ++step;
+  }
+}
+
+TEST(LrSchedule, step_decay_falls_in_stairs) {
+  expect_factors(step_decay(2, 0.5), {1, 1, 0.5, 0.5, 0.25});
+  expect_error<ValueError>([] { step_decay(0); }, "at least 1");
+}
+
+TEST(LrSchedule, cosine_decay_ends_at_its_final_factor) {
+  expect_factors(cosine_decay(3, 0.2), {1, 0.8, 0.4, 0.2, 0.2});
+}
+
+TEST(LrSchedule, warm_up_hands_over_to_the_next_schedule) {
+  expect_factors(linear_warmup(4), {0.25, 0.5, 0.75, 1, 1});
+  expect_factors(linear_warmup(2, cosine_decay(2)), {0.5, 1, 1, 0.5, 0});
+  expect_factors(linear_warmup(0), {1});
+}
+
+TEST(LrScheduler, never_recompiles_the_step) {
+  const Tensor w = zeros({1}).requires_grad_();
+  const SGD optimizer({w}, {.lr = 2});
+  LrScheduler scheduler(optimizer, [](int64_t step) { return static_cast<double>(step + 1); });
+  const auto step = compile([&] {
+    optimizer.zero_grad();
+    w.sum().backward();
+    optimizer.step();
+  });
+  for (const double expected : {-2, -6, -12, -20}) {
+    step();
+    scheduler.step();
+    expect_values(w, {expected});
+  }
+  EXPECT_EQ(step.compile_count(), 1);
+  expect_error<TraceError>(compile([&] { scheduler.step(); }), "learning rate");
+  EXPECT_EQ(scheduler.current_step(), 4);
+}
+
+TEST(LrScheduler, resumes_from_each_groups_initial_rate) {
+  const SGD optimizer({SGD::Group{{ones({1})}, {.lr = 8}}, SGD::Group{{ones({1})}, {.lr = 4}}});
+  optimizer.set_lr(100);
+  const LrScheduler scheduler(optimizer, step_decay(1, 0.5), 2);
+  expect_values(optimizer.lr(0), {2});
+  expect_values(optimizer.lr(1), {1});
+}
+
+}  // namespace
+}  // namespace taper::optim
