@@ -16,6 +16,16 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 
 add_subdirectory(taper)
+include(cmake/install.cmake)
+
+# All that is not a test.
+add_custom_target(taper_programs DEPENDS taper)
+if(TAPER_BUILD_EXAMPLES)
+  add_subdirectory(examples/gpt)
+endif()
+if(TAPER_BUILD_EXAMPLES AND TAPER_BUILD_TESTS)
+  add_subdirectory(bench)
+endif()
 if(TAPER_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,6 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
+# Before 1.0, each minor version may break the binary interface.
+set_target_properties(taper PROPERTIES VERSION ${PROJECT_VERSION}
+                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                                       INSTALL_RPATH_USE_LINK_PATH ON)
 
 target_compile_features(taper PUBLIC cxx_std_20)
 target_include_directories(taper PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)

@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(kernel_cache TAPER_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+
 # One program for each folder that holds *_test.cpp files; its other sources go into it too.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
@@ -13,5 +15,24 @@ foreach(folder IN LISTS folders)
   # Optimizing assertions takes far longer than running them.
   target_compile_options(${folder}_tests PRIVATE -O0)
   gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
-                       PROPERTIES ENVIRONMENT TAPER_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+                       PROPERTIES ENVIRONMENT ${kernel_cache})
 endforeach()
+
+# The tests of whole programs are in Python, where PyTorch is the oracle.
+if(TAPER_BUILD_EXAMPLES)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+
+  add_executable(oracle_driver oracle/driver.cpp)
+  target_link_libraries(oracle_driver PRIVATE gpt_model)
+  target_compile_options(oracle_driver PRIVATE -O0)
+
+  file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+  foreach(script IN LISTS scripts)
+    string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.\\2" name ${script})
+    add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q ${script}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT "${kernel_cache};TAPER_BUILD_DIR=${PROJECT_BINARY_DIR}"
+      ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  endforeach()
+endif()

@@ -1,0 +1,1 @@
+"""Benchmarks of Taper beside PyTorch."""

@@ -1,0 +1,137 @@
+// Trains a byte-level GPT. Forward, backward and the AdamW update run as one compiled program.
+
+#include <fmt/format.h>
+#include <taper/taper.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <clocale>
+#include <stdexcept>
+
+#include "examples/gpt/model.h"
+#include "examples/gpt/options.h"
+#include "examples/gpt/progress.h"
+#include "examples/gpt/text.h"
+
+namespace gpt {
+namespace {
+
+namespace fs = std::filesystem;
+using taper::optim::AdamW;
+
+constexpr int64_t steps_per_checkpoint = 100;
+constexpr int64_t most_validation_batches = 32;
+constexpr double temperature = 0.8;
+
+void train(const Gpt& model, const AdamW& optimizer, std::string_view text, int64_t steps_done,
+           const Options& options) {
+  const auto train_step = taper::compile([&](const Tensor& tokens, const Tensor& targets) {
+    optimizer.zero_grad();
+    Tensor loss = model.loss(tokens, targets);
+    loss.backward();
+    optimizer.step();
+    return loss;
+  });
+
+  Progress progress(options.steps, batch_size * context);
+  for (int64_t step = steps_done + 1; step <= options.steps; ++step) {
+    const Batch batch = random_batch(text);
+    progress.finished_step(step, train_step(batch.tokens, batch.targets).item<float>());
+    if (step % steps_per_checkpoint == 0 || step == options.steps) {
+      taper::save_checkpoint(options.checkpoint, model, optimizer,
+                             {{"step", std::to_string(step)}});
+    }
+  }
+}
+
+double validation_loss(const Gpt& model, std::string_view text) {
+  const taper::NoGrad no_grad;
+  const auto loss = taper::compile(
+      [&](const Tensor& tokens, const Tensor& targets) { return model.loss(tokens, targets); });
+
+  const std::vector<Batch> batches = even_batches(text, most_validation_batches);
+  double total = 0;
+  for (const Batch& batch : batches) total += loss(batch.tokens, batch.targets).item<double>();
+  return total / static_cast<double>(batches.size());
+}
+
+/// Continues the start of `prompt`. The window slides but keeps its size, so this compiles once.
+std::string sample(const Gpt& model, std::string_view prompt, int64_t bytes) {
+  const taper::NoGrad no_grad;
+  const auto next_byte = taper::compile([&](const Tensor& window) {
+    return taper::multinomial((model(window)[0][-1] / temperature).softmax(0));
+  });
+
+  std::string text(prompt.substr(0, context));
+  for (int64_t start = 0; start < bytes; ++start) {
+    text += static_cast<char>(next_byte(windows(text, {start})).item<int64_t>());
+  }
+  return text.substr(context);
+}
+
+/// Returns the number of steps that the checkpoint has behind it.
+int64_t resume(const Gpt& model, const AdamW& optimizer, const Options& options) {
+  const std::string text = taper::load_checkpoint(options.checkpoint, model, optimizer)["step"];
+  int64_t step = 0;
+  std::from_chars(text.data(), text.data() + text.size(), step);
+  if (step <= 0) {
+    throw std::runtime_error(fmt::format("{:?} records no step", options.checkpoint.string()));
+  }
+  if (step > options.steps) {
+    throw std::runtime_error(
+        fmt::format("the checkpoint is already at step {}; pass --steps {} or more", step, step));
+  }
+  return step;
+}
+
+/// Finds a bad path now, instead of after the training that it would lose.
+void prepare_checkpoint(const Options& options) {
+  const auto refuse = [&](std::string_view reason) {
+    throw std::runtime_error(
+        fmt::format("cannot write the checkpoint {:?}: {}", options.checkpoint.string(), reason));
+  };
+  const fs::path path = fs::current_path() / options.checkpoint;
+  std::error_code error;
+  if (!path.has_filename() || fs::is_directory(path, error)) refuse("it is a folder");
+  if (options.file && fs::equivalent(path, *options.file, error)) refuse("it is the text itself");
+  fs::create_directories(path.parent_path(), error);
+  if (error) refuse(error.message());
+  if (access(path.parent_path().c_str(), W_OK) != 0) refuse("its folder is read-only");
+}
+
+void run(const Options& options) {
+  const std::string text = options.file ? read_text(*options.file) : read_own_sources();
+  const Split split(text);
+  prepare_checkpoint(options);
+
+  if (options.threads) taper::set_num_threads(*options.threads);
+  taper::manual_seed(options.seed);
+  const Gpt model;
+  const AdamW optimizer(model.parameters(), {.lr = 1e-3});
+  const int64_t steps_done = options.resume ? resume(model, optimizer, options) : 0;
+
+  fmt::print("training on {} bytes from step {}, with {} threads\n", split.training.size(),
+             steps_done, taper::get_num_threads());
+  train(model, optimizer, split.training, steps_done, options);
+  if (options.steps > steps_done) fmt::print("saved {}\n", options.checkpoint.string());
+
+  model.eval();
+  fmt::print("\nsample:\n{}\n\n", printable(sample(model, split.validation, options.sample_bytes)));
+  fmt::print("validation loss {:.4f}\n", validation_loss(model, split.validation));
+}
+
+}  // namespace
+}  // namespace gpt
+
+int main(int argc, char** argv) try {
+  std::setlocale(LC_CTYPE, "");
+  const auto options = gpt::parse_options(
+      argc, argv, {.checkpoint = gpt::project_root() / "checkpoints" / "gpt.safetensors"});
+  if (const int* status = std::get_if<int>(&options)) return *status;
+  gpt::run(std::get<gpt::Options>(options));
+  return 0;
+} catch (const std::exception& error) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "error: %s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <variant>
+
+namespace gpt {
+
+struct Options {
+  std::optional<std::filesystem::path> file;
+  int64_t steps = 200;
+  int64_t sample_bytes = 200;
+  uint64_t seed = 0;
+  std::optional<int> threads;
+  std::filesystem::path checkpoint;
+  bool resume = false;
+};
+
+/// The options, or the exit status once help or a usage error has been printed.
+std::variant<Options, int> parse_options(int argc, char** argv, Options defaults);
+
+}  // namespace gpt
