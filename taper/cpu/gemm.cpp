@@ -3,8 +3,10 @@
 #include <omp.h>
 
 #include <array>
+#include <mutex>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <string_view>
+#include <vector>
 
 #include "taper/base/fail.h"
 #include "taper/cpu/shared_cache.h"
@@ -53,27 +55,80 @@ bool has_fast_bfloat16() {
   return found && !std::string_view(found.impl_info_str()).starts_with("ref");
 }
 
-void check_status(dnnl_status_t status) {
+[[noreturn]] void fail_with(dnnl_status_t status) {
   if (status == dnnl_out_of_memory) fail<OutOfMemoryError>("oneDNN ran out of memory");
-  if (status != dnnl_success) {
-    fail<InternalError>("oneDNN failed with status {}", static_cast<int>(status));
+  fail<InternalError>("oneDNN failed with status {}", static_cast<int>(status));
+}
+
+// Returns what `call` does, with oneDNN's exceptions turned into Taper's.
+template <class Call>
+auto translating_errors(const Call& call) {
+  try {
+    return call();
+  } catch (const dnnl::error& error) {
+    fail_with(error.status);
   }
 }
+
+/// What oneDNN needs for one run. Making it takes longer than a small product.
+class Bindings {
+ public:
+  explicit Bindings(const dnnl::matmul::primitive_desc& description) : stream_(engine()) {
+    bind(DNNL_ARG_SRC, description.src_desc());
+    bind(DNNL_ARG_WEIGHTS, description.weights_desc());
+    bind(DNNL_ARG_DST, description.dst_desc());
+    if (description.scratchpad_desc().get_size() > 0) {
+      bind(DNNL_ARG_SCRATCHPAD, description.scratchpad_desc());
+    }
+  }
+
+  /// With OpenMP, the product is done when this returns.
+  void run(const dnnl::matmul& matmul, const std::array<const std::byte*, 4>& addresses) const {
+    for (size_t i = 0; i < memories_.size(); ++i) {
+      // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): oneDNN has no read-only memory.
+      memories_[i].set_data_handle(const_cast<std::byte*>(addresses[i]));
+    }
+    const dnnl_status_t status = dnnl_primitive_execute(
+        matmul.get(), stream_.get(), static_cast<int>(arguments_.size()), arguments_.data());
+    if (status != dnnl_success) fail_with(status);
+  }
+
+ private:
+  void bind(int role, const dnnl::memory::desc& layout) {
+    arguments_.push_back({role, memories_.emplace_back(layout, engine(), nullptr).get()});
+  }
+
+  dnnl::stream stream_;
+  std::vector<dnnl::memory> memories_;
+  std::vector<dnnl_exec_arg_t> arguments_;
+};
 
 }  // namespace
 
 struct Gemm::Primitive {
-  explicit Primitive(const dnnl::matmul::primitive_desc& description)
-      : matmul(description),
-        layouts{description.src_desc(), description.weights_desc(), description.dst_desc(),
-                description.scratchpad_desc()},
-        scratch_bytes(layouts.back().get_size()) {}
+  explicit Primitive(const GemmShape& shape)
+      : description(describe(shape)),
+        matmul(description),
+        scratch_bytes(description.scratchpad_desc().get_size()) {}
 
-  static constexpr std::array roles = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST,
-                                       DNNL_ARG_SCRATCHPAD};
+  Bindings take_bindings() const {
+    const std::lock_guard lock(mutex);
+    if (idle.empty()) return Bindings(description);
+    Bindings bindings = std::move(idle.back());
+    idle.pop_back();
+    return bindings;
+  }
+
+  void give_back(Bindings bindings) const {
+    const std::lock_guard lock(mutex);
+    idle.push_back(std::move(bindings));
+  }
+
+  dnnl::matmul::primitive_desc description;
   dnnl::matmul matmul;
-  std::array<dnnl::memory::desc, roles.size()> layouts;
   size_t scratch_bytes;
+  mutable std::mutex mutex;
+  mutable std::vector<Bindings> idle;
 };
 
 bool has_fast_gemm(DType dtype) {
@@ -96,35 +151,19 @@ Gemm::Gemm(const GemmShape& shape, int threads) : threads_(threads) {
                         threads};
   primitive_ = cache->find_or_make(key, [&] {
     const ThreadLimit limit(threads);
-    try {
-      const dnnl::matmul::primitive_desc description = describe(shape);
-      ensure(static_cast<bool>(description), "oneDNN can multiply these matrices");
-      return std::make_shared<const Primitive>(description);
-    } catch (const dnnl::error& error) {
-      check_status(error.status);
-      throw;
-    }
+    return translating_errors([&] { return std::make_shared<const Primitive>(shape); });
   });
 }
 
 size_t Gemm::scratch_bytes() const { return primitive_->scratch_bytes; }
 
 void Gemm::run(const std::byte* a, const std::byte* b, std::byte* c, std::byte* scratch) const {
-  const std::array<const std::byte*, Primitive::roles.size()> addresses = {a, b, c, scratch};
-  std::array<dnnl::memory, addresses.size()> memories;
-  std::array<dnnl_exec_arg_t, addresses.size()> arguments = {};
-  const size_t count = addresses.size() - (scratch_bytes() == 0 ? 1 : 0);
-  for (size_t i = 0; i < count; ++i) {
-    // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): oneDNN has no read-only memory.
-    memories[i] =
-        dnnl::memory(primitive_->layouts[i], engine(), const_cast<std::byte*>(addresses[i]));
-    arguments[i] = {Primitive::roles[i], memories[i].get()};
-  }
-  // With OpenMP, a stream runs each primitive before returning.
-  const dnnl::stream stream(engine());
   const ThreadLimit limit(threads_);
-  check_status(dnnl_primitive_execute(primitive_->matmul.get(), stream.get(),
-                                      static_cast<int>(count), arguments.data()));
+  translating_errors([&] {
+    Bindings bindings = primitive_->take_bindings();
+    bindings.run(primitive_->matmul, {a, b, c, scratch});
+    primitive_->give_back(std::move(bindings));
+  });
 }
 
 }  // namespace taper::detail::cpu
