@@ -69,39 +69,50 @@ void sort_by_step(Stage& stage, const SymInt& index) {
   for (size_t i = 0; i < keyed.size(); ++i) stage.loops[i] = keyed[i].second;
 }
 
-// The index of the first load that the most loops move.
-SymInt widest_load(const Stage& stage) {
-  SymInt widest;
-  ptrdiff_t most = 0;
+// The loads' indices, as if each position that comes from data took big steps along the loops that
+// the data depends on.
+Shape likely_load_indices(const Stage& stage) {
+  Shape indices;
+  std::vector<SymInt> origins;  // For each instruction, an index that its value depends on.
+  Substitution positions;
   for (const Instruction& instruction : stage.code) {
-    if (instruction.op != Op::Load) continue;
-    const ptrdiff_t count = std::ranges::count_if(
-        stage.loops, [&](const Loop& loop) { return depends_on(instruction.index, loop.symbol); });
-    if (count > most) widest = instruction.index;
-    most = std::max(most, count);
+    SymInt origin = substituted(index_of(instruction), positions);
+    for (const loop::ValueId operand : instruction.operands) {
+      if (operand != loop::no_value && origin.is_constant()) origin = origins[operand];
+    }
+    if (instruction.op == Op::Bind) positions.emplace_back(instruction.scalar.to_int(), 2 * origin);
+    if (instruction.op == Op::Load) indices.push_back(origin);
+    origins.push_back(std::move(origin));
   }
-  return widest;
+  return indices;
 }
 
 // A reduction stores far less often than it loads, so its store only breaks ties.
-int vector_penalty(const Stage& stage, const Loop& loop) {
-  int penalty = 0;
+int vector_penalty(const Shape& loads, const SymInt& store, const Loop& loop) {
+  const auto is_scattered = [](const SymInt& step) {
+    return !identical(step, 0) && !identical(step, 1);
+  };
+  int penalty = is_scattered(step_along(store, loop.symbol)) ? 1 : 0;
   bool has_contiguous_load = false;
-  for (const Instruction& instruction : stage.code) {
-    if (instruction.op != Op::Load && instruction.op != Op::Store) continue;
-    const SymInt step = step_along(instruction.index, loop.symbol);
-    const bool is_load = instruction.op == Op::Load;
-    has_contiguous_load = has_contiguous_load || (is_load && identical(step, 1));
-    if (!identical(step, 0) && !identical(step, 1)) penalty += is_load ? 2 : 1;
+  for (const SymInt& load : loads) {
+    const SymInt step = step_along(load, loop.symbol);
+    has_contiguous_load = has_contiguous_load || identical(step, 1);
+    if (is_scattered(step)) penalty += 2;
   }
   return has_contiguous_load ? penalty : std::numeric_limits<int>::max();
 }
 
+// Follows the first load that the most loops move, but ends with the best loop for vectors.
 void order_reduction(Stage& stage) {
-  sort_by_step(stage, widest_load(stage));
-  const auto best =
-      std::ranges::min_element(stage.loops.rbegin(), stage.loops.rend(), {},
-                               [&](const Loop& loop) { return vector_penalty(stage, loop); });
+  const Shape loads = likely_load_indices(stage);
+  const SymInt* widest = std::ranges::max_element(loads, {}, [&](const SymInt& index) {
+    return std::ranges::count_if(stage.loops,
+                                 [&](const Loop& loop) { return depends_on(index, loop.symbol); });
+  });
+  if (widest != loads.end()) sort_by_step(stage, *widest);
+  const auto best = std::ranges::min_element(
+      stage.loops.rbegin(), stage.loops.rend(), {},
+      [&](const Loop& loop) { return vector_penalty(loads, stage.stored_index(), loop); });
   std::rotate(std::prev(best.base()), best.base(), stage.loops.end());
 }
 

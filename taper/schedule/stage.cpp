@@ -129,9 +129,11 @@ void remove_dead_code(std::vector<Instruction>& code) {
 }
 
 int cost_of(const Instruction& instruction) {
+  constexpr int gather_cost = 4;
   constexpr int math_function_cost = 10;
   const Op op = instruction.op;
   if (op == Op::Value || op == Op::Cast || op == Op::Bitcast) return 0;
+  if (op == Op::Bind) return gather_cost;
   const bool is_math_function = op == Op::Sqrt || (op >= Op::Exp && op <= Op::Atan2) ||
                                 op == Op::Div || op == Op::Rem || op == Op::Pow;
   return is_math_function ? math_function_cost : 1;

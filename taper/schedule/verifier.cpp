@@ -39,9 +39,11 @@ void verify_contents(const Plan& plan) {
 
   for (BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
     const Buffer& buffer = plan.buffers[id];
-    const bool is_result = buffer.home == Home::Input ||
-                           (buffer.home == Home::Output && held[buffer.owner] == no_buffer);
-    if (is_result) require_held(id, "is not in its memory at the end");
+    if (buffer.home == Home::Input) require_held(id, "does not get its final value");
+    if (buffer.home != Home::Output) continue;
+    const BufferId last = held[buffer.owner];
+    require(last != no_buffer && plan.buffers[last].home == Home::Output, plan, id,
+            "is an output, but is not in its memory at the end");
   }
 }
 

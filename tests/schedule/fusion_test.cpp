@@ -40,6 +40,14 @@ TEST(Fusion, layer_norm_takes_in_its_producer_and_its_reshaped_consumer) {
   EXPECT_EQ(launches_of(plan).front()->kernel.lanes, Lanes::Serial);
 }
 
+TEST(Fusion, a_row_kernel_runs_along_rows_that_it_gathers) {
+  const Plan plan = checked_plan(
+      [](const Tensors& in) { return Tensors{layer_norm(embedding(in[0], in[1]), {256})}; },
+      {randn({10, 256}), randint(10, {4, 100})});
+  ASSERT_EQ(count_kernels(plan), 2) << to_string(plan);  // The first checks the indices.
+  EXPECT_EQ(launches_of(plan).back()->kernel.lanes, Lanes::Serial);
+}
+
 TEST(Fusion, softmax_computes_each_exponential_once) {
   const Plan plan = checked_plan(
       [](const Tensors& in) { return Tensors{softmax(in[0] * 0.5, -1)}; }, {randn({3, 7, 45})});
