@@ -127,11 +127,8 @@ struct Arange {
   static Expr lower(Lowering& loop, const Index& at, const Scalar& start, const Scalar& end,
                     const Scalar& step, OptionalDType /*dtype*/) {
     const DType dtype = loop.result_type().dtype;
-    loop::Builder& builder = loop.builder();
-    if (!has_float(start, end, step)) {
-      return builder.value(start.to_int() + (step.to_int() * at[0]), dtype);
-    }
-    const Expr first = builder.value(start, DType::Float64);
+    const bool is_exact = dtype == DType::Int64 || !has_float(start, end, step);
+    const Expr first = loop.builder().value(start, is_exact ? DType::Int64 : DType::Float64);
     const Expr stride = like(first, step);
     return cast(first + stride * like(first, at[0]), dtype);
   }
@@ -152,14 +149,16 @@ struct Linspace {
   // Each half counts from its own end, so that both ends are exact.
   static Expr lower(Lowering& loop, const Index& at, const Scalar& start, const Scalar& end,
                     const SymInt& steps, OptionalDType /*dtype*/) {
-    const Expr first = loop.builder().value(start, DType::Float64);
-    const Expr last = like(first, end);
+    const DType dtype = loop.result_type().dtype;
+    const DType ends = is_integer(dtype) ? dtype : DType::Float64;
+    const Expr first = cast(loop.builder().value(start, ends), DType::Float64);
+    const Expr last = cast(loop.builder().value(end, ends), DType::Float64);
     const Expr done = like(first, at[0]);
     const Expr gaps = like(first, max(steps - 1, 1));
     const Expr stride = (last - first) / gaps;
     const Expr left = gaps - done;
     const Expr value = select(done < left, first + stride * done, last - stride * left);
-    return cast(value, loop.result_type().dtype);
+    return cast(value, dtype);
   }
 };
 

@@ -195,7 +195,9 @@ struct Forms;
 template <class... Parameters, Update (*describe)(const Tensor&, Parameters...)>
 struct Forms<describe> {
   struct Copying {
-    static Tensor body(const Tensor& x, Parameters... rest) { return put(x, describe(x, rest...)); }
+    static Tensor body(const Tensor& x, Parameters... rest) {
+      return put(contiguous(x), describe(x, rest...));
+    }
   };
   struct InPlace {
     static Tensor body(const Tensor& x, Parameters... rest) {
@@ -204,10 +206,16 @@ struct Forms<describe> {
   };
 };
 
-struct IndexPut : Forms<index_put_update>::Copying {
+struct IndexPut {
   static constexpr std::string_view schema =
       "aten::index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) "
       "-> Tensor";
+
+  // Unlike the others, it keeps the layout of `x`.
+  static Tensor body(const Tensor& x, const Tensors& indices, const Tensor& values,
+                     bool accumulate) {
+    return put(x, index_put_update(x, indices, values, accumulate));
+  }
 };
 
 struct IndexPutInPlace : Forms<index_put_update>::InPlace {

@@ -82,7 +82,7 @@ struct RowNorm {
   }
 
   Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
-    Tensor y = normalize(x).normalized;
+    Tensor y = normalize(contiguous(x)).normalized;
     if (weight.defined()) y = y * weight;
     if (bias.defined()) y = y + bias;
     return to(y, x.dtype());
@@ -147,7 +147,7 @@ struct LayerNorm {
     const RowNorm norm = rows(x, shape, eps);
     check_affine(weight, "the weight", x, shape);
     check_affine(bias, "the bias", x, shape);
-    return norm.forward(contiguous(x), weight, bias);
+    return norm.forward(x, weight, bias);
   }
 
   static void vjp(Tape& tape, const Tensor& x, const Shape& shape, const Tensor& weight,

@@ -81,7 +81,10 @@ struct VectorNorm {
     if (order == 1) return sum(abs(x), dims, keepdim);
     if (order == 0) return sum(x != 0, dims, keepdim, x.dtype());
     if (std::isinf(order)) return (order > 0 ? amax : amin)(abs(x), dims, keepdim);
-    if (order < 0) return pow(sum(pow(abs(x), order), dims, keepdim), 1 / order);
+    if (order < 0) {
+      ReducedDims(x, dims, keepdim).check_not_empty();
+      return pow(sum(pow(abs(x), order), dims, keepdim), 1 / order);
+    }
     return power_flat_at_zero(sum(power_flat_at_zero(abs(x), order), dims, keepdim), 1 / order);
   }
 

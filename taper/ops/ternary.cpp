@@ -74,20 +74,20 @@ struct Clamp {
 
   static TensorType infer(const Tensor& x, const Bound& min, const Bound& max) {
     if (!min && !max) fail<ValueError>("needs at least one of min and max.");
-    TensorType type = Operands(x, min, max).result_type(Domain::Numbers);
+    TensorType type = Operands(x, min, max).result_type(Domain::Any);
     if (min && !min->is_tensor()) check_fits(min->scalar(), type.dtype);
     if (max && !max->is_tensor()) check_fits(max->scalar(), type.dtype);
     return type;
   }
 
   // As in PyTorch, an element that equals a bound shares the gradient with it if that is a tensor,
-  // and gets none if it is a number.
+  // and gets none if it is a number. The negated comparisons let a gradient through at NaN.
 
   static Tensor input_gradient(const Tensor& grad, const Tensor& x, const Bound& min,
                                const Bound& max) {
     Tensor result = grad;
-    if (min) result = only_where(result, min->is_tensor() ? ge(x, *min) : gt(x, *min));
-    if (max) result = only_where(result, max->is_tensor() ? le(x, *max) : lt(x, *max));
+    if (min) result = only_where(result, min->is_tensor() ? ~lt(x, *min) : gt(x, *min));
+    if (max) result = only_where(result, max->is_tensor() ? ~gt(x, *max) : lt(x, *max));
     if (min && min->is_tensor()) result = where(ties(x, *min, min, max), result / 2, result);
     if (max && max->is_tensor()) result = where(ties(x, *max, min, max), result / 2, result);
     return result;
@@ -95,13 +95,13 @@ struct Clamp {
 
   static Tensor min_gradient(const Tensor& grad, const Tensor& x, const Operand& min,
                              const Bound& max) {
-    const Tensor wins = max ? lt(x, min) & le(min, *max) : lt(x, min);
+    const Tensor wins = max ? ~ge(x, min) & le(min, *max) : ~ge(x, min);
     return where(ties(x, min, min, max), grad / 2, only_where(grad, wins));
   }
 
   static Tensor max_gradient(const Tensor& grad, const Tensor& x, const Bound& min,
                              const Operand& max) {
-    const Tensor wins = min ? gt(x, max) | lt(max, *min) : gt(x, max);
+    const Tensor wins = min ? ~le(x, max) | lt(max, *min) : ~le(x, max);
     return where(ties(x, max, min, max), grad / 2, only_where(grad, wins));
   }
 
