@@ -1,0 +1,92 @@
+#include "tests/ops/table.h"
+
+namespace taper::test {
+
+// clang-format off
+Rows rearrange_rows() {
+  return {
+      {"cat", [](In x) { return cat(x, 1); }, {real({2, 3}), real({2, 0}), real({2, 1})},
+       {{{2, 4}, {0.484375, -1.04688, 1.42188, -1.20312, -0.109375, -1.64062, 0.828125, 1.26562}}},
+       TakesIntegers},
+      {"stack", [](In x) { return stack({x[0], x[1], x[0]}, -1); }, {real({2}), real({2})},
+       {{{2, 3}, {0.484375, 1.64062, 0.484375, -1.04688, 0.109375, -1.04688}}}, TakesIntegers},
+      {"flip", [](In x) { return flip(x[0], {0, -1}); }, {real({2, 3})},
+       {{{2, 3}, {0.828125, -1.64062, -0.109375, 1.42188, -1.04688, 0.484375}}}, TakesIntegers},
+      {"repeat", [](In x) { return repeat(x[0], {2, 1, 2}); }, {real({1, 2})},
+       {{{2, 1, 4}, {0.484375, -1.04688, 0.484375, -1.04688, 0.484375, -1.04688, 0.484375,
+         -1.04688}}}, TakesIntegers},
+      {"pad", [](In x) { return pad(x[0], {2, -1, 0, 1}, 7); }, {real({2, 3})},
+       {{{3, 4}, {7, 7, 0.484375, -1.04688, 7, 7, -0.109375, -1.64062, 7, 7, 7, 7}}},
+       TakesIntegers},
+      {"tril", [](In x) { return tril(x[0]); }, {real({2, 3})},
+       {{{2, 3}, {0.484375, 0, 0, -0.109375, -1.64062, 0}}}, TakesIntegers},
+      {"triu", [](In x) { return triu(x[0], -1); }, {real({2, 3, 2})},
+       {{{2, 3, 2}, {0.484375, -1.04688, 1.42188, -0.109375, 0, 0.828125, -0.703125, 1.76562,
+         0.234375, -1.26562, 0, -0.328125}}}, TakesIntegers},
+  };
+}
+
+Rows indexing_rows() {
+  return {
+      {"embedding", [](In x) { return embedding(x[0], x[1]); },
+       {real({3, 2}), given({2, 2}, {2, 0, 1, 1})},
+       {{{2, 2, 2}, {-1.64062, 0.828125, 0.484375, -1.04688, 1.42188, -0.109375, 1.42188,
+         -0.109375}}}, TakesIntegers},
+      {"embedding_padded", [](In x) { return embedding(x[0], x[1], -2); },
+       {real({3, 2}), given({2, 2}, {2, 0, 1, 1})},
+       {{{2, 2, 2}, {-1.64062, 0.828125, 0.484375, -1.04688, 1.42188, -0.109375, 1.42188,
+         -0.109375}}}, CutsGradient},
+      {"index_select", [](In x) { return index_select(x[0], 1, x[1]); },
+       {real({2, 3}), given({3}, {2, 0, 2})},
+       {{{2, 3}, {1.42188, 0.484375, 1.42188, 0.828125, -0.109375, 0.828125}}}, TakesIntegers},
+      {"gather", [](In x) { return gather(x[0], 1, x[1]); },
+       {real({3, 3}), given({2, 2}, {2, 0, 1, 1})},
+       {{{2, 2}, {1.42188, 0.484375, -1.64062, -1.64062}}}, TakesIntegers},
+      {"index", [](In x) { return index(x[0], {{}, x[1], x[2]}); },
+       {real({2, 3, 2}), given({2, 1}, {-1, 0}), given({2}, {1, 1})},
+       {{{2, 2, 2}, {0.828125, 0.828125, -1.04688, -1.04688, -0.328125, -0.328125, 1.76562,
+         1.76562}}}, TakesIntegers},
+      {"index_apart", [](In x) { return index(x[0], {x[1], {}, x[1]}); },
+       {real({2, 3, 2}), given({2}, {1, -2})},
+       {{{2, 3}, {1.76562, -1.26562, -0.328125, 0.484375, 1.42188, -1.64062}}}, TakesIntegers},
+      {"index_put", [](In x) { return index_put(x[0], {x[1]}, x[2], true); },
+       {real({3, 2}), given({3}, {-1, 0, 2}), real({2})},
+       {{{3, 2}, {-0.71875, 0.21875, 1.42188, -0.109375, -4.04688, 3.35938}}}, TakesIntegers},
+      {"index_put_", [](In x) { return index_put_(clone(x[0]), {x[1]}, x[2], true); },
+       {real({3, 2}), given({3}, {-1, 0, 2}), real({2})},
+       {{{3, 2}, {-0.71875, 0.21875, 1.42188, -0.109375, -4.04688, 3.35938}}}, TakesIntegers},
+      {"index_add", [](In x) { return index_add(x[0], 1, x[1], x[2], 2); },
+       {real({2, 3}), given({2}, {2, 2}), real({2, 2})},
+       {{{2, 3}, {0.484375, -1.04688, 1.54688, -0.109375, -1.64062, -3.29688}}}, TakesIntegers},
+      {"index_add_", [](In x) { return index_add_(clone(x[0]), 1, x[1], x[2], 2); },
+       {real({2, 3}), given({2}, {2, 2}), real({2, 2})},
+       {{{2, 3}, {0.484375, -1.04688, 1.54688, -0.109375, -1.64062, -3.29688}}}, TakesIntegers},
+      {"index_copy", [](In x) { return index_copy(x[0], 0, x[1], x[2]); },
+       {real({3, 2}), given({2}, {2, 0}), real({2, 2})},
+       {{{3, 2}, {-0.265625, -1.79688, 1.42188, -0.109375, -1.20312, 1.26562}}}, TakesIntegers},
+      {"index_copy_", [](In x) { return index_copy_(clone(x[0]), 0, x[1], x[2]); },
+       {real({3, 2}), given({2}, {2, 0}), real({2, 2})},
+       {{{3, 2}, {-0.265625, -1.79688, 1.42188, -0.109375, -1.20312, 1.26562}}}, TakesIntegers},
+      {"scatter", [](In x) { return scatter(x[0], 1, x[1], x[2]); },
+       {real({2, 3}), given({2, 2}, {2, 0, 1, 2}), real({2, 3})},
+       {{{2, 3}, {1.26562, -1.04688, -1.20312, -0.109375, -1.79688, 0.671875}}}, TakesIntegers},
+      {"scatter_", [](In x) { return scatter_(clone(x[0]), 1, x[1], x[2]); },
+       {real({2, 3}), given({2, 2}, {2, 0, 1, 2}), real({2, 3})},
+       {{{2, 3}, {1.26562, -1.04688, -1.20312, -0.109375, -1.79688, 0.671875}}}, TakesIntegers},
+      {"scatter_add", [](In x) { return scatter_add(x[0], 1, x[1], x[2]); },
+       {real({2, 3}), given({2, 2}, {2, 0, 1, 1}), real({2, 2})},
+       {{{2, 3}, {1.75, -1.04688, 0.21875, -0.109375, -3.70312, 0.828125}}}, TakesIntegers},
+      {"scatter_add_", [](In x) { return scatter_add_(clone(x[0]), 1, x[1], x[2]); },
+       {real({2, 3}), given({2, 2}, {2, 0, 1, 1}), real({2, 2})},
+       {{{2, 3}, {1.75, -1.04688, 0.21875, -0.109375, -3.70312, 0.828125}}}, TakesIntegers},
+      {"index_put_replacing", [](In x) { return index_put(x[0], {{}, x[1]}, x[2]); },
+       {real({2, 3}), given({2}, {-1, 0}), real({2, 1})},
+       {{{2, 3}, {-1.20312, -1.04688, -1.20312, 1.26562, -1.64062, 1.26562}}}, TakesIntegers},
+      {"scatter_number", [](In x) { return scatter(x[0], 0, x[1], 9); },
+       {real({3, 2}), given({2, 2}, {2, 0, 1, 1})}, {{{3, 2}, {0.484375, 9, 9, 9, 9, 0.828125}}},
+       TakesIntegers},
+  };
+}
+// clang-format on
+
+}  // namespace taper::test

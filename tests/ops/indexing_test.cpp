@@ -1,0 +1,81 @@
+#include "taper/autograd/grad.h"
+#include "taper/compile/compile.h"
+#include "taper/ops/ops.h"
+#include "tests/support/expect.h"
+
+namespace taper::test {
+namespace {
+
+TEST(Indexing, positions_out_of_range_throw) {
+  const Tensor x = ones({3, 2});
+  const std::string message = "index 3 is out of range for a dimension of size 3";
+  expect_error<IndexError>([&] { embedding(x, tensor({0, 3})); }, "embedding: " + message);
+  expect_error<IndexError>([&] { gather(x, 0, tensor({3}, {1, 1})); }, "gather: " + message);
+  expect_error<IndexError>([&] { index_select(x, 0, tensor({-1})); }, "index -1 is out of range");
+  expect_error<IndexError>([&] { index(x, {tensor({-4})}); }, "index -4 is out of range");
+  expect_error<IndexError>([&] { index(ones({0}), {tensor({0})}); }, "size 0");
+}
+
+TEST(Indexing, a_bad_position_throws_in_a_compiled_function_that_drops_the_result) {
+  const auto f = compile([](const Tensor& x, const Tensor& at) {
+    index_select(x, 0, at);
+    return x + 1;
+  });
+  expect_values(f(ones({2}), tensor({1})), {2, 2});
+  expect_error<IndexError>([&] { f(ones({2}), tensor({2})); }, "index 2 is out of range");
+}
+
+TEST(Indexing, a_failed_write_changes_nothing) {
+  const Tensor x = zeros({3});
+  expect_error<IndexError>([&] { scatter_(x, 0, tensor({0, 5}), 1); }, "scatter_: index 5");
+  expect_values(x, {0, 0, 0});
+}
+
+TEST(Indexing, the_last_of_repeated_positions_stays) {
+  const Tensor at = zeros({100}, DType::Int32);
+  expect_values(index_put(zeros({2}), {at}, arange(100.0)), {99, 0});
+  expect_values(index_put(zeros({2}), {at}, arange(100.0), true), {4950, 0});
+}
+
+TEST(Indexing, writes_in_place_go_through_views) {
+  const Tensor x = zeros({2, 3});
+  index_copy_(t(x)[1], 0, tensor({1}), tensor({7.0}));
+  expect_values(x, {0, 0, 0, 0, 7, 0});
+}
+
+TEST(Indexing, empty_indices_and_tensors_without_dimensions_work) {
+  const Tensor none = zeros({0}, DType::Int64);
+  EXPECT_EQ(embedding(ones({0, 2}), none).sizes(), Shape({0, 2}));
+  expect_values(index_add(ones({2}), 0, none, ones({0})), {1, 1});
+  expect_values(gather(scalar_tensor(5), 0, tensor({0, 0})), {5, 5});
+  expect_close(index_select(scalar_tensor(5), 0, tensor({0})), scalar_tensor(5));
+  expect_close(scatter_add(scalar_tensor(5), 0, tensor({0, 0}), tensor({1, 2})), scalar_tensor(8));
+}
+
+TEST(Indexing, the_padding_row_gets_no_gradient) {
+  const Tensor weight = ones({3, 1}).requires_grad_();
+  expect_values(grad(sum(embedding(weight, tensor({0, 1, 1, 2, 2}), -1)), weight), {1, 2, 0});
+}
+
+TEST(Indexing, bad_arguments_are_named) {
+  const Tensor x = ones({2, 3});
+  expect_error<DTypeError>([&] { index(x, {x > 0}); }, "For a mask, use where or masked_fill");
+  expect_error<DTypeError>([&] { embedding(x, ones({1})); }, "embedding: the index is float32");
+  expect_error<ShapeError>([&] { gather(x, 1, tensor({0})); }, "as many dimensions");
+  expect_error<ShapeError>([&] { gather(x, 1, zeros({3, 1}, DType::Int64)); }, "in dimension 0");
+  expect_error<ShapeError>([&] { index_add(x, 0, tensor({0}), x); }, "selects [1, 3]");
+  expect_error<ShapeError>([&] { cat({x, ones({2, 2})}); }, "cat: tensor 1 is [2, 2]");
+  expect_error<ShapeError>([&] { stack({x, t(x)}); }, "stack: tensor 1 is [3, 2]");
+  expect_error<ShapeError>([&] { pad(x, {-2, -2}); }, "cut more than the 3 elements");
+  expect_error<ValueError>([&] { cat({}); }, "non-empty");
+}
+
+TEST(Cat, an_empty_vector_joins_anything) {
+  const Tensor x = ones({2, 3}).requires_grad_();
+  const Tensor y = cat({empty({0}), x}, 1);
+  expect_close(y, x);
+  expect_close(grad(sum(y), x), x);
+}
+
+}  // namespace
+}  // namespace taper::test

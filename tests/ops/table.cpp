@@ -1,0 +1,54 @@
+#include "tests/ops/table.h"
+
+#include <cmath>
+#include <numbers>
+
+namespace taper::test {
+namespace {
+
+Tensor spread_values(const Input& input, int position, DType dtype) {
+  std::vector<Scalar> values;
+  for (int64_t i = 0; i < numel(input.sizes).value(); ++i) {
+    // Steps of the golden ratio stay far apart, so that there are no ties.
+    const double turns = (static_cast<double>(i + 1) * std::numbers::phi) + (position * 0.29);
+    const double value = std::lerp(input.low, input.high, turns - std::floor(turns));
+    values.emplace_back(is_floating(dtype) ? (std::floor(value * 32) + 0.5) / 32
+                                           : std::floor(value * 16));
+  }
+  return tensor(values, input.sizes, dtype);
+}
+
+}  // namespace
+
+Tensors Row::make_inputs(DType dtype) const {
+  Tensors tensors;
+  for (const Input& input : inputs) {
+    tensors.push_back(input.values.empty()
+                          ? spread_values(input, static_cast<int>(tensors.size()), dtype)
+                          : tensor(input.values, input.sizes));
+  }
+  return tensors;
+}
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> all = {{"activation", activation_rows},
+                                          {"attention", attention_rows},
+                                          {"binary", binary_rows},
+                                          {"copy", copy_rows},
+                                          {"creation", creation_rows},
+                                          {"indexing", indexing_rows},
+                                          {"logic", logic_rows},
+                                          {"loss", loss_rows},
+                                          {"matmul", matmul_rows},
+                                          {"random", random_rows},
+                                          {"rearrange", rearrange_rows},
+                                          {"reduction", reduction_rows},
+                                          {"statistics", statistics_rows},
+                                          {"ternary", ternary_rows},
+                                          {"trigonometry", trigonometry_rows},
+                                          {"unary", unary_rows},
+                                          {"view", view_rows}};
+  return all;
+}
+
+}  // namespace taper::test

@@ -1,0 +1,118 @@
+#pragma once
+
+// The table of operators. table_test.cpp puts each row through every check, and fails if a
+// registered operator has no row.
+
+#include <ostream>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+#include "taper/ops/ops.h"
+
+namespace taper::test {
+
+/// An input with the given values, or else with float64 values spread over a range.
+struct Input {
+  Shape sizes;
+  double low = -2;
+  double high = 2;
+  std::vector<Scalar> values;
+};
+
+inline Input real(const Shape& sizes, double low = -2, double high = 2) {
+  return {.sizes = sizes, .low = low, .high = high};
+}
+
+inline Input positive(const Shape& sizes) { return real(sizes, 0.5, 2); }
+
+/// Integers or bools.
+inline Input given(const Shape& sizes, const std::vector<Scalar>& values) {
+  return {.sizes = sizes, .values = values};
+}
+
+/// A result as PyTorch computes it in float64, to six digits.
+struct Expected {
+  Shape sizes;
+  std::vector<double> values;
+};
+
+enum Traits : uint8_t {
+  NoTraits = 0,
+  TakesIntegers = 1,  // And gives for them what it gives for equal floats.
+  Random = 2,         // Its values are not PyTorch's, and differ between dtypes.
+  ReadsLayout = 4,    // The result depends on the input's strides.
+  Float64Only = 8,
+  CutsGradient = 16,  // The gradient is not that of the values.
+};
+
+constexpr Traits operator|(Traits a, Traits b) { return static_cast<Traits>(+a | +b); }
+
+using In = const Tensors&;
+
+/// A lambda without captures that takes `In` and gives a Tensor or Tensors.
+class RowFunction {
+ public:
+  template <class Lambda>
+  RowFunction(Lambda lambda) {
+    if constexpr (std::is_same_v<std::invoke_result_t<Lambda, In>, Tensor>) {
+      single_ = lambda;
+    } else {
+      several_ = lambda;
+    }
+  }
+
+  Tensors operator()(In x) const { return single_ != nullptr ? Tensors{single_(x)} : several_(x); }
+
+ private:
+  Tensor (*single_)(In) = nullptr;
+  Tensors (*several_)(In) = nullptr;
+};
+
+struct Row {
+  std::string name;
+  RowFunction function;
+  std::vector<Input> inputs;
+  std::vector<Expected> expected;
+  Traits traits = NoTraits;
+
+  bool has(Traits trait) const { return (traits & trait) != 0; }
+
+  /// Fresh inputs, those without given values as `dtype`. Their values are odd multiples of 1/64:
+  /// every floating dtype holds them, and none lies on a step of `floor` or `relu`. Integer dtypes
+  /// get 16 times as much, rounded down.
+  Tensors make_inputs(DType dtype = DType::Float64) const;
+};
+
+using Rows = std::vector<Row>;
+
+struct Family {
+  const char* name;
+  Rows (*rows)();
+
+  friend std::ostream& operator<<(std::ostream& out, const Family& family) {
+    return out << family.name;
+  }
+};
+
+const std::vector<Family>& families();
+
+Rows activation_rows();
+Rows attention_rows();
+Rows binary_rows();
+Rows copy_rows();
+Rows creation_rows();
+Rows indexing_rows();
+Rows logic_rows();
+Rows loss_rows();
+Rows matmul_rows();
+Rows random_rows();
+Rows rearrange_rows();
+Rows reduction_rows();
+Rows statistics_rows();
+Rows ternary_rows();
+Rows trigonometry_rows();
+Rows unary_rows();
+Rows view_rows();
+
+}  // namespace taper::test

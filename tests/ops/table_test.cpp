@@ -1,0 +1,283 @@
+#include "tests/ops/table.h"
+
+#include <algorithm>
+#include <set>
+
+#include "taper/autograd/grad.h"
+#include "taper/autograd/gradcheck.h"
+#include "taper/compile/compile.h"
+#include "taper/cpu/backend.h"
+#include "taper/ops/registry.h"
+#include "taper/trace/make_graph.h"
+#include "tests/support/expect.h"
+
+namespace taper::test {
+namespace {
+
+using detail::ArgumentList;
+using detail::Arguments;
+using detail::Operator;
+using detail::Registry;
+using detail::Results;
+
+Tensors run(const Row& row, const Tensors& inputs) {
+  manual_seed(7);
+  return row.function(inputs);
+}
+
+Tensors usual_inputs(const Row& row) {
+  return row.make_inputs(row.has(Float64Only) ? DType::Float64 : DType::Float32);
+}
+
+Tensors transformed(Tensors tensors, const std::function<Tensor(const Tensor&)>& change) {
+  for (Tensor& tensor : tensors) tensor = change(tensor);
+  return tensors;
+}
+
+Tensors with_grad(const Tensors& inputs) {
+  return transformed(inputs,
+                     [](const Tensor& x) { return x.requires_grad_(is_floating(x.dtype())); });
+}
+
+/// The same values with the dimensions reversed in memory and a gap after each element.
+Tensor scrambled(const Tensor& x) {
+  Dims reversed;
+  for (int64_t d = x.dim(); d-- > 0;) reversed.push_back(d);
+  const Tensor turned = permute(x, reversed);
+  return permute(select(stack({turned, turned}, -1), -1, 1), reversed);
+}
+
+/// The gradients of the inputs that take one, for a tangent that differs in each element.
+Tensors gradients(const Tensors& outputs, const Tensors& inputs) {
+  Tensors ends;
+  Tensors tangents;
+  for (const Tensor& y : outputs) {
+    if (!y.requires_grad()) continue;
+    ends.push_back(y);
+    tangents.push_back(view(linspace(1, 2, y.numel(), y.dtype()), y.sizes()));
+  }
+  Tensors sources = inputs;
+  std::erase_if(sources, [](const Tensor& x) { return !x.requires_grad(); });
+  if (ends.empty()) return {};
+  return grad(ends, sources, {.grad_outputs = tangents, .allow_unused = true});
+}
+
+template <class List>
+void expect_all_close(const List& actual, const List& expected) {
+  ASSERT_EQ(actual.size(), expected.size());
+  for (size_t i = 0; i < actual.size(); ++i) {
+    ASSERT_EQ(actual[i].defined(), expected[i].defined());
+    if (actual[i].defined()) expect_close(actual[i], expected[i]);
+  }
+}
+
+/// Lists every call that reaches the device, composites and the operators inside them alike.
+class Recorder : public detail::Interceptor {
+ public:
+  struct Call {
+    const Operator* op;
+    ArgumentList arguments;
+  };
+
+  static std::vector<Call> calls_of(const std::function<void()>& function) {
+    Recorder recorder;
+    const detail::ModeScope scope(detail::Slot::Trace, recorder);
+    function();
+    return recorder.calls_;
+  }
+
+  bool keeps(const Operator& op, Arguments arguments) const override {
+    calls_.push_back({&op, {arguments.begin(), arguments.end()}});
+    return false;
+  }
+
+  Results intercept(const Operator& op, Arguments arguments) override {
+    keeps(op, arguments);
+    return redispatch(detail::Slot::Trace, op, arguments);
+  }
+
+ private:
+  mutable std::vector<Call> calls_;
+};
+
+const Operator* in_place_form(const Operator& op) {
+  detail::Schema schema = op.schema;
+  schema.name += '_';
+  const Operator* found = Registry::instance().find(schema.qualified_name());
+  return found != nullptr && found->in_place_form_of == &op ? found : nullptr;
+}
+
+const Operator* out_form(const Operator& op) {
+  return Registry::instance().find(op.schema.qualified_name() +
+                                   (op.schema.overload.empty() ? ".out" : "_out"));
+}
+
+void check_in_place_form(const Operator& form, ArgumentList arguments, const Tensor& expected) {
+  const auto* self = arguments[0].get_if<Tensor>();
+  if (self == nullptr || self->sizes() != expected.sizes() ||
+      !can_cast(expected.dtype(), self->dtype())) {
+    return;
+  }
+  const Tensor target = scrambled(*self);
+  arguments[0] = target;
+  EXPECT_TRUE(dispatch(form, arguments).front().is_same(target));
+  expect_close(target, to(expected, target.dtype()));
+}
+
+void check_out_form(const Operator& form, ArgumentList arguments, const Results& results) {
+  const Tensors expected(results.begin(), results.end());
+  const Tensors outs = transformed(expected, [](const Tensor& y) { return empty({0}, y.dtype()); });
+  const bool is_list = form.schema.parameters.back().type == "Tensor[]";
+  arguments.push_back(is_list ? detail::Argument(outs) : detail::Argument(outs.front()));
+  dispatch(form, arguments);
+  expect_all_close(outs, expected);
+}
+
+class Table : public ::testing::TestWithParam<Family> {
+ protected:
+  /// Runs `check` on each row of the family that has none of the `excluded` traits.
+  static void for_each_row(Traits excluded, const std::function<void(const Row&)>& check) {
+    for (const Row& row : GetParam().rows()) {
+      SCOPED_TRACE(row.name);
+      if (!row.has(excluded)) {
+        EXPECT_NO_THROW(check(row));
+      }
+    }
+  }
+};
+
+TEST_P(Table, eager_gives_the_known_values) {
+  for_each_row(NoTraits, [](const Row& row) {
+    const Tensors outputs = run(row, row.make_inputs());
+    ASSERT_EQ(outputs.size(), row.expected.size());
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      EXPECT_EQ(outputs[i].sizes(), row.expected[i].sizes);
+      if (row.has(Random)) continue;
+      expect_values(outputs[i], row.expected[i].values, {{.relative = 1e-5, .absolute = 1e-12}});
+    }
+  });
+}
+
+TEST_P(Table, strides_do_not_change_the_values) {
+  for_each_row(ReadsLayout, [](const Row& row) {
+    const Tensors inputs = row.make_inputs();
+    expect_all_close(run(row, transformed(inputs, scrambled)), run(row, inputs));
+  });
+}
+
+/// Compares with the results for the same values in float64.
+void check_dtype(const Row& row, DType dtype) {
+  SCOPED_TRACE(to_string(dtype));
+  const Tensors inputs = row.make_inputs(dtype);
+  Tensors wide = row.make_inputs();
+  for (size_t i = 0; i < wide.size(); ++i) {
+    if (wide[i].dtype() == DType::Float64) wide[i] = to(inputs[i], DType::Float64);
+  }
+  const Tensors actual = run(row, inputs);
+  const Tensors expected = run(row, wide);
+  // The terms are of order one, so where they cancel the error is that of rounding a one.
+  const double error = tolerance_of(dtype).relative;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    if (is_floating(dtype)) {
+      EXPECT_EQ(actual[i].dtype(), is_floating(expected[i].dtype()) ? dtype : expected[i].dtype());
+    }
+    expect_values(actual[i], expected[i].to_vector<double>(), {{error, error}});
+  }
+}
+
+TEST_P(Table, narrower_floats_agree_with_float64) {
+  for_each_row(Random | Float64Only, [](const Row& row) {
+    for (const DType dtype : {DType::Float32, DType::Float16, DType::BFloat16})
+      check_dtype(row, dtype);
+  });
+}
+
+TEST_P(Table, integers_agree_with_float64) {
+  for_each_row(NoTraits, [](const Row& row) {
+    if (!row.has(TakesIntegers)) return;
+    for (const DType dtype : {DType::Int16, DType::Int64}) check_dtype(row, dtype);
+  });
+}
+
+TEST_P(Table, in_place_and_out_forms_agree_with_the_functional_ones) {
+  for_each_row(NoTraits, [](const Row& row) {
+    const Tensors inputs = row.make_inputs();
+    for (const auto& [op, arguments] : Recorder::calls_of([&] { run(row, inputs); })) {
+      SCOPED_TRACE(op->schema.qualified_name());
+      if (const Operator* form = in_place_form(*op)) {
+        check_in_place_form(*form, arguments, dispatch(*op, arguments).front());
+      }
+      if (const Operator* form = out_form(*op)) {
+        check_out_form(*form, arguments, dispatch(*op, arguments));
+      }
+    }
+  });
+}
+
+void check_gradients(const Row& row, decltype(gradcheck) check) {
+  const Tensors inputs = with_grad(row.make_inputs());
+  if (std::ranges::none_of(inputs, &Tensor::requires_grad)) return;
+  check([&](In x) { return run(row, x); }, inputs, {});
+}
+
+TEST_P(Table, first_gradients_agree_with_finite_differences) {
+  for_each_row(CutsGradient, [](const Row& row) { check_gradients(row, gradcheck); });
+}
+
+TEST_P(Table, second_gradients_agree_with_finite_differences) {
+  for_each_row(CutsGradient, [](const Row& row) { check_gradients(row, gradgradcheck); });
+}
+
+TEST_P(Table, compiled_agrees_with_eager) {
+  for_each_row(NoTraits, [](const Row& row) {
+    const Tensors inputs = with_grad(usual_inputs(row));
+    const Tensors expected = run(row, inputs);
+    const auto compiled = compile([&](In x) { return row.function(x); });
+    manual_seed(7);
+    const Tensors actual = compiled(inputs);
+    expect_all_close(actual, expected);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      EXPECT_EQ(actual[i].strides(), expected[i].strides());
+      EXPECT_EQ(actual[i].requires_grad(), expected[i].requires_grad());
+    }
+    expect_all_close(gradients(actual, inputs), gradients(expected, inputs));
+  });
+}
+
+TEST_P(Table, generated_code_agrees_with_the_loop_interpreter) {
+  for_each_row(NoTraits, [](const Row& row) {
+    const auto [graph, inputs, symbols] = detail::make_graph(row.function, usual_inputs(row));
+    expect_all_close(detail::default_backend().compile(graph)->run(inputs, symbols),
+                     detail::cpu::compile_interpreted(graph)->run(inputs, symbols));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Operators, Table, ::testing::ValuesIn(families()),
+                         ::testing::PrintToStringParamName());
+
+TEST(Registry, every_operator_is_reached_by_a_row) {
+  std::set<const Operator*> reached;
+  for (const Family& family : families()) {
+    for (const Row& row : family.rows()) {
+      // Fake inputs make the same calls without compiling their kernels.
+      const Tensors inputs = transformed(
+          row.make_inputs(), [](const Tensor& x) { return detail::make_fake(detail::type_of(x)); });
+      const auto calls = Recorder::calls_of([&] {
+        row.function(inputs);
+        gradients(row.function(with_grad(inputs)), inputs);
+      });
+      for (const auto& call : calls)
+        reached.insert({call.op, in_place_form(*call.op), out_form(*call.op)});
+    }
+  }
+  for (const auto& [name, op] : Registry::instance().operators()) {
+    EXPECT_TRUE(reached.contains(op)) << name << " needs a row in the table";
+    reached.erase(op);
+  }
+  reached.erase(nullptr);
+  for (const Operator* op : reached)
+    ADD_FAILURE() << op->schema.qualified_name() << " is not registered";
+}
+
+}  // namespace
+}  // namespace taper::test
