@@ -95,13 +95,13 @@ struct Clamp {
 
   static Tensor min_gradient(const Tensor& grad, const Tensor& x, const Operand& min,
                              const Bound& max) {
-    const Tensor wins = max ? ~ge(x, min) & le(min, *max) : ~ge(x, min);
+    const Tensor wins = max ? lt(x, min) & le(min, *max) : ~ge(x, min);
     return where(ties(x, min, min, max), grad / 2, only_where(grad, wins));
   }
 
   static Tensor max_gradient(const Tensor& grad, const Tensor& x, const Bound& min,
                              const Operand& max) {
-    const Tensor wins = min ? ~le(x, max) | lt(max, *min) : ~le(x, max);
+    const Tensor wins = min ? (gt(x, max) & le(*min, max)) | lt(max, *min) : ~le(x, max);
     return where(ties(x, max, min, max), grad / 2, only_where(grad, wins));
   }
 

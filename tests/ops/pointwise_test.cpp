@@ -115,6 +115,8 @@ TEST(Pointwise, gradients_at_kinks_are_those_of_pytorch) {
   expect_values(slope([](auto& x) { return maximum(x, 1); }, {0.0, 1.0, 2.0}), {0, 0.5, 1});
   expect_values(slope([](auto& x) { return clamp(x, 0, 1); }, {0.0, 0.5, 1.0}), {0, 1, 0});
   expect_values(slope([](auto& x) { return clamp(x, zeros({2})); }, {0.0, 0.5}), {0.5, 1});
+  expect_values(slope([](auto& x) { return clamp(tensor({nan}), x); }, {0.0}), {1});
+  expect_values(slope([](auto& x) { return clamp(tensor({nan}), x, x + 1); }, {0.0}), {0});
   expect_values(slope([](auto& x) { return pow(x, 0) + pow(x, zeros({1})); }, {0.0}), {0});
   expect_values(slope([](auto& x) { return pow(zeros({1}), x); }, {2.0}), {0});
 }
