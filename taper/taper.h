@@ -2,6 +2,9 @@
 
 // Everything that users call. The headers that it reaches are the public ones.
 
+#include "taper/autograd/checkpoint.h"
+#include "taper/autograd/derivatives.h"
+#include "taper/autograd/function.h"
 #include "taper/autograd/grad.h"
 #include "taper/autograd/gradcheck.h"
 #include "taper/compile/compile.h"
@@ -21,3 +24,4 @@
 #include "taper/tensor/generator.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/tensor/tensor.h"
+#include "taper/trace/functionalize.h"

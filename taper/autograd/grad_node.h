@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 #include <span>
-#include <string>
+#include <string_view>
 
 #include "taper/tensor/argument.h"
 #include "taper/tensor/tensor_type.h"
@@ -44,7 +44,7 @@ class GradNode {
   GradNode& operator=(const GradNode&) = delete;
   virtual ~GradNode() = default;
 
-  virtual std::string name() const = 0;
+  virtual std::string_view name() const = 0;
 
   /// Returns one gradient per input; those not `needed` may be undefined. At least one of `grads`
   /// is defined. The engine then sums over broadcast dimensions and converts dtypes.

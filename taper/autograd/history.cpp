@@ -17,7 +17,7 @@ class ViewOfBaseNode final : public GradNode {
  public:
   explicit ViewOfBaseNode(TensorType base) : base_(std::move(base)) {}
 
-  std::string name() const override { return "as_strided"; }
+  std::string_view name() const override { return "as_strided"; }
 
   Results backward(const Results& grads, std::span<const bool> /*needed*/) override {
     return {gradient_between_layouts(grads[0], results[0].type, base_)};
@@ -32,7 +32,7 @@ class WriteToViewNode final : public GradNode {
  public:
   explicit WriteToViewNode(TensorType view) : view_(std::move(view)) {}
 
-  std::string name() const override { return "write to a view"; }
+  std::string_view name() const override { return "write to a view"; }
 
   Results backward(const Results& grads, std::span<const bool> needed) override {
     const TensorType& base = results[0].type;

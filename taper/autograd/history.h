@@ -13,7 +13,7 @@ namespace taper::detail {
 /// The end of a history, standing for a tensor that the user asked gradients for.
 class LeafNode : public GradNode {
  public:
-  std::string name() const override { return "leaf"; }
+  std::string_view name() const override { return "leaf"; }
   Results backward(const Results& /*grads*/, std::span<const bool> /*needed*/) override {
     return {};
   }

@@ -27,7 +27,7 @@ class OperatorNode final : public GradNode {
  public:
   explicit OperatorNode(const Operator& op) : op_(op) {}
 
-  std::string name() const override { return op_.schema.name; }
+  std::string_view name() const override { return op_.schema.name; }
 
   Results backward(const Results& grads, std::span<const bool> needed) override {
     Results gradients;
@@ -37,7 +37,7 @@ class OperatorNode final : public GradNode {
       if (std::find(own.begin(), own.end(), true) != own.end()) {
         const SavedTensor* next = pullback.tensors.begin();
         part = pullback.rule(grads, own, map_tensors(pullback.arguments, [&](const Tensor&) {
-                               return (next++)->unpack(*this);
+                               return (next++)->unpack(name());
                              }));
       }
       ensure(part.size() == pullback.input_count, "a rule gives one gradient per input");
@@ -113,7 +113,7 @@ class Recorder final : public Tape {
 /// The history of written elements. Its inputs are the value and, if discarded, the old contents.
 class WriteNode final : public GradNode {
  public:
-  std::string name() const override { return "copy_"; }
+  std::string_view name() const override { return "copy_"; }
 
   Results backward(const Results& grads, std::span<const bool> needed) override {
     return {grads[0], needed[1] ? zeros(grads[0].sizes(), grads[0].dtype()) : Tensor()};

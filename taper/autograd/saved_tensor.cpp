@@ -30,18 +30,18 @@ SavedTensor::SavedTensor(const Tensor& tensor, const Edge* own_result) {
   }
 }
 
-Tensor SavedTensor::unpack(const GradNode& node) const {
+Tensor SavedTensor::unpack(std::string_view saver) const {
   if (is_released_) {
     fail<AutogradError>(
         "the tensors that {} saved were freed by an earlier backward pass. To go through a graph "
         "a second time, set retain_graph the first time.",
-        node.name());
+        saver);
   }
   if (value_.defined() && value_.impl().storage->version != version_) {
     fail<AutogradError>(
         "a tensor {} that {} saved for its gradient has been modified by an in-place operation: it "
         "is at version {}, not {}. Change a clone() of it instead.",
-        to_string(type_of(value_)), node.name(), value_.impl().storage->version.load(), version_);
+        to_string(type_of(value_)), saver, value_.impl().storage->version.load(), version_);
   }
   const Tensor value = recover_ ? recover_() : value_;
   const Edge edge{edge_ ? edge_.node : own_node_.lock(), edge_.result};

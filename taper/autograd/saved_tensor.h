@@ -20,9 +20,9 @@ class SavedTensor {
   /// reference to itself.
   explicit SavedTensor(const Tensor& tensor, const Edge* own_result = nullptr);
 
-  /// The value, with its history if gradients are enabled. Throws AutogradError, naming `node`, if
+  /// The value, with its history if gradients are enabled. Throws AutogradError, naming `saver`, if
   /// it has been freed or modified.
-  Tensor unpack(const GradNode& node) const;
+  Tensor unpack(std::string_view saver) const;
 
   void release();
 

@@ -84,7 +84,7 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
     for (const Tensor& tensor : saved) saved_.emplace_back(tensor);
   }
 
-  std::string name() const override { return "a compiled function"; }
+  std::string_view name() const override { return "a compiled function"; }
 
   Results backward(const Results& grads, std::span<const bool> needed) override {
     Request request;
@@ -95,7 +95,7 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
 
     Tensors arguments(saved_.size());
     for (size_t i = 0; i < saved_.size(); ++i) {
-      if (pass.program->uses_input(i)) arguments[i] = saved_[i].unpack(*this);
+      if (pass.program->uses_input(i)) arguments[i] = saved_[i].unpack(name());
     }
     for (const Tensor& grad : grads) {
       if (grad.defined())

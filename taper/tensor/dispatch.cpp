@@ -103,6 +103,7 @@ Results route(const Operator& op, Arguments arguments) {
 void link_to_base(const Tensor& view, const Tensor& source) {
   TensorImpl& impl = view.impl();
   const TensorImpl& parent = source.impl();
+  if (impl.storage != parent.storage) return;  // An interceptor made a copy or a graph value.
   impl.base = parent.base.defined() ? parent.base : resolve(source);
   impl.view_origin = thread_state.grad_enabled ? parent.view_origin : ViewOrigin::NoGrad;
 }

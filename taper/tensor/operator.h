@@ -32,7 +32,7 @@ struct Operator {
 
   /// Checks the arguments and gives the results' types. A composite has one only if a back end
   /// may keep it whole.
-  TensorTypes (*infer)(Arguments) = nullptr;
+  std::function<TensorTypes(Arguments)> infer;
   /// Null for a composite that is differentiated through its body.
   void (*vjp)(Tape&, Arguments) = nullptr;
 

@@ -61,6 +61,16 @@ std::atomic<uint64_t> last_id = 0;
 
 }  // namespace
 
+TensorType storage_layout(const TensorType& tensor, const SymInt& bytes) {
+  // Loading a bool changes any byte but 0 and 1, which an alias of another dtype would notice.
+  const bool dtype_suits = tensor.dtype != DType::Bool && bytes % itemsize(tensor.dtype) == 0;
+  const DType dtype = dtype_suits ? tensor.dtype : DType::UInt8;
+  const SymInt count = bytes / itemsize(dtype);
+  if (dtype_suits && is_dense(tensor) && numel(tensor.sizes) == count)
+    return {dtype, tensor.sizes, tensor.strides};
+  return contiguous_type(dtype, {count});
+}
+
 Functionalizer::Functionalizer(uint64_t trace_id) : id_(++last_id), trace_id_(trace_id) {}
 
 Tensor Functionalizer::wrap(const Tensor& value, const TensorType& layout,
@@ -108,13 +118,13 @@ bool Functionalizer::keeps(const Operator& op, Arguments arguments) const {
 }
 
 Results Functionalizer::intercept(const Operator& op, Arguments arguments) {
-  if (op.form == Form::View || op.form == Form::Mutation) {
+  if (op.form == Form::Mutation) {
+    mutate(op, arguments);
+    return {arguments[0].tensor()};
+  }
+  if (op.form == Form::View) {
     const Tensor& self = arguments[0].tensor();
-    if (!owns(self)) return pass_on(op, arguments);
-    if (op.form == Form::Mutation) {
-      mutate(op, arguments);
-      return {self};
-    }
+    if (!owns(self)) return dispatch(op, arguments);
     const TensorType type = op.infer(arguments).front();
     return {make_wrapper(*this, type, self.impl().storage,
                          view_of(*this, self).then(op, arguments, type))};
@@ -126,19 +136,13 @@ Results Functionalizer::intercept(const Operator& op, Arguments arguments) {
   return results;
 }
 
-Results Functionalizer::pass_on(const Operator& op, Arguments arguments) const {
-  for_each_tensor(arguments, [&](const Tensor& tensor) {
-    if (owns(tensor)) {
-      fail<TraceError>(
-          "cannot mutate a plain tensor with a functional one. Pass it to the functionalized "
-          "function as an input.");
-    }
-  });
-  return dispatch(op, arguments);
-}
-
 void Functionalizer::mutate(const Operator& op, Arguments arguments) const {
   const Tensor& self = arguments[0].tensor();
+  if (!owns(self)) {
+    fail<TraceError>(
+        "cannot mutate a plain tensor inside a functionalized function. Pass it as an argument "
+        "instead of capturing it.");
+  }
   if (&op == &write_operator()) {
     const auto* source = arguments[1].get_if<Tensor>();
     // Someone else may change a plain tensor later, so its present contents are copied.

@@ -25,6 +25,9 @@ struct FunctionalStorage {
   bool lacked_elements = false;
 };
 
+/// A dense layout for a whole storage of `bytes`: that of `tensor` if it fills it, else a flat one.
+TensorType storage_layout(const TensorType& tensor, const SymInt& bytes);
+
 class Functionalizer final : public Interceptor {
  public:
   /// The wrappers will be proxies of that trace, or of none for zero.
@@ -54,7 +57,6 @@ class Functionalizer final : public Interceptor {
   Results intercept(const Operator& op, Arguments arguments) override;
 
  private:
-  Results pass_on(const Operator& op, Arguments arguments) const;
   void mutate(const Operator& op, Arguments arguments) const;
   Tensor read(const Tensor& tensor) const;
 

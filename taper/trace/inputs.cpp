@@ -40,7 +40,7 @@ AddressRange buffer_range(const InputBuffer& buffer, const TensorImpl& real) {
 Tensor buffer_argument(const InputBuffer& buffer, const Tensor& real) {
   if (!buffer.is_whole_storage()) return real;
   const TensorType& type = type_of(buffer.value);
-  const SymInt bytes = type.sizes[0] * itemsize(type.dtype);
+  const SymInt bytes = numel(type.sizes) * itemsize(type.dtype);
   if (real.impl().storage->bytes < bytes) grow_storage(real, bytes);
   return make_tensor(type, real.impl().storage);
 }
@@ -105,11 +105,7 @@ void Inputs::place_in_whole_storage(size_t index) {
   input.storage_bytes = real.storage->bytes;
   const auto [first, is_first] = first_in_storage_.emplace(real.storage.get(), index);
   if (is_first) {
-    const int64_t bytes = whole_.at(real.storage);
-    // Loading a bool changes any byte but 0 and 1.
-    const bool suits = real.type.dtype != DType::Bool && bytes % itemsize(real.type.dtype) == 0;
-    const DType dtype = suits ? real.type.dtype : DType::UInt8;
-    const Tensor value = make_fake(contiguous_type(dtype, {bytes / itemsize(dtype)}));
+    const Tensor value = make_fake(storage_layout(real.type, whole_.at(real.storage)));
     input.proxy = functionalizer_.wrap(value, type_of(value), input.storage_bytes);
     input.buffer = buffers.size();
     buffers.push_back(

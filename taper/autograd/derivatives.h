@@ -1,0 +1,37 @@
+#pragma once
+
+// Derivatives of whole functions, which may be compiled or be inside a compiled one. The inputs
+// need not require gradients. The results have a history only with CreateGraph::Yes.
+
+#include <functional>
+#include <vector>
+
+#include "taper/tensor/tensor.h"
+
+namespace taper {
+
+enum class CreateGraph : bool { No, Yes };
+
+struct JvpResult {
+  Tensors outputs;
+  Tensors tangents;
+};
+
+/// The outputs, and their derivatives along `tangents`. Costs two backward passes.
+JvpResult jvp(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs,
+              const Tensors& tangents, CreateGraph create_graph = CreateGraph::No);
+
+/// Entry `[o][i]` has the sizes of output `o` followed by those of input `i`. Costs one backward
+/// pass per element of the outputs.
+std::vector<Tensors> jacobian(const std::function<Tensors(const Tensors&)>& function,
+                              const Tensors& inputs, CreateGraph create_graph = CreateGraph::No);
+Tensor jacobian(const std::function<Tensor(const Tensor&)>& function, const Tensor& input,
+                CreateGraph create_graph = CreateGraph::No);
+
+/// The Jacobian of the gradient of a function that returns one element.
+std::vector<Tensors> hessian(const std::function<Tensor(const Tensors&)>& function,
+                             const Tensors& inputs, CreateGraph create_graph = CreateGraph::No);
+Tensor hessian(const std::function<Tensor(const Tensor&)>& function, const Tensor& input,
+               CreateGraph create_graph = CreateGraph::No);
+
+}  // namespace taper

@@ -1,0 +1,182 @@
+#include "taper/trace/functionalize.h"
+
+#include <mutex>
+#include <unordered_map>
+
+#include "taper/autograd/history.h"
+#include "taper/ops/copy.h"
+#include "taper/ops/mutation.h"
+#include "taper/ops/views.h"
+#include "taper/tensor/capture.h"
+#include "taper/tensor/definition.h"
+#include "taper/trace/functionalizer.h"
+
+namespace taper {
+namespace detail {
+namespace {
+
+/// `name_copy`: the view's elements in memory of their own.
+const Operator& copy_form_of(const Operator& view) {
+  static std::mutex mutex;
+  static std::unordered_map<const Operator*, const Operator*> forms;
+  const std::scoped_lock lock(mutex);
+  const Operator*& form = forms[&view];
+  if (form == nullptr) {
+    Schema schema = view.schema;
+    schema.name += "_copy";
+    schema.returns = "Tensor";
+    Operator& op = new_operator(std::move(schema));
+    op.form = Form::Map;
+    op.lower = view.lower;
+    op.infer = [&view](Arguments arguments) {
+      const TensorType type = view.infer(arguments).front();
+      return TensorTypes{contiguous_type(type.dtype, type.sizes)};
+    };
+    form = &op;
+  }
+  return *form;
+}
+
+/// Sits below a functionalizer, which never writes through the views that it passes down.
+class ViewCopier final : public Interceptor {
+ public:
+  bool keeps(const Operator& op, Arguments arguments) const override {
+    return device_keeps(op, arguments);
+  }
+
+  Results intercept(const Operator& op, Arguments arguments) override {
+    return dispatch(op.form == Form::View && !op.addresses_storage ? copy_form_of(op) : op,
+                    arguments);
+  }
+};
+
+/// A tensor of any type on the storage of `tensor`, without base or history.
+Tensor alias_with_type(Tensor tensor, const TensorType& type) {
+  tensor = shallow_alias(tensor);
+  if (identical(type_of(tensor), type)) return tensor;
+  if (tensor.dtype() != type.dtype) tensor = view(as_strided(tensor, {0}, {1}, 0), type.dtype);
+  return shallow_alias(as_strided(tensor, type.sizes, type.strides, type.offset));
+}
+
+/// One call. Tensors enter as wrappers and leave as the caller's kind again, each with the storage,
+/// base and history of its counterpart. The operators that this takes run below autograd.
+class Crossing {
+ public:
+  Tensor enter(const Tensor& tensor) {
+    const TensorImpl& outer = tensor.impl();
+    if (const auto found = wrappers_.find(&outer); found != wrappers_.end()) return found->second;
+    Tensor& root = roots_[outer.storage.get()];
+    if (!root.defined()) {
+      const TensorType layout = storage_layout(outer.type, outer.storage->bytes);
+      // A copy, since the wrappers may be saved for backward and outlive later writes to the
+      // original.
+      root =
+          functionalizer.wrap(clone(alias_with_type(tensor, layout)), layout, outer.storage->bytes);
+      carriers_.emplace(root.impl().storage.get(), tensor);
+      storages_.emplace_back(root, tensor);
+    }
+    Tensor wrapper = functionalizer.wrap_alias(root, outer.type);
+    if (outer.base.defined()) wrapper.impl().base = enter(outer.base);
+    mirror(tensor, wrapper);
+    wrappers_.emplace(&outer, wrapper);
+    counterparts_.emplace(&wrapper.impl(), std::pair(wrapper, tensor));
+    arguments_.emplace_back(wrapper, tensor);
+    return wrapper;
+  }
+
+  void write_back() const {
+    for (const auto& [wrapper, outer] : arguments_) {
+      if (was_written_with_history(wrapper)) check_writable(outer);
+    }
+    for (const auto& [root, outer] : storages_) {
+      const FunctionalStorage& contents = *functionalizer.storage_of(root);
+      const SymInt bytes = span(contents.layout) * itemsize(contents.layout.dtype);
+      if (bytes > outer.impl().storage->bytes) grow_storage(outer, bytes);
+      if (contents.writes != 0) copy_(alias_with_type(outer, contents.layout), contents.value);
+    }
+    for (const auto& [wrapper, outer] : arguments_) {
+      const TensorType& type = type_of(wrapper);
+      const bool was_moved = !identical(type, type_of(outer));
+      if (was_moved) {
+        as_strided_(outer, type.sizes, type.strides, type.offset);
+        retype_leaf(outer);
+      }
+      if (was_written_with_history(wrapper)) {
+        record_write(outer, history(wrapper));
+      } else if (was_moved && !outer.is_leaf()) {
+        set_history(outer, history(wrapper));
+      }
+    }
+  }
+
+  Tensor leave(const Tensor& wrapper) {
+    if (!wrapper.defined() || !functionalizer.owns(wrapper)) return wrapper;
+    const TensorImpl& impl = wrapper.impl();
+    if (const auto found = counterparts_.find(&impl); found != counterparts_.end())
+      return found->second.second;
+    Tensor& carrier = carriers_[impl.storage.get()];
+    if (!carrier.defined()) {
+      const FunctionalStorage& contents = *functionalizer.storage_of(wrapper);
+      carrier = convert(contents.value, contents.layout.dtype, contents.layout.strides);
+    }
+    Tensor outer = alias_with_type(carrier, impl.type);
+    if (impl.base.defined()) outer.impl().base = resolve(leave(impl.base));
+    mirror(wrapper, outer);
+    counterparts_.emplace(&impl, std::pair(wrapper, outer));
+    return outer;
+  }
+
+  Functionalizer functionalizer{0};
+
+ private:
+  static bool was_written_with_history(const Tensor& wrapper) {
+    const AutogradState* state = find_state(wrapper);
+    return state != nullptr && state->was_written;
+  }
+
+  static void mirror(const Tensor& from, const Tensor& to) {
+    to.impl().view_origin = from.impl().view_origin;
+    if (Edge edge = history(from)) set_history(to, std::move(edge));
+  }
+
+  std::unordered_map<const TensorImpl*, Tensor> wrappers_;
+  std::unordered_map<const Storage*, Tensor> roots_;
+  std::unordered_map<const Storage*, Tensor> carriers_;
+  // Pairs of a wrapper and the caller's tensor.
+  std::unordered_map<const TensorImpl*, std::pair<Tensor, Tensor>> counterparts_;
+  std::vector<std::pair<Tensor, Tensor>> arguments_;
+  std::vector<std::pair<Tensor, Tensor>> storages_;
+};
+
+Tensors call_functionalized(const std::function<Tensors(const Tensors&)>& function, Remove remove,
+                            Tensors tensors) {
+  Crossing crossing;
+  Slot& first_slot = dispatch_state().first_slot;
+  {
+    const ScopedValue below_autograd(first_slot, Slot::Functionalize);
+    for (Tensor& tensor : tensors) tensor = tensor.defined() ? crossing.enter(tensor) : tensor;
+  }
+  {
+    ViewCopier copier;
+    std::optional<ModeScope> copy_views;
+    if (remove == Remove::MutationAndViews) copy_views.emplace(Slot::Functionalize, copier);
+    const ModeScope functionalize(Slot::Functionalize, crossing.functionalizer);
+    tensors = function(tensors);
+  }
+  const ScopedValue below_autograd(first_slot, Slot::Functionalize);
+  crossing.write_back();
+  for (Tensor& tensor : tensors) tensor = crossing.leave(tensor);
+  return tensors;
+}
+
+}  // namespace
+}  // namespace detail
+
+std::function<Tensors(const Tensors&)> functionalize(
+    std::function<Tensors(const Tensors&)> function, Remove remove) {
+  return [function = std::move(function), remove](const Tensors& inputs) {
+    return detail::call_functionalized(function, remove, inputs);
+  };
+}
+
+}  // namespace taper
