@@ -16,7 +16,7 @@ std::variant<Options, int> parse_options(int argc, char** argv, Options defaults
   app.add_option("--sample-bytes", options.sample_bytes, "Length of the sample")->check(count);
   app.add_option("--seed", options.seed, "Decides the first weights, the batches and the sample");
   app.add_option("--threads", options.threads, "All cores by default; results repeat at one count")
-      ->check(CLI::Range(1, 4096));
+      ->check(CLI::Range(1, 4096).description(""));
   app.add_option("--checkpoint", options.checkpoint, "Written every 100 steps and at the end");
   app.add_flag("--resume", options.resume, "Go on from the checkpoint instead of starting anew");
 
