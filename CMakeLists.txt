@@ -4,12 +4,14 @@ project(taper VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TAPER_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(TAPER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TAPER_BUNDLE_SOURCES "Compile several sources at once; see cmake/bundles.cmake" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+include(cmake/bundles.cmake)
 include(cmake/dependencies.cmake)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers

@@ -16,6 +16,7 @@ dependencies:
   - onednn=3.13.*=omp*
   - _openmp_mutex=*=*_llvm
   - sleef
+  - z3-solver
   - nlohmann_json
   - fmt=12.1
   - cli11

@@ -1,6 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
+taper_bundle(taper ${sources})
 # Before 1.0, each minor version may break the binary interface.
 set_target_properties(taper PROPERTIES VERSION ${PROJECT_VERSION}
                                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}

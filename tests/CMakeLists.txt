@@ -11,6 +11,7 @@ list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
+  taper_bundle(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE taper::taper fmt::fmt GTest::gmock GTest::gtest_main)
   # Optimizing assertions takes far longer than running them.
   target_compile_options(${folder}_tests PRIVATE -O0)

@@ -4,6 +4,7 @@ import argparse
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -23,6 +24,14 @@ class Source:
     file: str
     directory: str
     command: str
+
+    def parts(self) -> set[Path]:
+        """The files of a bundle, which lies in the build folder; otherwise the file itself."""
+        path = Path(self.file)
+        if not path.name.startswith("unity_"):
+            return {path.resolve()}
+        included = re.findall(r'#include "(.*)"', path.read_text())
+        return {(path.parent / name).resolve() for name in included}
 
 
 class ClangTidy:
@@ -60,7 +69,7 @@ class ClangTidy:
         return ""
 
     def check(self, files: Sequence[Path]) -> bool:
-        sources = [source for source in self.sources() if Path(source.file).resolve() in files]
+        sources = [source for source in self.sources() if not source.parts().isdisjoint(files)]
         print(f"clang-tidy: {len(sources)} sources", flush=True)
         clean = True
         with ThreadPoolExecutor(os.process_cpu_count()) as pool:

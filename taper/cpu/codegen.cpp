@@ -19,7 +19,7 @@ using loop::ValueId;
 using Odds = VectorBuilder::Odds;
 
 // KernelEntry's arguments.
-enum Argument : uint8_t { Buffers, Parameters, Part, Parts, Failure };
+enum EntryArgument : uint8_t { Buffers, Parameters, Part, Parts, Failure };
 
 // A float sum moves to a float64 total after this many steps, so that its rounding error does not
 // grow with its length.
@@ -123,7 +123,7 @@ class KernelEmitter {
   int point_depth() const { return static_cast<int>(kernel_.axes.size()); }
   Value* min(Value* a, Value* b) { return emit_arithmetic(ir_, Op::Min, DType::Int64, a, b); }
 
-  Value* read_array(Argument array, llvm::Type* type, size_t position) {
+  Value* read_array(EntryArgument array, llvm::Type* type, size_t position) {
     return ir_.CreateLoad(type, ir_.CreateConstGEP1_64(type, function_.getArg(array), position));
   }
 

@@ -167,7 +167,7 @@ struct Atan2 : Binary<Atan2, Domain::ToFloats>, Applies<Op::Atan2> {
 
 /// `loses(a, b)` tells where the result is not `a`.
 template <class Definition, Op op, Tensor (*loses)(const Operand&, const Operand&)>
-struct Extreme : Binary<Definition, Domain::Any>, Applies<op> {
+struct ExtremeOfTwo : Binary<Definition, Domain::Any>, Applies<op> {
   static Tensor share(const Tensor& grad, const Operand& own, const Operand& other) {
     return where(loses(own, other), 0, where(eq(own, other), grad / 2, grad));
   }
@@ -178,11 +178,11 @@ struct Extreme : Binary<Definition, Domain::Any>, Applies<op> {
   }
 };
 
-struct Minimum : Extreme<Minimum, Op::Min, gt> {
+struct Minimum : ExtremeOfTwo<Minimum, Op::Min, gt> {
   static constexpr std::string_view schema = "aten::minimum(Tensor self, Tensor other) -> Tensor";
 };
 
-struct Maximum : Extreme<Maximum, Op::Max, lt> {
+struct Maximum : ExtremeOfTwo<Maximum, Op::Max, lt> {
   static constexpr std::string_view schema = "aten::maximum(Tensor self, Tensor other) -> Tensor";
 };
 

@@ -13,30 +13,30 @@ using loop::Instruction;
 using loop::Op;
 
 /// A loop whose points form `count` runs of `length`.
-struct Cut {
+struct LoopCut {
   size_t loop = 0;
   SymInt count;
   SymInt length;
 };
 
-std::optional<Cut> cut_for(const Atom& division, const Loops& loops) {
+std::optional<LoopCut> cut_for(const Atom& division, const Loops& loops) {
   for (size_t i = 0; i < loops.size(); ++i) {
     if (!identical(division.left, loops[i].symbol)) continue;
     const std::optional<SymInt> count = exact_quotient(loops[i].extent, division.right);
     if (count && !identical(*count, 1) && always(*count >= 0))
-      return Cut{i, *count, division.right};
+      return LoopCut{i, *count, division.right};
   }
   return std::nullopt;
 }
 
-std::optional<Cut> find_cut(const SymInt& index, const Loops& loops) {
+std::optional<LoopCut> find_cut(const SymInt& index, const Loops& loops) {
   if (index.is_constant()) return std::nullopt;
   for (const Term& term : terms_of(index)) {
     for (const SymInt& factor : term.atoms) {
       const Atom atom = inspect_atom(factor);
       if (atom.kind != Atom::Kind::FloorDiv && atom.kind != Atom::Kind::Mod) continue;
-      if (std::optional<Cut> cut = cut_for(atom, loops)) return cut;
-      if (std::optional<Cut> cut = find_cut(atom.left, loops)) return cut;
+      if (std::optional<LoopCut> cut = cut_for(atom, loops)) return cut;
+      if (std::optional<LoopCut> cut = find_cut(atom.left, loops)) return cut;
     }
   }
   return std::nullopt;
@@ -45,7 +45,7 @@ std::optional<Cut> find_cut(const SymInt& index, const Loops& loops) {
 // A reshape leaves `i / 64` and `i % 64` in an index, which would make a vector load a gather.
 void split_at_divisions(Stage& stage) {
   for (const Instruction& instruction : stage.code) {
-    while (const std::optional<Cut> cut = find_cut(index_of(instruction), stage.loops)) {
+    while (const std::optional<LoopCut> cut = find_cut(index_of(instruction), stage.loops)) {
       const Loop whole = stage.loops[cut->loop];
       const Loop outer = make_loop(cut->count, whole.is_serial);
       const Loop inner = make_loop(cut->length, whole.is_serial);

@@ -10,8 +10,6 @@ namespace taper::test {
 namespace {
 
 using enum DType;
-constexpr double inf = INFINITY;
-constexpr double nan = NAN;
 
 Tensor vector_of(DType dtype) { return ones({2}, dtype); }
 

@@ -8,8 +8,6 @@ namespace taper::test {
 namespace {
 
 using enum DType;
-constexpr double inf = INFINITY;
-constexpr double nan = NAN;
 
 TEST(Reduction, no_elements_give_the_identity) {
   const Tensor x = ones({2, 0});

@@ -15,6 +15,9 @@
 
 namespace taper::test {
 
+inline constexpr double inf = INFINITY;
+inline constexpr double nan = NAN;
+
 /// Two numbers are close if they differ by at most `absolute + relative * |expected|`.
 struct Tolerance {
   double relative = 0;
