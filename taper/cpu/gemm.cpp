@@ -1,40 +1,17 @@
 #include "taper/cpu/gemm.h"
 
-#include <omp.h>
-
 #include <array>
 #include <mutex>
-#include <oneapi/dnnl/dnnl.hpp>
 #include <string_view>
 #include <vector>
 
-#include "taper/base/fail.h"
+#include "taper/cpu/onednn.h"
 #include "taper/cpu/shared_cache.h"
 
 namespace taper::detail::cpu {
 namespace {
 
 constexpr size_t max_cached_primitives = 1024;
-
-/// oneDNN takes its thread count from the calling thread's OpenMP setting.
-class ThreadLimit {
- public:
-  explicit ThreadLimit(int threads) : previous_(omp_get_max_threads()) {
-    omp_set_num_threads(threads);
-  }
-  ThreadLimit(const ThreadLimit&) = delete;
-  ThreadLimit& operator=(const ThreadLimit&) = delete;
-  ~ThreadLimit() { omp_set_num_threads(previous_); }
-
- private:
-  int previous_;
-};
-
-// Never destroyed, since other static objects may multiply while the process ends.
-const dnnl::engine& engine() {
-  static const auto* const engine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
-  return *engine;
-}
 
 // Empty if oneDNN has no implementation.
 dnnl::matmul::primitive_desc describe(const GemmShape& shape) {
@@ -53,21 +30,6 @@ bool has_fast_bfloat16() {
   constexpr int64_t size = 64;
   const auto found = describe({DType::BFloat16, size, size, size, {size, 1}, {size, 1}, size});
   return found && !std::string_view(found.impl_info_str()).starts_with("ref");
-}
-
-[[noreturn]] void fail_with(dnnl_status_t status) {
-  if (status == dnnl_out_of_memory) fail<OutOfMemoryError>("oneDNN ran out of memory");
-  fail<InternalError>("oneDNN failed with status {}", static_cast<int>(status));
-}
-
-// Returns what `call` does, with oneDNN's exceptions turned into Taper's.
-template <class Call>
-auto translating_errors(const Call& call) {
-  try {
-    return call();
-  } catch (const dnnl::error& error) {
-    fail_with(error.status);
-  }
 }
 
 /// What oneDNN needs for one run. Making it takes longer than a small product.
