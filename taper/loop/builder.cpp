@@ -8,7 +8,6 @@
 #include "taper/symbolic/algebra.h"
 
 namespace taper::detail::loop {
-namespace {
 
 struct SameInstruction {
   size_t operator()(const Instruction& a) const {
@@ -27,6 +26,8 @@ struct SameInstruction {
 };
 
 using InstructionTable = std::unordered_map<Instruction, ValueId, SameInstruction, SameInstruction>;
+
+namespace {
 
 Expr emit(Op op, DType type, std::initializer_list<Expr> operands) {
   Builder& builder = operands.begin()->builder();
