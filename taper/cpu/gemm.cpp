@@ -32,10 +32,12 @@ bool has_fast_bfloat16() {
   return found && !std::string_view(found.impl_info_str()).starts_with("ref");
 }
 
+}  // namespace
+
 /// What oneDNN needs for one run. Making it takes longer than a small product.
-class Bindings {
+class GemmBindings {
  public:
-  explicit Bindings(const dnnl::matmul::primitive_desc& description) : stream_(engine()) {
+  explicit GemmBindings(const dnnl::matmul::primitive_desc& description) : stream_(engine()) {
     bind(DNNL_ARG_SRC, description.src_desc());
     bind(DNNL_ARG_WEIGHTS, description.weights_desc());
     bind(DNNL_ARG_DST, description.dst_desc());
@@ -65,23 +67,21 @@ class Bindings {
   std::vector<dnnl_exec_arg_t> arguments_;
 };
 
-}  // namespace
-
 struct Gemm::Primitive {
   explicit Primitive(const GemmShape& shape)
       : description(describe(shape)),
         matmul(description),
         scratch_bytes(description.scratchpad_desc().get_size()) {}
 
-  Bindings take_bindings() const {
+  GemmBindings take_bindings() const {
     const std::lock_guard lock(mutex);
-    if (idle.empty()) return Bindings(description);
-    Bindings bindings = std::move(idle.back());
+    if (idle.empty()) return GemmBindings(description);
+    GemmBindings bindings = std::move(idle.back());
     idle.pop_back();
     return bindings;
   }
 
-  void give_back(Bindings bindings) const {
+  void give_back(GemmBindings bindings) const {
     const std::lock_guard lock(mutex);
     idle.push_back(std::move(bindings));
   }
@@ -90,7 +90,7 @@ struct Gemm::Primitive {
   dnnl::matmul matmul;
   size_t scratch_bytes;
   mutable std::mutex mutex;
-  mutable std::vector<Bindings> idle;
+  mutable std::vector<GemmBindings> idle;
 };
 
 bool has_fast_gemm(DType dtype) {
@@ -122,7 +122,7 @@ size_t Gemm::scratch_bytes() const { return primitive_->scratch_bytes; }
 void Gemm::run(const std::byte* a, const std::byte* b, std::byte* c, std::byte* scratch) const {
   const ThreadLimit limit(threads_);
   translating_errors([&] {
-    Bindings bindings = primitive_->take_bindings();
+    GemmBindings bindings = primitive_->take_bindings();
     bindings.run(primitive_->matmul, {a, b, c, scratch});
     primitive_->give_back(std::move(bindings));
   });
