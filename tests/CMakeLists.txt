@@ -18,6 +18,9 @@ foreach(folder IN LISTS folders)
   gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
                        PROPERTIES ENVIRONMENT ${kernel_cache})
 endforeach()
+# These tests read their own line numbers. A whole program needs the option, as its files share
+# inline functions.
+target_compile_options(symbolic_tests PRIVATE -g1)
 
 # The tests of whole programs are in Python, where PyTorch is the oracle.
 if(TAPER_BUILD_EXAMPLES)

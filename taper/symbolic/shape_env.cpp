@@ -37,11 +37,19 @@ ShapeEnv& environment_for(const Scalar& value) {
 
 }  // namespace
 
+std::string to_string(const GuardOrigin& origin) {
+  const std::string line = to_string(origin.location);
+  const bool has_both = !origin.operator_name.empty() && !line.empty();
+  return origin.operator_name + (has_both ? " at " : "") + line;
+}
+
 // Each guard is simplified only by earlier ones and is never changed afterwards, so together they
 // imply every answer given.
 struct ShapeEnv::Facts {
   std::vector<SymBool> guards;
+  std::vector<GuardOrigin> origins;
   Knowledge knowledge;
+  std::string_view running_operator;
 };
 
 ShapeEnv::ShapeEnv() : facts_(std::make_unique<Facts>()) {}
@@ -61,6 +69,7 @@ bool ShapeEnv::guard(const SymBool& condition) {
     for (const Scalar& part : node_of(fact).operands) guard(part.to_bool());
   } else if (!fact.is_constant()) {
     facts_->guards.push_back(fact);
+    facts_->origins.push_back({std::string(running_operator()), SourceLocation::capture()});
     facts_->knowledge.assume(fact);
   }
   return answer;
@@ -81,6 +90,8 @@ double ShapeEnv::guard(const SymFloat& value) {
 }
 
 const std::vector<SymBool>& ShapeEnv::guards() const { return facts_->guards; }
+const std::vector<GuardOrigin>& ShapeEnv::guard_origins() const { return facts_->origins; }
+std::string_view& ShapeEnv::running_operator() { return facts_->running_operator; }
 
 Scalar ShapeEnv::simplify(const Scalar& value) const { return facts_->knowledge.simplify(value); }
 SymInt ShapeEnv::simplify(const SymInt& value) const { return simplify(Scalar(value)).to_int(); }

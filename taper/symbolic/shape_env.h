@@ -1,12 +1,25 @@
 #pragma once
 
 #include <memory>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "taper/base/scoped_value.h"
+#include "taper/base/source_location.h"
 #include "taper/symbolic/algebra.h"
 
 namespace taper::detail {
+
+/// What the program was doing when it read a symbolic value.
+struct GuardOrigin {
+  /// The operator that the user called, as in "view". Empty if the user's own code read the value.
+  std::string operator_name;
+  SourceLocation location;
+};
+
+/// As in "view at model.cpp:41", with whichever parts are known. Empty if neither is.
+std::string to_string(const GuardOrigin& origin);
 
 /// The assumptions that one trace makes about its symbols.
 ///
@@ -29,6 +42,11 @@ class ShapeEnv {
   /// Conditions that all hold at the hints. The trace is valid wherever they do.
   /// One may divide by zero or overflow where an earlier one is false; that too is a failure.
   const std::vector<SymBool>& guards() const;
+  /// One for each guard.
+  const std::vector<GuardOrigin>& guard_origins() const;
+
+  /// The outermost operator that is running, or empty. Dispatch sets it.
+  std::string_view& running_operator();
 
   /// Rewrites `value` with what the guards imply: after `s == 8`, `2 * s` is 16.
   Scalar simplify(const Scalar& value) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/symbolic/algebra.h"
+#include "taper/symbolic/shape_env.h"
 #include "taper/tensor/backend.h"
 #include "taper/tensor/capture.h"
 #include "taper/tensor/grad_mode.h"
@@ -85,6 +86,14 @@ Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
 Results route(const Operator& op, Arguments arguments) {
   DispatchState& state = thread_state;
   const Carried carried(arguments);
+  // Guards name the operator that the user called. Eager calls make none, and skip this.
+  std::optional<ScopedValue<std::string_view>> running;
+  if (carried.any_fake || state.modes[static_cast<size_t>(Slot::Trace)] != nullptr) [[unlikely]] {
+    ShapeEnv* shapes = ShapeEnv::current();
+    if (shapes != nullptr && shapes->running_operator().empty()) {
+      running.emplace(shapes->running_operator(), op.schema.name);
+    }
+  }
   for (auto index = static_cast<size_t>(state.first_slot); index < slot_count; ++index) {
     const auto slot = static_cast<Slot>(index);
     const ModeScope* scope = state.modes[index];
