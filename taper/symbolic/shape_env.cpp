@@ -5,6 +5,7 @@
 #include "taper/base/fail.h"
 #include "taper/symbolic/knowledge.h"
 #include "taper/symbolic/node.h"
+#include "taper/symbolic/validation.h"
 
 namespace taper {
 namespace detail {
@@ -46,10 +47,30 @@ std::string to_string(const GuardOrigin& origin) {
 // Each guard is simplified only by earlier ones and is never changed afterwards, so together they
 // imply every answer given.
 struct ShapeEnv::Facts {
+  GuardOrigin origin() const { return {std::string(running_operator), SourceLocation::capture()}; }
+
+  void add_guard(SymBool fact) {
+    if (validation.weakens_equalities && has_op(fact, Op::Equal)) {
+      fact = node_of(fact).left() >= node_of(fact).right();
+    }
+    if (fact.is_constant()) return;
+    guards.push_back(fact);
+    origins.push_back(origin());
+    knowledge.assume(fact);
+  }
+
+  void record(const Scalar& question, const Scalar& answer) {
+    if (!validation.is_enabled || identical(question, answer)) return;
+    events.push_back({question, answer, guards.size(), origin()});
+  }
+
   std::vector<SymBool> guards;
   std::vector<GuardOrigin> origins;
   Knowledge knowledge;
   std::string_view running_operator;
+  ValidationOptions validation = validation_options();
+  /// Those not yet validated.
+  std::vector<ShapeEvent> events;
 };
 
 ShapeEnv::ShapeEnv() : facts_(std::make_unique<Facts>()) {}
@@ -61,31 +82,32 @@ ShapeEnv*& ShapeEnv::current() {
 }
 
 bool ShapeEnv::guard(const SymBool& condition) {
-  const SymBool open = simplify(condition).to_bool();
+  const SymBool open = facts_->knowledge.simplify(condition).to_bool();
   const bool answer = required_hint(open) != 0;
   const SymBool fact = answer ? open : ~open;
   if (has_op(fact, Op::And)) {
     // One guard for each part, so that a failure names the part.
     for (const Scalar& part : node_of(fact).operands) guard(part.to_bool());
-  } else if (!fact.is_constant()) {
-    facts_->guards.push_back(fact);
-    facts_->origins.push_back({std::string(running_operator()), SourceLocation::capture()});
-    facts_->knowledge.assume(fact);
+  } else {
+    facts_->add_guard(fact);
   }
+  facts_->record(condition, answer);
   return answer;
 }
 
 int64_t ShapeEnv::guard(const SymInt& value) {
-  const SymInt open = simplify(value);
+  const SymInt open = facts_->knowledge.simplify(value).to_int();
   const int64_t answer = required_hint(open);
   guard(open == answer);
+  facts_->record(value, answer);
   return answer;
 }
 
 double ShapeEnv::guard(const SymFloat& value) {
-  const Scalar open = simplify(value);
+  const Scalar open = facts_->knowledge.simplify(value);
   const auto answer = std::bit_cast<double>(required_hint(open));
   guard(SymBool(make_node(Op::SameBits, {open, answer})));
+  facts_->record(value, answer);
   return answer;
 }
 
@@ -93,8 +115,27 @@ const std::vector<SymBool>& ShapeEnv::guards() const { return facts_->guards; }
 const std::vector<GuardOrigin>& ShapeEnv::guard_origins() const { return facts_->origins; }
 std::string_view& ShapeEnv::running_operator() { return facts_->running_operator; }
 
-Scalar ShapeEnv::simplify(const Scalar& value) const { return facts_->knowledge.simplify(value); }
+Scalar ShapeEnv::simplify(const Scalar& value) const {
+  Scalar simpler = facts_->knowledge.simplify(value);
+  facts_->record(value, simpler);
+  return simpler;
+}
+
 SymInt ShapeEnv::simplify(const SymInt& value) const { return simplify(Scalar(value)).to_int(); }
+
+void ShapeEnv::validate() {
+  validate_events(std::exchange(facts_->events, {}), facts_->guards, facts_->validation);
+}
+
+void ShapeEnv::run_and_validate(const std::function<void()>& run) {
+  try {
+    run();
+  } catch (...) {
+    validate();
+    throw;
+  }
+  validate();
+}
 
 }  // namespace detail
 

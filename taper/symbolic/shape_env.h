@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -51,6 +52,12 @@ class ShapeEnv {
   /// Rewrites `value` with what the guards imply: after `s == 8`, `2 * s` is 16.
   Scalar simplify(const Scalar& value) const;
   SymInt simplify(const SymInt& value) const;
+
+  /// If validation is on, proves that the guards imply each answer and simplification given since
+  /// the last call, or throws InternalError. See validation.h.
+  void validate();
+  /// Validates after `run`, even if it throws: a bad guard may be why, so that error comes first.
+  void run_and_validate(const std::function<void()>& run);
 
  private:
   struct Facts;

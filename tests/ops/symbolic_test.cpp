@@ -36,6 +36,8 @@ class SymbolicSizes : public ::testing::Test {
     EXPECT_THAT(env.guards(), ::testing::IsEmpty());
   }
 
+  void TearDown() override { env.validate(); }
+
   ShapesOnly shapes_only;
   detail::ModeScope mode{detail::Slot::Trace, shapes_only};
   detail::ShapeEnv env;

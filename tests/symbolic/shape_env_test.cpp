@@ -13,6 +13,8 @@ using testing::ElementsAre;
 
 class Guards : public testing::Test {
  protected:
+  void TearDown() override { env.validate(); }
+
   std::vector<std::string> guards() const {
     std::vector<std::string> texts;
     for (const SymBool& guard : env.guards()) texts.push_back(to_string(guard));
@@ -44,6 +46,11 @@ TEST_F(Guards, S3_divisibility_is_remembered) {
   EXPECT_THAT(guards(), ElementsAre("s%4 == 0"));
   EXPECT_TRUE((s % 8 == 0).value());
   EXPECT_EQ(guards().size(), 2);
+}
+
+TEST_F(Guards, S3_dividing_by_a_fraction_is_not_integer_division) {
+  const SymInt three = make_size("three", 2, 3);
+  EXPECT_EQ((SymFloat(three) / (1.0 / 8)).value(), 24.0);
 }
 
 TEST_F(Guards, a_false_condition_is_recorded_as_its_opposite) {
