@@ -68,6 +68,15 @@ Scalar Knowledge::simplify(const Scalar& value) const {
   });
 }
 
+Scalar Knowledge::with_known_ranges(const Scalar& value) const {
+  if (narrowed_.empty()) return value;
+  return substitute(value, [this](const Scalar& symbol) -> std::optional<Scalar> {
+    const auto found = narrowed_.find(symbol);
+    if (found == narrowed_.end()) return std::nullopt;
+    return found->second.copy;
+  });
+}
+
 Scalar Knowledge::narrow(const Scalar& value) const {
   // Simplifying makes new atoms, about which more may be known.
   constexpr int max_rounds = 4;

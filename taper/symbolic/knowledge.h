@@ -14,13 +14,15 @@ class Knowledge {
 
   /// An expression that equals `value` wherever the assumed conditions hold.
   Scalar simplify(const Scalar& value) const;
+  /// `value` with the narrowed copy of each symbol that has one.
+  Scalar with_known_ranges(const Scalar& value) const;
 
  private:
   template <class Value>
   using Table = std::unordered_map<Scalar, Value, Structural, Structural>;
 
   /// The algebra decides by the ranges in its symbols, so a symbol whose range has shrunk is
-  /// swapped for a copy with that range while simplifying. The copy never leaves this class.
+  /// swapped for a copy with that range while simplifying.
   struct Narrowed {
     SymInt original;
     SymInt copy;

@@ -1,6 +1,7 @@
 #include "taper/symbolic/shape_env.h"
 
 #include <bit>
+#include <unordered_map>
 
 #include "taper/base/fail.h"
 #include "taper/symbolic/knowledge.h"
@@ -49,6 +50,14 @@ std::string to_string(const GuardOrigin& origin) {
 struct ShapeEnv::Facts {
   GuardOrigin origin() const { return {std::string(running_operator), SourceLocation::capture()}; }
 
+  Word value_of(const Scalar& value) const {
+    if (values.empty()) return required_hint(value);
+    return required_hint(substitute(value, [this](const Scalar& symbol) {
+      const auto found = values.find(symbol);
+      return found != values.end() ? std::optional(found->second) : std::nullopt;
+    }));
+  }
+
   void add_guard(SymBool fact) {
     if (validation.weakens_equalities && has_op(fact, Op::Equal)) {
       fact = node_of(fact).left() >= node_of(fact).right();
@@ -67,6 +76,7 @@ struct ShapeEnv::Facts {
   std::vector<SymBool> guards;
   std::vector<GuardOrigin> origins;
   Knowledge knowledge;
+  std::unordered_map<Scalar, Scalar, Structural, Structural> values;
   std::string_view running_operator;
   ValidationOptions validation = validation_options();
   /// Those not yet validated.
@@ -74,6 +84,7 @@ struct ShapeEnv::Facts {
 };
 
 ShapeEnv::ShapeEnv() : facts_(std::make_unique<Facts>()) {}
+ShapeEnv::ShapeEnv(const ShapeEnv& parent) : facts_(std::make_unique<Facts>(*parent.facts_)) {}
 ShapeEnv::~ShapeEnv() = default;
 
 ShapeEnv*& ShapeEnv::current() {
@@ -81,9 +92,13 @@ ShapeEnv*& ShapeEnv::current() {
   return environment;
 }
 
+void ShapeEnv::set_value(const Scalar& symbol, const Scalar& value) {
+  if (hint_of(symbol.repr())) facts_->values.insert_or_assign(symbol, value);
+}
+
 bool ShapeEnv::guard(const SymBool& condition) {
   const SymBool open = facts_->knowledge.simplify(condition).to_bool();
-  const bool answer = required_hint(open) != 0;
+  const bool answer = facts_->value_of(open) != 0;
   const SymBool fact = answer ? open : ~open;
   if (has_op(fact, Op::And)) {
     // One guard for each part, so that a failure names the part.
@@ -97,7 +112,7 @@ bool ShapeEnv::guard(const SymBool& condition) {
 
 int64_t ShapeEnv::guard(const SymInt& value) {
   const SymInt open = facts_->knowledge.simplify(value).to_int();
-  const int64_t answer = required_hint(open);
+  const int64_t answer = facts_->value_of(open);
   guard(open == answer);
   facts_->record(value, answer);
   return answer;
@@ -105,7 +120,7 @@ int64_t ShapeEnv::guard(const SymInt& value) {
 
 double ShapeEnv::guard(const SymFloat& value) {
   const Scalar open = facts_->knowledge.simplify(value);
-  const auto answer = std::bit_cast<double>(required_hint(open));
+  const auto answer = std::bit_cast<double>(facts_->value_of(open));
   guard(SymBool(make_node(Op::SameBits, {open, answer})));
   facts_->record(value, answer);
   return answer;
@@ -123,6 +138,10 @@ Scalar ShapeEnv::simplify(const Scalar& value) const {
 
 SymInt ShapeEnv::simplify(const SymInt& value) const { return simplify(Scalar(value)).to_int(); }
 
+Scalar ShapeEnv::tighten(const Scalar& value) const {
+  return facts_->knowledge.with_known_ranges(simplify(value));
+}
+
 void ShapeEnv::validate() {
   validate_events(std::exchange(facts_->events, {}), facts_->guards, facts_->validation);
 }
@@ -135,6 +154,11 @@ void ShapeEnv::run_and_validate(const std::function<void()>& run) {
     throw;
   }
   validate();
+}
+
+bool is_implied(const SymBool& condition) {
+  const ShapeEnv* shapes = condition.is_constant() ? nullptr : ShapeEnv::current();
+  return always(shapes != nullptr ? shapes->simplify(condition).to_bool() : condition);
 }
 
 }  // namespace detail

@@ -29,18 +29,23 @@ std::string to_string(const GuardOrigin& origin);
 class ShapeEnv {
  public:
   ShapeEnv();
-  ShapeEnv(const ShapeEnv&) = delete;
+  /// Starts with the guards of `parent`. From then on, neither sees those that the other adds.
+  explicit ShapeEnv(const ShapeEnv& parent);
   ShapeEnv& operator=(const ShapeEnv&) = delete;
   ~ShapeEnv();
 
   /// The calling thread's environment, or null. Set it with a ScopedValue.
   static ShapeEnv*& current();
 
+  /// Answers from `value` in place of the symbol's hint, which is left to guide heuristics. The
+  /// guards must hold at the new values. A symbol without a hint stays unknown.
+  void set_value(const Scalar& symbol, const Scalar& value);
+
   bool guard(const SymBool& condition);
   int64_t guard(const SymInt& value);
   double guard(const SymFloat& value);
 
-  /// Conditions that all hold at the hints. The trace is valid wherever they do.
+  /// Conditions that all hold in this call. The trace is valid wherever they do.
   /// One may divide by zero or overflow where an earlier one is false; that too is a failure.
   const std::vector<SymBool>& guards() const;
   /// One for each guard.
@@ -52,6 +57,9 @@ class ShapeEnv {
   /// Rewrites `value` with what the guards imply: after `s == 8`, `2 * s` is 16.
   Scalar simplify(const Scalar& value) const;
   SymInt simplify(const SymInt& value) const;
+  /// The same, with symbols that carry the ranges which the guards leave them. It is for code that
+  /// runs only where the guards hold: never ask an environment about the result.
+  Scalar tighten(const Scalar& value) const;
 
   /// If validation is on, proves that the guards imply each answer and simplification given since
   /// the last call, or throws InternalError. See validation.h.
@@ -63,5 +71,8 @@ class ShapeEnv {
   struct Facts;
   std::unique_ptr<Facts> facts_;
 };
+
+/// Whether the condition follows from the guards of the thread's environment. Records none.
+bool is_implied(const SymBool& condition);
 
 }  // namespace taper::detail

@@ -53,6 +53,24 @@ TEST_F(Guards, S3_dividing_by_a_fraction_is_not_integer_division) {
   EXPECT_EQ((SymFloat(three) / (1.0 / 8)).value(), 24.0);
 }
 
+TEST_F(Guards, a_copy_answers_for_other_values_and_keeps_its_guards_to_itself) {
+  EXPECT_TRUE((s > 4).value());
+  ShapeEnv other(env);
+  other.set_value(s, 101);
+  EXPECT_TRUE(other.guard(s > 100));
+  EXPECT_EQ(other.guards().size(), 2);
+  other.validate();
+  EXPECT_FALSE((s > 100).value());
+}
+
+TEST_F(Guards, what_they_imply_can_be_used_without_adding_one) {
+  EXPECT_FALSE(is_implied(s > 3));
+  EXPECT_TRUE((s > 4).value());
+  EXPECT_TRUE(is_implied(s > 3));
+  EXPECT_EQ(range_of(env.tighten(2 * s).to_int()).lower, 10);
+  EXPECT_EQ(guards().size(), 1);
+}
+
 TEST_F(Guards, a_false_condition_is_recorded_as_its_opposite) {
   EXPECT_FALSE((s > t).value());
   EXPECT_FALSE((s == 3).value());
