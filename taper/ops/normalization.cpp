@@ -4,7 +4,7 @@
 
 #include "taper/ops/infix.h"
 #include "taper/ops/reduction.h"
-#include "taper/ops/statistics.h"
+#include "taper/ops/row_norm.h"
 #include "taper/ops/support.h"
 
 namespace taper {
@@ -60,56 +60,6 @@ struct LogSoftmax : SoftmaxFamily<LogSoftmax> {
   }
 };
 
-/// Layer normalization, or without centering, RMS normalization. The gradient saves only the input
-/// and the weight, and computes the statistics again; a compiler merges them with the forward's.
-struct RowNorm {
-  Dims dims;
-  double eps = 0;
-  bool centers = false;
-
-  struct Rows {
-    Tensor normalized;
-    Tensor scale;
-  };
-
-  Tensor row_mean(const Tensor& x) const { return mean(x, dims, KeepDim::Yes); }
-  Tensor centered(const Tensor& x) const { return centers ? x - row_mean(x) : x; }
-
-  Rows normalize(const Tensor& x) const {
-    const Tensor deviations = centered(widen(x));
-    const Tensor scale = rsqrt(row_mean(deviations * deviations) + eps);
-    return {.normalized = deviations * scale, .scale = scale};
-  }
-
-  Tensor forward(const Tensor& x, const Tensor& weight, const Tensor& bias) const {
-    Tensor y = normalize(contiguous(x)).normalized;
-    if (weight.defined()) y = y * weight;
-    if (bias.defined()) y = y + bias;
-    return to(y, x.dtype());
-  }
-
-  Results backward(const Tensor& grad, const Tensor& x, const Tensor& weight,
-                   std::span<const bool> needed) const {
-    const auto [normalized, scale] = normalize(x);
-    const Tensor wide = widen(grad);
-    Results grads(needed.size());
-    if (needed[0]) {
-      const Tensor inner = weight.defined() ? wide * weight : wide;
-      grads[0] = (centered(inner) - normalized * row_mean(inner * normalized)) * scale;
-    }
-    if (weight.defined() && needed[1]) grads[1] = wide * normalized;
-    return grads;
-  }
-
-  void record(Tape& tape, const Tensor& x, const Tensor& weight) const {
-    const auto rule = [*this](const Results& grads, std::span<const bool> needed, Arguments saved) {
-      if (!grads[0].defined()) return Results(needed.size());
-      return backward(grads[0], saved[0].tensor(), saved[1].tensor(), needed);
-    };
-    tape.gradients(weight.defined() ? Results{x, weight} : Results{x}, rule, {x, weight});
-  }
-};
-
 /// The last dimensions of `x`, after checking that they have the sizes `shape`.
 Dims normalized_dims(const Tensor& x, const Shape& shape) {
   check_floating(x);
@@ -128,9 +78,7 @@ void check_affine(const Tensor& parameter, std::string_view role, const Tensor& 
     fail<ShapeError>("{} {} must have the sizes of normalized_shape {}.", role, parameter.sizes(),
                      shape);
   }
-  // Parameters may stay in float32 while the activations have 16 bits.
-  if (parameter.dtype() != compute_dtype(x.dtype()))
-    check_same_dtype(x, "the input", parameter, role);
+  check_parameter_dtype(parameter, role, x);
 }
 
 struct LayerNorm {
@@ -152,8 +100,7 @@ struct LayerNorm {
 
   static void vjp(Tape& tape, const Tensor& x, const Shape& shape, const Tensor& weight,
                   const Tensor& bias, double eps, bool /*cudnn_enable*/) {
-    rows(x, shape, eps).record(tape, x, weight);
-    if (bias.defined()) tape.gradient(bias, widen);
+    rows(x, shape, eps).record(tape, x, weight, bias);
   }
 };
 
@@ -177,7 +124,7 @@ struct RmsNorm {
 
   static void vjp(Tape& tape, const Tensor& x, const Shape& shape, const Tensor& weight,
                   std::optional<double> eps) {
-    rows(x, shape, eps).record(tape, x, weight);
+    rows(x, shape, eps).record(tape, x, weight, {});
   }
 };
 
