@@ -143,6 +143,10 @@ struct Gelu : Pointwise<Gelu, Domain::Floats, Tensor, std::string_view> {
   }
 };
 
+std::string_view name_of(GeluApproximation approximate) {
+  return approximate == GeluApproximation::Tanh ? "tanh" : "none";
+}
+
 }  // namespace
 
 Tensor relu(const Tensor& x) { return call<Relu>(x); }
@@ -152,7 +156,7 @@ Tensor leaky_relu(const Tensor& x, const Scalar& negative_slope) {
   return call<LeakyRelu>(x, negative_slope);
 }
 Tensor gelu(const Tensor& x, GeluApproximation approximate) {
-  return call<Gelu>(x, std::string_view(approximate == GeluApproximation::Tanh ? "tanh" : "none"));
+  return call<Gelu>(x, name_of(approximate));
 }
 Tensor softplus(const Tensor& x, const Scalar& beta, const Scalar& threshold) {
   return call<Softplus>(x, beta, threshold);
@@ -161,6 +165,9 @@ Tensor softplus(const Tensor& x, const Scalar& beta, const Scalar& threshold) {
 const Tensor& relu_(const Tensor& x) { return call_in_place<Relu>(x); }
 const Tensor& sigmoid_(const Tensor& x) { return call_in_place<Sigmoid>(x); }
 const Tensor& silu_(const Tensor& x) { return call_in_place<Silu>(x); }
+const Tensor& gelu_(const Tensor& x, GeluApproximation approximate) {
+  return call_in_place<Gelu>(x, name_of(approximate));
+}
 const Tensor& leaky_relu_(const Tensor& x, const Scalar& negative_slope) {
   return call_in_place<LeakyRelu>(x, negative_slope);
 }

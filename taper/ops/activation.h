@@ -23,5 +23,6 @@ const Tensor& relu_(const Tensor& x);
 const Tensor& leaky_relu_(const Tensor& x, const Scalar& negative_slope = 0.01);
 const Tensor& sigmoid_(const Tensor& x);
 const Tensor& silu_(const Tensor& x);
+const Tensor& gelu_(const Tensor& x, GeluApproximation approximate = GeluApproximation::None);
 
 }  // namespace taper

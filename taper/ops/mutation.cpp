@@ -6,6 +6,7 @@
 #include "taper/ops/copy.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/strided.h"
+#include "taper/ops/support.h"
 #include "taper/ops/views.h"
 #include "taper/tensor/backend.h"
 #include "taper/tensor/grad_mode.h"
@@ -187,6 +188,7 @@ const Tensor& t_(const Tensor& x) { return change<detail::TransposeMatrixInPlace
 const Tensor& transpose_(const Tensor& x, int64_t dim0, int64_t dim1) {
   return change<detail::TransposeInPlace>(x, dim0, dim1);
 }
+const Tensor& squeeze_(const Tensor& x) { return squeeze_(x, detail::dim_range(0, x.dim())); }
 const Tensor& squeeze_(const Tensor& x, const Dims& dims) {
   return change<detail::SqueezeInPlace>(x, dims);
 }

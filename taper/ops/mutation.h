@@ -11,6 +11,7 @@ namespace taper {
 // Each makes `x` itself what the view of the same name would be.
 const Tensor& t_(const Tensor& x);
 const Tensor& transpose_(const Tensor& x, int64_t dim0, int64_t dim1);
+const Tensor& squeeze_(const Tensor& x);
 const Tensor& squeeze_(const Tensor& x, const Dims& dims);
 const Tensor& unsqueeze_(const Tensor& x, int64_t dim);
 const Tensor& as_strided_(const Tensor& x, const Shape& sizes, const Shape& strides,

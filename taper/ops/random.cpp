@@ -214,6 +214,17 @@ struct Bernoulli {
   }
 };
 
+struct BernoulliInPlace {
+  static constexpr std::string_view schema =
+      "aten::bernoulli_.Tensor(Tensor(a!) self, Tensor p) -> Tensor(a!)";
+
+  static Tensor body(const Tensor& x, const Operand& p) {
+    const Tensor chances = p.is_tensor() ? p.tensor() : scalar_tensor(p.scalar(), DType::Float64);
+    check_broadcasts_to(chances, "the tensor of probabilities", x.sizes());
+    return copy_(x, bernoulli(expand(chances, x.sizes())));
+  }
+};
+
 struct Multinomial {
   static constexpr std::string_view schema =
       "aten::multinomial(Tensor self, SymInt num_samples, bool replacement=False) -> Tensor";
@@ -300,9 +311,20 @@ const Tensor& normal_(const Tensor& x, double mean, double std) {
   return x;
 }
 
+const Tensor& bernoulli_(const Tensor& x, const Operand& p) {
+  call<BernoulliInPlace>(x, p);
+  return x;
+}
+
+const Tensor& dropout_(const Tensor& x, double p, bool training) {
+  return call_in_place<Dropout>(x, p, training);
+}
+
 void detail::register_random(Registry& registry) {
   registry.add<Random, CheckDistribution, Rand, RandLike, Randn, RandnLike, Randint, RandintLike,
-               Uniform, Normal, Bernoulli, Multinomial, Dropout>();
+               Uniform, Normal, BernoulliInPlace>();
+  registry.add_with_out<Bernoulli, Multinomial>();
+  registry.add_with_in_place<Dropout>();
 }
 
 }  // namespace taper

@@ -32,8 +32,11 @@ Tensor multinomial(const Tensor& weights, int64_t num_samples = 1, bool replacem
 /// Overwrites `x` with values uniform on [from, to).
 const Tensor& uniform_(const Tensor& x, double from = 0, double to = 1);
 const Tensor& normal_(const Tensor& x, double mean = 0, double std = 1);
+/// Overwrites `x` with ones and zeros. `p`, the probability of a one, broadcasts to `x`.
+const Tensor& bernoulli_(const Tensor& x, const Operand& p = 0.5);
 
 /// While training, zeroes each element with probability `p` and scales the rest by 1 / (1 - p).
 Tensor dropout(const Tensor& x, double p = 0.5, bool training = true);
+const Tensor& dropout_(const Tensor& x, double p = 0.5, bool training = true);
 
 }  // namespace taper

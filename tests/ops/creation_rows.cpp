@@ -47,6 +47,8 @@ Rows random_rows() {
       {"normal_", [](In x) { return normal_(clone(x[0]), 1, 2); }, {real({2, 3})}, {{{2, 3}}},
        Random},
       {"bernoulli", [](In x) { return bernoulli(x[0]); }, {real({2, 3}, 0, 1)}, {{{2, 3}}}, Random},
+      {"bernoulli_", [](In x) { return bernoulli_(clone(x[0]), x[1]); },
+       {real({2, 3}), real({3}, 0, 1)}, {{{2, 3}}}, Random},
       {"multinomial", [](In x) { return multinomial(x[0], 2); }, {positive({2, 3})}, {{{2, 2}}},
        Random},
       {"multinomial_replacing", [](In x) { return multinomial(x[0], 5, true); }, {positive({4})},

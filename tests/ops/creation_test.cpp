@@ -94,6 +94,15 @@ TEST_F(Sampling, dropout_keeps_the_mean) {
   EXPECT_TRUE(dropout(x, 0.2, false).is_same(x));
 }
 
+TEST_F(Sampling, dropout_and_bernoulli_work_in_place) {
+  const Tensor x = ones({samples});
+  EXPECT_EQ(average(dropout_(x, 0.2, false)), 1);
+  EXPECT_NEAR(average(dropout_(x, 0.2) == 0), 0.2, 0.007);
+  EXPECT_NEAR(average(bernoulli_(x, 0.1)), 0.1, 0.005);
+  expect_values(bernoulli_(zeros({2, 2}, DType::Bool), tensor({0.0, 1.0})), {0, 1, 0, 1});
+  expect_error<ValueError>([&] { bernoulli_(x, 2); }, "outside [0, 1]");
+}
+
 TEST_F(Sampling, samples_follow_their_weights) {
   const Tensor drawn = multinomial(tensor({1.0, 0.0, 3.0}), samples, true);
   EXPECT_NEAR(average(drawn == 2), 0.75, 0.007);

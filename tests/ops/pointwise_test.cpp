@@ -154,6 +154,7 @@ TEST(Pointwise, each_in_place_function_of_one_tensor_is_its_namesake) {
   for (const auto& [functional, in_place] : pairs) {
     expect_close(in_place(clone(x)), to(functional(x), Float32));
   }
+  expect_close(gelu_(clone(x), GeluApproximation::Tanh), gelu(x, GeluApproximation::Tanh));
 }
 
 TEST(Pointwise, each_in_place_function_of_two_operands_is_its_namesake) {

@@ -112,6 +112,11 @@ const Operator* out_form(const Operator& op) {
                                    (op.schema.overload.empty() ? ".out" : "_out"));
 }
 
+Results seeded_call(const Operator& op, Arguments arguments) {
+  manual_seed(7);
+  return dispatch(op, arguments);
+}
+
 void check_in_place_form(const Operator& form, ArgumentList arguments, const Tensor& expected) {
   const auto* self = arguments[0].get_if<Tensor>();
   if (self == nullptr || self->sizes() != expected.sizes() ||
@@ -120,7 +125,7 @@ void check_in_place_form(const Operator& form, ArgumentList arguments, const Ten
   }
   const Tensor target = scrambled(*self);
   arguments[0] = target;
-  EXPECT_TRUE(dispatch(form, arguments).front().is_same(target));
+  EXPECT_TRUE(seeded_call(form, arguments).front().is_same(target));
   expect_close(target, to(expected, target.dtype()));
 }
 
@@ -129,7 +134,7 @@ void check_out_form(const Operator& form, ArgumentList arguments, const Results&
   const Tensors outs = transformed(expected, [](const Tensor& y) { return empty({0}, y.dtype()); });
   const bool is_list = form.schema.parameters.back().type == "Tensor[]";
   arguments.push_back(is_list ? detail::Argument(outs) : detail::Argument(outs.front()));
-  dispatch(form, arguments);
+  seeded_call(form, arguments);
   expect_all_close(outs, expected);
 }
 
@@ -205,10 +210,10 @@ TEST_P(Table, in_place_and_out_forms_agree_with_the_functional_ones) {
     for (const auto& [op, arguments] : Recorder::calls_of([&] { run(row, inputs); })) {
       SCOPED_TRACE(op->schema.qualified_name());
       if (const Operator* form = in_place_form(*op)) {
-        check_in_place_form(*form, arguments, dispatch(*op, arguments).front());
+        check_in_place_form(*form, arguments, seeded_call(*op, arguments).front());
       }
       if (const Operator* form = out_form(*op)) {
-        check_out_form(*form, arguments, dispatch(*op, arguments));
+        check_out_form(*form, arguments, seeded_call(*op, arguments));
       }
     }
   });
