@@ -8,9 +8,13 @@ const Registry& Registry::instance() {
   static const Registry registry = [] {
     Registry all;
     register_activation(all);
+    register_adaptive_pooling(all);
     register_attention(all);
     register_binary(all);
+    register_channel_norm(all);
+    register_convolution(all);
     register_copy(all);
+    register_correlation(all);
     register_creation(all);
     register_division(all);
     register_indexing(all);
@@ -19,6 +23,7 @@ const Registry& Registry::instance() {
     register_matmul(all);
     register_mutation(all);
     register_normalization(all);
+    register_pooling(all);
     register_random(all);
     register_rearrange(all);
     register_reduction(all);

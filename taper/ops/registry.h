@@ -47,9 +47,13 @@ class Registry {
 
 // One for each file of operators. registry.cpp calls them all.
 void register_activation(Registry& registry);
+void register_adaptive_pooling(Registry& registry);
 void register_attention(Registry& registry);
 void register_binary(Registry& registry);
+void register_channel_norm(Registry& registry);
+void register_convolution(Registry& registry);
 void register_copy(Registry& registry);
+void register_correlation(Registry& registry);
 void register_creation(Registry& registry);
 void register_division(Registry& registry);
 void register_indexing(Registry& registry);
@@ -58,6 +62,7 @@ void register_loss(Registry& registry);
 void register_matmul(Registry& registry);
 void register_mutation(Registry& registry);
 void register_normalization(Registry& registry);
+void register_pooling(Registry& registry);
 void register_random(Registry& registry);
 void register_rearrange(Registry& registry);
 void register_reduction(Registry& registry);

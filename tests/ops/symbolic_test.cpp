@@ -70,6 +70,19 @@ TEST_F(SymbolicSizes, copies_and_indexing_take_any_size) {
   expect_no_guards(scatter_add(x, 2, at, gather(x, 2, at)));
 }
 
+TEST_F(SymbolicSizes, a_convolutional_network_takes_any_batch_and_height) {
+  const Tensor image = expand(unsqueeze(x, 1), {batch, 4, length, 8});
+  const Tensor weight = fake({4, 2, 3, 3});
+  const Tensor channels = fake({4});
+  expect_no_guards(conv2d(image, weight, channels, {.stride = 2, .padding = 1, .groups = 2}));
+  expect_no_guards(conv_transpose2d(image, weight, {}, {.stride = 2, .output_padding = 1}));
+  expect_no_guards(max_pool2d(image, 3, {.stride = 2, .padding = 1, .ceil_mode = true}));
+  expect_no_guards(avg_pool2d(image, 3, {.padding = 1, .count_include_pad = false}));
+  expect_no_guards(adaptive_avg_pool2d(image, {3, 2}) + adaptive_max_pool2d(image, {3, 2}));
+  expect_no_guards(batch_norm(image, {}, {}, channels, channels, {.training = true}));
+  expect_no_guards(group_norm(image, 2, channels, channels));
+}
+
 TEST_F(SymbolicSizes, a_transformer_takes_any_batch_and_length) {
   const Tensor heads = transpose(unflatten(linear(x, fake({8, 8}), fake({8})), -1, {4, 2}), 1, 2);
   const Tensor shared = narrow(heads, 1, 0, 2);

@@ -1,0 +1,105 @@
+#include "taper/ops/spatial.h"
+
+#include <algorithm>
+
+#include "taper/ops/infix.h"
+#include "taper/ops/rearrange.h"
+#include "taper/ops/reduction.h"
+#include "taper/ops/ternary.h"
+
+namespace taper::detail {
+
+MemoryFormat channels_last_format(int64_t rank) {
+  if (rank == 4) return MemoryFormat::ChannelsLast;
+  return rank == 5 ? MemoryFormat::ChannelsLast3d : MemoryFormat::Contiguous;
+}
+
+MemoryFormat nearest_format(const Tensor& x) {
+  if (x.dim() < 2) return MemoryFormat::Contiguous;
+  Dims channels_last = dim_range(0, x.dim());
+  std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.end());
+  const bool matches = memory_order(type_of(x)) == channels_last;
+  return matches ? channels_last_format(x.dim()) : MemoryFormat::Contiguous;
+}
+
+MemoryFormat pooled_format(const Tensor& x, int64_t rank) {
+  return x.dim() == rank + 2 ? nearest_format(x) : MemoryFormat::Contiguous;
+}
+
+Dims per_dimension(const Dims& values, int64_t rank, std::string_view role, int64_t least) {
+  if (values.size() != 1 && std::ssize(values) != rank) {
+    fail<ValueError>("{} {} must be one number, or one for each of {} dimensions.", role, values,
+                     rank);
+  }
+  if (std::ranges::min(values) < least) {
+    fail<ValueError>("{} {} must be at least {}.", role, values, least);
+  }
+  return values.size() == 1 ? Dims(rank, values.front()) : values;
+}
+
+void check_spatial(const Tensor& x, int64_t rank) {
+  if (x.dim() != rank + 1 && x.dim() != rank + 2) {
+    fail<ShapeError>(
+        "the input {} must have {} dimensions, starting with batch and channels, or {} without "
+        "the batch.",
+        x.sizes(), rank + 2, rank + 1);
+  }
+  for (const SymInt& size : spatial_sizes(x, rank)) {
+    if (size == 0) fail<ShapeError>("the input {} has an empty spatial dimension.", x.sizes());
+  }
+}
+
+Shape spatial_sizes(const Tensor& x, int64_t rank) {
+  return {x.sizes().end() - rank, x.sizes().end()};
+}
+
+Tensor along_channels(const Tensor& values, const Tensor& x) {
+  if (!values.defined()) return values;
+  Shape sizes(x.dim() - 1, 1);
+  sizes.front() = values.size(0);
+  return view(values, sizes);
+}
+
+Tensor position_of_largest(const Tensor& values, const Tensor& positions, const Dims& inside,
+                           const SymInt& limit) {
+  // Reduced as max pooling does it, so that a compiler can merge the two.
+  Tensor peak = amax(values, inside);
+  while (peak.dim() < values.dim()) peak = unsqueeze(peak, -1);
+  // Complementing makes each NaN come before all numbers, and the last one first.
+  const Tensor among_numbers = where(values == peak, positions, limit);
+  const Tensor first = amin(where(isnan(values), ~positions, among_numbers), inside);
+  return where(first < 0, ~first, first);
+}
+
+Shape Sliding::places(const Shape& sizes, const Shape& kernel) const {
+  Shape counts;
+  for (int64_t d = 0; d < rank(); ++d) {
+    const SymInt room = sizes[d] + before[d] + after[d] - reach(d, kernel[d]);
+    if (room < 0) {
+      fail<ShapeError>(
+          "the kernel {} with dilation {} does not fit the spatial sizes {} with padding {}. "
+          "Use a larger input or more padding.",
+          kernel, dilation, sizes, before);
+    }
+    counts.push_back((room / stride[d]) + 1);
+  }
+  return counts;
+}
+
+Tensor Sliding::windows(const Tensor& x, const Shape& kernel, const Scalar& fill) const {
+  Shape widths;
+  bool is_padded = false;
+  for (int64_t d = rank(); d-- > 0;) {
+    widths.push_back(before[d]);
+    widths.push_back(after[d]);
+    is_padded = is_padded || before[d] > 0 || after[d] > 0;
+  }
+  Tensor covered = is_padded ? pad(x, widths, fill) : x;
+  for (int64_t d = 0; d < rank(); ++d) {
+    covered = unfold(covered, x.dim() - rank() + d, reach(d, kernel[d]), stride[d]);
+    if (dilation[d] > 1) covered = slice(covered, -1, {}, {}, dilation[d]);
+  }
+  return covered;
+}
+
+}  // namespace taper::detail
