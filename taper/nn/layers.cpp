@@ -1,8 +1,7 @@
 #include "taper/nn/layers.h"
 
-#include <cmath>
-
 #include "taper/base/fail.h"
+#include "taper/nn/initialization.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/indexing.h"
 #include "taper/ops/matmul.h"
@@ -13,15 +12,7 @@
 namespace taper::nn {
 
 using detail::fail;
-
-namespace {
-
-Tensor uniform_by_fan_in(const Shape& sizes, int64_t fan_in, DType dtype) {
-  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
-  return uniform_(empty(sizes, dtype), -bound, bound);
-}
-
-}  // namespace
+using detail::uniform_by_fan_in;
 
 Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)
     : weight(register_parameter(

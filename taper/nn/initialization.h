@@ -1,0 +1,18 @@
+#pragma once
+
+// PyTorch's starting values for the parameters of layers.
+
+#include <cmath>
+
+#include "taper/ops/creation.h"
+#include "taper/ops/random.h"
+
+namespace taper::detail {
+
+/// Uniform within ±1 / sqrt(fan_in).
+inline Tensor uniform_by_fan_in(const Shape& sizes, int64_t fan_in, DType dtype) {
+  const double bound = fan_in > 0 ? 1 / std::sqrt(static_cast<double>(fan_in)) : 0;
+  return uniform_(empty(sizes, dtype), -bound, bound);
+}
+
+}  // namespace taper::detail
