@@ -27,7 +27,7 @@ target_link_libraries(symbolic_tests PRIVATE z3::libz3)
 if(TAPER_BUILD_EXAMPLES)
   find_package(Python REQUIRED COMPONENTS Interpreter)
 
-  add_executable(oracle_driver oracle/driver.cpp)
+  add_executable(oracle_driver oracle/driver.cpp oracle/spatial.cpp)
   target_link_libraries(oracle_driver PRIVATE gpt_model)
   target_compile_options(oracle_driver PRIVATE -O0)
 

@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "examples/gpt/model.h"
+#include "tests/oracle/spatial.h"
 
 namespace {
 
@@ -85,7 +86,11 @@ StateDict add_to_itself(const Safetensors& input) {
 
 int main(int argc, char** argv) try {
   const std::map<std::string, StateDict (*)(const Safetensors&)> cases = {
-      {"train_gpt", train_gpt}, {"attend", attend}, {"add_to_itself", add_to_itself}};
+      {"train_gpt", train_gpt},
+      {"attend", attend},
+      {"add_to_itself", add_to_itself},
+      {"call_spatial_operators", oracle::call_spatial_operators},
+      {"train_conv_net", oracle::train_conv_net}};
   const std::vector<std::string> args(argv + 1, argv + argc);
   const Safetensors input = load_safetensors(args.at(1));
   save_safetensors(args.at(2), cases.at(args.at(0))(input), input.metadata);

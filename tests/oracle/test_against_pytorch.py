@@ -1,31 +1,13 @@
 """Gives Taper and PyTorch the same weights and inputs, through driver.cpp, and compares."""
 
-import subprocess
-
 import pytest
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 
 from bench.torch_gpt import Gpt, random_bytes
 
 TOLERANCE = 1e-4
 STEPS = 3
 SETTINGS = {"lr": 1e-3, "eps": 1e-8, "max_norm": 0.5}
-
-
-@pytest.fixture
-def taper(tmp_path):
-    def run(case, tensors, **settings):
-        source, result = tmp_path / "in.safetensors", tmp_path / "out.safetensors"
-        metadata = {key: str(value) for key, value in settings.items()}
-        save_file(tensors, source, metadata)
-        subprocess.run(["oracle_driver", case, source, result], check=True)
-        with safe_open(result, "pt") as file:
-            assert file.metadata() == metadata
-        return load_file(result)
-
-    return run
 
 
 def weights_of(model):
