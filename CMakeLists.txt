@@ -23,6 +23,7 @@ include(cmake/install.cmake)
 # All that is not a test.
 add_custom_target(taper_programs DEPENDS taper)
 if(TAPER_BUILD_EXAMPLES)
+  add_subdirectory(examples/force_matching)
   add_subdirectory(examples/gpt)
 endif()
 if(TAPER_BUILD_EXAMPLES AND TAPER_BUILD_TESTS)
