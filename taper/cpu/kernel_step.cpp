@@ -26,10 +26,15 @@ KernelStep::KernelStep(const schedule::Launch& launch, Code code, FrameLayout& l
   }
 }
 
-int KernelStep::choose_threads(const Frame& frame) const {
-  if (!std::holds_alternative<std::shared_ptr<const MachineCode>>(code_)) return 1;
-  const int threads = threads_for(static_cast<double>(frame.slots[points_]) * work_per_point_);
-  return static_cast<int>(std::clamp<Word>(frame.slots[parallel_points_], 1, threads));
+int KernelStep::choose_parts(const Frame& frame) const {
+  // Enough that a thread which falls behind leaves the others little to wait for.
+  constexpr int parts_per_thread = 16;
+  const int threads = get_num_threads();
+  if (threads == 1 || !std::holds_alternative<std::shared_ptr<const MachineCode>>(code_)) return 1;
+  const double worth = static_cast<double>(frame.slots[points_]) * work_per_point_ / work_per_task;
+  const Word most = std::min<Word>(frame.slots[parallel_points_], Word{threads} * parts_per_thread);
+  const auto parts = static_cast<int>(std::clamp<double>(worth, 1, static_cast<double>(most)));
+  return parts > threads ? parts - (parts % threads) : parts;
 }
 
 loop::Failure KernelStep::run_part(std::span<void* const> buffers, std::span<const Word> parameters,
@@ -45,17 +50,18 @@ loop::Failure KernelStep::run_part(std::span<void* const> buffers, std::span<con
 
 void KernelStep::run(const Frame& frame) const {
   if (frame.slots[parallel_points_] == 0) return;
-  const int threads = choose_threads(frame);
+  const int parts = choose_parts(frame);
+  const int threads = std::min(parts, get_num_threads());
   SmallVector<Word, 32> parameters;
   for (const size_t slot : parameters_) parameters.push_back(frame.slots[slot]);
-  SmallVector<PartScratch, 4> scratch;
+  SmallVector<ThreadScratch, 4> scratch;
   for (const Local& local : locals_) scratch.emplace_back(frame.slots[local.bytes], threads);
 
-  run_in_parts(threads, [&](int part, int parts) {
+  for_each_task(threads, parts, [&](int64_t part, int thread) {
     SmallVector<void*, 32> buffers;
     for (const size_t address : addresses_) buffers.push_back(frame.addresses[address]);
-    for (size_t i = 0; i < locals_.size(); ++i) buffers[locals_[i].buffer] = scratch[i].of(part);
-    const loop::Failure failure = run_part(buffers, parameters, part, parts);
+    for (size_t i = 0; i < locals_.size(); ++i) buffers[locals_[i].buffer] = scratch[i].of(thread);
+    const loop::Failure failure = run_part(buffers, parameters, static_cast<int>(part), parts);
     if (failure.check < 0) return;
     throwers_[failure.check](failure.values[0], failure.values[1]);
     broken_invariant("a failed check throws");

@@ -27,7 +27,7 @@ class KernelStep {
     size_t bytes = 0;
   };
 
-  int choose_threads(const Frame& frame) const;
+  int choose_parts(const Frame& frame) const;
   loop::Failure run_part(std::span<void* const> buffers, std::span<const Word> parameters, int part,
                          int parts) const;
 

@@ -73,11 +73,9 @@ void multiply(const RawTensors& operands, const RawTensors& results, Arguments /
   // oneDNN's own batching falls back to reference code for most strides.
   const int batch_threads = batches >= threads ? threads : 1;
   const Gemm gemm(shape, threads / batch_threads);
-  const PartScratch scratch(gemm.scratch_bytes(), batch_threads);
-  run_in_parts(batch_threads, [&](int part, int parts) {
-    for (int64_t i = batches * part / parts; i < batches * (part + 1) / parts; ++i) {
-      gemm.run(matrix_at(a, i), matrix_at(b, i), matrix_at(c, i), scratch.of(part));
-    }
+  const ThreadScratch scratch(gemm.scratch_bytes(), batch_threads);
+  for_each_task(batch_threads, batches, [&](int64_t i, int thread) {
+    gemm.run(matrix_at(a, i), matrix_at(b, i), matrix_at(c, i), scratch.of(thread));
   });
 }
 

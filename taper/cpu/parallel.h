@@ -1,57 +1,44 @@
 #pragma once
 
-#include <omp.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
+#include <functional>
 
 #include "taper/cpu/threads.h"
 #include "taper/tensor/allocator.h"
 
 namespace taper::detail::cpu {
 
-/// How many threads are worth waking for `work`, in units of one addition on one element.
+/// The least work that is worth a task, in units of one addition on one element.
+inline constexpr double work_per_task = 1 << 16;
+
+/// How many threads are worth waking for `work`.
 inline int threads_for(double work) {
-  constexpr double work_per_thread = 1 << 16;
-  return static_cast<int>(std::clamp<double>(work / work_per_thread, 1, get_num_threads()));
+  return static_cast<int>(std::clamp<double>(work / work_per_task, 1, get_num_threads()));
 }
 
-/// Calls `run(part, parts)` once on each of at most `threads` threads. If any throw, the exception
-/// of the lowest part is thrown on the calling thread.
+/// Calls `run(task, thread)` for each task below `count`, where `thread` is below `threads`.
+///
+/// Each thread starts on its own run of tasks, whose data the step before left in its cache, and
+/// then helps the others: cores differ in speed, by design or because they are shared. So results
+/// must not depend on which thread runs a task. The error of the lowest task that throws is thrown.
+void run_tasks(int threads, int64_t count, const std::function<void(int64_t, int)>& run);
+
 template <class Function>
-void run_in_parts(int threads, const Function& run) {
-  if (threads <= 1) {
-    run(0, 1);
-    return;
-  }
-  std::exception_ptr error;
-  int failed_part = threads;
-#pragma omp parallel num_threads(threads)
-  {
-    const int part = omp_get_thread_num();
-    try {
-      run(part, omp_get_num_threads());
-    } catch (...) {
-#pragma omp critical(taper_parallel_error)
-      if (part < failed_part) {
-        failed_part = part;
-        error = std::current_exception();
-      }
-    }
-  }
-  if (error) std::rethrow_exception(error);
+void for_each_task(int threads, int64_t count, const Function& run) {
+  if (threads > 1 && count > 1) return run_tasks(threads, count, std::cref(run));
+  for (int64_t task = 0; task < count; ++task) run(task, 0);
 }
 
-/// Scratch memory for each part, which shares no cache line with another's.
-class PartScratch {
+/// Scratch memory for each thread, which shares no cache line with another's.
+class ThreadScratch {
  public:
-  PartScratch(size_t bytes, int parts) : stride_((bytes + line - 1) / line * line) {
-    if (bytes > 0) memory_ = Allocation((stride_ * (parts - 1)) + bytes);
+  ThreadScratch(size_t bytes, int threads) : stride_((bytes + line - 1) / line * line) {
+    if (bytes > 0) memory_ = Allocation((stride_ * (threads - 1)) + bytes);
   }
 
-  std::byte* of(int part) const { return memory_.data() + (stride_ * part); }
+  std::byte* of(int thread) const { return memory_.data() + (stride_ * thread); }
 
  private:
   static constexpr size_t line = 128;  // Cache lines are fetched in pairs.
