@@ -1,8 +1,8 @@
 """Times the GPT's step in Taper, PyTorch eager and PyTorch Inductor, and checks Taper's memory.
 
-Each measurement is a process of its own. The systems take turns, so that a slow spell of the
-machine hits all of them. The first round starts from empty compile caches, and later rounds from
-what it left. The defaults take about six minutes.
+Each system is a process of its own, which starts from empty compile caches. They then take short
+turns, so that a slow spell of the machine hits all of them, and the ratios are medians over the
+rounds of turns. The defaults take about twelve minutes on two cores.
 """
 
 import argparse
@@ -13,8 +13,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -31,35 +33,59 @@ WORKLOADS = {
 }
 # By default glibc returns large blocks to the system, and PyTorch pays page faults on every step.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+# OpenMP's threads spin for 0.2 s after their last work.
+PAUSE_S = 0.25
 
 
-@dataclass(frozen=True)
+@dataclass
 class Timing:
-    first_call_s: float
-    step_ms: float
-    peak_rss_mb: float
+    cold_call_s: float
+    warm_call_s: float = 0
+    peak_rss_mb: float = 0
+    step_ms: list[float] = field(default_factory=list)
 
 
-def run(system: str, cache: Path, *arguments: object) -> dict[str, Any]:
-    if system == TAPER:
+def start(system: str, cache: Path, *arguments: object) -> subprocess.Popen[str]:
+    if system.startswith(TAPER):
         settings = {"TAPER_CACHE_DIR": str(cache)}
     else:
         settings = {"TORCHINDUCTOR_CACHE_DIR": str(cache), **KEEP_FREED_MEMORY}
     command = [*SYSTEMS[system], *map(str, arguments)]
-    result = subprocess.run(command, env=os.environ | settings, stdout=subprocess.PIPE, check=False)
-    if result.returncode != 0:
-        sys.exit(f"{' '.join(command)} failed with status {result.returncode}")
-    return dict(json.loads(result.stdout.splitlines()[-1]))
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, env=os.environ | settings, stdin=pipe, stdout=pipe, text=True)
 
 
-def time_in_turns(workload: str, args: argparse.Namespace) -> dict[str, list[Timing]]:
-    timings: dict[str, list[Timing]] = {system: [] for system in SYSTEMS}
-    with tempfile.TemporaryDirectory() as caches:
-        for turn in range(1, args.rounds + 1):
-            for system, rounds in timings.items():
-                print(f"{workload}, round {turn} of {args.rounds}: {system}", file=sys.stderr)
-                cache = Path(caches, system.split()[-1])
-                rounds.append(Timing(**run(system, cache, workload, args.threads, args.seconds)))
+def answer(process: subprocess.Popen[str]) -> dict[str, Any]:
+    assert process.stdout is not None
+    line = process.stdout.readline()
+    if not line:
+        sys.exit(f"{process.args!r} failed with status {process.wait()}")
+    return dict(json.loads(line))
+
+
+def take_turn(process: subprocess.Popen[str], timing: Timing) -> None:
+    time.sleep(PAUSE_S)
+    print(file=process.stdin, flush=True)
+    figures = answer(process)
+    timing.step_ms.append(figures["step_ms"])
+    timing.peak_rss_mb = figures["peak_rss_mb"]
+
+
+def time_in_turns(workload: str, args: argparse.Namespace) -> dict[str, Timing]:
+    timings: dict[str, Timing] = {}
+    with ExitStack() as stack:
+        processes = {}
+        for system in SYSTEMS:
+            print(f"{workload}: starting {system}", file=sys.stderr)
+            cache = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            with start(system, cache, workload, args.threads) as cold:
+                timings[system] = Timing(answer(cold)["first_call_s"])
+            processes[system] = stack.enter_context(start(system, cache, workload, args.threads))
+            timings[system].warm_call_s = answer(processes[system])["first_call_s"]
+        print(f"{workload}: {args.rounds} rounds", file=sys.stderr)
+        for _ in range(args.rounds):
+            for system, process in processes.items():
+                take_turn(process, timings[system])
     return timings
 
 
@@ -70,31 +96,36 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
         print(name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), sep="   ", flush=True)
 
 
-def report_time(title: str, timings: dict[str, list[Timing]]) -> None:
-    step = {name: statistics.median(t.step_ms for t in rounds) for name, rounds in timings.items()}
-    rows = [[title, "step, ms", "range", "/ Taper", "cold call, s", "warm call, s", "peak MB"]]
-    for system, rounds in timings.items():
-        cold, *warm = rounds
+def report_time(title: str, timings: dict[str, Timing]) -> None:
+    rows = [[title, "step, ms", "/ Taper", "quartiles", "cold call, s", "warm call, s", "peak MB"]]
+    leads = []
+    for system, timing in timings.items():
+        pairs = zip(timing.step_ms, timings[TAPER].step_ms, strict=True)
+        low, ratio, high = statistics.quantiles(own / tapers for own, tapers in pairs)
+        if not system.startswith(TAPER):
+            leads.append(ratio)
         rows.append(
             [
                 system,
-                f"{step[system]:.1f}",
-                f"{min(t.step_ms for t in rounds):.0f}-{max(t.step_ms for t in rounds):.0f}",
-                f"{step[system] / step[TAPER]:.2f}",
-                f"{cold.first_call_s:.2f}",
-                f"{statistics.median(t.first_call_s for t in warm):.2f}" if warm else "-",
-                f"{max(t.peak_rss_mb for t in rounds):.0f}",
+                f"{statistics.median(timing.step_ms):.1f}",
+                f"{ratio:.2f}",
+                f"{low:.2f}-{high:.2f}",
+                f"{timing.cold_call_s:.2f}",
+                f"{timing.warm_call_s:.2f}",
+                f"{timing.peak_rss_mb:.0f}",
             ]
         )
     print_table(rows)
-    best_peer = min(ms for system, ms in step.items() if system != TAPER)
-    print(f"Taper is {best_peer / step[TAPER]:.2f} times as fast as the faster peer.", flush=True)
+    print(f"Taper is {min(leads):.2f} times as fast as the faster peer.", flush=True)
 
 
 def report_memory(steps: int, threads: int) -> None:
     print(f"memory, {steps} steps: {TAPER}", file=sys.stderr)
-    with tempfile.TemporaryDirectory() as cache:
-        figures = run(TAPER, Path(cache), "memory", threads, steps)
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        start(TAPER, Path(cache), "memory", threads, steps) as process,
+    ):
+        figures = answer(process)
     rows = [["Taper's memory", "resident MB", "in use MB", "cached MB", "system allocations"]]
     for title, moment in (("warmed up", "before"), (f"{steps} training steps later", "after")):
         memory = figures[moment]
@@ -121,8 +152,7 @@ def main() -> None:
     add = parser.add_argument
     add("--workload", choices=[*WORKLOADS, "memory"], action="append", help="default: all")
     add("--threads", type=positive, default=2, help="default: %(default)s")
-    add("--rounds", type=positive, default=3, help="default: %(default)s")
-    add("--seconds", type=float, default=3, help="timed in each round; default: %(default)s")
+    add("--rounds", type=positive, default=20, help="default: %(default)s")
     add("--memory-steps", type=positive, default=1000, help="default: %(default)s")
     args = parser.parse_args()
 

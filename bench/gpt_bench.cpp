@@ -1,12 +1,15 @@
-// Taper's side of bench/compare.py. It prints one line of JSON.
+// Taper's side of bench/compare.py. It answers in lines of JSON: first with the time of its first
+// call, and then with the time of a step for each line that it reads.
 
 #include <fmt/format.h>
 #include <taper/taper.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <fstream>
 #include <functional>
+#include <iostream>
 #include <stdexcept>
 
 #include "examples/gpt/model.h"
@@ -17,7 +20,7 @@ using taper::Tensor;
 using Step = std::function<void()>;
 
 constexpr int warmup_steps = 3;
-constexpr size_t fewest_timed_steps = 5;
+constexpr size_t steps_per_turn = 3;
 
 double seconds_of(const Step& step) {
   const auto start = std::chrono::steady_clock::now();
@@ -36,18 +39,20 @@ double status_mb(std::string_view field) {
   return kilobytes / 1024;
 }
 
-void report_time(const Step& step, double duration) {
+void report_time(const Step& step) {
   const double first_call = seconds_of(step);
   for (int i = 0; i < warmup_steps; ++i) step();
-  std::vector<double> samples;
-  double spent = 0;
-  while (spent < duration || samples.size() < fewest_timed_steps) {
-    spent += samples.emplace_back(seconds_of(step));
+  std::cout << fmt::format(R"({{"first_call_s": {}}})", first_call) << '\n';
+  // Reading flushes the answers.
+  for (std::string request; std::getline(std::cin, request);) {
+    step();  // The other systems have had the caches.
+    std::array<double, steps_per_turn> samples = {};
+    for (double& sample : samples) sample = seconds_of(step);
+    std::ranges::sort(samples);
+    std::cout << fmt::format(R"({{"step_ms": {}, "peak_rss_mb": {}}})",
+                             1e3 * samples[steps_per_turn / 2], status_mb("VmHWM:"))
+              << '\n';
   }
-  std::sort(samples.begin(), samples.end());
-  const double median = (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
-  fmt::println(R"({{"first_call_s": {}, "step_ms": {}, "peak_rss_mb": {}}})", first_call,
-               1e3 * median, status_mb("VmHWM:"));
 }
 
 std::string memory_now() {
@@ -66,7 +71,7 @@ void report_memory(const Step& step, int steps) {
   fmt::println(R"({{"before": {}, "after": {}}})", before, memory_now());
 }
 
-void run(const std::string& workload, int threads, const std::string& amount) {
+void run(const std::string& workload, int threads, int memory_steps) {
   taper::set_num_threads(threads);
   const gpt::Gpt model;
   const Tensor tokens = taper::randint(gpt::vocabulary, {gpt::batch_size, gpt::context});
@@ -79,7 +84,7 @@ void run(const std::string& workload, int threads, const std::string& amount) {
       model.zero_grad();
       loss(tokens, targets).backward();
     };
-    report_time(step, std::stod(amount));
+    report_time(step);
     return;
   }
 
@@ -93,9 +98,9 @@ void run(const std::string& workload, int threads, const std::string& amount) {
   });
   const Step step = [&] { train(tokens, targets); };
   if (workload == "training") {
-    report_time(step, std::stod(amount));
+    report_time(step);
   } else {
-    report_memory(step, std::stoi(amount));
+    report_memory(step, memory_steps);
   }
 }
 
@@ -103,14 +108,14 @@ void run(const std::string& workload, int threads, const std::string& amount) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> args(argv + 1, argv + argc);
-  if (args.size() != 3 ||
-      (args[0] != "gradients" && args[0] != "training" && args[0] != "memory")) {
+  const bool is_timed = args.size() == 2 && (args[0] == "gradients" || args[0] == "training");
+  if (!is_timed && (args.size() != 3 || args[0] != "memory")) {
     fmt::println(stderr,
-                 "usage: gpt_bench gradients|training THREADS SECONDS\n"
+                 "usage: gpt_bench gradients|training THREADS\n"
                  "       gpt_bench memory THREADS STEPS");
     return 2;
   }
-  run(args[0], std::stoi(args[1]), args[2]);
+  run(args[0], std::stoi(args[1]), is_timed ? 0 : std::stoi(args[2]));
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

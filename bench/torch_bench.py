@@ -1,8 +1,9 @@
-"""PyTorch's side of compare.py. It measures as gpt_bench.cpp does, and prints one line of JSON."""
+"""PyTorch's side of compare.py. It measures and answers as gpt_bench.cpp does."""
 
 import argparse
 import json
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +13,7 @@ import torch
 from bench.torch_gpt import Gpt, random_bytes
 
 WARMUP_STEPS = 3
-FEWEST_TIMED_STEPS = 5
+STEPS_PER_TURN = 3
 
 
 def seconds_of(step: Callable[[], None]) -> float:
@@ -48,7 +49,6 @@ def main() -> None:
     parser.add_argument("mode", choices=["eager", "inductor"])
     parser.add_argument("workload", choices=["gradients", "training"])
     parser.add_argument("threads", type=int)
-    parser.add_argument("seconds", type=float)
     args = parser.parse_args()
 
     torch.set_num_threads(args.threads)
@@ -57,15 +57,11 @@ def main() -> None:
     first_call = seconds_of(step)
     for _ in range(WARMUP_STEPS):
         step()
-    samples: list[float] = []
-    while sum(samples) < args.seconds or len(samples) < FEWEST_TIMED_STEPS:
-        samples.append(seconds_of(step))
-    figures = {
-        "first_call_s": first_call,
-        "step_ms": 1e3 * statistics.median(samples),
-        "peak_rss_mb": peak_rss_mb(),
-    }
-    print(json.dumps(figures))
+    print(json.dumps({"first_call_s": first_call}), flush=True)
+    for _request in sys.stdin:
+        step()
+        seconds = statistics.median(seconds_of(step) for _ in range(STEPS_PER_TURN))
+        print(json.dumps({"step_ms": 1e3 * seconds, "peak_rss_mb": peak_rss_mb()}), flush=True)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,8 @@ void run_tasks(int threads, int64_t count, const std::function<void(int64_t, int
   };
   threads = static_cast<int>(std::min<int64_t>(threads, count));
   SmallVector<Run, 64> runs;
-  for (int64_t i = 0; i < threads; ++i) runs.push_back({count * i / threads, count * (i + 1) / threads});
+  for (int64_t i = 0; i < threads; ++i)
+    runs.push_back({count * i / threads, count * (i + 1) / threads});
 
   std::exception_ptr error;
   int64_t failed_task = count;
