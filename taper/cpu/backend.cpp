@@ -53,7 +53,7 @@ class CpuBackend final : public schedule::Target {
   }
 
   std::unique_ptr<Executable> compile(const Graph& graph) override {
-    return std::make_unique<Program>(make_plan(graph, *this), Engine::MachineCode);
+    return std::make_unique<Program>(make_plan(graph, *this), current_engine());
   }
 
  private:

@@ -230,9 +230,11 @@ void run_as_program(const Operator& op, Arguments arguments, const Results* resu
                     const schedule::Target& target) {
   static auto* const cache = new SharedCache<Program>(max_cached_programs);
   CallReader<false> call(op, arguments, results);
+  const Engine engine = current_engine();
+  call.key.push_back(static_cast<int64_t>(engine));
   const std::shared_ptr<const Program> program = cache->find_or_make(call.key, [&] {
     const CallReader<true> symbolic(op, arguments, results);
-    return std::make_shared<const Program>(make_plan(symbolic.graph, target), Engine::MachineCode);
+    return std::make_shared<const Program>(make_plan(symbolic.graph, target), engine);
   });
   program->run(call.frame);
 }

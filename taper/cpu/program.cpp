@@ -27,6 +27,11 @@ std::vector<KernelStep::Code> prepare_code(const schedule::Plan& plan, Engine en
 
 }  // namespace
 
+Engine& current_engine() {
+  thread_local Engine engine = Engine::MachineCode;
+  return engine;
+}
+
 Program::Program(const schedule::Plan& plan, Engine engine)
     : input_count_(plan.input_count), symbol_count_(plan.symbols.size()), evaluator_(plan.symbols) {
   FrameLayout layout(plan, evaluator_);

@@ -11,6 +11,10 @@ namespace taper::detail::cpu {
 
 enum class Engine : uint8_t { MachineCode, Interpreter };
 
+/// What runs the kernels of this thread's eager calls, and of the graphs that it compiles. A test
+/// that needs very many kernels sets it with a ScopedValue.
+Engine& current_engine();
+
 /// A plan that is ready to run.
 class Program final : public Executable {
  public:
