@@ -2,7 +2,6 @@
 
 #include "taper/base/fail.h"
 #include "taper/cpu/parallel.h"
-#include "taper/loop/interpreter.h"
 #include "taper/schedule/layout.h"
 #include "taper/schedule/stage.h"
 
@@ -39,9 +38,8 @@ int KernelStep::choose_parts(const Frame& frame) const {
 
 loop::Failure KernelStep::run_part(std::span<void* const> buffers, std::span<const Word> parameters,
                                    int part, int parts) const {
-  if (const auto* kernel = std::get_if<std::unique_ptr<const loop::Kernel>>(&code_)) {
-    return loop::interpret(**kernel, buffers, parameters);
-  }
+  if (const auto* interpreter = std::get_if<loop::Interpreter>(&code_))
+    return interpreter->run(buffers, parameters);
   loop::Failure failure;
   std::get<std::shared_ptr<const MachineCode>>(code_)->entry(buffers.data(), parameters.data(),
                                                              part, parts, &failure);

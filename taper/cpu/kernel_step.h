@@ -6,15 +6,14 @@
 
 #include "taper/cpu/frame.h"
 #include "taper/cpu/kernel_compiler.h"
+#include "taper/loop/interpreter.h"
 
 namespace taper::detail::cpu {
 
 /// Runs one launch of a plan.
 class KernelStep {
  public:
-  /// Machine code, or the kernel itself for the interpreter.
-  using Code =
-      std::variant<std::shared_ptr<const MachineCode>, std::unique_ptr<const loop::Kernel>>;
+  using Code = std::variant<std::shared_ptr<const MachineCode>, loop::Interpreter>;
 
   KernelStep(const schedule::Launch& launch, Code code, FrameLayout& layout);
 

@@ -19,9 +19,7 @@ std::vector<KernelStep::Code> prepare_code(const schedule::Plan& plan, Engine en
     for (auto& compiled : compile_kernels(kernels)) code.emplace_back(std::move(compiled));
     return code;
   }
-  for (loop::Kernel& kernel : kernels) {
-    code.emplace_back(std::make_unique<const loop::Kernel>(std::move(kernel)));
-  }
+  for (loop::Kernel& kernel : kernels) code.emplace_back(loop::Interpreter(std::move(kernel)));
   return code;
 }
 

@@ -20,7 +20,7 @@ T computed(Op op, T a, std::type_identity_t<T> b) {
   const int32_t buffer = k.buffer(dtype_of<T>);
   k.store(buffer, 0, apply(op, k.load(buffer, 0), k.load(buffer, 1)));
   std::array<T, 2> data = {a, b};
-  interpret(k.kernel(), std::array<void*, 1>{data.data()}, {});
+  Interpreter(k.kernel()).run(std::array<void*, 1>{data.data()}, {});
   return data[0];
 }
 
@@ -30,7 +30,7 @@ To converted(From value) {
   const Expr x = k.load(k.buffer(dtype_of<From>), 0);
   k.store(k.buffer(dtype_of<To>), 0, cast(x, dtype_of<To>));
   To result{};
-  interpret(k.kernel(), std::array<void*, 2>{&value, &result}, {});
+  Interpreter(k.kernel()).run(std::array<void*, 2>{&value, &result}, {});
   return result;
 }
 
@@ -78,7 +78,7 @@ TEST(Interpreter, phases_pass_on_reductions_and_scans_run_along) {
   const SymInt at = 3 * row + k.serial(3);
   k.store(data, at, k.scan(Reduction::Add, k.load(data, at) - largest));
   std::array<int32_t, 6> values = {1, 2, 3, -4, -9, -5};
-  interpret(k.kernel(), std::array<void*, 1>{values.data()}, {});
+  Interpreter(k.kernel()).run(std::array<void*, 1>{values.data()}, {});
   EXPECT_THAT(values, ElementsAre(-2, -3, -3, 0, -5, -6));
 }
 
@@ -94,7 +94,8 @@ TEST(Interpreter, a_bad_index_is_clamped_and_reported) {
   std::array<int64_t, 3> values = {-5, 1, 7};
   std::array<int64_t, 3> entries = {10, 20, 30};
   const Failure failure =
-      interpret(k.kernel(), std::array<void*, 2>{values.data(), entries.data()}, k.arguments());
+      Interpreter(k.kernel())
+          .run(std::array<void*, 2>{values.data(), entries.data()}, k.arguments());
   EXPECT_THAT(values, ElementsAre(10, 20, 30));
   EXPECT_EQ(failure.check, 4);
   EXPECT_THAT(failure.values, ElementsAre(7, 3));
