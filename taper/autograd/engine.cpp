@@ -155,8 +155,9 @@ class Engine {
       if (!task.needed[i]) continue;
       const auto& [next, result] = node.inputs[i];
       if (gradients[i].defined()) {
-        deliver(node.inputs[i],
-                fit_gradient(std::move(gradients[i]), next->results[result].type, node));
+        const TensorType& type = next->results[result].type;
+        attempt(
+            [&] { deliver(node.inputs[i], fit_gradient(std::move(gradients[i]), type, node)); });
       }
       if (--tasks_[next.get()].waiting_for == 0) enqueue(*next);
     }

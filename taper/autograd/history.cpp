@@ -1,5 +1,7 @@
 #include "taper/autograd/history.h"
 
+#include <limits>
+
 #include "taper/base/fail.h"
 #include "taper/ops/binary.h"
 #include "taper/ops/copy.h"
@@ -45,6 +47,17 @@ class WriteToViewNode final : public GradNode {
 
  private:
   TensorType view_;
+};
+
+/// Stands between a tensor and a history that it got with other sizes. As in PyTorch, its gradient
+/// is summed to those if it can be.
+class ResizedNode final : public GradNode {
+ public:
+  std::string_view name() const override { return "a change of sizes under NoGrad"; }
+
+  Results backward(const Results& grads, std::span<const bool> /*needed*/) override {
+    return grads;
+  }
 };
 
 bool can_take_over(const Tensor& grad, const TensorType& type) {
@@ -121,6 +134,7 @@ Edge history(const Tensor& tensor) {
     edge = add_result(node, impl.type);
   }
   set_history(tensor, edge);
+  find_state(tensor)->follows_base = true;
   return edge;
 }
 
@@ -133,6 +147,7 @@ void set_history(const Tensor& tensor, Edge edge) {
       edge.node->results[edge.result].receiver = std::exchange(receiver, {});
   }
   state->edge = std::move(edge);
+  state->follows_base = false;
   ++state->epoch;
   if (const Tensor& base = tensor.impl().base; base.defined()) {
     const AutogradState* base_state = find_state(base);
@@ -152,21 +167,32 @@ void make_leaf(const Tensor& tensor, std::shared_ptr<LeafNode> node) {
   set_history(tensor, {state->leaf});
 }
 
-void retype_leaf(const Tensor& tensor) {
-  AutogradState* state = find_state(tensor);
-  if (state == nullptr || state->leaf == nullptr || !state->is_leaf()) return;
-  TensorType& old_type = state->leaf->results[0].type;
-  if (old_type.dtype == tensor.dtype() && identical(old_type.sizes, tensor.sizes())) {
-    old_type = type_of(tensor);
-    return;
-  }
-  // Histories made so far still lead to the old node, and to gradients that no longer fit.
-  const std::shared_ptr<LeafNode> old = std::exchange(state->leaf, nullptr);
-  const bool required_grad = static_cast<bool>(std::exchange(state->edge, {}));
+void renew_leaf(const Tensor& tensor) {
+  AutogradState& state = *find_state(tensor);
+  const std::shared_ptr<LeafNode> old = std::exchange(state.leaf, nullptr);
+  const bool required_grad = static_cast<bool>(std::exchange(state.edge, {}));
   old->results[0].receiver.reset();
   make_leaf(tensor);
-  state->leaf->results[0].hooks = old->results[0].hooks;
+  state.leaf->results[0].hooks = old->results[0].hooks;
   if (!required_grad) set_history(tensor, {});
+}
+
+void retype(const Tensor& tensor) {
+  AutogradState* state = find_state(tensor);
+  if (state == nullptr || (!state->edge && state->leaf == nullptr)) return;
+  ++state->epoch;
+  const TensorImpl& impl = tensor.impl();
+  if (impl.base.defined() && impl.view_origin == ViewOrigin::Operator) {
+    state->base_epoch = std::numeric_limits<uint64_t>::max();
+  } else if (state->is_leaf()) {
+    TensorType& type = state->leaf->results[0].type;
+    if (type.dtype != impl.type.dtype || type.sizes != impl.type.sizes) return renew_leaf(tensor);
+    type = impl.type;
+  } else if (state->edge.node->results[state->edge.result].type.sizes != impl.type.sizes) {
+    const auto node = make_grad_node<ResizedNode>();
+    node->inputs = {state->edge};
+    set_history(tensor, add_result(node, impl.type));
+  }
 }
 
 void check_writable(const Tensor& tensor) {

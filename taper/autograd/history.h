@@ -44,6 +44,8 @@ class AutogradState final : public Interceptor {
   /// Counts changes of `edge`. A view remembers its base's, to notice that it must follow.
   uint64_t epoch = 0;
   uint64_t base_epoch = 0;
+  /// Whether `edge` was derived from the base's and the two layouts.
+  bool follows_base = false;
   /// Whether a write has become part of this tensor's history.
   bool was_written = false;
 
@@ -67,8 +69,10 @@ void set_history(const Tensor& tensor, Edge edge);
 
 /// Makes the tensor a leaf that requires a gradient, through `node` if it has no leaf node yet.
 void make_leaf(const Tensor& tensor, std::shared_ptr<LeafNode> node = nullptr);
-/// Call after the type of a tensor that may be a leaf has changed.
-void retype_leaf(const Tensor& tensor);
+/// Gives a leaf a new node. Histories made so far lead to the old one, and no longer to `grad()`.
+void renew_leaf(const Tensor& tensor);
+/// Call after a tensor's type has changed without that becoming part of its history.
+void retype(const Tensor& tensor);
 
 /// Throws AutogradError if a write to this tensor cannot become part of a history.
 void check_writable(const Tensor& tensor);

@@ -35,6 +35,7 @@ const Tensor& Tensor::requires_grad_(bool required) const {
     fail<DTypeError>("requires_grad_: only floating tensors have gradients, not {}", dtype());
   }
   if (required) {
+    detail::retype(*this);
     detail::make_leaf(*this);
   } else {
     detail::set_history(*this, {});
@@ -93,7 +94,7 @@ void Tensor::set_data(const Tensor& source) const {
   impl().type = source.impl().type;
   impl().storage = source.impl().storage;
   impl().base = {};
-  detail::retype_leaf(*this);
+  detail::retype(*this);
 }
 
 }  // namespace taper

@@ -183,7 +183,7 @@ Results record_new_layout(const Operator& op, Arguments arguments) {
   if (edge) {
     set_history(target, edge);
   } else {
-    retype_leaf(target);
+    retype(target);
   }
   return results;
 }

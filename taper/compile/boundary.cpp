@@ -48,7 +48,11 @@ Boundary::Boundary(Trace& trace, const FlatValues& results)
       if (node->was_reached && !inputs[i].is_leaf) cut_histories_.push_back(i);
     }
   }
-  for (size_t i = 0; i < inputs.size(); ++i) record_change(inputs[i], i);
+  for (const bool views : {false, true}) {
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i].proxy.impl().base.defined() == views) record_change(inputs[i], i);
+    }
+  }
   for (const Tensor& tensor : results.tensors)
     result_tensors_.push_back(export_tensor(trace, tensor));
   for (size_t i = 0; i < inputs.size(); ++i) record_grad(trace, inputs[i].proxy, {true, i});
@@ -60,19 +64,18 @@ Boundary::Boundary(Trace& trace, const FlatValues& results)
 }
 
 void Boundary::record_change(const Input& input, size_t index) {
-  Change change{index};
-  const AutogradState& state = *find_state(input.proxy);
-  const bool was_moved = !identical(type_of(input.proxy), input.type);
-  if (was_moved) change.layout = {type_of(input.proxy)};
+  const TensorImpl& impl = input.proxy.impl();
+  if (!input.has_new_history() && identical(impl.type, input.type)) return;
+  const Edge edge = history(input.proxy);
+  const AutogradState& state = *input.autograd;
+  Change change{.input = index,
+                .layout = {impl.type},
+                .loses_base = input.view_origin && !impl.base.defined(),
+                .renews_leaf = input.node != nullptr && input.is_leaf && state.leaf != input.node};
   // A view that has only followed its base will do the same outside.
-  const bool follows_base = input.proxy.impl().base.defined() && !was_moved;
-  const bool was_retyped_leaf =
-      input.node != nullptr && input.is_leaf && state.edge && state.is_leaf();
-  if (!follows_base && !was_retyped_leaf && history(input.proxy).node != input.node) {
+  if (!state.follows_base && edge.node != input.node)
     change.history = export_history(input.proxy, {true, index});
-  }
-  if (was_retyped_leaf && state.leaf != input.node) export_history(input.proxy, {true, index});
-  if (change.layout || change.history != History::Unchanged) changes_.push_back(std::move(change));
+  changes_.push_back(std::move(change));
 }
 
 Boundary::History Boundary::export_history(const Tensor& proxy, Reference owner) {
@@ -85,10 +88,8 @@ Boundary::History Boundary::export_history(const Tensor& proxy, Reference owner)
     return History::Leaf;
   }
   output_edges.push_back(edge);
-  // The real input may be a view, whose base then has to learn of the write.
-  return history_takers_
-      .emplace_back(owner, owner.is_input && state.was_written ? History::Written : History::Result)
-      .second;
+  history_takers_.push_back(owner);
+  return History::Result;
 }
 
 void Boundary::record_grad(Trace& trace, const Tensor& proxy, Reference owner) {
@@ -129,9 +130,7 @@ bool Boundary::depends_on_identity() const {
 void Boundary::link(const Trace& trace, Evaluator& evaluator) {
   input_count_ = trace.inputs.tensors.size();
   symbol_count_ = trace.symbols.size();
-  for (Change& change : changes_) {
-    if (change.layout) change.layout->link(evaluator);
-  }
+  for (Change& change : changes_) change.layout.link(evaluator);
   for (Made& made : made_) made.layout.link(evaluator);
   for (const Scalar& scalar : result_numbers_.scalars)
     result_scalar_slots_.push_back(evaluator.add(scalar));
@@ -154,10 +153,6 @@ Edges Boundary::before_run(const Frame& frame) const {
           "one of its inputs to another. Compute that input inside the function.");
     }
   }
-  for (const Change& change : changes_) {
-    if (change.history == History::Written || change.history == History::Result)
-      check_writable(frame.tensors[change.input]);
-  }
   // Gradients that are about to be replaced make room for the new ones.
   for (const auto& [owner, grad] : grads_) {
     if (owner.is_input && grad && !grad->is_input) make_state(at(frame, owner))->set_grad({});
@@ -172,21 +167,15 @@ Edges Boundary::before_run(const Frame& frame) const {
 
 FlatValues Boundary::after_run(Frame& frame, DifferentiableProgram& program,
                                DifferentiableProgram::Run run, Edges edges) const {
-  for (const Change& change : changes_) {
-    const Tensor& real = frame.tensors[change.input];
-    if (change.layout) {
-      real.impl().type = change.layout->evaluate(frame);
-      ++real.impl().storage->version;
-      retype_leaf(real);
-    }
-    if (change.history == History::None || change.history == History::Leaf) set_history(real, {});
-  }
+  for (const Change& change : changes_) apply(change, frame);
   rebuild(frame, run.outputs);
   for (const Reference leaf : new_leaves_)
     edges.push_back(history(at(frame, leaf).requires_grad_()));
   if (!output_edges.empty()) {
-    attach_histories(
-        frame, program.make_node(run.saved, std::move(edges), {frame.slots.data(), symbol_count_}));
+    const std::shared_ptr<GradNode> node =
+        program.make_node(run.saved, std::move(edges), {frame.slots.data(), symbol_count_});
+    for (const Reference owner : history_takers_)
+      set_history(at(frame, owner), add_result(node, type_of(at(frame, owner))));
   }
   for (const auto& [owner, grad] : grads_)
     make_state(at(frame, owner))->set_grad(grad ? at(frame, *grad) : Tensor());
@@ -198,6 +187,19 @@ FlatValues Boundary::after_run(Frame& frame, DifferentiableProgram& program,
                           SymValue(frame.slots[result_scalar_slots_[i]])};
   }
   return results;
+}
+
+void Boundary::apply(const Change& change, const Frame& frame) {
+  const Tensor& real = frame.tensors[change.input];
+  TensorImpl& impl = real.impl();
+  impl.type = change.layout.evaluate(frame);
+  if (change.loses_base) {
+    impl.base = {};
+    impl.view_origin = ViewOrigin::Operator;
+  }
+  if (change.history == History::None || change.history == History::Leaf) set_history(real, {});
+  if (change.renews_leaf) renew_leaf(real);
+  retype(real);
 }
 
 void Boundary::rebuild(Frame& frame, const Results& outputs) const {
@@ -213,19 +215,6 @@ void Boundary::rebuild(Frame& frame, const Results& outputs) const {
           made.view_origin == ViewOrigin::Operator ? parent_impl.view_origin : made.view_origin;
     }
     frame.tensors.push_back(std::move(tensor));
-  }
-}
-
-// Bases come before their views, which therefore start out up to date with them.
-void Boundary::attach_histories(const Frame& frame, const std::shared_ptr<GradNode>& node) const {
-  for (const auto& [owner, how] : history_takers_) {
-    const Tensor& real = at(frame, owner);
-    const Edge edge = add_result(node, type_of(real));
-    if (how == History::Written) {
-      record_write(real, edge);
-    } else {
-      set_history(real, edge);
-    }
   }
 }
 

@@ -52,7 +52,7 @@ class Boundary {
     TensorType evaluate(const Frame& frame) const;
   };
 
-  enum class History : uint8_t { Unchanged, None, Leaf, Result, Written };
+  enum class History : uint8_t { Unchanged, None, Leaf, Result };
 
   struct Made {
     /// An input with the same storage, or else a position in `output_values`.
@@ -65,8 +65,10 @@ class Boundary {
 
   struct Change {
     size_t input = 0;
-    std::optional<Layout> layout;
+    Layout layout;
     History history = History::Unchanged;
+    bool loses_base = false;
+    bool renews_leaf = false;
   };
 
   void record_change(const Input& input, size_t index);
@@ -75,8 +77,8 @@ class Boundary {
   History export_history(const Tensor& proxy, Reference owner);
 
   const Tensor& at(const Frame& frame, Reference reference) const;
+  static void apply(const Change& change, const Frame& frame);
   void rebuild(Frame& frame, const Results& outputs) const;
-  void attach_histories(const Frame& frame, const std::shared_ptr<GradNode>& node) const;
 
   size_t input_count_ = 0;
   size_t symbol_count_ = 0;
@@ -85,8 +87,8 @@ class Boundary {
   /// Who owns each of `input_edges`: inputs as they came, then leaves that the function made.
   std::vector<size_t> differentiated_inputs_;
   std::vector<Reference> new_leaves_;
-  /// Who takes each of `output_edges`, and whether as a write.
-  std::vector<std::pair<Reference, History>> history_takers_;
+  /// Who takes each of `output_edges`. Bases come first, so their views start out up to date.
+  std::vector<Reference> history_takers_;
   std::vector<std::pair<Reference, std::optional<Reference>>> grads_;
   /// Inputs whose outside history a backward pass inside would have followed, and its targets.
   std::vector<size_t> cut_histories_;

@@ -87,10 +87,8 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
   std::string_view name() const override { return "a compiled function"; }
 
   Results backward(const Results& grads, std::span<const bool> needed) override {
-    Request request;
-    for (const Tensor& grad : grads) request.push_back(grad.defined());
-    request.insert(request.end(), needed.begin(), needed.end());
-    request.push_back(is_grad_enabled());
+    Request request{.needed = {needed.begin(), needed.end()}, .create_graph = is_grad_enabled()};
+    for (const Tensor& grad : grads) request.tangents.push_back(kind_of(grad));
     const Backward& pass = program_->backward_for(request);
 
     Tensors arguments(saved_.size());
@@ -106,8 +104,9 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
     std::shared_ptr<GradNode> node;
     if (is_grad_enabled()) {
       Edges edges = inputs;
-      for (size_t i = saved_.size(); i < arguments.size(); ++i)
-        edges.push_back(history(arguments[i]));
+      for (const Tensor& grad : grads) {
+        if (kind_of(grad) == Tangent::WithHistory) edges.push_back(history(grad));
+      }
       node = pass.program->make_node(run.saved, std::move(edges), symbols_);
     }
     Results gradients(inputs.size());
@@ -124,6 +123,11 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
   }
 
  private:
+  static Tangent kind_of(const Tensor& grad) {
+    if (!grad.defined()) return Tangent::Absent;
+    return is_grad_enabled() && history(grad) ? Tangent::WithHistory : Tangent::Plain;
+  }
+
   std::shared_ptr<DifferentiableProgram> program_;
   std::vector<SavedTensor> saved_;
   SmallVector<Word, 8> symbols_;
@@ -247,18 +251,18 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
   auto backward = std::make_shared<Backward>();
   Graph graph{.symbols = trace.symbols, .inputs = saved_values_};
   Edges input_edges = joint_.input_edges;
-  BackwardPass pass{.targets = Edges(), .retain_graph = true, .create_graph = request.back()};
+  BackwardPass pass{.targets = Edges(), .retain_graph = true, .create_graph = request.create_graph};
   for (size_t i = 0; i < joint_.output_edges.size(); ++i) {
-    if (!request[i]) continue;
+    if (request.tangents[i] == Tangent::Absent) continue;
     const Tensor& tangent = graph.inputs.emplace_back(joint_.section.tangents[i]);
     backward->tangent_orders.push_back(memory_order(type_of(tangent)));
     pass.roots.push_back(joint_.output_edges[i]);
     pass.seeds.push_back(trace.functionalizer.wrap(tangent, type_of(tangent)));
-    if (pass.create_graph) input_edges.push_back(history(pass.seeds.back().requires_grad_()));
+    if (request.tangents[i] == Tangent::WithHistory)
+      input_edges.push_back(history(pass.seeds.back().requires_grad_()));
   }
   for (size_t i = 0; i < joint_.input_edges.size(); ++i) {
-    pass.targets->push_back(request[joint_.output_edges.size() + i] ? joint_.input_edges[i]
-                                                                    : Edge());
+    pass.targets->push_back(request.needed[i] ? joint_.input_edges[i] : Edge());
   }
 
   const Tensors gradients = run_backward(pass);

@@ -62,8 +62,16 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   class CompiledNode;
   struct Backward;
 
+  enum class Tangent : uint8_t { Absent, Plain, WithHistory };
+
   /// Which outputs have a gradient, which inputs need one, and whether it is to have a history.
-  using Request = std::vector<bool>;
+  struct Request {
+    std::vector<Tangent> tangents;
+    std::vector<bool> needed;
+    bool create_graph = false;
+
+    auto operator<=>(const Request&) const = default;
+  };
 
   struct Saved {
     enum class From : uint8_t { Input, CopyOfInput, Output };

@@ -54,6 +54,7 @@ Guards::Guards(const Trace& trace, const FlatValues& arguments, bool inputs_must
       duplicates_(trace.inputs.duplicates),
       without_grad_(trace.inputs.without_grad),
       buffers_(trace.inputs.buffers),
+      hidden_bases_(trace.inputs),
       assumptions_(trace.assumptions),
       inputs_must_differ_(inputs_must_differ) {
   std::vector<bool> is_bound(trace.symbols.size());
@@ -149,6 +150,7 @@ bool Guards::aliasing_holds(const FlatValues& arguments, const Frame& frame) con
     if (frame.tensors[input].grad().defined()) return false;
   }
   if (inputs_must_differ_ && !all_differ(frame)) return false;
+  if (!hidden_bases_.that_matter(frame.tensors).empty()) return false;
   if (std::find(is_written_.begin(), is_written_.end(), true) == is_written_.end()) return true;
   SmallVector<Claim, 8> claims;
   for (size_t i = 0; i < buffers_.size(); ++i) {

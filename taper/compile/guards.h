@@ -2,6 +2,7 @@
 
 #include "taper/compile/flat_values.h"
 #include "taper/compile/frame.h"
+#include "taper/trace/hidden_bases.h"
 #include "taper/trace/trace.h"
 
 namespace taper::detail {
@@ -43,6 +44,7 @@ class Guards {
   std::vector<std::pair<Source, size_t>> duplicates_;
   std::vector<size_t> without_grad_;
   std::vector<InputBuffer> buffers_;
+  HiddenBases hidden_bases_;
   std::vector<bool> is_written_;
   std::vector<size_t> condition_slots_;
   std::vector<Assumption> assumptions_;

@@ -35,16 +35,16 @@ Joint trace_joint_of(Trace& trace, const Boundary& boundary, ValueSet& shareable
 }  // namespace
 
 Program::Program(const FlatFunction& function, const FlatValues& arguments) {
-  FlatValues results;
-  trace_ = trace_until_settled(
-      [&](Trace& attempt) { results = function(proxies_for(attempt, arguments)); });
+  // Recording the boundary may meet more inputs, so it is part of each attempt.
+  trace_ = trace_until_settled([&](Trace& attempt) {
+    boundary_.emplace(attempt, function(proxies_for(attempt, arguments)));
+  });
   Trace& trace = *trace_;
 
   DifferentiableProgram::Forward forward;
   Joint joint;
   {
     const Trace::Session session(trace);
-    boundary_.emplace(trace, results);
     forward.graph.outputs = boundary_->output_values;
     forward.graph.writes = trace.writes();
     forward.checks = trace.checks();
@@ -52,9 +52,10 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments) {
     joint = trace_joint_of(trace, *boundary_, forward.shareable);
   }
   buffers_ = trace.inputs.buffers;
-  for (const InputBuffer& buffer : buffers_) forward.graph.inputs.push_back(buffer.value);
-  for (const Graph::Write& write : forward.graph.writes)
-    written_inputs_.push_back(buffers_[write.input].input);
+  for (const InputBuffer& buffer : buffers_) {
+    forward.graph.inputs.push_back(buffer.value);
+    if (buffer.has_new_version()) changed_inputs_.push_back(buffer.input);
+  }
   forward.graph.symbols = trace.symbols;
   symbol_count_ = trace.symbols.size();
   seed_symbol_ = trace.seed_symbol;
@@ -78,7 +79,7 @@ std::optional<FlatValues> Program::try_call(const FlatValues& arguments) const {
   SmallVector<Tensor, 8> inputs;
   for (const InputBuffer& buffer : buffers_)
     inputs.push_back(buffer_argument(buffer, frame.tensors[buffer.input]));
-  for (const size_t input : written_inputs_) ++frame.tensors[input].handle()->storage->version;
+  for (const size_t input : changed_inputs_) ++frame.tensors[input].handle()->storage->version;
   DifferentiableProgram::Run run = kernels_->run(inputs, {frame.slots.data(), symbol_count_});
   return boundary_->after_run(frame, *kernels_, std::move(run), std::move(edges));
 }

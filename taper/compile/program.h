@@ -23,7 +23,7 @@ class Program {
 
   // Copied from the trace, which other threads may be extending.
   std::vector<InputBuffer> buffers_;
-  std::vector<size_t> written_inputs_;
+  std::vector<size_t> changed_inputs_;  // In their elements or their layout.
   size_t symbol_count_ = 0;
   std::optional<size_t> seed_symbol_;
   int64_t draw_count_ = 0;

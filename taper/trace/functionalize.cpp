@@ -99,7 +99,7 @@ class Crossing {
       const bool was_moved = !identical(type, type_of(outer));
       if (was_moved) {
         as_strided_(outer, type.sizes, type.strides, type.offset);
-        retype_leaf(outer);
+        retype(outer);
       }
       if (was_written_with_history(wrapper)) {
         record_write(outer, history(wrapper));

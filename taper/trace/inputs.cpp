@@ -6,6 +6,7 @@
 #include "taper/ops/mutation.h"
 #include "taper/symbolic/algebra.h"
 #include "taper/tensor/capture.h"
+#include "taper/trace/hidden_bases.h"
 
 namespace taper::detail {
 namespace {
@@ -102,6 +103,8 @@ void Inputs::place_in_whole_storage(size_t index) {
   Input& input = tensors[index];
   const TensorImpl& real = *input.real.handle();
   input.type = real.type;
+  if (span(real.type) * itemsize(real.type.dtype) < real.storage->bytes)
+    input.type.offset = run_time_value(input, "offset", real.type.offset);
   input.storage_bytes = real.storage->bytes;
   const auto [first, is_first] = first_in_storage_.emplace(real.storage.get(), index);
   if (is_first) {
@@ -134,7 +137,9 @@ void Inputs::mirror_autograd(size_t index) {
     const Hooks& hooks = input.node->results[0].hooks = edge.node->results[edge.result].hooks;
     for (const auto& [id, hook] : hooks) input.hooks.push_back(id);
   }
-  make_state(input.proxy)->defer_grad([this, index] {
+  input.autograd = make_state(input.proxy);
+  input.epoch = input.autograd->epoch;
+  input.autograd->defer_grad([this, index] {
     const Tensor& real = tensors[index].real;
     if (!real.defined()) fail<TraceError>("a compiled backward pass cannot read a tensor's grad()");
     const Tensor grad = outside_trace([&] { return real.grad(); });
@@ -168,6 +173,11 @@ std::optional<WholeStorages> Inputs::storages_for_retry() const {
     take_whole(buffers[a]);
     take_whole(buffers[b]);
   }
+  Tensors reals;
+  for (const Input& input : tensors) reals.push_back(input.real);
+  const HiddenBases bases(*this);
+  for (const size_t input : outside_trace([&] { return bases.that_matter(reals); }))
+    take_whole(buffers[tensors[input].buffer]);
   return whole != whole_ ? std::optional(whole) : std::nullopt;
 }
 

@@ -45,12 +45,15 @@ struct InputBuffer {
 
   bool is_whole_storage() const { return !contents->is_partial; }
   bool is_written() const { return contents->writes != 0; }
+  /// A change of layout counts too.
+  bool has_new_version() const { return proxy_storage->version != 0; }
 };
 
 struct Input {
   Source source;
   Tensor real;  // Dropped when the trace ends.
   Tensor proxy;
+  std::shared_ptr<AutogradState> autograd;  // The proxy's.
   size_t buffer = 0;
 
   // The state on entry, which may be symbolic.
@@ -58,9 +61,12 @@ struct Input {
   SymInt storage_bytes;
   std::shared_ptr<InputNode> node;  // Null unless it requires a gradient.
   bool is_leaf = true;
+  uint64_t epoch = 0;
   std::vector<uint64_t> hooks;
   /// Only inputs in a whole storage are traced as the views that they are.
   std::optional<ViewOrigin> view_origin;
+
+  bool has_new_history() const { return autograd->epoch != epoch; }
 };
 
 /// The storages that a trace takes whole, and how many bytes each must grow to beforehand.
@@ -82,7 +88,8 @@ class Inputs {
   const Tensor& proxy(const Source& source, const Tensor& real);
 
   /// Which storages another attempt has to take whole: those where a write overlaps another input,
-  /// or that were used beyond an input's own elements. Nothing if this attempt stands.
+  /// that were used beyond an input's own elements, or where a hidden base matters. Nothing if this
+  /// attempt stands.
   std::optional<WholeStorages> storages_for_retry() const;
 
   /// Lets go of the caller's tensors, and of the hooks copied from them, which from now on run

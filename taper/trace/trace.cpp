@@ -94,7 +94,12 @@ std::shared_ptr<Trace> trace_until_settled(const std::function<void(Trace&)>& ru
   for (int attempt = 0; attempt < most_attempts; ++attempt) {
     auto trace = std::make_shared<Trace>(std::move(whole));
     const Trace::Session session(*trace);
-    trace->shapes.run_and_validate([&] { run(*trace); });
+    try {
+      trace->shapes.run_and_validate([&] { run(*trace); });
+    } catch (const Error&) {
+      // The error may come from what the attempt has misjudged.
+      if (!trace->inputs.storages_for_retry()) throw;
+    }
     std::optional<WholeStorages> retry = trace->inputs.storages_for_retry();
     if (!retry) return trace;
     whole = std::move(*retry);
