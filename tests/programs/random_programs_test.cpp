@@ -1,0 +1,94 @@
+// Compiled code does what eager code does, for random programs of views, writes and gradients.
+//
+// TAPER_PROGRAMS sets how many programs each test runs, and TAPER_FIRST_SEED where it starts.
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "taper/base/scoped_value.h"
+#include "taper/cpu/program.h"
+#include "tests/programs/compare.h"
+#include "tests/programs/generate.h"
+#include "tests/programs/shrink.h"
+
+namespace taper::test {
+namespace {
+
+using detail::cpu::Engine;
+
+constexpr int most_reports = 8;
+
+int64_t setting(const char* name, int64_t otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return text != nullptr ? std::stoll(text) : otherwise;
+}
+
+std::string kind_of(const std::string& difference) {
+  return difference.substr(0, difference.find(':'));
+}
+
+std::string report(const Program& program, const std::string& difference) {
+  const Program small = shrink(program, [&](const Program& candidate) {
+    return kind_of(compare_with_eager(candidate).difference) == kind_of(difference);
+  });
+  return compare_with_eager(small).difference + "\n" + to_string(small);
+}
+
+struct Tally {
+  void add(const Program& program, const Verdict& verdict) {
+    ++programs;
+    calls += std::ssize(program.calls);
+    resized_calls += verdict.resized_calls;
+    reusing_calls += verdict.reusing_calls;
+    differences += verdict.difference.empty() ? 0 : 1;
+    only_close += verdict.used_tolerance ? 1 : 0;
+    ++endings[verdict.ending];
+  }
+
+  void print(int64_t first_seed) {
+    using enum History::Ending;
+    fmt::print(
+        "seeds {} to {}: {} programs differ, {} are only close; {} end in an error, {} in a "
+        "version "
+        "check, {} in a refusal; {} calls, {} at new sizes, {} of those without compiling\n",
+        first_seed, first_seed + programs - 1, differences, only_close, endings[Error],
+        endings[VersionCheck], endings[Refusal], calls, resized_calls, reusing_calls);
+  }
+
+  int64_t programs = 0;
+  int64_t calls = 0;
+  int64_t resized_calls = 0;
+  int64_t reusing_calls = 0;
+  int64_t differences = 0;
+  int64_t only_close = 0;
+  std::map<History::Ending, int64_t> endings;
+};
+
+void check_programs(Engine engine, int64_t default_count) {
+  const detail::ScopedValue chosen(detail::cpu::current_engine(), engine);
+  const int64_t first = setting("TAPER_FIRST_SEED", 0);
+  const int64_t end = first + setting("TAPER_PROGRAMS", default_count);
+  Tally tally;
+  for (int64_t seed = first; seed < end && tally.differences < most_reports; ++seed) {
+    const Program program = generate_program(seed);
+    const Verdict verdict = compare_with_eager(program);
+    tally.add(program, verdict);
+    if (!verdict.difference.empty())
+      ADD_FAILURE() << "seed " << seed << ": " << report(program, verdict.difference);
+  }
+  tally.print(first);
+}
+
+// Nearly every program needs new kernels, so the interpreter gets through many more.
+TEST(RandomPrograms, compiled_equals_eager_when_kernels_are_interpreted) {
+  check_programs(Engine::Interpreter, 400);
+}
+
+TEST(RandomPrograms, compiled_equals_eager_in_machine_code) {
+  check_programs(Engine::MachineCode, 30);
+}
+
+}  // namespace
+}  // namespace taper::test
