@@ -96,9 +96,9 @@ dnnl::primitive_desc describe(Part result, const Sliding& sliding,
   for (const int64_t dilation : sliding.dilation) gaps.push_back(dilation - 1);
 
   constexpr auto direct = dnnl::algorithm::convolution_direct;
-  const dnnl::convolution_forward::primitive_desc forward(
-      engine(), dnnl::prop_kind::forward_training, direct, input, weight, output, stride, gaps,
-      before, after, shareable());
+  dnnl::convolution_forward::primitive_desc forward(engine(), dnnl::prop_kind::forward_training,
+                                                    direct, input, weight, output, stride, gaps,
+                                                    before, after, shareable());
   if (result == Part::Output) return forward;
   if (result == Part::Input) {
     return dnnl::convolution_backward_data::primitive_desc(
@@ -250,16 +250,18 @@ void run(const RawTensors& operands, const RawTensors& results, Arguments argume
 }
 
 template <Part result>
-constexpr Library library_for = {.op = &correlation_operator<result>,
-                                 .takes = &takes,
-                                 .can_read = &can_read,
-                                 .run = &run<result>};
+constexpr Library library_for() {
+  return {.op = &correlation_operator<result>,
+          .takes = &takes,
+          .can_read = &can_read,
+          .run = &run<result>};
+}
 
 }  // namespace
 }  // namespace convolution
 
-const Library correlation_input_library = convolution::library_for<CorrelationPart::Input>;
-const Library correlation_output_library = convolution::library_for<CorrelationPart::Output>;
-const Library correlation_weight_library = convolution::library_for<CorrelationPart::Weight>;
+const Library correlation_input_library = convolution::library_for<CorrelationPart::Input>();
+const Library correlation_output_library = convolution::library_for<CorrelationPart::Output>();
+const Library correlation_weight_library = convolution::library_for<CorrelationPart::Weight>();
 
 }  // namespace taper::detail::cpu

@@ -45,7 +45,7 @@ Operation transposed_convolution(const Call& call, int64_t rank) {
 }
 
 template <class Function, class... Settings>
-Operation of_input(Function function, Settings... settings) {
+Operation of_input(Function function, const Settings&... settings) {
   return [=](const Tensor& x, const Tensor& /*weight*/, const Tensor& /*bias*/) {
     return function(x, settings...);
   };
