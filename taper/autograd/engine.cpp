@@ -12,6 +12,7 @@
 #include "taper/ops/copy.h"
 #include "taper/ops/reduction.h"
 #include "taper/ops/views.h"
+#include "taper/symbolic/algebra.h"
 #include "taper/tensor/grad_mode.h"
 
 namespace taper::detail {
@@ -41,7 +42,10 @@ Tensor fit_gradient(Tensor grad, const TensorType& type, const GradNode& source)
   bool fits = lead >= 0;
   Dims broadcast;
   for (int64_t d = 0; fits && d < grad.dim(); ++d) {
-    if (d >= lead && grad.size(d) == type.sizes[d - lead]) continue;
+    // Summing one element does no harm, so a symbolic size is not asked whether it is 1.
+    const bool may_be_broadcast =
+        d < lead || (always(type.sizes[d - lead] == 1) && !always(grad.size(d) == 1));
+    if (!may_be_broadcast && grad.size(d) == type.sizes[d - lead]) continue;
     broadcast.push_back(d);
     fits = d < lead || type.sizes[d - lead] == 1;
   }

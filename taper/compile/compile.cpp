@@ -27,12 +27,15 @@ bool is_intercepted(const FlatValues& arguments) {
 struct ProgramCache::State {
   /// A list that only grows at its head, so that calls walk it without a lock.
   struct Entry {
-    Entry(const FlatFunction& function, const FlatValues& arguments, const Entry* older)
-        : program(function, arguments), older(older) {}
+    Entry(const FlatFunction& function, const FlatValues& arguments, const Freedom& freedom,
+          const Entry* older)
+        : program(function, arguments, freedom), older(older) {}
 
     Program program;
     const Entry* older;
   };
+
+  explicit State(const CompileOptions& options) : limit(options.recompile_limit), policy(options) {}
 
   /// Tries the programs from `newest` up to, but without, `stop`.
   static std::optional<FlatValues> try_each(const Entry* newest, const Entry* stop,
@@ -43,39 +46,72 @@ struct ProgramCache::State {
     return std::nullopt;
   }
 
+  std::unique_ptr<Entry> compile(const FlatFunction& function, const FlatValues& arguments) const {
+    Freedom freedom = policy.freedom_for(arguments);
+    try {
+      return std::make_unique<Entry>(function, arguments, freedom, newest);
+    } catch (const InternalError&) {
+      throw;
+    } catch (const Error&) {
+      if (!freedom.fix_layouts()) throw;
+    }
+    // Constant sizes give eager mode's error, with numbers in place of symbols.
+    return std::make_unique<Entry>(function, arguments, freedom, newest);
+  }
+
+  /// Why the program that comes nearest does not fit. Nothing if there is none.
+  std::optional<Explanation> nearest_miss(const FlatValues& arguments) const {
+    std::optional<Explanation> nearest;
+    for (const Entry* entry = newest; entry != nullptr; entry = entry->older) {
+      std::optional<Explanation> miss = entry->program.explain_miss(arguments);
+      if (miss && (!nearest || miss->kind > nearest->kind)) nearest = std::move(miss);
+    }
+    return nearest;
+  }
+
   /// Adds a program, unless another thread has since `seen`. Returns false past the limit.
   bool grow(const Entry* seen, const FlatFunction& function, const FlatValues& arguments) {
     const std::scoped_lock lock(mutex);
     if (newest != seen) return true;
-    if (std::ssize(entries) < options.recompile_limit) {
-      newest = entries.emplace_back(std::make_unique<Entry>(function, arguments, seen)).get();
-      return true;
+    if (has_warned) return false;
+    std::optional<Explanation> reason = nearest_miss(arguments);
+    if (std::ssize(entries) >= limit) {
+      has_warned = true;
+      fmt::print(stderr,
+                 "taper: a compiled function has reached its limit of {} programs, so calls that "
+                 "fit none of them run eagerly{}. Pass numbers that change as Scalar, or raise "
+                 "CompileOptions::recompile_limit.\n",
+                 limit, reason ? ". In this one, " + to_string(*reason) : "");
+      return false;
     }
-    if (!std::exchange(has_warned, true)) {
-      fmt::print(
-          stderr,
-          "taper: a compiled function has reached its limit of {} programs, so calls that fit "
-          "none of them run eagerly. Pass numbers that change as Scalar, or raise "
-          "CompileOptions::recompile_limit.\n",
-          options.recompile_limit);
-    }
-    return false;
+    newest = entries.emplace_back(compile(function, arguments)).get();
+    policy.remember(arguments);
+    if (reason) reasons.push_back(std::move(*reason));
+    return true;
   }
 
-  CompileOptions options;
+  int64_t limit;
+  ShapePolicy policy;
   std::atomic<const Entry*> newest = nullptr;
   std::mutex mutex;
   std::vector<std::unique_ptr<Entry>> entries;
+  std::vector<Explanation> reasons;
   bool has_warned = false;
 };
 
-ProgramCache::ProgramCache(const CompileOptions& options)
-    : state_(std::make_unique<State>(options)) {}
+ProgramCache::ProgramCache(const CompileOptions& options, size_t parameter_count)
+    : state_(std::make_unique<State>(options)) {
+  if (std::max(options.shapes.size(), options.names.size()) > parameter_count) {
+    fail<ValueError>("the options have {} shapes and {} names, but the function has {} parameters",
+                     options.shapes.size(), options.names.size(), parameter_count);
+  }
+}
 
 ProgramCache::~ProgramCache() = default;
 
 FlatValues ProgramCache::call(const FlatValues& arguments, const FlatFunction& function) {
   if (is_intercepted(arguments)) return function(arguments);
+  state_->policy.check(arguments);
   const State::Entry* tried = nullptr;
   while (true) {
     const State::Entry* newest = state_->newest;
@@ -89,6 +125,13 @@ FlatValues ProgramCache::call(const FlatValues& arguments, const FlatFunction& f
 int64_t ProgramCache::size() const {
   const std::scoped_lock lock(state_->mutex);
   return std::ssize(state_->entries);
+}
+
+std::vector<std::string> ProgramCache::recompile_reasons() const {
+  const std::scoped_lock lock(state_->mutex);
+  std::vector<std::string> texts;
+  for (const Explanation& reason : state_->reasons) texts.push_back(to_string(reason));
+  return texts;
 }
 
 }  // namespace taper::detail

@@ -2,15 +2,27 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <tuple>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "taper/compile/flat_values.h"
+#include "taper/trace/dim.h"
 
 namespace taper {
 
+/// When an unmarked size of an argument becomes symbolic. Sizes of 0 and 1 never do.
+enum class Dynamic : uint8_t { OnceChanged, Always, Never };
+
 struct CompileOptions {
+  /// For each parameter, the leading dimensions of its tensors, or the value of a SymInt. A call
+  /// whose sizes do not fit throws ShapeError.
+  std::vector<std::vector<Dim>> shapes;
+  Dynamic dynamic = Dynamic::OnceChanged;
+  /// What messages call the parameters, instead of "argument0" and so on.
+  std::vector<std::string> names;
   /// After this many programs, a call that none of them fits warns once and runs eagerly.
   int64_t recompile_limit = 32;
 };
@@ -22,7 +34,7 @@ using FlatFunction = std::function<FlatValues(const FlatValues&)>;
 /// The programs compiled for one function.
 class ProgramCache {
  public:
-  explicit ProgramCache(const CompileOptions& options);
+  ProgramCache(const CompileOptions& options, size_t parameter_count);
   ProgramCache(const ProgramCache&) = delete;
   ProgramCache& operator=(const ProgramCache&) = delete;
   ~ProgramCache();
@@ -31,6 +43,7 @@ class ProgramCache {
   FlatValues call(const FlatValues& arguments, const FlatFunction& function);
 
   int64_t size() const;
+  std::vector<std::string> recompile_reasons() const;
 
  private:
   struct State;
@@ -48,11 +61,13 @@ class Compiled<Result(Parameters...)> {
  public:
   Compiled(std::function<Result(Parameters...)> function, const CompileOptions& options)
       : function_(flatten(std::move(function))),
-        programs_(std::make_shared<detail::ProgramCache>(options)) {}
+        programs_(std::make_shared<detail::ProgramCache>(options, sizeof...(Parameters))) {}
 
   std::decay_t<Result> operator()(const std::decay_t<Parameters>&... arguments) const {
     detail::FlatValues flat;
-    (detail::Flat<std::decay_t<Parameters>>::add(flat, arguments), ...);
+    ((detail::Flat<std::decay_t<Parameters>>::add(flat, arguments),
+      flat.parameter_ends.push_back(flat.counts())),
+     ...);
     [[maybe_unused]] const detail::FlatValues results = programs_->call(flat, function_);
     if constexpr (!std::is_void_v<Result>) {
       detail::FlatReader reader{results};
@@ -62,6 +77,10 @@ class Compiled<Result(Parameters...)> {
 
   /// How many programs have been compiled for this function.
   int64_t compile_count() const { return programs_->size(); }
+
+  /// For each program but the first, what the call that compiled it did not meet in the nearest
+  /// earlier one. Source lines need debug information (-g1).
+  std::vector<std::string> recompile_reasons() const { return programs_->recompile_reasons(); }
 
  private:
   static_assert(((!std::is_lvalue_reference_v<Parameters> ||
@@ -90,7 +109,8 @@ class Compiled<Result(Parameters...)> {
 };
 
 /// Compiles a function of tensors. The first call traces it; later calls run the program while
-/// what it assumed (dtypes, sizes, strides, grad mode, aliasing, module state) still holds.
+/// what it assumed (dtypes, sizes, strides, grad mode, aliasing, module state) still holds. A size
+/// that has changed once, or that `options` marks, no longer counts among those.
 ///
 /// Parameters and results may be tensors, numbers, and vectors, optionals, tuples, pairs and arrays
 /// of those. A plain number is compiled in, while a Scalar, SymInt or SymFloat may change freely.

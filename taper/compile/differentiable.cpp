@@ -5,6 +5,8 @@
 
 #include "taper/autograd/engine.h"
 #include "taper/base/fail.h"
+#include "taper/compile/conditions.h"
+#include "taper/graph/tighten.h"
 #include "taper/ops/copy.h"
 #include "taper/tensor/grad_mode.h"
 
@@ -74,6 +76,8 @@ struct DifferentiableProgram::Backward {
   std::vector<Dims> tangent_orders;
   /// For each output of the program: which input's gradient it is, and whether it has a history.
   std::vector<std::pair<size_t, bool>> gradients;
+  /// What it assumes beyond the guards of its forward pass.
+  std::optional<Conditions> guards;
 };
 
 class DifferentiableProgram::CompiledNode final : public GradNode {
@@ -89,7 +93,7 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
   Results backward(const Results& grads, std::span<const bool> needed) override {
     Request request{.needed = {needed.begin(), needed.end()}, .create_graph = is_grad_enabled()};
     for (const Tensor& grad : grads) request.tangents.push_back(kind_of(grad));
-    const Backward& pass = program_->backward_for(request);
+    const Backward& pass = program_->backward_for(request, symbols_);
 
     Tensors arguments(saved_.size());
     for (size_t i = 0; i < saved_.size(); ++i) {
@@ -133,9 +137,10 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
   SmallVector<Word, 8> symbols_;
 };
 
-DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, Forward forward,
-                                             Joint joint)
+DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const ShapeEnv& shapes,
+                                             Forward forward, Joint joint)
     : trace_(std::move(trace)),
+      shapes_(shapes),
       joint_(std::move(joint)),
       output_count_(forward.graph.outputs.size()),
       is_used_(forward.graph.inputs.size()) {
@@ -152,7 +157,8 @@ DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, Forwa
   if (graph.outputs.size() != output_count_) cut_nodes();
   drop_unused_inputs(graph);
   verify(graph);
-  executable_ = default_backend().compile(graph);
+  executable_ = default_backend().compile(tighten(graph, shapes_));
+  shapes_.validate();
 }
 
 void DifferentiableProgram::plan_saving(Graph& forward, const ValueSet& shareable) {
@@ -232,17 +238,24 @@ std::shared_ptr<GradNode> DifferentiableProgram::make_node(const Results& saved,
   return node;
 }
 
-const DifferentiableProgram::Backward& DifferentiableProgram::backward_for(const Request& request) {
+const DifferentiableProgram::Backward& DifferentiableProgram::backward_for(
+    const Request& request, std::span<const Word> symbols) {
   const std::scoped_lock lock(trace_->mutex);
-  std::shared_ptr<const Backward>& pass = backwards_[request];
-  if (pass == nullptr) pass = compile_backward(request);
-  return *pass;
+  for (auto [known, end] = backwards_.equal_range(request); known != end; ++known) {
+    if (known->second->guards->hold_for(symbols)) return *known->second;
+  }
+  return *backwards_.emplace(request, compile_backward(request, symbols))->second;
 }
 
 std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::compile_backward(
-    const Request& request) {
+    const Request& request, std::span<const Word> symbols) {
   Trace& trace = *trace_;
   const Trace::Session session(trace);
+  // This call's sizes need not be the traced ones, and the forward pass is not to depend on them.
+  ShapeEnv shapes(shapes_);
+  for (size_t i = 0; i < symbols.size(); ++i)
+    shapes.set_value(trace.symbols[i], {trace.symbols[i].dtype(), SymValue(symbols[i])});
+  const ScopedValue answers(ShapeEnv::current(), &shapes);
   const ScopedValue draws(trace.draw_count, joint_.forward_draws);
   trace.recording.start_section();
   const size_t begin = trace.recording.size();
@@ -283,7 +296,9 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
   for (const Tensor& input : graph.inputs) shareable.insert(key_of(input));
   Joint joint = trace_joint(trace, std::move(input_edges), std::move(output_edges));
   backward->program = std::make_shared<DifferentiableProgram>(
-      trace_, Forward{std::move(graph), {}, std::move(shareable), begin}, std::move(joint));
+      trace_, shapes, Forward{std::move(graph), {}, std::move(shareable), begin}, std::move(joint));
+  backward->guards.emplace(std::span(trace.symbols).first(symbols.size()),
+                           std::span(shapes.guards()).subspan(shapes_.guards().size()));
   return backward;
 }
 

@@ -41,7 +41,9 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
     size_t begin = 0;
   };
 
-  DifferentiableProgram(std::shared_ptr<Trace> trace, Forward forward, Joint joint);
+  /// It may run only where the guards of `shapes` hold.
+  DifferentiableProgram(std::shared_ptr<Trace> trace, const ShapeEnv& shapes, Forward forward,
+                        Joint joint);
 
   struct Run {
     Results outputs;
@@ -81,10 +83,12 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
 
   void plan_saving(Graph& forward, const ValueSet& shareable);
   void drop_unused_inputs(Graph& forward);
-  const Backward& backward_for(const Request& request);
-  std::shared_ptr<const Backward> compile_backward(const Request& request);
+  const Backward& backward_for(const Request& request, std::span<const Word> symbols);
+  std::shared_ptr<const Backward> compile_backward(const Request& request,
+                                                   std::span<const Word> symbols);
 
   std::shared_ptr<Trace> trace_;
+  ShapeEnv shapes_;
   Joint joint_;
   Tensors saved_values_;
   std::vector<Saved> saved_;
@@ -92,7 +96,8 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   std::vector<bool> is_used_;
   std::vector<size_t> graph_inputs_;
   std::unique_ptr<Executable> executable_;
-  std::map<Request, std::shared_ptr<const Backward>> backwards_;  // Under the trace's mutex.
+  /// Those for one request differ in their guards. Under the trace's mutex.
+  std::multimap<Request, std::shared_ptr<const Backward>> backwards_;
 };
 
 }  // namespace taper::detail

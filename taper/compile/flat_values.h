@@ -14,12 +14,22 @@
 
 namespace taper::detail {
 
+struct FlatCounts {
+  size_t tensors = 0;
+  size_t scalars = 0;
+  size_t constants = 0;
+};
+
 struct FlatValues {
   SmallVector<Tensor, 4> tensors;
   /// Numbers that may change without recompiling.
   SmallVector<Scalar, 2> scalars;
   /// Plain numbers and the lengths of containers, which a program is specialized on.
   SmallVector<int64_t, 4> constants;
+  /// For arguments: the counts after each parameter. Whatever follows is one more parameter.
+  SmallVector<FlatCounts, 4> parameter_ends;
+
+  FlatCounts counts() const { return {tensors.size(), scalars.size(), constants.size()}; }
 };
 
 /// Reads flat values back in the order in which they were added.

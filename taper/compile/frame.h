@@ -10,7 +10,7 @@ struct Frame {
   /// The real tensor for each input of the trace, then for each tensor that leaves it.
   SmallVector<Tensor, 8> tensors;
   /// The trace's symbols, then what the program's evaluator computes from them.
-  SmallVector<Word, 16> slots;
+  SmallVector<Word, 64> slots;
 };
 
 }  // namespace taper::detail

@@ -8,14 +8,6 @@
 namespace taper::detail {
 namespace {
 
-/// Visits the integers of a layout in a fixed order, while `visit` returns true.
-template <class Visitor>
-bool all_fields(const TensorType& type, const SymInt& storage_bytes, Visitor visit) {
-  return std::all_of(type.sizes.begin(), type.sizes.end(), visit) &&
-         std::all_of(type.strides.begin(), type.strides.end(), visit) && visit(type.offset) &&
-         visit(storage_bytes);
-}
-
 Tensor fetch(const Source& source, const FlatValues& arguments, const Frame& frame) {
   switch (source.kind) {
     case Source::Kind::Argument: return arguments.tensors[source.index];
@@ -44,6 +36,12 @@ bool all_differ(const Frame& frame) {
   return std::adjacent_find(identities.begin(), identities.end()) == identities.end();
 }
 
+/// Whether no two elements are this stride apart, so that any value gives the same tensor.
+bool is_idle_stride(const LayoutField& field, const TensorType& real) {
+  return field.kind == LayoutField::Kind::Stride &&
+         (real.sizes[field.dim] == 1 || numel(real.sizes) == 0);
+}
+
 }  // namespace
 
 Guards::Guards(const Trace& trace, const FlatValues& arguments, bool inputs_must_differ,
@@ -57,107 +55,131 @@ Guards::Guards(const Trace& trace, const FlatValues& arguments, bool inputs_must
       hidden_bases_(trace.inputs),
       assumptions_(trace.assumptions),
       inputs_must_differ_(inputs_must_differ) {
-  std::vector<bool> is_bound(trace.symbols.size());
-  for (const size_t slot : trace.scalar_arguments) {
+  for (const size_t slot : trace.scalar_arguments)
     scalars_.emplace_back(slot, trace.symbols[slot].dtype());
-    is_bound[slot] = true;
-  }
-  for (const Input& input : trace.inputs.tensors) {
-    InputGuard& guard = inputs_.emplace_back(&input, std::vector<Field>(),
-                                             buffers_[input.buffer].is_whole_storage());
-    all_fields(input.type, input.storage_bytes, [&](const SymInt& field) {
-      if (field.is_constant()) {
-        guard.fields.push_back({Field::Kind::Constant, field.value()});
-        return true;
-      }
-      const size_t slot = evaluator.add(field);
-      const bool binds = is_symbol(field) && !is_bound[slot];
-      if (binds) is_bound[slot] = true;
-      guard.fields.push_back(
-          {binds ? Field::Kind::Bind : Field::Kind::Compare, static_cast<int64_t>(slot)});
-      return true;
-    });
-  }
+  for (const Input& input : trace.inputs.tensors) add_input(input, trace.symbols, evaluator);
   for (const InputBuffer& buffer : buffers_) is_written_.push_back(buffer.is_written());
   for (const SymBool& condition : trace.shapes.guards())
     condition_slots_.push_back(evaluator.add(condition));
 }
 
-bool Guards::match(const FlatValues& arguments, Frame& frame) const {
-  if (is_grad_enabled() != grad_enabled_ || !(arguments.constants == constants_)) return false;
-  if (!std::all_of(assumptions_.begin(), assumptions_.end(),
-                   [](const Assumption& a) { return a.holds(); }))
-    return false;
+void Guards::add_input(const Input& input, const std::vector<Scalar>& symbols,
+                       Evaluator& evaluator) {
+  using enum LayoutField::Kind;
+  InputGuard& guard = inputs_.emplace_back(&input);
+  guard.is_in_whole_storage = buffers_[input.buffer].is_whole_storage();
+  const bool has_fixed_sizes = std::ranges::all_of(input.type.sizes, &SymInt::is_constant);
+  const auto add = [&](LayoutField field) {
+    const SymInt& value = field.of(input.type, input.storage_bytes);
+    const bool binds_itself = std::ranges::any_of(input.bindings, [&](const Binding& binding) {
+      return binding.field == field && identical(symbols[binding.symbol], value);
+    });
+    if (value.is_constant() && (has_fixed_sizes || field.kind != Stride)) {
+      guard.constants.emplace_back(field, value.value());
+    } else if (!binds_itself) {
+      guard.computed.emplace_back(field, evaluator.add(value));
+    }
+  };
+  for (const LayoutField::Kind kind : {Size, Stride}) {
+    for (size_t d = 0; d < input.type.sizes.size(); ++d) add({kind, d});
+  }
+  add({Offset});
+  add({StorageBytes});
+}
+
+std::optional<Mismatch> Guards::check(const FlatValues& arguments, Frame& frame) const {
+  using enum Mismatch::Kind;
+  if (is_grad_enabled() != grad_enabled_) return Mismatch{GradMode};
+  if (!(arguments.constants == constants_)) {
+    // Equal beginnings describe equal structures, so neither list is the start of the other.
+    const auto* const differing = std::ranges::mismatch(constants_, arguments.constants).in1;
+    return Mismatch{Constant, static_cast<size_t>(differing - constants_.begin())};
+  }
+  for (size_t i = 0; i < assumptions_.size(); ++i) {
+    if (!assumptions_[i].holds()) return Mismatch{Assumption, i};
+  }
   frame.tensors.clear();
   frame.slots.resize(evaluator_.slot_count());
   for (size_t i = 0; i < scalars_.size(); ++i) {
-    if (arguments.scalars[i].dtype() != scalars_[i].second) return false;
+    if (arguments.scalars[i].dtype() != scalars_[i].second) return Mismatch{ScalarType, i};
     frame.slots[scalars_[i].first] = arguments.scalars[i].repr().bits();
   }
-  return bind_inputs(arguments, frame) && conditions_hold(frame) &&
-         aliasing_holds(arguments, frame);
-}
-
-bool Guards::bind_inputs(const FlatValues& arguments, Frame& frame) const {
-  for (const InputGuard& guard : inputs_) {
-    const Input& input = *guard.input;
-    const Tensor& real = frame.tensors.emplace_back(fetch(input.source, arguments, frame));
-    if (!real.defined()) return false;
-    const TensorImpl& impl = real.impl();
-    if (impl.type.dtype != input.type.dtype || impl.type.dim() != input.type.dim()) return false;
-    const Field* next = guard.fields.data();
-    const auto bind = [&](const SymInt& actual) {
-      const auto [kind, value] = *next++;
-      if (kind == Field::Kind::Bind) frame.slots[value] = actual.value();
-      return kind != Field::Kind::Constant || actual.value() == value;
-    };
-    if (!all_fields(impl.type, impl.storage->bytes, bind) || !autograd_matches(input, real))
-      return false;
-    if (guard.is_in_whole_storage) {
-      const auto origin = impl.base.defined() ? std::optional(impl.view_origin) : std::nullopt;
-      if (origin != input.view_origin ||
-          !real.is_alias_of(frame.tensors[buffers_[input.buffer].input]))
-        return false;
-    }
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (auto mismatch = bind_input(i, arguments, frame)) return mismatch;
   }
-  return true;
+  if (auto mismatch = check_conditions(frame)) return mismatch;
+  return check_aliasing(arguments, frame);
 }
 
-bool Guards::conditions_hold(Frame& frame) const {
+std::optional<Mismatch> Guards::bind_input(size_t index, const FlatValues& arguments,
+                                           Frame& frame) const {
+  using enum Mismatch::Kind;
+  const InputGuard& guard = inputs_[index];
+  const Input& input = *guard.input;
+  const Tensor& real = frame.tensors.emplace_back(fetch(input.source, arguments, frame));
+  if (!real.defined()) return Mismatch{AbsentInput, index};
+  const TensorImpl& impl = real.impl();
+  if (impl.type.dtype != input.type.dtype || impl.type.dim() != input.type.dim())
+    return Mismatch{InputType, index};
+  for (const auto& [field, value] : guard.constants) {
+    if (field.of(impl) != value) return Mismatch{ConstantField, index, field};
+  }
+  for (const auto& [field, symbol, scale, shift, range] : input.bindings) {
+    const int64_t shifted = field.of(impl) - shift;
+    const int64_t value = frame.slots[symbol] = scale == 1 ? shifted : shifted / scale;
+    if (value < range.lower || value > range.upper) return Mismatch{Range, index, field};
+  }
+  if (!autograd_matches(input, real)) return Mismatch{History, index};
+  if (guard.is_in_whole_storage) {
+    const auto origin = impl.base.defined() ? std::optional(impl.view_origin) : std::nullopt;
+    if (origin != input.view_origin ||
+        !real.is_alias_of(frame.tensors[buffers_[input.buffer].input]))
+      return Mismatch{View, index};
+  }
+  return std::nullopt;
+}
+
+std::optional<Mismatch> Guards::check_conditions(Frame& frame) const {
   try {
     evaluator_.run(frame.slots);
   } catch (const ValueError&) {
-    return false;  // Only a failed condition lets a later expression overflow or divide by zero.
+    // Only a failed condition lets a later expression overflow or divide by zero.
+    return Mismatch{Mismatch::Kind::Condition};
   }
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const TensorImpl& impl = *frame.tensors[i].handle();
-    const Field* next = inputs_[i].fields.data();
-    const auto compare = [&](const SymInt& actual) {
-      const auto [kind, value] = *next++;
-      return kind != Field::Kind::Compare || actual.value() == frame.slots[value];
-    };
-    if (!all_fields(impl.type, impl.storage->bytes, compare)) return false;
+    for (const auto& [field, slot] : inputs_[i].computed) {
+      if (field.of(impl) != frame.slots[slot] && !is_idle_stride(field, impl.type))
+        return Mismatch{Mismatch::Kind::ComputedField, i, field};
+    }
   }
-  return std::all_of(condition_slots_.begin(), condition_slots_.end(),
-                     [&](size_t slot) { return frame.slots[slot] != 0; });
+  for (const size_t slot : condition_slots_) {
+    if (frame.slots[slot] == 0) return Mismatch{Mismatch::Kind::Condition};
+  }
+  return std::nullopt;
 }
 
-bool Guards::aliasing_holds(const FlatValues& arguments, const Frame& frame) const {
-  for (const auto& [source, input] : duplicates_) {
-    if (fetch(source, arguments, frame).handle() != frame.tensors[input].handle()) return false;
+std::optional<Mismatch> Guards::check_aliasing(const FlatValues& arguments,
+                                               const Frame& frame) const {
+  using enum Mismatch::Kind;
+  for (size_t i = 0; i < duplicates_.size(); ++i) {
+    const auto& [source, input] = duplicates_[i];
+    if (fetch(source, arguments, frame).handle() != frame.tensors[input].handle())
+      return Mismatch{Duplicate, i};
   }
   for (const size_t input : without_grad_) {
-    if (frame.tensors[input].grad().defined()) return false;
+    if (frame.tensors[input].grad().defined()) return Mismatch{PresentGrad, input};
   }
-  if (inputs_must_differ_ && !all_differ(frame)) return false;
-  if (!hidden_bases_.that_matter(frame.tensors).empty()) return false;
-  if (std::find(is_written_.begin(), is_written_.end(), true) == is_written_.end()) return true;
+  if (inputs_must_differ_ && !all_differ(frame)) return Mismatch{Overlap};
+  if (const auto views = hidden_bases_.that_matter(frame.tensors); !views.empty())
+    return Mismatch{HiddenBase, views.front()};
+  if (std::ranges::none_of(is_written_, std::identity())) return std::nullopt;
   SmallVector<Claim, 8> claims;
   for (size_t i = 0; i < buffers_.size(); ++i) {
     claims.push_back(
         {buffer_range(buffers_[i], *frame.tensors[buffers_[i].input].handle()), is_written_[i]});
   }
-  return find_conflicts(claims).empty();
+  return find_conflicts(claims).empty() ? std::nullopt : std::optional(Mismatch{Overlap});
 }
 
 }  // namespace taper::detail

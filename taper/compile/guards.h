@@ -7,6 +7,34 @@
 
 namespace taper::detail {
 
+/// The first guard that a call fails.
+struct Mismatch {
+  /// In the order of checking, so a later kind means a nearer miss.
+  enum class Kind : uint8_t {
+    GradMode,
+    Constant,
+    Assumption,
+    ScalarType,
+    AbsentInput,
+    InputType,
+    ConstantField,
+    Range,
+    History,
+    View,
+    ComputedField,
+    Condition,
+    Duplicate,
+    PresentGrad,
+    HiddenBase,
+    Overlap,
+  };
+
+  Kind kind = Kind::GradMode;
+  /// Which constant, assumption, scalar, input or duplicate.
+  size_t index = 0;
+  LayoutField field;
+};
+
 /// Everything that a trace assumed about its call.
 class Guards {
  public:
@@ -15,26 +43,23 @@ class Guards {
   Guards(const Trace& trace, const FlatValues& arguments, bool inputs_must_differ,
          Evaluator& evaluator);
 
-  /// Whether the trace is valid for this call. If so, `frame` has its inputs and slots.
-  bool match(const FlatValues& arguments, Frame& frame) const;
+  /// Nothing if the trace is valid for this call, and then `frame` has its inputs and slots.
+  std::optional<Mismatch> check(const FlatValues& arguments, Frame& frame) const;
 
  private:
-  /// One integer of an input's layout: a constant, a symbol to bind, or an expression to compare.
-  struct Field {
-    enum class Kind : uint8_t { Constant, Bind, Compare };
-    Kind kind;
-    int64_t value;  // The constant, or a slot.
-  };
-
   struct InputGuard {
-    const Input* input;
-    std::vector<Field> fields;
-    bool is_in_whole_storage;
+    const Input* input = nullptr;
+    std::vector<std::pair<LayoutField, int64_t>> constants;
+    /// With the slots of their expressions.
+    std::vector<std::pair<LayoutField, size_t>> computed;
+    bool is_in_whole_storage = false;
   };
 
-  bool bind_inputs(const FlatValues& arguments, Frame& frame) const;
-  bool conditions_hold(Frame& frame) const;
-  bool aliasing_holds(const FlatValues& arguments, const Frame& frame) const;
+  void add_input(const Input& input, const std::vector<Scalar>& symbols, Evaluator& evaluator);
+
+  std::optional<Mismatch> bind_input(size_t index, const FlatValues& arguments, Frame& frame) const;
+  std::optional<Mismatch> check_conditions(Frame& frame) const;
+  std::optional<Mismatch> check_aliasing(const FlatValues& arguments, const Frame& frame) const;
 
   const Evaluator& evaluator_;
   bool grad_enabled_;

@@ -3,13 +3,13 @@
 namespace taper::detail {
 namespace {
 
-FlatValues proxies_for(Trace& trace, const FlatValues& arguments) {
+FlatValues proxies_for(Trace& trace, const FlatValues& arguments, const Freedom& freedom) {
   FlatValues proxies{.constants = arguments.constants};
-  for (const Scalar& scalar : arguments.scalars)
-    proxies.scalars.push_back(trace.run_time_scalar(scalar));
+  for (size_t i = 0; i < arguments.scalars.size(); ++i)
+    proxies.scalars.push_back(trace.run_time_scalar(arguments.scalars[i], freedom.scalars[i]));
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
     proxies.tensors.push_back(
-        trace.inputs.proxy({Source::Kind::Argument, i}, arguments.tensors[i]));
+        trace.inputs.proxy({Source::Kind::Argument, i}, arguments.tensors[i], freedom.tensors[i]));
   }
   return proxies;
 }
@@ -34,10 +34,13 @@ Joint trace_joint_of(Trace& trace, const Boundary& boundary, ValueSet& shareable
 
 }  // namespace
 
-Program::Program(const FlatFunction& function, const FlatValues& arguments) {
+Program::Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom)
+    : freedom_(std::move(freedom)) {
   // Recording the boundary may meet more inputs, so it is part of each attempt.
   trace_ = trace_until_settled([&](Trace& attempt) {
-    boundary_.emplace(attempt, function(proxies_for(attempt, arguments)));
+    const FlatValues results = function(proxies_for(attempt, arguments, freedom_));
+    for (const Tensor& result : results.tensors) attempt.possible_aliases.expose(result);
+    boundary_.emplace(attempt, results);
   });
   Trace& trace = *trace_;
 
@@ -60,7 +63,8 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments) {
   symbol_count_ = trace.symbols.size();
   seed_symbol_ = trace.seed_symbol;
   draw_count_ = trace.draw_count;
-  kernels_ = std::make_shared<DifferentiableProgram>(trace_, std::move(forward), std::move(joint));
+  kernels_ = std::make_shared<DifferentiableProgram>(trace_, trace.shapes, std::move(forward),
+                                                     std::move(joint));
 
   evaluator_.emplace(trace.symbols);
   boundary_->link(trace, *evaluator_);
@@ -69,7 +73,7 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments) {
 
 std::optional<FlatValues> Program::try_call(const FlatValues& arguments) const {
   Frame frame;
-  if (!guards_->match(arguments, frame)) return std::nullopt;
+  if (guards_->check(arguments, frame)) return std::nullopt;
   Edges edges = boundary_->before_run(frame);
   if (seed_symbol_) {
     const Draw first = reserve_draws(draw_count_);
@@ -82,6 +86,14 @@ std::optional<FlatValues> Program::try_call(const FlatValues& arguments) const {
   for (const size_t input : changed_inputs_) ++frame.tensors[input].handle()->storage->version;
   DifferentiableProgram::Run run = kernels_->run(inputs, {frame.slots.data(), symbol_count_});
   return boundary_->after_run(frame, *kernels_, std::move(run), std::move(edges));
+}
+
+std::optional<Explanation> Program::explain_miss(const FlatValues& arguments) const {
+  Frame frame;
+  const std::optional<Mismatch> mismatch = guards_->check(arguments, frame);
+  if (!mismatch) return std::nullopt;
+  const std::scoped_lock lock(trace_->mutex);
+  return explain(*mismatch, *trace_, freedom_, arguments, frame);
 }
 
 }  // namespace taper::detail

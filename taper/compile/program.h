@@ -2,19 +2,22 @@
 
 #include "taper/compile/boundary.h"
 #include "taper/compile/compile.h"
-#include "taper/compile/guards.h"
+#include "taper/compile/explain.h"
 
 namespace taper::detail {
 
 /// One trace of a function, compiled: check the guards, run the kernels, restore the boundary.
 class Program {
  public:
-  Program(const FlatFunction& function, const FlatValues& arguments);
+  Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom);
 
   /// The results, or nothing if the program is not valid for this call.
   std::optional<FlatValues> try_call(const FlatValues& arguments) const;
+  /// Why it is not, or nothing if it is.
+  std::optional<Explanation> explain_miss(const FlatValues& arguments) const;
 
  private:
+  Freedom freedom_;
   std::shared_ptr<Trace> trace_;
   std::optional<Evaluator> evaluator_;
   std::optional<Boundary> boundary_;

@@ -35,8 +35,12 @@ int64_t columns_of(const TensorType& type) { return type.sizes.back().value(); }
 
 // The stride of a dimension of size 1 is arbitrary, but oneDNN tells layouts apart by it.
 MatrixStrides matrix_strides(const TensorType& type) {
-  if (rows_of(type) == 1 || columns_of(type) == 1) return {columns_of(type), 1};
-  return {type.strides[type.dim() - 2].value(), type.strides.back().value()};
+  const int64_t row = type.strides[type.dim() - 2].value();
+  const int64_t column = type.strides.back().value();
+  // Where a symbolic size happens to be 1, the other dimension need not be a run.
+  if (columns_of(type) == 1) return {rows_of(type) == 1 ? 1 : row, 1};
+  if (rows_of(type) != 1) return {row, column};
+  return column == 1 ? MatrixStrides{columns_of(type), 1} : MatrixStrides{1, column};
 }
 
 std::byte* matrix_at(const RawTensor& tensor, int64_t batch) {

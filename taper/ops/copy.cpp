@@ -5,8 +5,9 @@
 #include "taper/ops/mutation.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/views.h"
-#include "taper/symbolic/algebra.h"
+#include "taper/symbolic/shape_env.h"
 #include "taper/tensor/overlap.h"
+#include "taper/tensor/possible_aliases.h"
 
 namespace taper {
 namespace detail {
@@ -49,7 +50,19 @@ struct Contiguous {
   static Tensor body(const Tensor& x, MemoryFormat format) {
     if (format == MemoryFormat::Preserve)
       fail<ValueError>("needs a memory format other than Preserve");
+    PossibleAliases* aliases = PossibleAliases::current_for(x);
+    if (aliases != nullptr && !is_known_to_have(x, format))
+      return aliases->add(x, clone(x, format));
     return x.is_contiguous(format) ? x : clone(x, format);
+  }
+
+ private:
+  static bool is_known_to_have(const Tensor& x, MemoryFormat format) {
+    const Shape strides = type_like(type_of(x), x.dtype(), format).strides;
+    for (int64_t d = 0; d < x.dim(); ++d) {
+      if (!is_implied((x.stride(d) == strides[d]) | (x.size(d) == 1))) return false;
+    }
+    return true;
   }
 };
 

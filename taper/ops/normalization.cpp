@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "taper/ops/infix.h"
+#include "taper/ops/reduced_dims.h"
 #include "taper/ops/reduction.h"
 #include "taper/ops/row_norm.h"
 #include "taper/ops/support.h"
@@ -13,6 +14,21 @@ namespace {
 
 using OptionalDType = std::optional<DType>;
 
+/// The largest element of each row. Unlike `amax` it takes empty rows, so it need not ask for them.
+struct RowPeak {
+  static constexpr std::string_view schema = "prims::row_peak(Tensor self, int dim) -> Tensor";
+  static constexpr Form form = Form::Reduce;
+  static constexpr bool differentiable = false;
+
+  static TensorType infer(const Tensor& x, int64_t dim) {
+    return contiguous_type(x.dtype(), ReducedDims(x, dim, KeepDim::Yes).result_sizes());
+  }
+
+  static Expr lower(Lowering& loop, const Index& at, const Tensor& x, int64_t dim) {
+    return ReducedDims(x, dim, KeepDim::Yes).reduce(loop, at, x, loop::Reduction::Max);
+  }
+};
+
 /// `Definition::from_shifted` takes rows whose largest element is zero, so nothing overflows, and
 /// `Definition::backward` needs only the result.
 template <class Definition>
@@ -21,9 +37,8 @@ struct SoftmaxFamily {
     const Tensor input = to(x, dtype.value_or(x.dtype()));
     check_floating(input);
     dim = wrap_dim(dim, x.dim());
-    if (extent_of(x, dim) == 0) return clone(input);
     const Tensor wide = widen(contiguous(input));
-    return to(Definition::from_shifted(wide - amax(wide, dim, KeepDim::Yes), dim), input.dtype());
+    return to(Definition::from_shifted(wide - call<RowPeak>(wide, dim), dim), input.dtype());
   }
 
   static void vjp(Tape& tape, const Tensor& x, int64_t dim, OptionalDType /*dtype*/) {
@@ -147,7 +162,7 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& we
 
 void detail::register_normalization(Registry& registry) {
   registry.add_with_out<Softmax, LogSoftmax>();
-  registry.add<LayerNorm, RmsNorm>();
+  registry.add<RowPeak, LayerNorm, RmsNorm>();
 }
 
 }  // namespace taper

@@ -7,7 +7,8 @@
 #include "taper/ops/copy.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/views.h"
-#include "taper/symbolic/algebra.h"
+#include "taper/symbolic/shape_env.h"
+#include "taper/tensor/possible_aliases.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper {
@@ -37,10 +38,9 @@ Shape complete_sizes(const Shape& sizes, const SymInt& count, const Shape& sourc
   return known;
 }
 
-/// The strides that give the elements of `type` other sizes, if there are any.
-std::optional<Shape> view_strides(const TensorType& type, const Shape& sizes) {
-  if (is_contiguous(type)) return contiguous_type(type.dtype, sizes).strides;
-
+/// The strides that give the elements of `type` other sizes, going only by what `holds` confirms.
+std::optional<Shape> strides_within_runs(const TensorType& type, const Shape& sizes,
+                                         bool (*holds)(const SymBool&)) {
   // Neighbouring dimensions that step through memory evenly form a run; innermost first.
   struct Run {
     SymInt count;
@@ -48,28 +48,38 @@ std::optional<Shape> view_strides(const TensorType& type, const Shape& sizes) {
   };
   SmallVector<Run, 5> runs;
   for (size_t d = type.sizes.size(); d-- > 0;) {
-    if (type.sizes[d] == 1) continue;
-    if (!runs.empty() && type.strides[d] == runs.back().count * runs.back().stride) {
+    if (holds(type.sizes[d] == 1)) continue;
+    if (!runs.empty() && holds(type.strides[d] == runs.back().count * runs.back().stride)) {
       runs.back().count *= type.sizes[d];
     } else {
       runs.push_back({type.sizes[d], type.strides[d]});
     }
   }
+  if (runs.empty()) return contiguous_type(type.dtype, sizes).strides;
 
   // Each new dimension has to lie within one run.
   Shape strides(sizes.size());
   const Run* run = runs.begin();
   SymInt covered = 1;
   for (size_t d = sizes.size(); d-- > 0;) {
-    if (covered == run->count && sizes[d] != 1) {
+    if (run != &runs.back() && holds(covered == run->count) && !holds(sizes[d] == 1)) {
       ++run;
       covered = 1;
     }
     strides[d] = covered * run->stride;
     covered *= sizes[d];
-    if (covered > run->count) return std::nullopt;
   }
+  if (run != &runs.back() || !holds(covered == run->count)) return std::nullopt;
   return strides;
+}
+
+/// The strides that give the elements of `type` other sizes, if there are any.
+std::optional<Shape> view_strides(const TensorType& type, const Shape& sizes) {
+  if (!numel(type.sizes).is_constant()) {
+    if (auto for_all_sizes = strides_within_runs(type, sizes, is_implied)) return for_all_sizes;
+  }
+  if (is_contiguous(type)) return contiguous_type(type.dtype, sizes).strides;
+  return strides_within_runs(type, sizes, [](const SymBool& fact) { return fact.value(); });
 }
 
 Dims inverse_permutation(const Dims& dims) {
@@ -168,7 +178,7 @@ struct Expand {
       if (always(size == -1)) size = old;
       if (always(old == 1) ? always(size == 1) : (old == size).value()) {
         type.strides[lead + d] = x.strides()[d];
-      } else if (old != 1) {
+      } else if (!broadcasts(old)) {
         fail<ShapeError>("cannot expand {} to {}: only a dimension of size 1 can change its size",
                          x.sizes(), sizes);
       }
@@ -276,6 +286,9 @@ struct Reshape {
       "aten::reshape(Tensor(a) self, SymInt[] shape) -> Tensor(a)";
   static Tensor body(const Tensor& x, const Shape& requested) {
     const Shape sizes = complete_sizes(requested, x.numel(), x.sizes());
+    PossibleAliases* aliases = PossibleAliases::current_for(x);
+    if (aliases != nullptr && !strides_within_runs(type_of(x), sizes, is_implied))
+      return view(aliases->add(x, clone(x, MemoryFormat::Contiguous)), sizes);
     return view(view_strides(type_of(x), sizes) ? x : clone(x, MemoryFormat::Contiguous), sizes);
   }
 };

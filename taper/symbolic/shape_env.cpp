@@ -161,6 +161,15 @@ bool is_implied(const SymBool& condition) {
   return always(shapes != nullptr ? shapes->simplify(condition).to_bool() : condition);
 }
 
+bool broadcasts(const SymInt& size) {
+  if (size != 1) return false;
+  // Knowing that `a * b - c * d` is 1 does not tell the simplifier how to rewrite it.
+  if (!size.is_constant() && !ShapeEnv::current()->simplify(size).is_constant()) {
+    for (const Scalar& symbol : symbols_of(size)) symbol.to_int().value();
+  }
+  return true;
+}
+
 }  // namespace detail
 
 bool SymBool::guard() const { return detail::environment_for(*this).guard(*this); }

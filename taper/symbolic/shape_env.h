@@ -75,4 +75,7 @@ class ShapeEnv {
 /// Whether the condition follows from the guards of the thread's environment. Records none.
 bool is_implied(const SymBool& condition);
 
+/// Reads `size == 1`. If it is, the guards are made such that `tighten` gives 1 for the size.
+bool broadcasts(const SymInt& size);
+
 }  // namespace taper::detail

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "taper/base/fail.h"
-#include "taper/symbolic/algebra.h"
+#include "taper/symbolic/shape_env.h"
 
 namespace taper::detail {
 namespace {
@@ -26,17 +26,23 @@ std::optional<Dims> order_of(MemoryFormat format, int64_t rank) {
   return logical_order(rank);
 }
 
-bool is_dense_in_order(const TensorType& type, const Dims& order) {
+// These ask as one condition, so that no size is asked whether it is 0 or 1 if it need not be.
+SymBool is_dense_in_order(const TensorType& type, const Dims& order) {
+  SymBool is_dense = true;
   SymInt expected = 1;
-  for (size_t k = order.size(); k-- > 0;) {
+  for (size_t k = order.size(); k-- > 0 && !always(~is_dense);) {
     const SymInt& size = type.sizes[order[k]];
-    // One condition, so that a symbolic size is not asked whether it is 1 if it need not be.
-    if (!((type.strides[order[k]] == expected) | (size == 1))) {
-      return (numel(type.sizes) == 0).value();
-    }
+    const SymBool follows = type.strides[order[k]] == expected;
+    if (!always(follows)) is_dense = is_dense & (follows | (size == 1));
     expected *= size;
   }
-  return true;
+  return always(is_dense) ? is_dense : is_dense | (numel(type.sizes) == 0);
+}
+
+SymBool is_dense_in_any_order(const TensorType& type) {
+  const SymBool is_contiguous = is_dense_in_order(type, logical_order(type.dim()));
+  return always(is_contiguous) ? is_contiguous
+                               : is_contiguous | is_dense_in_order(type, memory_order(type));
 }
 
 /// Positive if `operand` lays dimension `a` outside `b`, negative if inside, zero if it cannot
@@ -96,8 +102,8 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     if (always(shorter[d] == 1)) continue;
     if (always(size == 1)) {
       size = shorter[d];
-    } else if (size != shorter[d] && shorter[d] != 1) {
-      if (size != 1) {
+    } else if (size != shorter[d] && !broadcasts(shorter[d])) {
+      if (!broadcasts(size)) {
         fail<ShapeError>("sizes {} and {} do not broadcast: they differ at dimension {}", a, b,
                          lead + d);
       }
@@ -125,7 +131,8 @@ TensorType contiguous_type(DType dtype, const Shape& sizes) {
 
 TensorType type_like(const TensorType& source, DType dtype, MemoryFormat format) {
   if (format == MemoryFormat::Preserve) {
-    if (is_dense(source)) return {dtype, source.sizes, source.strides};
+    // Where only the sizes decide, both answers put the elements in the same places.
+    if (is_implied(is_dense_in_any_order(source))) return {dtype, source.sizes, source.strides};
     return dense_type(dtype, source.sizes, memory_order(source));
   }
   const std::optional<Dims> order = order_of(format, source.dim());
@@ -170,24 +177,24 @@ Dims memory_order(int64_t rank, const SmallVector<const TensorType*, 3>& operand
 
 bool is_contiguous(const TensorType& type, MemoryFormat format) {
   const std::optional<Dims> order = order_of(format, type.dim());
-  return order && is_dense_in_order(type, *order);
+  return order && is_dense_in_order(type, *order).value();
 }
 
-bool is_dense(const TensorType& type) {
-  return is_contiguous(type) || is_dense_in_order(type, memory_order(type));
-}
+bool is_dense(const TensorType& type) { return is_dense_in_any_order(type).value(); }
 
 bool may_overlap_itself(const TensorType& type) {
-  if (is_dense(type)) return false;
+  const SymBool is_dense = is_dense_in_any_order(type);
+  if (always(is_dense)) return false;
   const Dims order = memory_order(type);
+  SymBool steps_too_short = false;
   SymInt reach = 0;
   for (size_t k = order.size(); k-- > 0;) {
     const SymInt& size = type.sizes[order[k]];
     const SymInt& stride = type.strides[order[k]];
-    if ((size > 1) & (stride <= reach)) return true;
+    steps_too_short = steps_too_short | ((size > 1) & (stride <= reach));
     reach += (size - 1) * stride;
   }
-  return false;
+  return (steps_too_short & ~is_dense).value();
 }
 
 SymInt span(const TensorType& type) {

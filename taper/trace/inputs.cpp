@@ -46,7 +46,8 @@ Tensor buffer_argument(const InputBuffer& buffer, const Tensor& real) {
   return make_tensor(type, real.impl().storage);
 }
 
-const Tensor& Inputs::proxy(const Source& source, const Tensor& real) {
+const Tensor& Inputs::proxy(const Source& source, const Tensor& real,
+                            const TensorFreedom& freedom) {
   const TensorImpl* identity = real.handle().get();
   const bool is_captured = source.kind == Source::Kind::Captured;
   if (const auto known = captured_.find(identity); is_captured && known != captured_.end()) {
@@ -57,41 +58,44 @@ const Tensor& Inputs::proxy(const Source& source, const Tensor& real) {
     index = known->second;
     duplicates.emplace_back(source, index);
   } else {
-    index = add(source, real);
+    index = add(source, real, freedom);
   }
   if (is_captured) captured_.emplace(identity, index);
   return tensors[index].proxy;
 }
 
-size_t Inputs::add(const Source& source, const Tensor& real) {
+size_t Inputs::add(const Source& source, const Tensor& real, const TensorFreedom& freedom) {
   const size_t index = tensors.size();
-  tensors.push_back({.source = source, .real = real});
+  tensors.push_back({.source = source, .name = freedom.name, .real = real});
   by_identity_.emplace(real.handle().get(), index);
   if (whole_.contains(real.handle()->storage)) {
     place_in_whole_storage(index);
   } else {
-    place_alone(index);
+    place_alone(index, freedom);
   }
   mirror_autograd(index);
   return index;
 }
 
-// Slices of one dataset differ in where they lie, which hardly any program cares about.
-SymInt Inputs::run_time_value(const Input& input, const char* what, const SymInt& value) {
-  if (input.source.kind != Source::Kind::Argument) return value;
-  SymInt symbol = make_int_symbol(fmt::format("argument{}.{}", input.source.index, what),
-                                  {.lower = 0}, value.value());
-  symbols_.emplace_back(symbol);
-  return symbol;
+SymbolicLayout Inputs::layout_of(const Input& input, const TensorFreedom& freedom) {
+  const TensorImpl& real = *input.real.handle();
+  if (input.source.kind == Source::Kind::Argument) return symbols_.layout(real, freedom);
+  if (input.source.kind == Source::Kind::GradOf) {
+    const Input& owner = tensors[input.source.index];
+    const bool follows_owner = !std::ranges::all_of(owner.type.sizes, &SymInt::is_constant) &&
+                               owner.real.handle()->type.sizes == real.type.sizes;
+    if (follows_owner) return symbols_.layout(real, owner.type.sizes, owner.name + ".grad()");
+  }
+  return {real.type, real.storage->bytes};
 }
 
-void Inputs::place_alone(size_t index) {
+void Inputs::place_alone(size_t index, const TensorFreedom& freedom) {
   Input& input = tensors[index];
-  const TensorImpl& real = *input.real.handle();
-  input.type = real.type;
-  input.type.offset = run_time_value(input, "offset", real.type.offset);
-  input.storage_bytes = run_time_value(input, "storage_bytes", real.storage->bytes);
-  const Tensor value = make_fake({real.type.dtype, input.type.sizes, input.type.strides});
+  auto [type, storage_bytes, bindings] = layout_of(input, freedom);
+  input.type = std::move(type);
+  input.storage_bytes = std::move(storage_bytes);
+  input.bindings = std::move(bindings);
+  const Tensor value = make_fake({input.type.dtype, input.type.sizes, input.type.strides});
   input.proxy = functionalizer_.wrap(value, input.type, input.storage_bytes);
   input.buffer = buffers.size();
   buffers.push_back(
@@ -103,8 +107,10 @@ void Inputs::place_in_whole_storage(size_t index) {
   Input& input = tensors[index];
   const TensorImpl& real = *input.real.handle();
   input.type = real.type;
-  if (span(real.type) * itemsize(real.type.dtype) < real.storage->bytes)
-    input.type.offset = run_time_value(input, "offset", real.type.offset);
+  const bool has_room = (span(real.type) * itemsize(real.type.dtype) < real.storage->bytes).value();
+  if (has_room && input.source.kind == Source::Kind::Argument)
+    input.type.offset =
+        symbols_.any_value(input.bindings, {LayoutField::Kind::Offset}, real, input.name);
   input.storage_bytes = real.storage->bytes;
   const auto [first, is_first] = first_in_storage_.emplace(real.storage.get(), index);
   if (is_first) {
@@ -153,7 +159,7 @@ std::optional<WholeStorages> Inputs::storages_for_retry() const {
   WholeStorages whole = whole_;
   const auto take_whole = [&](const InputBuffer& buffer) {
     const Input& input = tensors[buffer.input];
-    const int64_t needed = estimate(input.proxy.handle()->storage->bytes);
+    const int64_t needed = input.proxy.handle()->storage->bytes.value();
     int64_t& bytes = whole[input.real.handle()->storage];
     bytes = std::max(bytes, needed);
   };

@@ -7,6 +7,7 @@
 
 #include "taper/autograd/history.h"
 #include "taper/tensor/overlap.h"
+#include "taper/trace/argument_symbols.h"
 #include "taper/trace/functionalizer.h"
 
 namespace taper::detail {
@@ -51,7 +52,8 @@ struct InputBuffer {
 
 struct Input {
   Source source;
-  Tensor real;  // Dropped when the trace ends.
+  std::string name;  // Of an argument.
+  Tensor real;       // Dropped when the trace ends.
   Tensor proxy;
   std::shared_ptr<AutogradState> autograd;  // The proxy's.
   size_t buffer = 0;
@@ -59,6 +61,7 @@ struct Input {
   // The state on entry, which may be symbolic.
   TensorType type;
   SymInt storage_bytes;
+  std::vector<Binding> bindings;
   std::shared_ptr<InputNode> node;  // Null unless it requires a gradient.
   bool is_leaf = true;
   uint64_t epoch = 0;
@@ -80,12 +83,12 @@ AddressRange buffer_range(const InputBuffer& buffer, const TensorImpl& real);
 
 class Inputs {
  public:
-  /// Appends the symbols that it makes to `symbols`.
-  Inputs(const Functionalizer& functionalizer, WholeStorages whole, std::vector<Scalar>& symbols)
+  Inputs(const Functionalizer& functionalizer, WholeStorages whole, ArgumentSymbols& symbols)
       : functionalizer_(functionalizer), whole_(std::move(whole)), symbols_(symbols) {}
 
   /// The proxy for the tensor that `source` leads to.
-  const Tensor& proxy(const Source& source, const Tensor& real);
+  /// `freedom` is for an argument. One in a whole storage has constant sizes all the same.
+  const Tensor& proxy(const Source& source, const Tensor& real, const TensorFreedom& freedom = {});
 
   /// Which storages another attempt has to take whole: those where a write overlaps another input,
   /// that were used beyond an input's own elements, or where a hidden base matters. Nothing if this
@@ -104,15 +107,15 @@ class Inputs {
   std::vector<size_t> without_grad;
 
  private:
-  size_t add(const Source& source, const Tensor& real);
-  void place_alone(size_t index);
+  size_t add(const Source& source, const Tensor& real, const TensorFreedom& freedom);
+  SymbolicLayout layout_of(const Input& input, const TensorFreedom& freedom);
+  void place_alone(size_t index, const TensorFreedom& freedom);
   void place_in_whole_storage(size_t index);
   void mirror_autograd(size_t index);
-  SymInt run_time_value(const Input& input, const char* what, const SymInt& value);
 
   const Functionalizer& functionalizer_;
   WholeStorages whole_;
-  std::vector<Scalar>& symbols_;
+  ArgumentSymbols& symbols_;
   std::unordered_map<const TensorImpl*, size_t> by_identity_;
   std::unordered_map<const TensorImpl*, size_t> captured_;
   std::unordered_map<const Storage*, size_t> first_in_storage_;

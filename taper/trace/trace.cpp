@@ -9,25 +9,21 @@
 namespace taper::detail {
 
 Trace::Trace(WholeStorages whole_storages)
-    : functionalizer(id()), inputs(functionalizer, std::move(whole_storages), symbols) {}
+    : functionalizer(id()), inputs(functionalizer, std::move(whole_storages), argument_symbols) {}
 
 Trace::Session::Session(Trace& trace)
     : capture_(Capture::current(), &trace),
       draws_(DrawSource::current(), &trace),
       shapes_(ShapeEnv::current(), &trace.shapes),
+      aliases_(PossibleAliases::current(), &trace.possible_aliases),
       keeper_(current_saved_value_keeper(), nullptr),
       dispatch_(dispatch_state(), {.grad_enabled = is_grad_enabled()}),
       functionalize_(Slot::Functionalize, trace.functionalizer),
       record_(Slot::Trace, trace) {}
 
-Scalar Trace::run_time_scalar(const Scalar& value) {
-  std::string name = fmt::format("scalar{}", scalar_arguments.size());
+Scalar Trace::run_time_scalar(const Scalar& value, const ScalarFreedom& freedom) {
   scalar_arguments.push_back(symbols.size());
-  if (value.dtype() == DType::Bool)
-    return symbols.emplace_back(make_bool_symbol(std::move(name), value.to_bool().value()));
-  if (value.dtype() == DType::Int64)
-    return symbols.emplace_back(make_int_symbol(std::move(name), {}, value.to_int().value()));
-  return symbols.emplace_back(make_float_symbol(std::move(name), value.to_float().value()));
+  return argument_symbols.scalar(value, freedom);
 }
 
 Tensor Trace::with_type(const std::function<Tensor()>& value, const TensorType& type) {
@@ -91,18 +87,26 @@ std::shared_ptr<Trace> trace_until_settled(const std::function<void(Trace&)>& ru
   // anew by each run could go on.
   constexpr int most_attempts = 8;
   WholeStorages whole;
+  bool aliases_matter = false;
   for (int attempt = 0; attempt < most_attempts; ++attempt) {
-    auto trace = std::make_shared<Trace>(std::move(whole));
+    auto trace = std::make_shared<Trace>(whole);
     const Trace::Session session(*trace);
+    const ScopedValue aliases(PossibleAliases::current(),
+                              aliases_matter ? nullptr : &trace->possible_aliases);
     try {
       trace->shapes.run_and_validate([&] { run(*trace); });
     } catch (const Error&) {
       // The error may come from what the attempt has misjudged.
       if (!trace->inputs.storages_for_retry()) throw;
     }
-    std::optional<WholeStorages> retry = trace->inputs.storages_for_retry();
-    if (!retry) return trace;
-    whole = std::move(*retry);
+    for (const Input& input : trace->inputs.tensors) trace->possible_aliases.expose(input.proxy);
+    if (trace->possible_aliases.can_be_told_apart()) {
+      aliases_matter = true;
+    } else if (std::optional<WholeStorages> retry = trace->inputs.storages_for_retry()) {
+      whole = std::move(*retry);
+    } else {
+      return trace;
+    }
   }
   fail<TraceError>(
       "a compiled function wraps memory with from_blob and then aliases it in ways that need its "

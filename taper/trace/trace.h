@@ -9,6 +9,7 @@
 #include "taper/symbolic/shape_env.h"
 #include "taper/tensor/capture.h"
 #include "taper/tensor/generator.h"
+#include "taper/tensor/possible_aliases.h"
 #include "taper/trace/inputs.h"
 
 namespace taper::detail {
@@ -36,6 +37,7 @@ class Trace final : Capture, DrawSource, Interceptor {
     ScopedValue<Capture*> capture_;
     ScopedValue<DrawSource*> draws_;
     ScopedValue<ShapeEnv*> shapes_;
+    ScopedValue<PossibleAliases*> aliases_;
     ScopedValue<const SavedValueKeeper*> keeper_;
     ScopedValue<DispatchState> dispatch_;
     ModeScope functionalize_;
@@ -48,7 +50,7 @@ class Trace final : Capture, DrawSource, Interceptor {
   // These need a session.
 
   /// A symbol for a scalar argument.
-  Scalar run_time_scalar(const Scalar& value);
+  Scalar run_time_scalar(const Scalar& value, const ScalarFreedom& freedom);
   /// A proxy's present value as a dense graph value of `type`, fit to be a graph's output.
   Tensor output_value(const Tensor& proxy, const TensorType& type);
   /// The same for all that a proxy's storage holds.
@@ -64,6 +66,8 @@ class Trace final : Capture, DrawSource, Interceptor {
   Recording recording;
   ShapeEnv shapes;
   std::vector<Scalar> symbols;
+  ArgumentSymbols argument_symbols{symbols, shapes};
+  PossibleAliases possible_aliases;
   Functionalizer functionalizer;
   Inputs inputs;
   std::vector<Assumption> assumptions;
@@ -86,8 +90,8 @@ class Trace final : Capture, DrawSource, Interceptor {
   std::unordered_set<const void*> assumed_;
 };
 
-/// Calls `run` in a session of a new trace. If the inputs turn out to need their whole storages,
-/// starts over, so `run` may be called several times.
+/// Calls `run` in a session of a new trace. If the inputs turn out to need their whole storages, or
+/// a possible alias to matter, starts over, so `run` may be called several times.
 std::shared_ptr<Trace> trace_until_settled(const std::function<void(Trace&)>& run);
 
 }  // namespace taper::detail

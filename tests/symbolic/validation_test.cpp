@@ -79,9 +79,9 @@ Tensor split_among_other_guards(const SymInt& s) {
 
 TEST(Validation, S6_replay_finds_the_first_bad_guard_and_its_operator) {
   EXPECT_THAT(failure_of(faulty, split_among_other_guards),
-              ContainsRegex("First bad guard:\n  scalar0 == 6, from split_with_sizes at "
+              ContainsRegex("First bad guard:\n  argument0 == 6, from split_with_sizes at "
                             "[^\n]*validation_test.cpp:" +
-                            std::to_string(line_of_split) + "\n[^\n]* scalar0 >= 6$"));
+                            std::to_string(line_of_split) + "\n[^\n]* argument0 >= 6$"));
 }
 
 TEST(Validation, S6_without_replay_the_error_is_the_plain_one) {
