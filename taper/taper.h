@@ -27,4 +27,5 @@
 #include "taper/tensor/generator.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/tensor/tensor.h"
+#include "taper/trace/control_flow.h"
 #include "taper/trace/functionalize.h"

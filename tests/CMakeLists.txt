@@ -20,6 +20,7 @@ foreach(folder IN LISTS folders)
 endforeach()
 # These tests read their own line numbers. A whole program needs the option, as its files share
 # inline functions.
+target_compile_options(flow_tests PRIVATE -g1)
 target_compile_options(symbolic_tests PRIVATE -g1)
 target_compile_options(shapes_tests PRIVATE -g1)
 target_link_libraries(symbolic_tests PRIVATE z3::libz3)

@@ -3,6 +3,7 @@
 #include "taper/autograd/history.h"
 #include "taper/autograd/saved_tensor.h"
 #include "taper/base/fail.h"
+#include "taper/symbolic/expect.h"
 #include "taper/tensor/generator.h"
 #include "taper/tensor/grad_mode.h"
 
@@ -27,9 +28,9 @@ class DrawLog final : public DrawSource {
     return action();
   }
 
-  Draw next() override {
+  Draw next(int64_t count) override {
     if (!replayed_)
-      return draws_.emplace_back(outer_ != nullptr ? outer_->next() : reserve_draws(1));
+      return draws_.emplace_back(outer_ != nullptr ? outer_->next(count) : reserve_draws(count));
     if (*replayed_ == draws_.size()) fail_for_other_run();
     return draws_[(*replayed_)++];
   }
@@ -81,7 +82,8 @@ class Region : public std::enable_shared_from_this<Region> {
     if (recomputed_.empty() || !recomputed_[position]) recompute();
     const NoGrad no_grad;
     Tensor value = std::exchange(recomputed_[position], std::nullopt)->unpack(name);
-    if (value.dtype() != dropped.dtype || value.sizes() != dropped.sizes) fail_for_other_run();
+    if (value.dtype() != dropped.dtype || !expect_equal(value.sizes(), dropped.sizes))
+      fail_for_other_run();
     return value;
   }
 

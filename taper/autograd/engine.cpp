@@ -13,6 +13,7 @@
 #include "taper/ops/reduction.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/symbolic/expect.h"
 #include "taper/tensor/grad_mode.h"
 
 namespace taper::detail {
@@ -21,7 +22,8 @@ namespace {
 thread_local int running_passes = 0;
 
 /// Every node that the edges lead to, each before the nodes that lead to it.
-std::vector<GradNode*> reachable_nodes(const Edges& starts) {
+std::vector<GradNode*> reachable_nodes(const Edges& starts,
+                                       const std::unordered_set<const GradNode*>& stops = {}) {
   std::vector<GradNode*> nodes;
   std::unordered_set<const GradNode*> seen;
   const auto visit = [&](const Edges& edges) {
@@ -30,7 +32,9 @@ std::vector<GradNode*> reachable_nodes(const Edges& starts) {
     }
   };
   visit(starts);
-  for (size_t next = 0; next != nodes.size();) visit(nodes[next++]->inputs);
+  for (size_t next = 0; next != nodes.size(); ++next) {
+    if (!stops.contains(nodes[next])) visit(nodes[next]->inputs);
+  }
   std::sort(nodes.begin(), nodes.end(),
             [](const GradNode* a, const GradNode* b) { return a->sequence() < b->sequence(); });
   return nodes;
@@ -43,11 +47,17 @@ Tensor fit_gradient(Tensor grad, const TensorType& type, const GradNode& source)
   Dims broadcast;
   for (int64_t d = 0; fits && d < grad.dim(); ++d) {
     // Summing one element does no harm, so a symbolic size is not asked whether it is 1.
-    const bool may_be_broadcast =
-        d < lead || (always(type.sizes[d - lead] == 1) && !always(grad.size(d) == 1));
-    if (!may_be_broadcast && grad.size(d) == type.sizes[d - lead]) continue;
-    broadcast.push_back(d);
-    fits = d < lead || type.sizes[d - lead] == 1;
+    if (d < lead || (always(type.sizes[d - lead] == 1) && !always(grad.size(d) == 1))) {
+      broadcast.push_back(d);
+      continue;
+    }
+    const SymInt& size = type.sizes[d - lead];
+    if (surely(grad.size(d) == size)) continue;
+    if (surely(size == 1)) {
+      broadcast.push_back(d);
+    } else {
+      fits = expect(grad.size(d) == size);
+    }
   }
   if (!fits) {
     fail<AutogradError>("{} gave a gradient with sizes {} for a tensor with sizes {}",
@@ -61,7 +71,7 @@ Tensor run_hooks(Hooks hooks, Tensor grad) {  // A copy, since a hook may remove
   for (const auto& [id, hook] : hooks) {
     Tensor replaced = hook(grad);
     if (!replaced.defined()) continue;
-    if (replaced.dtype() != grad.dtype() || replaced.sizes() != grad.sizes()) {
+    if (replaced.dtype() != grad.dtype() || !expect_equal(replaced.sizes(), grad.sizes())) {
       fail<AutogradError>("a hook replaced a gradient {}{} by one {}{}", grad.dtype(), grad.sizes(),
                           replaced.dtype(), replaced.sizes());
     }
@@ -73,7 +83,7 @@ Tensor run_hooks(Hooks hooks, Tensor grad) {  // A copy, since a hook may remove
 class Engine {
  public:
   explicit Engine(const BackwardPass& pass) : pass_(pass) {
-    const std::vector<GradNode*> nodes = reachable_nodes(pass.roots);
+    const std::vector<GradNode*> nodes = reachable_nodes(pass.roots, pass.stops);
     for (GradNode* node : nodes) tasks_[node].grads.resize(node->results.size());
     if (pass.targets) mark_targets(*pass.targets);
     for (GradNode* node : nodes) plan(*node);
@@ -121,6 +131,7 @@ class Engine {
   }
 
   void plan(GradNode& node) {
+    if (pass_.stops.contains(&node)) return;
     Task& task = tasks_[&node];
     node.note_visit(!pass_.targets || !task.targets.empty());
     task.runs = !pass_.targets;
@@ -147,6 +158,7 @@ class Engine {
 
   void execute(GradNode& node) {
     Task& task = tasks_[&node];
+    if (pass_.stops.contains(&node)) return collect(task, task.grads);
     Results gradients(node.inputs.size());
     if (task.runs || !task.targets.empty()) {
       Results grads = std::move(task.grads);
@@ -179,6 +191,10 @@ class Engine {
       receiver->accumulate(receiver->leaf.get() == &node ? std::move(grads[i]) : grads[i],
                            result.type);
     }
+    collect(task, grads);
+  }
+
+  void collect(const Task& task, const Results& grads) {
     for (const auto& [result, position] : task.targets) collected_[position] = grads[result];
   }
 

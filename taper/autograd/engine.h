@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <unordered_set>
 
 #include "taper/autograd/grad_node.h"
 
@@ -12,6 +13,9 @@ struct BackwardPass {
   Tensors seeds;
   /// Where to collect gradients. Without this, they are added to the leaves' `grad()`.
   std::optional<Edges> targets;
+  /// The pass ends at these nodes as if they were leaves without hooks, because it is one part of
+  /// a larger pass that will run them.
+  std::unordered_set<const GradNode*> stops;
   bool retain_graph = false;
   bool create_graph = false;
   /// Treats a gradient whose rule throws as undefined, to learn what the rest would need.

@@ -5,6 +5,7 @@
 #include "taper/base/fail.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
+#include "taper/symbolic/expect.h"
 
 namespace taper {
 namespace {
@@ -13,7 +14,7 @@ using detail::fail;
 
 Tensor seed_for(const Tensor& output, const Tensor& given, size_t position) {
   if (!given.defined()) {
-    if (output.numel() != 1) {
+    if (!detail::expect(output.numel() == 1)) {
       fail<AutogradError>(
           "output {} has sizes {}, so it needs an explicit gradient. Pass one, or reduce it with "
           "sum().",
@@ -21,7 +22,7 @@ Tensor seed_for(const Tensor& output, const Tensor& given, size_t position) {
     }
     return ones(output.sizes(), output.dtype());
   }
-  if (given.sizes() != output.sizes()) {
+  if (!detail::expect_equal(given.sizes(), output.sizes())) {
     fail<ShapeError>("output {} has sizes {}, but its gradient has {}", position, output.sizes(),
                      given.sizes());
   }

@@ -85,12 +85,14 @@ Tensor AutogradState::grad() {
 
 void AutogradState::set_grad(Tensor grad) {
   const std::scoped_lock lock(grad_mutex_);
+  ++grad_changes;
   load_grad_ = nullptr;
   std::swap(grad_, grad);
 }
 
 void AutogradState::accumulate(Tensor grad, const TensorType& type) {
   const std::scoped_lock lock(grad_mutex_);
+  ++grad_changes;
   Tensor& total = loaded_grad();
   if (!total.defined()) {
     // Optimizers are fastest when a gradient is laid out like its parameter.

@@ -48,6 +48,8 @@ class AutogradState final : public Interceptor {
   bool follows_base = false;
   /// Whether a write has become part of this tensor's history.
   bool was_written = false;
+  /// Counts the calls of `set_grad` and `accumulate`.
+  uint64_t grad_changes = 0;
 
  private:
   Tensor& loaded_grad();

@@ -127,9 +127,9 @@ bool Boundary::depends_on_identity() const {
   return !changes_.empty() || !grads_.empty() || !inner_targets_.empty();
 }
 
-void Boundary::link(const Trace& trace, Evaluator& evaluator) {
+void Boundary::link(const Trace& trace, const std::vector<Scalar>& symbols) {
   input_count_ = trace.inputs.tensors.size();
-  symbol_count_ = trace.symbols.size();
+  Evaluator& evaluator = evaluator_.emplace(symbols);
   for (Change& change : changes_) change.layout.link(evaluator);
   for (Made& made : made_) made.layout.link(evaluator);
   for (const Scalar& scalar : result_numbers_.scalars)
@@ -167,13 +167,16 @@ Edges Boundary::before_run(const Frame& frame) const {
 
 FlatValues Boundary::after_run(Frame& frame, DifferentiableProgram& program,
                                DifferentiableProgram::Run run, Edges edges) const {
+  frame.slots = {run.symbols.begin(), run.symbols.end()};
+  frame.slots.resize(evaluator_->slot_count());
+  evaluator_->run(frame.slots);
   for (const Change& change : changes_) apply(change, frame);
   rebuild(frame, run.outputs);
   for (const Reference leaf : new_leaves_)
     edges.push_back(history(at(frame, leaf).requires_grad_()));
   if (!output_edges.empty()) {
     const std::shared_ptr<GradNode> node =
-        program.make_node(run.saved, std::move(edges), {frame.slots.data(), symbol_count_});
+        program.make_node(run.saved, std::move(edges), run.symbols);
     for (const Reference owner : history_takers_)
       set_history(at(frame, owner), add_result(node, type_of(at(frame, owner))));
   }

@@ -28,8 +28,8 @@ class Boundary {
   /// Whether the result would differ if two inputs were one tensor.
   bool depends_on_identity() const;
 
-  /// Call once the trace can meet no more inputs.
-  void link(const Trace& trace, Evaluator& evaluator);
+  /// Call once the trace can meet no more inputs. `symbols` are those known after a run.
+  void link(const Trace& trace, const std::vector<Scalar>& symbols);
 
   /// Checks what can fail before anything is written, and returns the inputs' real edges.
   Edges before_run(const Frame& frame) const;
@@ -81,7 +81,8 @@ class Boundary {
   void rebuild(Frame& frame, const Results& outputs) const;
 
   size_t input_count_ = 0;
-  size_t symbol_count_ = 0;
+  /// Fills a frame's slots anew after a run, when the sizes that depend on data are known.
+  std::optional<Evaluator> evaluator_;
   std::vector<Change> changes_;
   std::vector<Made> made_;
   /// Who owns each of `input_edges`: inputs as they came, then leaves that the function made.

@@ -51,6 +51,7 @@ Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges) {
               {.begin = trace.recording.size()},
               trace.draw_count};
   trace.recording.start_section();
+  const ShapeEnv::Scope checks_of_this_pass(*ShapeEnv::current());
   // A rule that fails must do so only if a backward pass comes to need it, as in eager mode.
   BackwardPass pass{.roots = joint.output_edges,
                     .targets = joint.input_edges,
@@ -111,7 +112,7 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
       for (const Tensor& grad : grads) {
         if (kind_of(grad) == Tangent::WithHistory) edges.push_back(history(grad));
       }
-      node = pass.program->make_node(run.saved, std::move(edges), symbols_);
+      node = pass.program->make_node(run.saved, std::move(edges), run.symbols);
     }
     Results gradients(inputs.size());
     for (size_t i = 0; i < run.outputs.size(); ++i) {
@@ -146,10 +147,8 @@ DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const
       is_used_(forward.graph.inputs.size()) {
   const Recording& recording = trace_->recording;
   Graph& graph = forward.graph;
-  ValueSet given;
-  for (const Tensor& input : graph.inputs) given.insert(key_of(input));
   const auto cut_nodes = [&] {
-    graph.nodes = recording.cut(roots_of(graph, forward.checks), given, forward.begin);
+    graph.nodes = recording.cut(graph, forward.effects, forward.begin);
   };
   cut_nodes();
   saved_values_ = choose_saved_values(recording, graph, joint_.section, forward.shareable);
@@ -157,7 +156,7 @@ DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const
   if (graph.outputs.size() != output_count_) cut_nodes();
   drop_unused_inputs(graph);
   verify(graph);
-  executable_ = default_backend().compile(tighten(graph, shapes_));
+  executable_ = std::make_unique<SegmentedProgram>(tighten(graph, shapes_));
   shapes_.validate();
 }
 
@@ -195,7 +194,7 @@ void DifferentiableProgram::drop_unused_inputs(Graph& forward) {
     for_each_tensor(node.arguments, note);
     for (const Tensor& result : node.results) made.insert(key_of(result));
   }
-  for (const Tensor& root : roots_of(forward, {})) note(root);
+  for (const Tensor& root : roots_of(forward)) note(root);
   for (const Graph::Write& write : forward.writes) note(forward.inputs[write.input]);
 
   Tensors inputs;
@@ -214,7 +213,7 @@ void DifferentiableProgram::drop_unused_inputs(Graph& forward) {
 
 DifferentiableProgram::Run DifferentiableProgram::run(std::span<const Tensor> inputs,
                                                       std::span<const Word> symbols) const {
-  Run run{.saved = Results(saved_.size())};
+  Run run{.saved = Results(saved_.size()), .symbols = {symbols.begin(), symbols.end()}};
   for (size_t i = 0; i < saved_.size(); ++i) {
     const auto [from, position] = saved_[i];
     if (from == Saved::From::Input) run.saved[i] = shallow_alias(inputs[position]);
@@ -222,7 +221,7 @@ DifferentiableProgram::Run DifferentiableProgram::run(std::span<const Tensor> in
   }
   SmallVector<Tensor, 8> arguments;
   for (const size_t position : graph_inputs_) arguments.push_back(inputs[position]);
-  run.outputs = executable_->run(arguments, symbols);
+  run.outputs = executable_->run(arguments, run.symbols);
   for (size_t i = 0; i < saved_.size(); ++i) {
     if (saved_[i].from == Saved::From::Output)
       run.saved[i] = shallow_alias(run.outputs[saved_[i].position]);
@@ -253,8 +252,9 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
   const Trace::Session session(trace);
   // This call's sizes need not be the traced ones, and the forward pass is not to depend on them.
   ShapeEnv shapes(shapes_);
+  const std::vector<Scalar>& names = this->symbols();
   for (size_t i = 0; i < symbols.size(); ++i)
-    shapes.set_value(trace.symbols[i], {trace.symbols[i].dtype(), SymValue(symbols[i])});
+    shapes.set_value(names[i], {names[i].dtype(), SymValue(symbols[i])});
   const ScopedValue answers(ShapeEnv::current(), &shapes);
   const ScopedValue draws(trace.draw_count, joint_.forward_draws);
   trace.recording.start_section();
@@ -262,7 +262,7 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
   const uint64_t writes_before = writes_to_inputs(trace);
 
   auto backward = std::make_shared<Backward>();
-  Graph graph{.symbols = trace.symbols, .inputs = saved_values_};
+  Graph graph{.symbols = names, .inputs = saved_values_};
   Edges input_edges = joint_.input_edges;
   BackwardPass pass{.targets = Edges(), .retain_graph = true, .create_graph = request.create_graph};
   for (size_t i = 0; i < joint_.output_edges.size(); ++i) {
@@ -294,11 +294,12 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
   }
   ValueSet shareable;
   for (const Tensor& input : graph.inputs) shareable.insert(key_of(input));
+  std::vector<size_t> effects = trace.recording.effects(begin);
   Joint joint = trace_joint(trace, std::move(input_edges), std::move(output_edges));
   backward->program = std::make_shared<DifferentiableProgram>(
-      trace_, shapes, Forward{std::move(graph), {}, std::move(shareable), begin}, std::move(joint));
-  backward->guards.emplace(std::span(trace.symbols).first(symbols.size()),
-                           std::span(shapes.guards()).subspan(shapes_.guards().size()));
+      trace_, shapes, Forward{std::move(graph), std::move(effects), std::move(shareable), begin},
+      std::move(joint));
+  backward->guards.emplace(names, std::span(shapes.guards()).subspan(shapes_.guards().size()));
   return backward;
 }
 

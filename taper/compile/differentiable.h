@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "taper/compile/partition.h"
-#include "taper/tensor/backend.h"
+#include "taper/compile/segmented_program.h"
 #include "taper/trace/trace.h"
 
 namespace taper::detail {
@@ -33,7 +33,8 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   struct Forward {
     /// Everything but the nodes, which are cut from the trace's recording.
     Graph graph;
-    Tensors checks;
+    /// Positions in the recording. See `Recording::effects`.
+    std::vector<size_t> effects;
     /// The inputs and outputs that eager mode would have saved too. Any other may be changed before
     /// the backward pass, so it is saved as a copy.
     ValueSet shareable;
@@ -48,7 +49,12 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   struct Run {
     Results outputs;
     Results saved;
+    /// The values of `symbols()`.
+    Words symbols;
   };
+
+  /// The symbols that a run is given, then those that it reads from tensors.
+  const std::vector<Scalar>& symbols() const { return executable_->symbols(); }
 
   /// Inputs that it does not use may be passed undefined.
   bool uses_input(size_t input) const { return is_used_[input]; }
@@ -95,7 +101,7 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   size_t output_count_;
   std::vector<bool> is_used_;
   std::vector<size_t> graph_inputs_;
-  std::unique_ptr<Executable> executable_;
+  std::unique_ptr<SegmentedProgram> executable_;
   /// Those for one request differ in their guards. Under the trace's mutex.
   std::multimap<Request, std::shared_ptr<const Backward>> backwards_;
 };

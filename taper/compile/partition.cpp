@@ -45,6 +45,7 @@ class Partitioner {
         network_.add_edge(entry_of(value) + 1, FlowNetwork::sink, FlowNetwork::uncuttable);
     };
     for (size_t position = backward.begin; position < backward.end; ++position) {
+      if (recording_.is_nested(position)) continue;
       const Node& node = recording_[position];
       for_each_tensor(node.arguments, require);
       for (const Tensor& result : node.results) own.insert(key_of(result));

@@ -50,7 +50,7 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
     const Trace::Session session(trace);
     forward.graph.outputs = boundary_->output_values;
     forward.graph.writes = trace.writes();
-    forward.checks = trace.checks();
+    forward.effects = trace.recording.effects();
     trace.inputs.finish();
     joint = trace_joint_of(trace, *boundary_, forward.shareable);
   }
@@ -67,7 +67,7 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
                                                      std::move(joint));
 
   evaluator_.emplace(trace.symbols);
-  boundary_->link(trace, *evaluator_);
+  boundary_->link(trace, kernels_->symbols());
   guards_.emplace(trace, arguments, boundary_->depends_on_identity(), *evaluator_);
 }
 
@@ -76,7 +76,7 @@ std::optional<FlatValues> Program::try_call(const FlatValues& arguments) const {
   if (guards_->check(arguments, frame)) return std::nullopt;
   Edges edges = boundary_->before_run(frame);
   if (seed_symbol_) {
-    const Draw first = reserve_draws(draw_count_);
+    const Draw first = next_draw(draw_count_);
     frame.slots[*seed_symbol_] = first.seed.value();
     frame.slots[*seed_symbol_ + 1] = first.counter.value();
   }

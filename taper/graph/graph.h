@@ -1,10 +1,13 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
+#include "taper/base/source_location.h"
+#include "taper/symbolic/algebra.h"
 #include "taper/tensor/operator.h"
 #include "taper/tensor/tensor_impl.h"
 
@@ -19,6 +22,9 @@ inline ValueKey key_of(const Tensor& value) { return value.handle().get(); }
 template <class T>
 using ValueMap = std::unordered_map<ValueKey, T>;
 using ValueSet = std::unordered_set<ValueKey>;
+using SymbolSet = std::unordered_set<Scalar, Structural, Structural>;
+
+struct Graph;
 
 struct Node {
   const Operator* op = nullptr;
@@ -27,6 +33,14 @@ struct Node {
   /// How many backward passes deep the node was traced. Nodes of different depths are never
   /// merged: a gradient rule that recomputes a value does so to save memory.
   int backward_depth = 0;
+  /// Scalar results. Later nodes may use them as they use the graph's own symbols.
+  std::vector<Scalar> symbols;
+  /// The graphs that the node runs; see control.h. A region is closed: it sees only its own
+  /// symbols, which must be known at the node, and its inputs, which have the types of the node's
+  /// tensor arguments. Those arguments are dense unless they are inputs. A region writes nothing.
+  std::vector<std::shared_ptr<const Graph>> regions;
+  /// Where the user's program asked for it, if that was recorded.
+  SourceLocation location;
 };
 
 /// A functional program: no node changes a value, and a view is only a map of indices. The
@@ -37,7 +51,8 @@ struct Graph {
     Tensor value;  // Of the input's sizes and dtype.
   };
 
-  /// Scalar inputs. Any size, stride or run-time argument may be an expression of these.
+  /// Scalar inputs. Any size, stride or run-time argument may be an expression of these, and of
+  /// those that earlier nodes define.
   std::vector<Scalar> symbols;
   /// At offset zero: a program addresses an input from its first element.
   Tensors inputs;

@@ -1,4 +1,5 @@
-// Graphs as text: one line per node, with values numbered in order of definition.
+// Graphs as text: one line per node, with values numbered in order of definition. A region
+// follows its node in braces, and numbers its values afresh.
 
 #include <fmt/ranges.h>
 
@@ -41,23 +42,31 @@ class Names {
   ValueMap<size_t> numbers_;
 };
 
-}  // namespace
-
-std::string to_string(const Graph& graph) {
+std::string print_graph(const Graph& graph, const std::string& indent) {
   Names names;
   std::string text;
-  for (const Scalar& symbol : graph.symbols) text += fmt::format("symbol {}\n", symbol);
-  for (const Tensor& input : graph.inputs) text += fmt::format("input {}\n", names.define(input));
+  for (const Scalar& symbol : graph.symbols) text += fmt::format("{}symbol {}\n", indent, symbol);
+  for (const Tensor& input : graph.inputs)
+    text += fmt::format("{}input {}\n", indent, names.define(input));
   for (const Node& node : graph.nodes) {
     std::vector<std::string> results;
     for (const Tensor& result : node.results) results.push_back(names.define(result));
-    text += fmt::format("{} = {}({})\n", fmt::join(results, ", "), node.op->schema.qualified_name(),
-                        names.of_each(node.arguments));
+    for (const Scalar& symbol : node.symbols) results.push_back(taper::to_string(symbol));
+    text +=
+        fmt::format("{}{}{}{}({})", indent, fmt::join(results, ", "), results.empty() ? "" : " = ",
+                    node.op->schema.qualified_name(), names.of_each(node.arguments));
+    for (const auto& region : node.regions)
+      text += fmt::format(" {{\n{}{}}}", print_graph(*region, indent + "  "), indent);
+    text += '\n';
   }
   for (const auto& [input, value] : graph.writes) {
-    text += fmt::format("write %{} = {}\n", input, names.of(value));
+    text += fmt::format("{}write %{} = {}\n", indent, input, names.of(value));
   }
-  return text + fmt::format("return {}\n", names.of_each(graph.outputs));
+  return text + fmt::format("{}return {}\n", indent, names.of_each(graph.outputs));
 }
+
+}  // namespace
+
+std::string to_string(const Graph& graph) { return print_graph(graph, ""); }
 
 }  // namespace taper::detail

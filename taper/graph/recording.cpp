@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/base/hash.h"
+#include "taper/graph/control.h"
 #include "taper/symbolic/algebra.h"
 
 namespace taper::detail {
@@ -41,24 +42,34 @@ bool same_argument(const Argument& a, const Argument& b) {
          (a.is_none() && b.is_none());
 }
 
+/// Stands for whatever uses the values after a graph.
+Node reader_of(const Tensors& values) { return {nullptr, {values}}; }
+
 }  // namespace
 
-const Results& Recording::add(const Operator& op, Arguments arguments, int backward_depth) {
-  const size_t hash = hash_call(op, arguments);
-  for (auto [candidate, end] = positions_by_hash_.equal_range(hash); candidate != end;
-       ++candidate) {
+const Node* Recording::find(const Operator& op, Arguments arguments, int backward_depth) const {
+  for (auto [candidate, end] = positions_by_hash_.equal_range(hash_call(op, arguments));
+       candidate != end; ++candidate) {
     const Node& node = nodes_[candidate->second];
-    if (node.op == &op && node.backward_depth == backward_depth &&
+    if (node.op == &op && node.backward_depth == backward_depth && !is_nested(candidate->second) &&
         std::equal(arguments.begin(), arguments.end(), node.arguments.begin(), same_argument)) {
-      return node.results;
+      return &node;
     }
   }
+  return nullptr;
+}
+
+const Node& Recording::append(Node node) {
   const size_t position = nodes_.size();
-  Node& node = nodes_.emplace_back(make_node(op, arguments));
-  node.backward_depth = backward_depth;
-  positions_by_hash_.emplace(hash, position);
+  positions_by_hash_.emplace(hash_call(*node.op, node.arguments), position);
   for (const Tensor& result : node.results) producers_.emplace(key_of(result), position);
-  return node.results;
+  for (const Scalar& symbol : node.symbols) definers_.emplace(symbol, position);
+  is_nested_.push_back(false);
+  return nodes_.emplace_back(std::move(node));
+}
+
+void Recording::nest(size_t begin) {
+  for (size_t position = begin; position < size(); ++position) is_nested_[position] = true;
 }
 
 std::optional<size_t> Recording::producer(const Tensor& value) const {
@@ -66,26 +77,61 @@ std::optional<size_t> Recording::producer(const Tensor& value) const {
   return found != producers_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-std::vector<size_t> Recording::ancestors(std::span<const Tensor> values,
-                                         const ValueSet& given) const {
+std::optional<size_t> Recording::definer(const Scalar& symbol) const {
+  const auto found = definers_.find(symbol);
+  return found != definers_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::vector<size_t> Recording::effects(size_t begin) const {
+  std::vector<size_t> positions;
+  for (size_t position = begin; position < size(); ++position) {
+    const Node& node = nodes_[position];
+    if (!is_nested(position) && (may_fail(node) || !node.symbols.empty()))
+      positions.push_back(position);
+  }
+  return positions;
+}
+
+Recording::Positions Recording::sources_of(const Node& node, const ValueSet& values,
+                                           const SymbolSet& symbols) const {
+  Positions sources;
+  for_each_tensor(node.arguments, [&](const Tensor& value) {
+    const std::optional<size_t> position = producer(value);
+    if (position && !values.contains(key_of(value))) sources.push_back(*position);
+  });
+  if (definers_.empty()) return sources;
+  for (const Scalar& symbol : symbols_read_by(node)) {
+    const std::optional<size_t> position = definer(symbol);
+    if (position && !symbols.contains(symbol)) sources.push_back(*position);
+  }
+  return sources;
+}
+
+std::vector<size_t> Recording::closure(const std::vector<size_t>& roots,
+                                       const std::function<Positions(const Node&)>& sources) const {
   std::vector<size_t> positions;
   std::vector<bool> seen(nodes_.size());
-  const auto visit = [&](const Tensor& value) {
-    const std::optional<size_t> position = producer(value);
-    if (!position || seen[*position] || given.contains(key_of(value))) return;
-    seen[*position] = true;
-    positions.push_back(*position);
+  const auto visit = [&](size_t position) {
+    if (!seen[position]) positions.push_back(position);
+    seen[position] = true;
   };
-  std::for_each(values.begin(), values.end(), visit);
+  std::ranges::for_each(roots, visit);
   for (size_t next = 0; next != positions.size();)
-    for_each_tensor(nodes_[positions[next++]].arguments, visit);
+    std::ranges::for_each(sources(nodes_[positions[next++]]), visit);
   std::sort(positions.begin(), positions.end());
   return positions;
 }
 
-std::vector<Node> Recording::cut(std::span<const Tensor> values, const ValueSet& given,
+std::vector<Node> Recording::cut(const Graph& graph, const std::vector<size_t>& effects,
                                  size_t lazy_before) const {
-  std::vector<size_t> positions = ancestors(values, given);
+  ValueSet given;
+  for (const Tensor& input : graph.inputs) given.insert(key_of(input));
+  const SymbolSet symbols(graph.symbols.begin(), graph.symbols.end());
+  const auto sources = [&](const Node& node) { return sources_of(node, given, symbols); };
+
+  std::vector<size_t> roots = effects;
+  for (const size_t position : sources(reader_of(roots_of(graph)))) roots.push_back(position);
+  std::vector<size_t> positions = closure(roots, sources);
   std::rotate(positions.begin(), std::lower_bound(positions.begin(), positions.end(), lazy_before),
               positions.end());
 
@@ -96,11 +142,9 @@ std::vector<Node> Recording::cut(std::span<const Tensor> values, const ValueSet&
     const size_t position = pending.back();
     const size_t depth = pending.size();
     if (!emitted[position]) {
-      for_each_tensor(nodes_[position].arguments, [&](const Tensor& value) {
-        const std::optional<size_t> source = producer(value);
-        if (source && !emitted[*source] && !given.contains(key_of(value)))
-          pending.push_back(*source);
-      });
+      for (const size_t source : sources(nodes_[position])) {
+        if (!emitted[source]) pending.push_back(source);
+      }
       if (pending.size() != depth) continue;
       nodes.push_back(nodes_[position]);
       emitted[position] = true;
@@ -110,10 +154,27 @@ std::vector<Node> Recording::cut(std::span<const Tensor> values, const ValueSet&
   return nodes;
 }
 
-Tensors roots_of(const Graph& graph, Tensors checks) {
-  checks.insert(checks.end(), graph.outputs.begin(), graph.outputs.end());
-  for (const Graph::Write& write : graph.writes) checks.push_back(write.value);
-  return checks;
+std::vector<Node> Recording::cut_nested(const Tensors& outputs,
+                                        const std::vector<size_t>& effects) const {
+  const auto sources = [&](const Node& node) {
+    Positions inside;
+    for (const size_t position : sources_of(node, {}, {})) {
+      if (is_nested(position) || nodes_[position].op->form == Form::View)
+        inside.push_back(position);
+    }
+    return inside;
+  };
+  std::vector<size_t> roots = effects;
+  for (const size_t position : sources(reader_of(outputs))) roots.push_back(position);
+  std::vector<Node> nodes;
+  for (const size_t position : closure(roots, sources)) nodes.push_back(nodes_[position]);
+  return nodes;
+}
+
+Tensors roots_of(const Graph& graph) {
+  Tensors roots = graph.outputs;
+  for (const Graph::Write& write : graph.writes) roots.push_back(write.value);
+  return roots;
 }
 
 }  // namespace taper::detail

@@ -1,5 +1,7 @@
 #include "taper/graph/tighten.h"
 
+#include "taper/graph/control.h"
+
 namespace taper::detail {
 namespace {
 
@@ -16,6 +18,11 @@ class Tightener {
         if (const auto* numbers = argument.get_if<Shape>()) argument = list(*numbers);
       }
       for (Tensor& result : node.results) result = value(result);
+      for (auto& region : node.regions) {
+        Graph tight = rewrite(*region);
+        tight.symbols = free_symbols(tight);  // One symbol may have been replaced by another.
+        region = std::make_shared<const Graph>(std::move(tight));
+      }
     }
     for (Tensor& output : graph.outputs) output = value(output);
     for (Graph::Write& write : graph.writes) write.value = value(write.value);

@@ -1,11 +1,20 @@
+#include <algorithm>
 #include <unordered_set>
 
 #include "taper/base/fail.h"
-#include "taper/graph/graph.h"
+#include "taper/graph/control.h"
+#include "taper/ops/data_dependent.h"
 #include "taper/symbolic/algebra.h"
 
 namespace taper::detail {
 namespace {
+
+/// Sizes may be equal only under a guard or a check, so they differ only if that is certain.
+bool could_be_equal(const Tensor& a, const Tensor& b) {
+  const auto could_match = [](const SymInt& x, const SymInt& y) { return !always(x != y); };
+  return a.dtype() == b.dtype() && std::ranges::equal(a.sizes(), b.sizes(), could_match) &&
+         (always(a.numel() == 0) || std::ranges::equal(a.strides(), b.strides(), could_match));
+}
 
 class Verifier {
  public:
@@ -37,7 +46,7 @@ class Verifier {
  private:
   void verify_node(const Node& node) {
     const Operator& op = *node.op;
-    require(op.infer != nullptr, "the operator has no shape rule");
+    require(op.infer != nullptr || is_control(node), "the operator has no shape rule");
     require(!op.writes_arguments(), "the operator is not functional");
     require(node.arguments.size() == op.schema.parameters.size(), "wrong number of arguments");
     for_each_tensor(node.arguments, [&](const Tensor& value) { use(value); });
@@ -45,7 +54,40 @@ class Verifier {
       if (const auto* scalar = argument.get_if<Scalar>()) use(*scalar);
       if (const auto* list = argument.get_if<Shape>()) use(*list);
     }
+    verify_regions(node);
+    require(node.symbols.size() == (&op == &item_operator() ? 1 : 0), "wrong number of symbols");
+    for (const Scalar& symbol : node.symbols) {
+      require(is_symbol(symbol), "a scalar result is not a symbol");
+      require(symbols_.insert(symbol).second, "a symbol is defined twice");
+    }
     for (const Tensor& result : node.results) define(result);
+  }
+
+  void verify_regions(const Node& node) const {
+    const bool is_loop = node.op == &while_loop_operator();
+    require(node.regions.size() == (is_loop || node.op == &cond_operator() ? 2 : 0),
+            "wrong number of regions");
+    if (node.regions.empty()) return;
+    Tensors operands;
+    for_each_tensor(node.arguments, [&](const Tensor& value) { operands.push_back(value); });
+    for (const auto& region : node.regions) {
+      verify(*region);
+      for (const Scalar& symbol : region->symbols) use(symbol);
+      require(region->writes.empty(), "a region writes to an input");
+      require(std::ranges::equal(region->inputs, operands, could_be_equal),
+              "a region's inputs do not have the operands' types");
+    }
+    const Tensors& first = node.regions.front()->outputs;
+    const auto is_like_results = [&](const Tensors& values) {
+      return std::ranges::equal(values, node.results, could_be_equal);
+    };
+    require(is_like_results(node.regions.back()->outputs) && (is_loop || is_like_results(first)),
+            "a region's outputs do not have the results' types");
+    if (!is_loop) return;
+    require(is_like_results(node.arguments[0].tensors()),
+            "the carried values do not have the results' types");
+    require(first.size() == 1 && first[0].dtype() == DType::Bool && first[0].dim() == 0,
+            "a loop's condition is not one bool");
   }
 
   void define(const Tensor& value) {
@@ -62,7 +104,7 @@ class Verifier {
   void use(const Scalar& scalar) const {
     if (scalar.is_constant()) return;
     for (const Scalar& symbol : symbols_of(scalar)) {
-      require(symbols_.contains(symbol), "a symbol is not an input");
+      require(symbols_.contains(symbol), "a symbol is used before it is defined");
     }
   }
 
@@ -80,7 +122,7 @@ class Verifier {
   }
 
   const Graph& graph_;
-  std::unordered_set<Scalar, Structural, Structural> symbols_;
+  SymbolSet symbols_;
   ValueSet defined_;
   const Node* node_ = nullptr;
 };

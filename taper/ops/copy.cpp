@@ -78,7 +78,7 @@ struct CopyInto {
   static constexpr std::string_view schema =
       "aten::copy_(Tensor(a!) self, Tensor src) -> Tensor(a!)";
   static Tensor body(const Tensor& x, const Tensor& source) {
-    if (broadcast_shapes(x.sizes(), source.sizes()) != x.sizes()) {
+    if (!expect_equal(broadcast_shapes(x.sizes(), source.sizes()), x.sizes())) {
       fail<ShapeError>("a source with sizes {} does not broadcast to {}", source.sizes(),
                        x.sizes());
     }
@@ -100,7 +100,7 @@ struct Fill {
     // Elements that share a place all get the same value, so writing one of them is enough.
     Tensor places = x;
     for (int64_t d = 0; d < x.dim(); ++d) {
-      if ((x.stride(d) == 0) & (x.size(d) > 1)) places = narrow(places, d, 0, 1);
+      if (surely((x.stride(d) == 0) & (x.size(d) > 1))) places = narrow(places, d, 0, 1);
     }
     overwrite(places, value, OldContents::Discarded);
     return x;

@@ -110,8 +110,8 @@ struct Arange {
     }
     const SymInt distance = end.to_int() - start.to_int();
     const SymInt stride = step.to_int();
-    if (stride > 0 && distance >= 0) return (distance + stride - 1) / stride;
-    if (stride < 0 && distance <= 0) return (distance + stride + 1) / stride;
+    if (stride > 0 && expect(distance >= 0, Fault::Value)) return (distance + stride - 1) / stride;
+    if (stride < 0 && expect(distance <= 0, Fault::Value)) return (distance + stride + 1) / stride;
     return {};
   }
 
@@ -142,7 +142,8 @@ struct Linspace {
 
   static TensorType infer(const Scalar& /*start*/, const Scalar& /*end*/, const SymInt& steps,
                           OptionalDType dtype) {
-    if (steps < 0) fail<ValueError>("the number of steps is {}, but must not be negative.", steps);
+    if (!expect(steps >= 0, Fault::Value))
+      fail<ValueError>("the number of steps is {}, but must not be negative.", steps);
     return contiguous_type(dtype.value_or(DType::Float32), {steps});
   }
 

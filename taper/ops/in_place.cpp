@@ -2,6 +2,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/ops/mutation.h"
+#include "taper/symbolic/expect.h"
 #include "taper/tensor/overlap.h"
 
 namespace taper::detail {
@@ -18,7 +19,7 @@ Results run_in_place(const Operator& functional, Arguments arguments) {
     return dispatch(functional, arguments).front();
   }();
   if (result.is_same(self)) return {self};
-  if (result.sizes() != self.sizes()) {
+  if (!expect_equal(result.sizes(), self.sizes())) {
     fail<ShapeError>("a result with sizes {} cannot be written in place to sizes {}",
                      result.sizes(), self.sizes());
   }

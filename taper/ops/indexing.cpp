@@ -1,5 +1,6 @@
 #include "taper/ops/indexing.h"
 
+#include "taper/ops/data_dependent.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/selection.h"
 #include "taper/ops/ternary.h"
@@ -12,6 +13,35 @@ namespace {
 Tensor with_trailing_dims(Tensor index, int64_t count) {
   for (int64_t d = 0; d < count; ++d) index = unsqueeze(index, -1);
   return index;
+}
+
+bool is_mask(const Tensor& index) {
+  return index.defined() && (index.dtype() == DType::Bool || index.dtype() == DType::UInt8);
+}
+
+/// Throws unless `mask` has the sizes of the dimensions of `x` from `first` on.
+void check_mask(const Tensor& mask, const Tensor& x, int64_t first) {
+  if (mask.dim() == 0) fail<IndexError>("a mask needs a dimension. Use unsqueeze on both tensors.");
+  bool fits = first + mask.dim() <= x.dim();
+  for (int64_t d = 0; fits && d < mask.dim(); ++d)
+    fits = expect(mask.size(d) == x.size(first + d), Fault::Index);
+  if (fits) return;
+  fail<IndexError>("the mask {} does not match {} from dimension {} on.", mask.sizes(), x.sizes(),
+                   first);
+}
+
+/// `indices`, with each mask replaced by one index for each of its dimensions.
+Tensors without_masks(const Tensor& x, const Tensors& indices) {
+  Tensors plain;
+  for (const Tensor& index : indices) {
+    if (!is_mask(index)) {
+      plain.push_back(index);
+      continue;
+    }
+    check_mask(index, x, std::ssize(plain));
+    for (Tensor& column : unbind(nonzero(index), 1)) plain.push_back(std::move(column));
+  }
+  return plain;
 }
 
 /// NumPy's rule: the indices' broadcast dimensions replace the indexed ones if those are adjacent,
@@ -74,7 +104,7 @@ void check_within(const Tensor& index, const Tensor& x, std::string_view role,
                      x.sizes());
   }
   for (int64_t d = 0; d < rank; ++d) {
-    if (d != free_dim && extent_of(index, d) > extent_of(x, d)) {
+    if (d != free_dim && !expect(extent_of(index, d) <= extent_of(x, d))) {
       fail<ShapeError>("the index {} is larger than {} {} in dimension {}.", index.sizes(), role,
                        x.sizes(), d);
     }
@@ -130,7 +160,7 @@ struct IndexByTensors {
   static constexpr std::string_view schema =
       "aten::index.Tensor(Tensor self, Tensor?[] indices) -> Tensor";
   static Tensor body(const Tensor& x, const Tensors& indices) {
-    return take(x, select_by_indices(x, indices, IndexKind::FromEitherEnd));
+    return take(x, select_by_indices(x, without_masks(x, indices), IndexKind::FromEitherEnd));
   }
 };
 
@@ -139,7 +169,8 @@ struct IndexByTensors {
 Update index_put_update(const Tensor& x, const Tensors& indices, const Tensor& values,
                         bool accumulate) {
   check_same_dtype(x, "the input", values, "the tensor of values");
-  const Selection selection = select_by_indices(x, indices, IndexKind::FromEitherEnd);
+  const Selection selection =
+      select_by_indices(x, without_masks(x, indices), IndexKind::FromEitherEnd);
   Tensor block = values;
   while (block.dim() > std::ssize(selection.sizes) && block.size(0) == 1) block = squeeze(block, 0);
   check_broadcasts_to(block, "the tensor of values", selection.sizes);
@@ -150,7 +181,7 @@ Update index_copy_update(const Tensor& x, int64_t dim, const Tensor& index, cons
   check_same_dtype(x, "the input", source, "the source");
   const Selection selection = select_slices(x, dim, index);
   const bool is_single = source.dim() == 0 && x.dim() == 1 && index.numel() == 1;
-  if (!is_single && !(source.sizes() == selection.sizes)) {
+  if (!is_single && !expect_equal(source.sizes(), selection.sizes)) {
     fail<ShapeError>("the source is {}, but index {} selects {} along dimension {} of {}.",
                      source.sizes(), index.sizes(), selection.sizes, dim, x.sizes());
   }
@@ -206,6 +237,16 @@ struct Forms<describe> {
   };
 };
 
+/// `x[mask] = number` needs no positions, so a compiled program need not stop to count them. Gives
+/// the mask that broadcasts to `x`, or nothing for any other write.
+std::optional<Tensor> mask_to_fill(const Tensor& x, const Tensors& indices, const Tensor& values,
+                                   bool accumulate) {
+  if (accumulate || values.dim() != 0 || indices.size() != 1 || !is_mask(indices[0])) return {};
+  check_same_dtype(x, "the input", values, "the tensor of values");
+  check_mask(indices[0], x, 0);
+  return with_trailing_dims(to(indices[0], DType::Bool), x.dim() - indices[0].dim());
+}
+
 struct IndexPut {
   static constexpr std::string_view schema =
       "aten::index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) "
@@ -214,14 +255,23 @@ struct IndexPut {
   // Unlike the others, it keeps the layout of `x`.
   static Tensor body(const Tensor& x, const Tensors& indices, const Tensor& values,
                      bool accumulate) {
+    if (const std::optional<Tensor> mask = mask_to_fill(x, indices, values, accumulate))
+      return laid_out_like(masked_fill(x, *mask, values), x);
     return put(x, index_put_update(x, indices, values, accumulate));
   }
 };
 
-struct IndexPutInPlace : Forms<index_put_update>::InPlace {
+struct IndexPutInPlace {
   static constexpr std::string_view schema =
       "aten::index_put_(Tensor(a!) self, Tensor?[] indices, Tensor values, bool accumulate=False) "
       "-> Tensor(a!)";
+
+  static Tensor body(const Tensor& x, const Tensors& indices, const Tensor& values,
+                     bool accumulate) {
+    if (const std::optional<Tensor> mask = mask_to_fill(x, indices, values, accumulate))
+      return masked_fill_(x, *mask, values);
+    return put_(x, index_put_update(x, indices, values, accumulate));
+  }
 };
 
 struct IndexCopy : Forms<index_copy_update>::Copying {

@@ -16,7 +16,9 @@ Tensor embedding(const Tensor& weight, const Tensor& indices,
 Tensor index_select(const Tensor& x, int64_t dim, const Tensor& index);
 /// For dim 1, `result[i][j] = x[i][index[i][j]]`.
 Tensor gather(const Tensor& x, int64_t dim, const Tensor& index);
-/// Python's `x[i, :, j]` is `index(x, {i, {}, j})`. The indices broadcast against each other.
+/// Python's `x[i, :, j]` is `index(x, {i, {}, j})`. The indices broadcast against each other. Here
+/// and in `index_put`, a bool mask over one or more dimensions stands for the columns of its
+/// `nonzero`.
 Tensor index(const Tensor& x, const Tensors& indices);
 
 // These return a changed copy of `x`. Where positions repeat, the last value stays.

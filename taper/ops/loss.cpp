@@ -54,7 +54,7 @@ void check_scores(const Tensor& x, const Tensor& weight) {
     fail<ShapeError>("the input must be [classes] or [batch, classes, ...], not [].");
   if (!weight.defined()) return;
   check_same_dtype(x, "the input", weight, "the weight");
-  if (weight.dim() != 1 || weight.size(0) != x.size(class_dim(x))) {
+  if (weight.dim() != 1 || !expect(weight.size(0) == x.size(class_dim(x)))) {
     fail<ShapeError>("the weight {} must hold one factor for each of the {} classes.",
                      weight.sizes(), x.size(class_dim(x)));
   }
@@ -65,7 +65,7 @@ void check_classes(const Tensor& x, const Tensor& target) {
     fail<DTypeError>("the target is {}, but classes must be int64. Convert it with to().",
                      target.dtype());
   }
-  if (!(target.sizes() == batch_sizes(x))) {
+  if (!expect_equal(target.sizes(), batch_sizes(x))) {
     fail<ShapeError>(
         "input {} takes a target of {}, not {}. The classes are dimension 1; if yours are last, "
         "flatten the others.",
@@ -140,7 +140,7 @@ struct CrossEntropy {
     if (!(smoothing >= 0 && smoothing <= 1)) {
       fail<ValueError>("label_smoothing {} is outside [0, 1].", smoothing);
     }
-    if (is_floating(target.dtype()) && target.sizes() == x.sizes()) {
+    if (is_floating(target.dtype()) && expect_equal(target.sizes(), x.sizes())) {
       if (ignore_index >= 0) fail<ValueError>("ignore_index needs classes, not probabilities.");
       return against_probabilities(x, target, weight, reduction, smoothing);
     }

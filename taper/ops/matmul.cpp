@@ -70,7 +70,7 @@ void check_factors(const Tensor& a, const Tensor& b) {
   check_same_dtype(a, "the left factor", b, "the right one");
   if (a.dtype() == DType::Bool) fail<DTypeError>("cannot multiply bools. Convert them with to().");
   const SymInt rows = b.size(b.dim() == 1 ? 0 : -2);
-  if (a.size(-1) != rows) {
+  if (!expect(a.size(-1) == rows)) {
     fail<ShapeError>("cannot multiply {} by {}: {} columns meet {} rows. Is one transposed?",
                      a.sizes(), b.sizes(), a.size(-1), rows);
   }
@@ -125,7 +125,7 @@ struct Bmm {
 
   static Tensor body(const Tensor& a, const Tensor& b) {
     check_rank(a, b, 3);
-    if (a.size(0) != b.size(0)) {
+    if (!expect(a.size(0) == b.size(0))) {
       fail<ShapeError>("{} and {} must hold equally many matrices. matmul broadcasts.", a.sizes(),
                        b.sizes());
     }
@@ -159,7 +159,7 @@ struct Linear {
       fail<ShapeError>("input {} must be [..., in], and weight {} must be [out, in].", x.sizes(),
                        weight.sizes());
     }
-    if (x.size(-1) != weight.size(-1)) {
+    if (!expect(x.size(-1) == weight.size(-1))) {
       fail<ShapeError>(
           "input {} has {} features, but weight {} takes {}. "
           "Weights are [out, in]; is yours transposed?",

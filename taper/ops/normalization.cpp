@@ -14,21 +14,6 @@ namespace {
 
 using OptionalDType = std::optional<DType>;
 
-/// The largest element of each row. Unlike `amax` it takes empty rows, so it need not ask for them.
-struct RowPeak {
-  static constexpr std::string_view schema = "prims::row_peak(Tensor self, int dim) -> Tensor";
-  static constexpr Form form = Form::Reduce;
-  static constexpr bool differentiable = false;
-
-  static TensorType infer(const Tensor& x, int64_t dim) {
-    return contiguous_type(x.dtype(), ReducedDims(x, dim, KeepDim::Yes).result_sizes());
-  }
-
-  static Expr lower(Lowering& loop, const Index& at, const Tensor& x, int64_t dim) {
-    return ReducedDims(x, dim, KeepDim::Yes).reduce(loop, at, x, loop::Reduction::Max);
-  }
-};
-
 /// `Definition::from_shifted` takes rows whose largest element is zero, so nothing overflows, and
 /// `Definition::backward` needs only the result.
 template <class Definition>
@@ -38,7 +23,8 @@ struct SoftmaxFamily {
     check_floating(input);
     dim = wrap_dim(dim, x.dim());
     const Tensor wide = widen(contiguous(input));
-    return to(Definition::from_shifted(wide - call<RowPeak>(wide, dim), dim), input.dtype());
+    return to(Definition::from_shifted(wide - peak_of(wide, dim, KeepDim::Yes), dim),
+              input.dtype());
   }
 
   static void vjp(Tape& tape, const Tensor& x, int64_t dim, OptionalDType /*dtype*/) {
@@ -79,7 +65,8 @@ struct LogSoftmax : SoftmaxFamily<LogSoftmax> {
 Dims normalized_dims(const Tensor& x, const Shape& shape) {
   check_floating(x);
   const int64_t first = x.dim() - std::ssize(shape);
-  if (shape.empty() || first < 0 || !(Shape(x.sizes().begin() + first, x.sizes().end()) == shape)) {
+  if (shape.empty() || first < 0 ||
+      !expect_equal(Shape(x.sizes().begin() + first, x.sizes().end()), shape)) {
     fail<ShapeError>("normalized_shape {} must be one or more last sizes of the input {}.", shape,
                      x.sizes());
   }
@@ -89,7 +76,7 @@ Dims normalized_dims(const Tensor& x, const Shape& shape) {
 void check_affine(const Tensor& parameter, std::string_view role, const Tensor& x,
                   const Shape& shape) {
   if (!parameter.defined()) return;
-  if (!(parameter.sizes() == shape)) {
+  if (!expect_equal(parameter.sizes(), shape)) {
     fail<ShapeError>("{} {} must have the sizes of normalized_shape {}.", role, parameter.sizes(),
                      shape);
   }
@@ -162,7 +149,7 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& we
 
 void detail::register_normalization(Registry& registry) {
   registry.add_with_out<Softmax, LogSoftmax>();
-  registry.add<RowPeak, LayerNorm, RmsNorm>();
+  registry.add<LayerNorm, RmsNorm>();
 }
 
 }  // namespace taper

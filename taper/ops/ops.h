@@ -9,6 +9,7 @@
 #include "taper/ops/convolution.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
+#include "taper/ops/data_dependent.h"
 #include "taper/ops/indexing.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/logic.h"

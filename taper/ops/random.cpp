@@ -131,7 +131,8 @@ struct Randint {
   static Tensor body(const SymInt& low, const SymInt& high, const Shape& sizes,
                      OptionalDType requested) {
     const DType dtype = requested.value_or(DType::Int64);
-    if (low >= high) fail<ValueError>("the range [{}, {}) is empty.", low, high);
+    if (!expect(low < high, Fault::Value))
+      fail<ValueError>("the range [{}, {}) is empty.", low, high);
     check_fits(low, dtype);
     check_fits(high - 1, dtype);
     const Tensor bits = draw(sizes, Distribution::NonNegativeInt64, DType::Int64);
@@ -241,7 +242,7 @@ struct Multinomial {
       fail<ShapeError>("the weights {} must be a vector or a matrix.", weights.sizes());
     }
     const int64_t needed = replacement ? 1 : count;
-    if (count < 1 || weights.size(-1) < needed) {
+    if (count < 1 || !expect(weights.size(-1) >= needed, Fault::Value)) {
       fail<ValueError>("cannot draw {} samples from {} classes {} replacement.", count,
                        weights.size(-1), replacement ? "with" : "without");
     }

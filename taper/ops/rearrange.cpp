@@ -23,7 +23,7 @@ struct Cat {
   static void check_joins(const Tensor& first, const Tensor& x, size_t position, int64_t dim) {
     bool fits = x.dim() == first.dim();
     for (int64_t d = 0; fits && d < x.dim(); ++d) {
-      fits = d == dim || (x.size(d) == first.size(d)).value();
+      fits = d == dim || expect(x.size(d) == first.size(d));
     }
     if (fits) return;
     fail<ShapeError>("tensor {} is {}, but must match {} in all dimensions other than {}.",
@@ -94,7 +94,7 @@ struct Stack {
     check_not_empty(tensors);
     Tensors layers;
     for (const Tensor& x : tensors) {
-      if (!(x.sizes() == tensors.front().sizes())) {
+      if (!expect_equal(x.sizes(), tensors.front().sizes())) {
         fail<ShapeError>("tensor {} is {}, but tensor 0 is {}. All must have the same sizes.",
                          layers.size(), x.sizes(), tensors.front().sizes());
       }
@@ -130,7 +130,7 @@ struct Repeat {
   static Tensor body(const Tensor& x, const Shape& repeats) {
     const int64_t added = std::ssize(repeats) - x.dim();
     if (added < 0 ||
-        std::ranges::any_of(repeats, [](const SymInt& n) { return (n < 0).value(); })) {
+        std::ranges::any_of(repeats, [](const SymInt& n) { return !expect(n >= 0); })) {
       fail<ShapeError>("repeats {} must hold a count of zero or more for each dimension of {}.",
                        repeats, x.sizes());
     }
@@ -156,7 +156,7 @@ struct Pad {
                       const Scalar& value) {
     Shape sizes = x.sizes();
     sizes[dim] += before + after;
-    if (sizes[dim] < 0) {
+    if (!expect(sizes[dim] >= 0)) {
       fail<ShapeError>("widths {} and {} cut more than the {} elements of dimension {}.", before,
                        after, x.size(dim), dim);
     }

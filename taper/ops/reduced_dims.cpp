@@ -27,7 +27,7 @@ SymInt ReducedDims::count() const {
 
 void ReducedDims::check_not_empty() const {
   for (const int64_t dim : dims_) {
-    if (sizes_[dim] == 0) {
+    if (!expect(sizes_[dim] != 0, Fault::Index)) {
       fail<IndexError>("dimension {} of {} is empty, so it has no extreme.", dim, sizes_);
     }
   }

@@ -31,4 +31,7 @@ class ReducedDims {
 /// The reduction that stands for `reduction` on `dtype`: sums of bools are `or`, products `and`.
 loop::Reduction reduction_on(DType dtype, loop::Reduction reduction);
 
+/// `amax` for shifting exponents: it has no gradient, and over no elements it is minus infinity.
+Tensor peak_of(const Tensor& x, const Dims& dims, KeepDim keepdim);
+
 }  // namespace taper::detail

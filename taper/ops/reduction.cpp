@@ -145,6 +145,22 @@ struct Amin : Extreme<Reduction::Min> {
       "aten::amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor";
 };
 
+struct Peak {
+  static constexpr std::string_view schema =
+      "prims::peak(Tensor self, int[] dim, bool keepdim) -> Tensor";
+  static constexpr Form form = Form::Reduce;
+  static constexpr bool differentiable = false;
+
+  static TensorType infer(const Tensor& x, const Dims& dims, KeepDim keepdim) {
+    return contiguous_type(x.dtype(), ReducedDims(x, dims, keepdim).result_sizes());
+  }
+
+  static Expr lower(Lowering& loop, const Index& at, const Tensor& x, const Dims& dims,
+                    KeepDim keepdim) {
+    return Amax::lower(loop, at, x, dims, keepdim);
+  }
+};
+
 struct MaxOfAll {
   static constexpr std::string_view schema = "aten::max(Tensor self) -> Tensor";
   static Tensor body(const Tensor& x) { return amax(x); }
@@ -251,7 +267,12 @@ Tensor argmin(const Tensor& x, std::optional<int64_t> dim, KeepDim keepdim) {
   return call<Argmin>(x, dim, keepdim);
 }
 
+Tensor detail::peak_of(const Tensor& x, const Dims& dims, KeepDim keepdim) {
+  return call<Peak>(x, dims, keepdim);
+}
+
 void detail::register_reduction(Registry& registry) {
+  registry.add<Peak>();
   registry.add_with_out<Sum, Prod, ProdOfAll, Any, All, Amax, Amin, MaxOfAll, MinOfAll, Max, Min,
                         Argmax, Argmin>();
 }

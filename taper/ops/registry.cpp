@@ -16,6 +16,7 @@ const Registry& Registry::instance() {
     register_copy(all);
     register_correlation(all);
     register_creation(all);
+    register_data_dependent(all);
     register_division(all);
     register_indexing(all);
     register_logic(all);

@@ -55,6 +55,7 @@ void register_convolution(Registry& registry);
 void register_copy(Registry& registry);
 void register_correlation(Registry& registry);
 void register_creation(Registry& registry);
+void register_data_dependent(Registry& registry);
 void register_division(Registry& registry);
 void register_indexing(Registry& registry);
 void register_logic(Registry& registry);

@@ -29,10 +29,11 @@ Shape complete_sizes(const Shape& sizes, const SymInt& count, const Shape& sourc
     // With no elements any size would fit, which PyTorch refuses and a symbolic size need not.
     const std::optional<SymInt> exact =
         others.is_constant() ? std::nullopt : exact_quotient(count, others);
-    if (!exact && others == 0) fail<ShapeError>("the -1 in sizes {} could be any size", sizes);
+    if (!exact && !expect(others != 0))
+      fail<ShapeError>("the -1 in sizes {} could be any size", sizes);
     *open = exact ? *exact : count / others;
   }
-  if (numel(known) != count) {
+  if (!expect(numel(known) == count)) {
     fail<ShapeError>("sizes {} do not hold the {} elements of {}", sizes, count, source);
   }
   return known;
@@ -57,7 +58,7 @@ std::optional<Shape> strides_within_runs(const TensorType& type, const Shape& si
   }
   if (runs.empty()) return contiguous_type(type.dtype, sizes).strides;
 
-  // Each new dimension has to lie within one run.
+  // Each new dimension has to lie within one run. One that does not leaves that run unfinished.
   Shape strides(sizes.size());
   const Run* run = runs.begin();
   SymInt covered = 1;
@@ -79,7 +80,7 @@ std::optional<Shape> view_strides(const TensorType& type, const Shape& sizes) {
     if (auto for_all_sizes = strides_within_runs(type, sizes, is_implied)) return for_all_sizes;
   }
   if (is_contiguous(type)) return contiguous_type(type.dtype, sizes).strides;
-  return strides_within_runs(type, sizes, [](const SymBool& fact) { return fact.value(); });
+  return strides_within_runs(type, sizes, surely);
 }
 
 Dims inverse_permutation(const Dims& dims) {
@@ -124,7 +125,10 @@ struct View {
  private:
   static Shape full_sizes(const Tensor& x, Shape sizes) {
     for (SymInt& size : sizes) {
-      if (always(size == -1)) size = x.numel() / -numel(sizes);
+      if (!always(size == -1)) continue;
+      // A symbolic divisor may turn out to be zero.
+      const std::optional<SymInt> exact = exact_quotient(x.numel(), -numel(sizes));
+      size = exact ? *exact : x.numel() / -numel(sizes);
     }
     return sizes;
   }
@@ -176,7 +180,10 @@ struct Expand {
       SymInt& size = type.sizes[lead + d];
       const SymInt& old = x.sizes()[d];
       if (always(size == -1)) size = old;
-      if (always(old == 1) ? always(size == 1) : (old == size).value()) {
+      const bool is_kept = always(old == 1)
+                               ? always(size == 1)
+                               : surely(old == size) || (!broadcasts(old) && expect(old == size));
+      if (is_kept) {
         type.strides[lead + d] = x.strides()[d];
       } else if (!broadcasts(old)) {
         fail<ShapeError>("cannot expand {} to {}: only a dimension of size 1 can change its size",

@@ -25,8 +25,8 @@ struct CheckIndex {
   static TensorType infer(const Tensor& index, const SymInt& /*size*/, IndexKind /*kind*/) {
     if (index.dtype() == DType::Bool) {
       fail<DTypeError>(
-          "the index is bool, but must be int64 or int32. For a mask, use where or "
-          "masked_fill.");
+          "the index is bool, but must be int64 or int32. Of the indexing operators, only index "
+          "and index_put take a mask.");
     }
     if (index.dtype() != DType::Int64 && index.dtype() != DType::Int32) {
       fail<DTypeError>("the index is {}, but must be int64 or int32. Convert it with to().",
@@ -51,7 +51,8 @@ struct CheckIndex {
 /// Kernels clamp a position into its dimension, which an empty one does not allow.
 void check_reachable(const Tensor& x, const Shape& sizes, const Dims& axes) {
   for (int64_t d = 0; d < x.dim(); ++d) {
-    if (axes[d] == Selection::looked_up && x.size(d) == 0 && numel(sizes) != 0) {
+    if (axes[d] == Selection::looked_up &&
+        !expect((x.size(d) != 0) | (numel(sizes) == 0), Fault::Index)) {
       fail<IndexError>("cannot index into dimension {} of {}, which is empty.", d, x.sizes());
     }
   }

@@ -10,6 +10,7 @@
 #include "taper/ops/strided.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/symbolic/expect.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper {
@@ -106,16 +107,25 @@ int64_t dim_to_cut(const Tensor& x, int64_t dim) {
   return wrap_dim(dim, x.dim());
 }
 
+/// `position`, counted from the end of `size` if it is negative.
+SymInt from_either_end(const SymInt& position, const SymInt& size) {
+  if (surely(position >= 0)) return position;
+  if (surely(position < 0)) return position + size;
+  const SymInt is_negative = min(max(-position, 0), 1);
+  return position + (is_negative * size);
+}
+
 /// Python's slice rules: negative bounds count from the end, and all are clamped.
 struct Bounds {
   SymInt start;
   SymInt count;
 
   Bounds(const SymInt& size, const OptionalInt& from, const OptionalInt& to, const SymInt& step) {
-    if (step <= 0)
+    if (!expect(step > 0, Fault::Value))
       fail<ValueError>("the step is {}, but must be positive. Use flip to reverse.", step);
     const auto clamp = [&](const SymInt& bound) {
-      return bound < 0 ? max(bound + size, 0) : min(bound, size);
+      if (surely(bound >= 0)) return min(bound, size);
+      return min(max(from_either_end(bound, size), 0), size);
     };
     start = from ? clamp(*from) : 0;
     const SymInt length = max((to ? clamp(*to) : size) - start, 0);
@@ -125,10 +135,10 @@ struct Bounds {
 
 SymInt wrap_index(const Tensor& x, int64_t dim, const SymInt& index) {
   const SymInt size = x.size(dim);
-  if (index < -size || index >= size) {
+  if (!expect(index >= -size, Fault::Index) || !expect(index < size, Fault::Index)) {
     fail<IndexError>("index {} is out of range for dimension {} of {}", index, dim, x.sizes());
   }
-  return index < 0 ? index + size : index;
+  return from_either_end(index, size);
 }
 
 struct Slice {
@@ -157,8 +167,8 @@ struct Narrow {
       "aten::narrow(Tensor(a) self, int dim, SymInt start, SymInt length) -> Tensor(a)";
   static Tensor body(const Tensor& x, int64_t dim, const SymInt& start, const SymInt& length) {
     dim = dim_to_cut(x, dim);
-    const SymInt first = start < 0 ? start + x.size(dim) : start;
-    if (first < 0 || length < 0 || first > x.size(dim) - length) {
+    const SymInt first = from_either_end(start, x.size(dim));
+    if (!expect((first >= 0) & (length >= 0) & (first <= x.size(dim) - length), Fault::Index)) {
       fail<IndexError>("{} elements from {} are out of range for dimension {} of {}", length, start,
                        dim, x.sizes());
     }
@@ -175,11 +185,11 @@ struct SplitWithSizes {
     Tensors pieces;
     SymInt start = 0;
     for (const SymInt& length : lengths) {
-      if (length < 0) fail<ShapeError>("the sizes {} include a negative one", lengths);
+      if (!expect(length >= 0)) fail<ShapeError>("the sizes {} include a negative one", lengths);
       pieces.push_back(take_range(x, dim, start, length, 1));
       start += length;
     }
-    if (start != x.size(dim)) {
+    if (!expect(start == x.size(dim))) {
       fail<ShapeError>("the sizes {} do not add up to dimension {} of {}", lengths, dim, x.sizes());
     }
     return pieces;

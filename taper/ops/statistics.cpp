@@ -104,8 +104,7 @@ struct LogSumExp {
     const DType dtype = is_floating(x.dtype()) ? x.dtype() : DType::Float32;
     const Tensor wide = to(x, compute_dtype(dtype));
     const ReducedDims reduced(x, dims, keepdim);
-    if (reduced.count() == 0) return to(log(sum(wide, dims, keepdim)), dtype);
-    const Tensor peak = amax(wide, dims, keepdim);
+    const Tensor peak = peak_of(wide, dims, keepdim);
     const Tensor shift = where(isinf(peak), 0, peak);  // Infinity minus itself would be NaN.
     return to(log(sum(exp(wide - reduced.restore(shift)), dims, keepdim)) + shift, dtype);
   }

@@ -11,6 +11,7 @@
 #include "taper/ops/ternary.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/symbolic/expect.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper {
@@ -116,9 +117,9 @@ TensorType requested_layout(const Tensor& x, const Shape& sizes, const Shape& st
   TensorType type{x.dtype(), sizes, strides, offset.value_or(x.storage_offset())};
   if (sizes.size() != strides.size())
     fail<ShapeError>("sizes {} and strides {} differ in length", sizes, strides);
-  if (type.offset < 0) fail<ShapeError>("the storage offset {} is negative", type.offset);
+  if (!expect(type.offset >= 0)) fail<ShapeError>("the storage offset {} is negative", type.offset);
   for (const SymInt& stride : strides) {
-    if (stride < 0) fail<ShapeError>("strides {} include a negative one", strides);
+    if (!expect(stride >= 0)) fail<ShapeError>("strides {} include a negative one", strides);
   }
   return type;
 }
@@ -134,7 +135,7 @@ struct AsStrided {
                           const std::optional<SymInt>& offset) {
     TensorType type = requested_layout(x, sizes, strides, offset);
     const SymInt available = x.impl().storage->bytes / itemsize(x.dtype());
-    if (type.offset + span(type) > available && numel(sizes) != 0) {
+    if (!expect((type.offset + span(type) <= available) | (numel(sizes) == 0))) {
       fail<ShapeError>("sizes {} and strides {} at offset {} reach past the storage's {} elements",
                        sizes, strides, type.offset, available);
     }
@@ -274,7 +275,8 @@ Tensor write_image(const Tensor& image, const SymInt& begin, const TensorType& l
 }
 
 Tensor gradient_between_layouts(const Tensor& grad, const TensorType& from, const TensorType& to) {
-  if (numel(from.sizes) == 0 || numel(to.sizes) == 0) return zeros(to.sizes, grad.dtype());
+  if (surely(numel(from.sizes) == 0) || surely(numel(to.sizes) == 0))
+    return zeros(to.sizes, grad.dtype());
   const Stretch stretch = stretch_over(from, to);
   const auto carry = [&](const Tensor& values, const TensorType& layout) {
     const auto collisions = may_overlap_itself(layout) ? Collisions::Add : Collisions::LastWins;
@@ -287,14 +289,14 @@ Tensor gradient_between_layouts(const Tensor& grad, const TensorType& from, cons
 
 Tensor write_part(const Tensor& whole, const TensorType& layout, const TensorType& part,
                   const Tensor& values) {
-  if (numel(part.sizes) == 0) return whole;
+  if (surely(numel(part.sizes) == 0)) return whole;
   const Stretch stretch = stretch_over(layout, part);
   const Tensor image = write_image(image_of(whole, layout, stretch), stretch.begin, part, values);
   return read_image(image, stretch.begin, layout);
 }
 
 void check_scatter_source(const Tensor& source, const Shape& view_sizes) {
-  if (source.sizes() != view_sizes) {
+  if (!expect_equal(source.sizes(), view_sizes)) {
     fail<ShapeError>("the source has sizes {}, but the part it replaces has {}", source.sizes(),
                      view_sizes);
   }

@@ -67,7 +67,7 @@ void check_broadcasts_to(const Tensor& x, std::string_view role, const Shape& si
   const int64_t added = static_cast<int64_t>(sizes.size()) - x.dim();
   bool fits = added >= 0;
   for (int64_t d = 0; fits && d < x.dim(); ++d) {
-    fits = always(x.size(d) == 1) || (x.size(d) == sizes[added + d]).value();
+    fits = always(x.size(d) == 1) || expect(x.size(d) == sizes[added + d]);
   }
   if (!fits) fail<ShapeError>("{} {} does not broadcast to {}.", role, x.sizes(), sizes);
 }

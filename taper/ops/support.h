@@ -10,6 +10,7 @@
 #include "taper/ops/registry.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/symbolic/expect.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper::detail {

@@ -8,6 +8,7 @@
 #include "taper/ops/registry.h"
 #include "taper/ops/strided.h"
 #include "taper/ops/views.h"
+#include "taper/symbolic/expect.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper {
@@ -158,7 +159,7 @@ struct Windows {
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, int64_t dim, const SymInt& size, const SymInt& step) {
-    if (step <= 0 || size < 0 || size > x.size(dim)) {
+    if (!expect((step > 0) & (size >= 0) & (size <= x.size(dim)))) {
       fail<ShapeError>("dimension {} of {} has no windows of size {} every {}", dim, x.sizes(),
                        size, step);
     }

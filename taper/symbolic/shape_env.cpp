@@ -51,6 +51,7 @@ struct ShapeEnv::Facts {
   GuardOrigin origin() const { return {std::string(running_operator), SourceLocation::capture()}; }
 
   Word value_of(const Scalar& value) const {
+    if (depends_on_data(value)) refuse_data(value);
     if (values.empty()) return required_hint(value);
     return required_hint(substitute(value, [this](const Scalar& symbol) {
       const auto found = values.find(symbol);
@@ -58,24 +59,63 @@ struct ShapeEnv::Facts {
     }));
   }
 
-  void add_guard(SymBool fact) {
-    if (validation.weakens_equalities && has_op(fact, Op::Equal)) {
-      fact = node_of(fact).left() >= node_of(fact).right();
+  /// Throws if `value` has a symbol from `make_data_symbol`.
+  void refuse_data(const Scalar& value) const {
+    std::string sources;
+    for (const Scalar& symbol : symbols_of(value)) {
+      const auto found = data_origins.find(symbol);
+      if (found == data_origins.end()) continue;
+      sources += fmt::format(" {} comes from {}.", symbol, to_string(found->second));
     }
+    if (sources.empty()) return;
+    fail<TraceError>(
+        "cannot read or branch on {} while tracing, since it is data-dependent.{} If you know the "
+        "answer, state it first with check(). To choose when the program runs, use cond().",
+        value, sources);
+  }
+
+  /// What a guard or a check tests for `fact`: the fact, unless a test has asked for a fault.
+  SymBool as_tested(const SymBool& fact) const {
+    if (!validation.weakens_equalities || !has_op(fact, Op::Equal)) return fact;
+    return node_of(fact).left() >= node_of(fact).right();
+  }
+
+  void add_guard(SymBool fact) {
+    fact = as_tested(fact);
     if (fact.is_constant()) return;
     guards.push_back(fact);
     origins.push_back(origin());
     knowledge.assume(fact);
+    if (with_assumed) with_assumed->assume(fact);
+  }
+
+  void add_assumption(const SymBool& fact) {
+    assumed.push_back(fact);
+    if (!with_assumed) with_assumed = knowledge;
+    with_assumed->assume(fact);
+  }
+
+  // What is assumed holds only in part of the program, and maybe not at the hints. So it never
+  // stands in for a guard.
+  Scalar simplify(const Scalar& value) const {
+    return (with_assumed && depends_on_data(value) ? *with_assumed : knowledge).simplify(value);
   }
 
   void record(const Scalar& question, const Scalar& answer) {
     if (!validation.is_enabled || identical(question, answer)) return;
-    events.push_back({question, answer, guards.size(), origin()});
+    SymBool premise = true;
+    for (const SymBool& fact : assumed) premise = premise & fact;
+    events.push_back({question, answer, guards.size(), origin(), premise});
   }
 
   std::vector<SymBool> guards;
   std::vector<GuardOrigin> origins;
+  std::vector<SymBool> assumed;
+  /// What follows from the guards, and what follows from them and `assumed`, if that has anything.
   Knowledge knowledge;
+  std::optional<Knowledge> with_assumed;
+  std::unordered_map<Scalar, GuardOrigin, Structural, Structural> data_origins;
+  CheckRecorder record_check;
   std::unordered_map<Scalar, Scalar, Structural, Structural> values;
   std::string_view running_operator;
   ValidationOptions validation = validation_options();
@@ -97,7 +137,7 @@ void ShapeEnv::set_value(const Scalar& symbol, const Scalar& value) {
 }
 
 bool ShapeEnv::guard(const SymBool& condition) {
-  const SymBool open = facts_->knowledge.simplify(condition).to_bool();
+  const SymBool open = facts_->simplify(condition).to_bool();
   const bool answer = facts_->value_of(open) != 0;
   const SymBool fact = answer ? open : ~open;
   if (has_op(fact, Op::And)) {
@@ -111,7 +151,7 @@ bool ShapeEnv::guard(const SymBool& condition) {
 }
 
 int64_t ShapeEnv::guard(const SymInt& value) {
-  const SymInt open = facts_->knowledge.simplify(value).to_int();
+  const SymInt open = facts_->simplify(value).to_int();
   const int64_t answer = facts_->value_of(open);
   guard(open == answer);
   facts_->record(value, answer);
@@ -119,7 +159,7 @@ int64_t ShapeEnv::guard(const SymInt& value) {
 }
 
 double ShapeEnv::guard(const SymFloat& value) {
-  const Scalar open = facts_->knowledge.simplify(value);
+  const Scalar open = facts_->simplify(value);
   const auto answer = std::bit_cast<double>(facts_->value_of(open));
   guard(SymBool(make_node(Op::SameBits, {open, answer})));
   facts_->record(value, answer);
@@ -128,10 +168,53 @@ double ShapeEnv::guard(const SymFloat& value) {
 
 const std::vector<SymBool>& ShapeEnv::guards() const { return facts_->guards; }
 const std::vector<GuardOrigin>& ShapeEnv::guard_origins() const { return facts_->origins; }
+
+Scalar ShapeEnv::make_data_symbol(DType dtype, Range range) {
+  GuardOrigin origin = facts_->origin();
+  std::string name = fmt::format("{}{}", origin.operator_name, facts_->data_origins.size());
+  Scalar symbol = is_floating(dtype)     ? Scalar(make_float_symbol(std::move(name)))
+                  : dtype == DType::Bool ? Scalar(make_bool_symbol(std::move(name)))
+                                         : Scalar(make_int_symbol(std::move(name), range));
+  facts_->data_origins.emplace(symbol, std::move(origin));
+  return symbol;
+}
+
+std::optional<bool> ShapeEnv::decide(const SymBool& condition) {
+  if (depends_on_data(condition) && depends_on_data(facts_->simplify(condition)))
+    return std::nullopt;
+  return guard(condition);
+}
+
+bool ShapeEnv::expect(const SymBool& condition, Fault fault) {
+  if (const std::optional<bool> answer = decide(condition)) return *answer;
+  if (facts_->record_check == nullptr) return guard(condition);
+  const SymBool tested = facts_->as_tested(condition);
+  facts_->record_check(tested, fault, facts_->origin());
+  assume(tested);
+  facts_->record(condition, true);
+  return true;
+}
+
+void ShapeEnv::set_check_recorder(CheckRecorder recorder) {
+  facts_->record_check = std::move(recorder);
+}
+
+void ShapeEnv::assume(const SymBool& fact) { facts_->add_assumption(fact); }
+
+const std::vector<SymBool>& ShapeEnv::assumed() const { return facts_->assumed; }
+
+ShapeEnv::Scope::~Scope() {
+  Facts& facts = *shapes_.facts_;
+  if (facts.assumed.size() == kept_) return;
+  const std::vector<SymBool> earlier = std::exchange(facts.assumed, {});
+  facts.with_assumed.reset();
+  for (size_t i = 0; i < kept_; ++i) facts.add_assumption(earlier[i]);
+}
+
 std::string_view& ShapeEnv::running_operator() { return facts_->running_operator; }
 
 Scalar ShapeEnv::simplify(const Scalar& value) const {
-  Scalar simpler = facts_->knowledge.simplify(value);
+  Scalar simpler = facts_->simplify(value);
   facts_->record(value, simpler);
   return simpler;
 }
@@ -139,7 +222,9 @@ Scalar ShapeEnv::simplify(const Scalar& value) const {
 SymInt ShapeEnv::simplify(const SymInt& value) const { return simplify(Scalar(value)).to_int(); }
 
 Scalar ShapeEnv::tighten(const Scalar& value) const {
-  return facts_->knowledge.with_known_ranges(simplify(value));
+  const Scalar simpler = facts_->knowledge.simplify(value);
+  facts_->record(value, simpler);
+  return facts_->knowledge.with_known_ranges(simpler);
 }
 
 void ShapeEnv::validate() {
@@ -162,7 +247,7 @@ bool is_implied(const SymBool& condition) {
 }
 
 bool broadcasts(const SymInt& size) {
-  if (size != 1) return false;
+  if (depends_on_data(size) || size != 1) return false;
   // Knowing that `a * b - c * d` is 1 does not tell the simplifier how to rewrite it.
   if (!size.is_constant() && !ShapeEnv::current()->simplify(size).is_constant()) {
     for (const Scalar& symbol : symbols_of(size)) symbol.to_int().value();

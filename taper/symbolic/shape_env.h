@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "taper/base/scoped_value.h"
 #include "taper/base/source_location.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/symbolic/expect.h"
 
 namespace taper::detail {
 
@@ -51,6 +53,37 @@ class ShapeEnv {
   /// One for each guard.
   const std::vector<GuardOrigin>& guard_origins() const;
 
+  // Values that depend on data. See expect.h.
+
+  /// A symbol without a hint, named after the running operator. `range` bounds an integer.
+  Scalar make_data_symbol(DType dtype, Range range);
+
+  /// Like `guard`, but gives nothing where the answer depends on data.
+  std::optional<bool> decide(const SymBool& condition);
+  /// Like `guard`, but where the answer depends on data, records a check and assumes that it holds.
+  bool expect(const SymBool& condition, Fault fault);
+
+  /// Makes the program test a condition before it runs anything that is traced later.
+  using CheckRecorder = std::function<void(const SymBool&, Fault, const GuardOrigin&)>;
+  void set_check_recorder(CheckRecorder recorder);
+
+  /// Relies on a condition that no guard tests: the program has checked it, or has branched on it.
+  void assume(const SymBool& fact);
+  const std::vector<SymBool>& assumed() const;
+
+  /// At its end, forgets what was assumed during it. Guards stay.
+  class Scope {
+   public:
+    explicit Scope(ShapeEnv& shapes) : shapes_(shapes), kept_(shapes.assumed().size()) {}
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    ShapeEnv& shapes_;
+    size_t kept_;
+  };
+
   /// The outermost operator that is running, or empty. Dispatch sets it.
   std::string_view& running_operator();
 
@@ -58,7 +91,8 @@ class ShapeEnv {
   Scalar simplify(const Scalar& value) const;
   SymInt simplify(const SymInt& value) const;
   /// The same, with symbols that carry the ranges which the guards leave them. It is for code that
-  /// runs only where the guards hold: never ask an environment about the result.
+  /// runs only where the guards hold: never ask an environment about the result. It uses nothing
+  /// that was only assumed, since such code may run before the check.
   Scalar tighten(const Scalar& value) const;
 
   /// If validation is on, proves that the guards imply each answer and simplification given since
@@ -75,7 +109,8 @@ class ShapeEnv {
 /// Whether the condition follows from the guards of the thread's environment. Records none.
 bool is_implied(const SymBool& condition);
 
-/// Reads `size == 1`. If it is, the guards are made such that `tighten` gives 1 for the size.
+/// Reads `size == 1`. If it is, the guards are made such that `tighten` gives 1 for the size. A
+/// size that depends on data never broadcasts.
 bool broadcasts(const SymInt& size);
 
 }  // namespace taper::detail

@@ -48,7 +48,8 @@ class Validator {
   const Verdict& check(const ShapeEvent& event, size_t guard_count) {
     // A question that divides by zero has no right answer.
     const z3::expr claim =
-        z3::implies(premises_[guard_count] && solver_.translate(event.question).is_defined,
+        z3::implies(premises_[guard_count] && solver_.translate(event.premise).value &&
+                        solver_.translate(event.question).is_defined,
                     solver_.translate(event.answer).is_defined && statement_of(event));
     auto found = verdicts_.find(claim.id());
     if (found == verdicts_.end()) {
@@ -58,9 +59,13 @@ class Validator {
   }
 
   std::string report(const ShapeEvent& event, const Verdict& verdict) {
+    const std::string checks =
+        always(event.premise)
+            ? ""
+            : section("Run-time checks", {to_prefix(solver_.translate(event.premise).value)});
     return section("Counterexample", verdict.counterexample) +
            section("Assertions", solver_.assertions()) + section("Final guards", formulas_) +
-           section("Failed condition", {to_prefix(statement_of(event))});
+           checks + section("Failed condition", {to_prefix(statement_of(event))});
   }
 
   /// Guards are only ever added, so each event is replayed against a prefix of them. A later guard

@@ -29,6 +29,8 @@ struct ShapeEvent {
   /// How many guards there were once it had answered.
   size_t guard_count = 0;
   GuardOrigin origin;
+  /// All that was assumed at the time.
+  SymBool premise = true;
 };
 
 /// Throws InternalError if an event may be false where all the guards hold.

@@ -42,9 +42,9 @@ DrawSource*& DrawSource::current() {
   return source;
 }
 
-Draw next_draw() {
+Draw next_draw(int64_t count) {
   DrawSource* source = DrawSource::current();
-  return source != nullptr ? source->next() : reserve_draws(1);
+  return source != nullptr ? source->next(count) : reserve_draws(count);
 }
 
 Draw reserve_draws(int64_t count) {

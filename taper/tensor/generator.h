@@ -37,12 +37,14 @@ class DrawSource {
   /// The calling thread's source, or null for the generator. Set it with a ScopedValue.
   static DrawSource*& current();
 
-  virtual Draw next() = 0;
+  /// Takes `count` consecutive draws, and returns the first.
+  virtual Draw next(int64_t count) = 0;
 };
 
-Draw next_draw();
+/// Takes `count` consecutive draws from the thread's source, and returns the first.
+Draw next_draw(int64_t count = 1);
 
-/// Takes `count` consecutive draws from the generator itself, and returns the first.
+/// The same from the generator itself.
 Draw reserve_draws(int64_t count);
 
 }  // namespace detail

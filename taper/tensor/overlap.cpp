@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/base/fail.h"
+#include "taper/symbolic/expect.h"
 
 namespace taper::detail {
 
@@ -37,7 +38,8 @@ std::vector<std::pair<size_t, size_t>> find_conflicts(std::span<Claim> claims) {
 void check_no_broadcast(const Tensor& written) {
   const TensorType& type = type_of(written);
   for (size_t d = 0; d < type.sizes.size(); ++d) {
-    if ((type.strides[d] == 0) & (type.sizes[d] > 1) & (numel(type.sizes) > 0)) {
+    const SymBool is_repeated = (type.strides[d] == 0) & (type.sizes[d] > 1);
+    if (!expect(~is_repeated | (numel(type.sizes) <= 0), Fault::Value)) {
       fail<ValueError>(
           "cannot write to a tensor with sizes {} and strides {}: more than one element refers to "
           "a single memory location. clone() it first.",
@@ -55,8 +57,12 @@ void check_no_partial_overlap(const Tensor& written, const Tensor& read) {
   const SymInt b_begin = b.offset * itemsize(b.dtype);
   const SymInt a_end = a_begin + (numel(a.sizes) * itemsize(a.dtype));
   const SymInt b_end = b_begin + (numel(b.sizes) * itemsize(b.dtype));
-  if ((a_begin == a_end) | (b_begin == b_end) | (a_end <= b_begin) | (b_end <= a_begin)) return;
-  if (a_begin == b_begin && a_end == b_end && a.strides == b.strides) return;
+  const SymBool are_apart =
+      (a_begin == a_end) | (b_begin == b_end) | (a_end <= b_begin) | (b_end <= a_begin);
+  SymBool are_same = (a_begin == b_begin) & (a_end == b_end) & (a.dim() == b.dim());
+  for (int64_t d = 0; d < std::min(a.dim(), b.dim()); ++d)
+    are_same = are_same & (a.strides[d] == b.strides[d]);
+  if (expect(are_apart | are_same, Fault::Value)) return;
   fail<ValueError>(
       "some elements of an input with sizes {} and of the written tensor with sizes {} refer to a "
       "single memory location. clone() the input first.",

@@ -20,8 +20,8 @@ const TensorImpl& real_impl(const Tensor& tensor) {
   if (impl.storage->is_fake) {
     fail<TraceError>(
         "the values of a tensor {} are not known while tracing, so C++ code cannot read them or "
-        "branch on them (data-dependent control flow). Return the tensor from the compiled "
-        "function, or choose between results with where().",
+        "branch on them (data-dependent control flow). Branch with cond(), loop with "
+        "while_loop(), choose elements with where(), or get a symbolic number with item(x).",
         to_string(impl.type));
   }
   return impl;

@@ -89,7 +89,7 @@ void check_sizes(const Shape& sizes) {
     fail<ShapeError>("{} dimensions are more than the limit of {}", sizes.size(), max_rank);
   }
   for (const SymInt& size : sizes) {
-    if (size < 0) fail<ShapeError>("sizes {} include a negative one", sizes);
+    if (!expect(size >= 0)) fail<ShapeError>("sizes {} include a negative one", sizes);
   }
 }
 
@@ -102,12 +102,13 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     if (always(shorter[d] == 1)) continue;
     if (always(size == 1)) {
       size = shorter[d];
-    } else if (size != shorter[d] && !broadcasts(shorter[d])) {
-      if (!broadcasts(size)) {
+    } else if (!surely(size == shorter[d]) && !broadcasts(shorter[d])) {
+      if (!broadcasts(size) && !expect(size == shorter[d])) {
         fail<ShapeError>("sizes {} and {} do not broadcast: they differ at dimension {}", a, b,
                          lead + d);
       }
-      size = shorter[d];
+      // Of two equal sizes, one that does not depend on data is the more useful.
+      if (broadcasts(size) || !depends_on_data(shorter[d])) size = shorter[d];
     }
   }
   return result;
@@ -177,10 +178,10 @@ Dims memory_order(int64_t rank, const SmallVector<const TensorType*, 3>& operand
 
 bool is_contiguous(const TensorType& type, MemoryFormat format) {
   const std::optional<Dims> order = order_of(format, type.dim());
-  return order && is_dense_in_order(type, *order).value();
+  return order && surely(is_dense_in_order(type, *order));
 }
 
-bool is_dense(const TensorType& type) { return is_dense_in_any_order(type).value(); }
+bool is_dense(const TensorType& type) { return surely(is_dense_in_any_order(type)); }
 
 bool may_overlap_itself(const TensorType& type) {
   const SymBool is_dense = is_dense_in_any_order(type);
@@ -194,7 +195,7 @@ bool may_overlap_itself(const TensorType& type) {
     steps_too_short = steps_too_short | ((size > 1) & (stride <= reach));
     reach += (size - 1) * stride;
   }
-  return (steps_too_short & ~is_dense).value();
+  return !surely(~steps_too_short | is_dense);
 }
 
 SymInt span(const TensorType& type) {

@@ -8,6 +8,7 @@
 #include "taper/ops/strided.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/symbolic/expect.h"
 #include "taper/tensor/operator.h"
 
 namespace taper::detail {
@@ -27,8 +28,8 @@ bool check_covers(FunctionalStorage& storage, const TensorType& layout) {
   const TensorType& known = storage.layout;
   const bool covers =
       !storage.is_partial ||
-      (layout.dtype == known.dtype && is_dense(known) && layout.offset >= known.offset &&
-       layout.offset + span(layout) <= known.offset + span(known));
+      (layout.dtype == known.dtype && is_dense(known) && surely(layout.offset >= known.offset) &&
+       surely(layout.offset + span(layout) <= known.offset + span(known)));
   storage.lacked_elements = storage.lacked_elements || !covers;
   return covers;
 }
@@ -46,7 +47,7 @@ Tensor reinterpret(const Tensor& image, DType dtype) {
 
 Tensor read_layout(FunctionalStorage& storage, const TensorType& layout) {
   if (identical(layout, storage.layout)) return storage.value;
-  if (numel(layout.sizes) == 0 || !check_covers(storage, layout))
+  if (surely(numel(layout.sizes) == 0) || !check_covers(storage, layout))
     return zeros(layout.sizes, layout.dtype);
   return read_image(reinterpret(image_of(storage), layout.dtype), storage.layout.offset, layout);
 }
@@ -56,7 +57,7 @@ void write_layout(FunctionalStorage& storage, const TensorType& layout, const Te
     storage.value = value;
     return;
   }
-  if (numel(layout.sizes) == 0 || !check_covers(storage, layout)) return;
+  if (surely(numel(layout.sizes) == 0) || !check_covers(storage, layout)) return;
   const SymInt& begin = storage.layout.offset;
   const Tensor old = image_of(storage);
   Tensor image =

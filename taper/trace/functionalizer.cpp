@@ -1,5 +1,8 @@
 #include "taper/trace/functionalizer.h"
 
+#include <algorithm>
+
+#include "taper/autograd/engine.h"
 #include "taper/base/fail.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/mutation.h"
@@ -89,6 +92,12 @@ Tensor Functionalizer::wrap(const Tensor& value, const TensorType& layout) const
   return wrap(value, layout, numel(layout.sizes) * itemsize(layout.dtype));
 }
 
+Tensor Functionalizer::wrap_result(const Tensor& value, const TensorType& layout) const {
+  Tensor wrapper = wrap(value, layout);
+  storage_of(wrapper)->region = open_regions_.back();
+  return wrapper;
+}
+
 Tensor Functionalizer::wrap_alias(const Tensor& wrapper, const TensorType& layout) const {
   return make_wrapper(*this, layout, wrapper.impl().storage, {storage_of(wrapper), layout});
 }
@@ -99,7 +108,21 @@ bool Functionalizer::owns(const Tensor& tensor) const {
 }
 
 Tensor Functionalizer::unwrap(const Tensor& wrapper) const {
-  return view_of(*this, wrapper).read();
+  FunctionalView& view = view_of(*this, wrapper);
+  if (view.storage()->region == open_regions_.back()) return view.read();
+  check_visible(wrapper);
+  // Reading a copy keeps this region's values out of a wrapper that outlives it.
+  return FunctionalView(view).read();
+}
+
+void Functionalizer::check_visible(const Tensor& wrapper) const {
+  const bool is_gradient_of_region = backward_depth() > 0 && open_regions_.size() > 1;
+  if (is_gradient_of_region || std::ranges::count(open_regions_, storage_of(wrapper)->region) != 0)
+    return;
+  fail<TraceError>(
+      "a tensor {} escaped from a branch of cond or from while_loop, and has no values outside it. "
+      "Return it from there instead of assigning it to a captured variable.",
+      to_string(type_of(wrapper)));
 }
 
 void Functionalizer::replace(const Tensor& wrapper, const Tensor& value) const {
@@ -132,7 +155,7 @@ Results Functionalizer::intercept(const Operator& op, Arguments arguments) {
   const TensorTypes types = op.infer(arguments);
   Results results =
       dispatch(op, map_tensors(arguments, [&](const Tensor& tensor) { return read(tensor); }));
-  for (size_t i = 0; i < results.size(); ++i) results[i] = wrap(results[i], types[i]);
+  for (size_t i = 0; i < results.size(); ++i) results[i] = wrap_result(results[i], types[i]);
   return results;
 }
 
@@ -142,6 +165,13 @@ void Functionalizer::mutate(const Operator& op, Arguments arguments) const {
     fail<TraceError>(
         "cannot mutate a plain tensor inside a functionalized function. Pass it as an argument "
         "instead of capturing it.");
+  }
+  if (storage_of(self)->region != open_regions_.back()) {
+    check_visible(self);
+    fail<TraceError>(
+        "a compiled cond or while_loop cannot change a tensor {} that was made outside the branch "
+        "or the iteration. Change a clone() and return it; copy_ the result afterwards if need be.",
+        to_string(type_of(self)));
   }
   if (&op == &write_operator()) {
     const auto* source = arguments[1].get_if<Tensor>();

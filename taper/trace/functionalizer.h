@@ -4,6 +4,7 @@
 // the slots below see only functions of values.
 
 #include <memory>
+#include <vector>
 
 #include "taper/tensor/dispatch.h"
 #include "taper/tensor/tensor_impl.h"
@@ -17,6 +18,8 @@ struct FunctionalStorage {
   Tensor value;
   uint64_t writes = 0;
   bool was_read = false;
+  /// The region in which an operator made it, or zero. See `Functionalizer::RegionScope`.
+  uint64_t region = 0;
 
   /// The storage holds more than `value`: it is an input's, which may be part of something larger.
   bool is_partial = false;
@@ -40,6 +43,9 @@ class Functionalizer final : public Interceptor {
   /// The same, for a dense layout that fills its storage.
   Tensor wrap(const Tensor& value, const TensorType& layout) const;
 
+  /// The same, for the result of a node, which belongs to the innermost open region.
+  Tensor wrap_result(const Tensor& value, const TensorType& layout) const;
+
   /// Another wrapper on the storage of `wrapper`, related to it only by their layouts.
   Tensor wrap_alias(const Tensor& wrapper, const TensorType& layout) const;
 
@@ -53,6 +59,24 @@ class Functionalizer final : public Interceptor {
 
   const std::shared_ptr<FunctionalStorage>& storage_of(const Tensor& wrapper) const;
 
+  /// The inside of a branch or a loop, which may not run. It cannot write to storages from outside,
+  /// and those that it makes cannot be read afterwards, except by its gradient.
+  class RegionScope {
+   public:
+    explicit RegionScope(Functionalizer& owner) : owner_(owner) {
+      owner.open_regions_.push_back(++owner.region_count_);
+    }
+    RegionScope(const RegionScope&) = delete;
+    RegionScope& operator=(const RegionScope&) = delete;
+    ~RegionScope() { owner_.open_regions_.pop_back(); }
+
+   private:
+    Functionalizer& owner_;
+  };
+
+  /// Throws TraceError for a wrapper that has outlived its region.
+  void check_visible(const Tensor& wrapper) const;
+
   bool keeps(const Operator& op, Arguments arguments) const override;
   Results intercept(const Operator& op, Arguments arguments) override;
 
@@ -62,6 +86,8 @@ class Functionalizer final : public Interceptor {
 
   uint64_t id_;
   uint64_t trace_id_;
+  std::vector<uint64_t> open_regions_ = {0};
+  uint64_t region_count_ = 0;
 };
 
 }  // namespace taper::detail

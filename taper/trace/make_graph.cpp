@@ -21,7 +21,7 @@ TracedGraph make_graph(const std::function<Tensors(const Tensors&)>& function,
     graph.inputs.push_back(buffer.value);
     traced.inputs.push_back(buffer_argument(buffer, trace->inputs.tensors[buffer.input].real));
   }
-  graph.nodes = trace->recording.cut(roots_of(graph, trace->checks()), {});
+  graph.nodes = trace->recording.cut(graph, trace->recording.effects());
   if (trace->seed_symbol) {
     const Draw first = reserve_draws(trace->draw_count);
     traced.symbols = {first.seed.value(), first.counter.value()};

@@ -2,14 +2,23 @@
 
 #include "taper/autograd/engine.h"
 #include "taper/base/fail.h"
+#include "taper/graph/control.h"
 #include "taper/ops/copy.h"
+#include "taper/ops/data_dependent.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/trace/assume.h"
 
 namespace taper::detail {
 
 Trace::Trace(WholeStorages whole_storages)
-    : functionalizer(id()), inputs(functionalizer, std::move(whole_storages), argument_symbols) {}
+    : functionalizer(id()), inputs(functionalizer, std::move(whole_storages), argument_symbols) {
+  shapes.set_check_recorder(
+      [this](const SymBool& condition, Fault fault, const GuardOrigin& origin) {
+        Node node = make_check(condition, fault, origin.operator_name);
+        node.location = origin.location;
+        recording.append(std::move(node));
+      });
+}
 
 Trace::Session::Session(Trace& trace)
     : capture_(Capture::current(), &trace),
@@ -37,6 +46,7 @@ Tensor Trace::output_value(const Tensor& proxy, const TensorType& type) {
 }
 
 Tensor Trace::storage_value(const Tensor& proxy) {
+  functionalizer.check_visible(proxy);
   const FunctionalStorage& storage = *functionalizer.storage_of(proxy);
   return with_type([&] { return storage.value; }, storage.layout);
 }
@@ -49,14 +59,6 @@ std::vector<Graph::Write> Trace::writes() const {
   return writes;
 }
 
-Tensors Trace::checks() const {
-  Tensors results;
-  for (size_t i = 0; i < recording.size(); ++i) {
-    if (recording[i].op->is_check) results.push_back(recording[i].results.front());
-  }
-  return results;
-}
-
 void Trace::assume(const void* key, Assumption assumption) {
   if (assumed_.insert(key).second) assumptions.push_back(std::move(assumption));
 }
@@ -65,13 +67,14 @@ const Tensor& Trace::proxy_for(const Tensor& real) {
   return inputs.proxy({.kind = Source::Kind::Captured, .captured = real}, real);
 }
 
-Draw Trace::next() {
+Draw Trace::next(int64_t count) {
   if (!seed_symbol) {
     seed_symbol = symbols.size();
     symbols.emplace_back(make_int_symbol("seed"));
     symbols.emplace_back(make_int_symbol("draws"));
   }
-  return {symbols[*seed_symbol].to_int(), symbols[*seed_symbol + 1].to_int() + draw_count++};
+  const int64_t earlier = std::exchange(draw_count, draw_count + count);
+  return {symbols[*seed_symbol].to_int(), symbols[*seed_symbol + 1].to_int() + earlier};
 }
 
 bool Trace::keeps(const Operator& op, Arguments arguments) const {
@@ -79,7 +82,24 @@ bool Trace::keeps(const Operator& op, Arguments arguments) const {
 }
 
 Results Trace::intercept(const Operator& op, Arguments arguments) {
-  return recording.add(op, arguments, backward_depth());
+  const bool is_item = &op == &item_operator();
+  const Node* node = recording.find(op, arguments, backward_depth());
+  if (node == nullptr) {
+    Node made = is_item ? make_item(arguments) : make_node(op, arguments);
+    made.backward_depth = backward_depth();
+    node = &recording.append(std::move(made));
+  }
+  if (is_item) answer_item(node->symbols.front());
+  return node->results;
+}
+
+Node Trace::make_item(Arguments arguments) {
+  Range range;
+  range.lower = unbox<std::optional<int64_t>>(arguments[1]).value_or(range.lower);
+  range.upper = unbox<std::optional<int64_t>>(arguments[2]).value_or(range.upper);
+  Node node = make_node(item_operator(), arguments);
+  node.symbols = {ShapeEnv::current()->make_data_symbol(arguments[0].tensor().dtype(), range)};
+  return node;
 }
 
 std::shared_ptr<Trace> trace_until_settled(const std::function<void(Trace&)>& run) {

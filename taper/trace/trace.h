@@ -58,8 +58,6 @@ class Trace final : Capture, DrawSource, Interceptor {
 
   /// What the inputs' buffers hold now, where that has changed.
   std::vector<Graph::Write> writes() const;
-  /// The results of the run-time checks recorded so far, which a graph must compute.
-  Tensors checks() const;
 
   void assume(const void* key, Assumption assumption);
 
@@ -76,15 +74,18 @@ class Trace final : Capture, DrawSource, Interceptor {
   /// The position of the generator's seed, followed by its counter, if anything draws.
   std::optional<size_t> seed_symbol;
   int64_t draw_count = 0;
+  /// For each region, two sequence numbers between which lie those of its history. See region.h.
+  std::vector<std::pair<uint64_t, uint64_t>> nested_histories;
   /// Held to reopen a trace that threads share.
   std::mutex mutex;
 
  private:
   const Tensor& proxy_for(const Tensor& real) override;
-  Draw next() override;
+  Draw next(int64_t count) override;
   bool keeps(const Operator& op, Arguments arguments) const override;
   Results intercept(const Operator& op, Arguments arguments) override;
 
+  Node make_item(Arguments arguments);
   Tensor with_type(const std::function<Tensor()>& value, const TensorType& type);
 
   std::unordered_set<const void*> assumed_;

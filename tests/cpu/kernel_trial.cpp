@@ -145,7 +145,7 @@ KernelTrial::Outcome KernelTrial::run(int64_t parts) const {
 
 void KernelTrial::expect_as_interpreted() const {
   const Outcome expected = run_with([&](std::span<void* const> buffers) {
-    return Interpreter(kernel()).run(buffers, arguments());
+    return loop::Interpreter(kernel()).run(buffers, arguments());
   });
   const auto kept_alive = compile_kernels(std::array{kernel()});
   for (const int64_t parts : {1, 3, 64}) {

@@ -26,6 +26,30 @@ Rows rearrange_rows() {
   };
 }
 
+Rows data_dependent_rows() {
+  const Input mask = given({2, 3}, {true, false, true, false, false, true});
+  const Input columns = given({3}, {true, false, true});
+  return {
+      {"nonzero", [](In x) { return nonzero(relu(x[0])); }, {real({2, 3})},
+       {{{3, 2}, {0, 0, 0, 2, 1, 2}}}, ReadsValues | TakesIntegers},
+      {"masked_select", [](In x) { return masked_select(x[0], x[1]); }, {real({2, 3}), columns},
+       {{{4}, {0.484375, 1.42188, -0.109375, 0.828125}}}, ReadsValues | TakesIntegers},
+      {"index_by_mask", [](In x) { return index(x[0], {x[1]}); }, {real({2, 3}), mask},
+       {{{3}, {0.484375, 1.42188, 0.828125}}}, ReadsValues | TakesIntegers},
+      {"index_by_mask_and_positions", [](In x) { return index(x[0], {x[1], x[2]}); },
+       {real({2, 3}), given({2, 1}, {1, 0}), columns},
+       {{{2, 2}, {-0.109375, 0.828125, 0.484375, 1.42188}}}, ReadsValues},
+      {"index_put_by_mask", [](In x) { return index_put(x[0], {{}, x[2]}, x[1], true); },
+       {real({2, 3}), real({2}), columns},
+       {{{2, 3}, {2.125, -1.04688, 1.53125, 1.53125, -1.64062, 0.9375}}}, ReadsValues},
+      {"index_put_number_by_mask", [](In x) { return index_put(x[0], {x[2]}, x[1]); },
+       {real({2, 3}), real({}), given({2}, {false, true})},
+       {{{2, 3}, {0.484375, -1.04688, 1.42188, 1.64062, 1.64062, 1.64062}}}, TakesIntegers},
+      {"item", [](In x) { return narrow(x[0], 0, 1, item(x[1]).to_int()) * item(x[1]); },
+       {real({4}), given({1}, {2})}, {{{2}, {-2.09375, 2.84375}}}, ReadsValues | TakesIntegers},
+  };
+}
+
 Rows indexing_rows() {
   return {
       {"embedding", [](In x) { return embedding(x[0], x[1]); },

@@ -59,7 +59,7 @@ TEST(Indexing, the_padding_row_gets_no_gradient) {
 
 TEST(Indexing, bad_arguments_are_named) {
   const Tensor x = ones({2, 3});
-  expect_error<DTypeError>([&] { index(x, {x > 0}); }, "For a mask, use where or masked_fill");
+  expect_error<DTypeError>([&] { gather(x, 0, x > 0); }, "only index and index_put take a mask");
   expect_error<DTypeError>([&] { embedding(x, ones({1})); }, "embedding: the index is float32");
   expect_error<ShapeError>([&] { gather(x, 1, tensor({0})); }, "as many dimensions");
   expect_error<ShapeError>([&] { gather(x, 1, zeros({3, 1}, DType::Int64)); }, "in dimension 0");

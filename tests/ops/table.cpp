@@ -38,6 +38,7 @@ const std::vector<Family>& families() {
                                           {"convolution", convolution_rows},
                                           {"copy", copy_rows},
                                           {"creation", creation_rows},
+                                          {"data_dependent", data_dependent_rows},
                                           {"indexing", indexing_rows},
                                           {"logic", logic_rows},
                                           {"loss", loss_rows},

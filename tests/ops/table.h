@@ -44,6 +44,7 @@ enum Traits : uint8_t {
   ReadsLayout = 4,    // The result depends on the input's strides.
   Float64Only = 8,
   CutsGradient = 16,  // The gradient is not that of the values.
+  ReadsValues = 32,   // Its sizes or numbers depend on its inputs' values.
 };
 
 constexpr Traits operator|(Traits a, Traits b) { return static_cast<Traits>(+a | +b); }
@@ -104,6 +105,7 @@ Rows channel_norm_rows();
 Rows convolution_rows();
 Rows copy_rows();
 Rows creation_rows();
+Rows data_dependent_rows();
 Rows indexing_rows();
 Rows logic_rows();
 Rows loss_rows();

@@ -6,6 +6,7 @@
 #include "taper/autograd/grad.h"
 #include "taper/autograd/gradcheck.h"
 #include "taper/compile/compile.h"
+#include "taper/compile/segmented_program.h"
 #include "taper/cpu/backend.h"
 #include "taper/ops/registry.h"
 #include "taper/trace/make_graph.h"
@@ -252,8 +253,12 @@ TEST_P(Table, compiled_agrees_with_eager) {
 TEST_P(Table, generated_code_agrees_with_the_loop_interpreter) {
   for_each_row(NoTraits, [](const Row& row) {
     const auto [graph, inputs, symbols] = detail::make_graph(row.function, usual_inputs(row));
-    expect_all_close(detail::default_backend().compile(graph)->run(inputs, symbols),
-                     detail::cpu::compile_interpreted(graph)->run(inputs, symbols));
+    const auto results_of = [&](const detail::SegmentedProgram& program) {
+      detail::Words words(symbols.begin(), symbols.end());
+      return program.run(inputs, words);
+    };
+    expect_all_close(results_of(detail::SegmentedProgram(graph)),
+                     results_of({graph, detail::cpu::compile_interpreted}));
   });
 }
 
@@ -265,8 +270,9 @@ TEST(Registry, every_operator_is_reached_by_a_row) {
   for (const Family& family : families()) {
     for (const Row& row : family.rows()) {
       // Fake inputs make the same calls without compiling their kernels.
-      const Tensors inputs = transformed(
-          row.make_inputs(), [](const Tensor& x) { return detail::make_fake(detail::type_of(x)); });
+      const Tensors inputs = transformed(row.make_inputs(), [&](const Tensor& x) {
+        return row.has(ReadsValues) ? x : detail::make_fake(detail::type_of(x));
+      });
       const auto calls = Recorder::calls_of([&] {
         row.function(inputs);
         gradients(row.function(with_grad(inputs)), inputs);
