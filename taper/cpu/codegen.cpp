@@ -1,7 +1,5 @@
 #include "taper/cpu/codegen.h"
 
-#include <llvm/IR/Module.h>
-
 #include <map>
 
 #include "taper/cpu/vector_builder.h"
@@ -211,7 +209,7 @@ class KernelEmitter {
       indexer_.define(axis.symbol, position, depth);
       if (strip.width == 1) return body(which);
       Value* mask =
-          strip.is_masked ? mask_of(ir_.CreateSub(extent, position), strip.width) : nullptr;
+          strip.is_masked ? ir_.first_lanes(ir_.CreateSub(extent, position), strip.width) : nullptr;
       indexer_.set_lanes({axis.symbol, strip.width, mask});
       body(which);
       indexer_.set_lanes({});
@@ -226,11 +224,6 @@ class KernelEmitter {
     ir_.when(ir_.CreateICmpSLT(begin, main_end), [&] { loop(0, begin, main_end); });
     ir_.when(ir_.CreateICmpSLT(tail, end),
              [&] { strips[0].width == strips[1].width ? step(1, tail) : loop(1, tail, extent); });
-  }
-
-  Value* mask_of(Value* remaining, int width) {
-    Value* active = ir_.CreateTrunc(min(remaining, ir_.int64(width)), ir_.getInt32Ty());
-    return ir_.CreateICmpSLT(ir_.lane_numbers(DType::Int32, width), ir_.broadcast(active, width));
   }
 
   void emit_phases() {
@@ -379,16 +372,8 @@ class KernelEmitter {
 
 }  // namespace
 
-llvm::Function& emit_kernel(llvm::Module& module, const loop::Kernel& kernel, Isa isa) {
-  llvm::IRBuilder<> types(module.getContext());
-  llvm::Type* pointer = types.getPtrTy();
-  llvm::Type* word = types.getInt64Ty();
-  llvm::Function* function = llvm::Function::Create(
-      llvm::FunctionType::get(types.getVoidTy(), {pointer, pointer, word, word, pointer}, false),
-      llvm::Function::ExternalLinkage, entry_symbol, module);
-  function->setDoesNotThrow();
-  KernelEmitter(*function, kernel, isa).emit();
-  return *function;
+void emit_kernel(llvm::Function& function, const loop::Kernel& kernel, Isa isa) {
+  KernelEmitter(function, kernel, isa).emit();
 }
 
 }  // namespace taper::detail::cpu

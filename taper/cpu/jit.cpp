@@ -15,13 +15,14 @@
 #include <mutex>
 
 #include "taper/base/fail.h"
-#include "taper/cpu/codegen.h"
 #include "taper/cpu/math_library.h"
 
 namespace taper::detail::cpu {
 namespace {
 
 namespace orc = llvm::orc;
+
+constexpr std::string_view entry_symbol = "kernel";
 
 // The IR arrives vectorized and with its loops in final form, so cleaning up is all that is left.
 constexpr std::string_view pipeline =
@@ -79,6 +80,18 @@ class MachinePool {
   std::mutex mutex_;
   std::multimap<Isa, std::unique_ptr<llvm::TargetMachine>> idle_;
 };
+
+llvm::Function& declare_entry(llvm::Module& module) {
+  llvm::LLVMContext& context = module.getContext();
+  llvm::Type* pointer = llvm::PointerType::getUnqual(context);
+  llvm::Type* word = llvm::Type::getInt64Ty(context);
+  llvm::FunctionType* type = llvm::FunctionType::get(
+      llvm::Type::getVoidTy(context), {pointer, pointer, word, word, pointer}, false);
+  llvm::Function* function =
+      llvm::Function::Create(type, llvm::Function::ExternalLinkage, entry_symbol, module);
+  function->setDoesNotThrow();
+  return *function;
+}
 
 void optimize(llvm::Function& function, llvm::TargetMachine& machine) {
   llvm::LoopAnalysisManager loops;
@@ -159,7 +172,7 @@ std::string describe_target(Isa isa) {
   return fmt::format("{} tuned for {}", name_of(isa), std::string_view(host_cpu()));
 }
 
-std::string compile_object(const loop::Kernel& kernel, Isa isa) {
+std::string compile_object(const Routine& routine, Isa isa) {
   std::unique_ptr<llvm::TargetMachine> machine = MachinePool::instance().take(isa);
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
@@ -167,12 +180,13 @@ std::string compile_object(const loop::Kernel& kernel, Isa isa) {
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
 
-  llvm::Function& function = emit_kernel(module, kernel, isa);
+  llvm::Function& function = declare_entry(module);
+  routine.emit(function, isa);
   function.addFnAttr("tune-cpu", host_cpu());
   function.addFnAttr("prefer-vector-width", std::to_string(8 * register_bytes(isa)));
   std::string problems;
   if (llvm::raw_string_ostream out(problems); llvm::verifyFunction(function, &out)) {
-    fail<InternalError>("generated invalid LLVM IR: {}\n{}", problems, to_string(kernel));
+    fail<InternalError>("generated invalid LLVM IR: {}\n{}", problems, routine.text);
   }
   optimize(function, *machine);
   std::string object = check(orc::SimpleCompiler(*machine)(module))->getBuffer().str();

@@ -11,11 +11,11 @@
 
 namespace taper::detail::cpu {
 
-/// Everything besides the kernel and this library's build that `compile_object` depends on.
+/// Everything besides the routine and this library's build that `compile_object` depends on.
 std::string describe_target(Isa isa);
 
-/// The bytes of a relocatable object file, for a verified kernel.
-std::string compile_object(const loop::Kernel& kernel, Isa isa);
+/// The bytes of a relocatable object file.
+std::string compile_object(const Routine& routine, Isa isa);
 
 /// Links an object into the process.
 std::shared_ptr<const MachineCode> load_object(std::string_view object);

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "taper/cpu/codegen.h"
 #include "taper/cpu/disk_cache.h"
 #include "taper/cpu/jit.h"
 
@@ -52,22 +53,21 @@ class LiveKernels {
   size_t next_sweep_ = 0;
 };
 
-// One distinct kernel of a call.
+// One distinct routine of a call.
 struct Job {
-  const loop::Kernel* kernel = nullptr;
+  const Routine* routine = nullptr;
   Code code;
   std::exception_ptr error;
 };
 using Jobs = std::unordered_map<std::string, Job>;
 
-Code load_or_compile(const std::string& key, const loop::Kernel& kernel, Isa isa,
+Code load_or_compile(const std::string& key, const Routine& routine, Isa isa,
                      const DiskCache& disk) {
-  verify(kernel);
   if (const std::optional<std::string> object = disk.find(key)) {
     ++loaded_count;
     return load_object(*object);
   }
-  const std::string object = compile_object(kernel, isa);
+  const std::string object = compile_object(routine, isa);
   ++compiled_count;
   Code code = load_object(object);
   disk.insert(key, object);
@@ -84,7 +84,7 @@ void run_jobs(std::vector<Jobs::value_type*> jobs, Isa isa) {
   for (int i = 0; i < count; ++i) {
     auto& [key, job] = *jobs[i];
     try {
-      job.code = LiveKernels::instance().insert(key, load_or_compile(key, *job.kernel, isa, disk));
+      job.code = LiveKernels::instance().insert(key, load_or_compile(key, *job.routine, isa, disk));
     } catch (...) {
       job.error = std::current_exception();
     }
@@ -93,26 +93,37 @@ void run_jobs(std::vector<Jobs::value_type*> jobs, Isa isa) {
 
 }  // namespace
 
-std::vector<Code> compile_kernels(std::span<const loop::Kernel> kernels) {
+std::vector<Code> compile_routines(std::span<const Routine> routines) {
   const Isa isa = selected_isa();
   const std::string target = describe_target(isa) + "\n";
   Jobs jobs;
-  std::vector<const Job*> job_of_kernel;
+  std::vector<const Job*> job_of_routine;
   std::vector<Jobs::value_type*> missing;
-  for (const loop::Kernel& kernel : kernels) {
-    const auto [entry, is_new] = jobs.try_emplace(target + to_string(kernel), Job{&kernel});
-    job_of_kernel.push_back(&entry->second);
+  for (const Routine& routine : routines) {
+    const auto [entry, is_new] = jobs.try_emplace(target + routine.text, Job{&routine});
+    job_of_routine.push_back(&entry->second);
     if (is_new) entry->second.code = LiveKernels::instance().find(entry->first);
     if (is_new && entry->second.code == nullptr) missing.push_back(&*entry);
   }
   if (!missing.empty()) run_jobs(std::move(missing), isa);
 
   std::vector<Code> codes;
-  for (const Job* job : job_of_kernel) {
+  for (const Job* job : job_of_routine) {
     if (job->error) std::rethrow_exception(job->error);
     codes.push_back(job->code);
   }
   return codes;
+}
+
+std::vector<Code> compile_kernels(std::span<const loop::Kernel> kernels) {
+  std::vector<Routine> routines;
+  for (const loop::Kernel& kernel : kernels) {
+    routines.push_back({to_string(kernel), [&kernel](llvm::Function& function, Isa isa) {
+                          verify(kernel);
+                          emit_kernel(function, kernel, isa);
+                        }});
+  }
+  return compile_routines(routines);
 }
 
 KernelCounters kernel_counters() { return {compiled_count, loaded_count}; }

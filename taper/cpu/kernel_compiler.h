@@ -1,12 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "taper/cpu/isa.h"
 #include "taper/loop/kernel.h"
 #include "taper/symbolic/evaluator.h"
+
+namespace llvm {
+class Function;
+}
 
 namespace taper::detail::cpu {
 
@@ -21,8 +28,17 @@ struct MachineCode {
   KernelEntry entry = nullptr;
 };
 
-/// Compiles kernels for this CPU, several at a time. A kernel that is alive in the process is
-/// shared, and one in the disk cache is loaded. Any thread may call this.
+/// The source of a KernelEntry.
+struct Routine {
+  /// Two routines with the same text can stand for each other.
+  std::string text;
+  /// Writes the function's body.
+  std::function<void(llvm::Function&, Isa)> emit;
+};
+
+/// Compiles for this CPU, several at a time. Code that is alive in the process is shared, and code
+/// in the disk cache is loaded. Any thread may call these.
+std::vector<std::shared_ptr<const MachineCode>> compile_routines(std::span<const Routine> routines);
 std::vector<std::shared_ptr<const MachineCode>> compile_kernels(
     std::span<const loop::Kernel> kernels);
 

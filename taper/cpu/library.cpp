@@ -5,7 +5,10 @@
 namespace taper::detail::cpu {
 
 const Library* find_library(const Operator& op) {
-  static constexpr std::array libraries = {&matmul_library, &correlation_input_library,
+  static constexpr std::array libraries = {&matmul_library,
+                                           &attention_library,
+                                           &attention_backward_library,
+                                           &correlation_input_library,
                                            &correlation_output_library,
                                            &correlation_weight_library};
   for (const Library* library : libraries) {

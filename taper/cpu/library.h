@@ -33,6 +33,8 @@ struct Library {
 /// Null if there is none for the operator.
 const Library* find_library(const Operator& op);
 
+extern const Library attention_backward_library;
+extern const Library attention_library;
 extern const Library correlation_input_library;
 extern const Library correlation_output_library;
 extern const Library correlation_weight_library;

@@ -42,6 +42,16 @@ Value* VectorBuilder::lane_numbers(DType dtype, int width) {
   return CreateStepVector(type_of(dtype, width));
 }
 
+Value* VectorBuilder::first_lanes(Value* count, int width) {
+  Value* active = CreateBinaryIntrinsic(llvm::Intrinsic::smin, count, int64(width));
+  return CreateICmpSLT(lane_numbers(DType::Int32, width),
+                       broadcast(CreateTrunc(active, getInt32Ty()), width));
+}
+
+Value* VectorBuilder::multiply_add(Value* a, Value* b, Value* c) {
+  return isa_ == Isa::Sse ? CreateFAdd(CreateFMul(a, b), c) : CreateFMA(a, b, c);
+}
+
 Value* VectorBuilder::broadcast(Value* value, int width) {
   return width_of(value) == width ? value : CreateVectorSplat(width, value);
 }

@@ -28,6 +28,11 @@ class VectorBuilder : public llvm::IRBuilder<> {
   static Value* like(const Value* other, double number);
   /// 0, 1, 2, ...
   Value* lane_numbers(DType dtype, int width);
+  /// A mask of the lanes below the int64 `count`, which is not negative.
+  Value* first_lanes(Value* count, int width);
+  /// Fused wherever the instruction set allows. Never llvm.fmuladd, which may fuse in one kernel
+  /// and not in another.
+  Value* multiply_add(Value* a, Value* b, Value* c);
 
   Value* broadcast(Value* value, int width);
   /// Broadcasts scalars to the width of any vector among them.

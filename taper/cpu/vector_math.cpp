@@ -118,11 +118,7 @@ class InlineMath {
     return ir_.CreateSelect(ir_.CreateFCmpOGT(x, number(limit)), number(limit), x);
   }
 
-  // Never llvm.fmuladd, which may fuse in one kernel and not in another.
-  Value* fma(Value* a, Value* b, Value* c) {
-    if (ir_.isa() == Isa::Sse) return ir_.CreateFAdd(ir_.CreateFMul(a, b), c);
-    return ir_.CreateFMA(a, b, c);
-  }
+  Value* fma(Value* a, Value* b, Value* c) { return ir_.multiply_add(a, b, c); }
 
   // Horner's rule in x^2 over pairs of terms, since these functions wait on their longest chain.
   Value* polynomial(Value* x, std::span<const float> coefficients) {

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "tests/loop/kernel_draft.h"
+#include "taper/loop/draft.h"
 
 namespace taper::detail::cpu {
 

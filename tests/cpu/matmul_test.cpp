@@ -54,7 +54,7 @@ TEST(Matmul, products_large_enough_for_threads_are_exact) {
   check_layouts(5, 50, 60, 70, DType::Float32);
 }
 
-TEST(Matmul, other_dtypes_take_the_library_or_loops) {
+TEST(Matmul, other_dtypes_take_tiles_the_library_or_loops) {
   for (const DType dtype : {DType::BFloat16, DType::Float64}) check_layouts(2, 5, 7, 19, dtype);
   check_layouts(2, 1, 7, 1, DType::BFloat16);
 }

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "tests/loop/kernel_draft.h"
+#include "taper/loop/draft.h"
 
 namespace taper::detail::loop {
 namespace {

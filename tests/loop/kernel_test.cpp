@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "taper/base/error.h"
-#include "tests/loop/kernel_draft.h"
+#include "taper/loop/draft.h"
 
 namespace taper::detail::loop {
 namespace {

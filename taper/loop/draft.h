@@ -23,7 +23,7 @@ class KernelDraft {
   }
 
   /// A parameter that is known not to be negative.
-  SymInt size(int64_t value) {
+  SymInt size(int64_t value = 0) {
     arguments_.push_back(value);
     return kernel_.parameters.emplace_back(make_int_symbol("n", {.lower = 0})).to_int();
   }

@@ -1,0 +1,43 @@
+#pragma once
+
+// The last two dimensions of a tensor in memory.
+
+#include <algorithm>
+
+#include "taper/cpu/library.h"
+
+namespace taper::detail::cpu {
+
+constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
+
+/// Strides count bytes.
+struct Matrix {
+  std::byte* data = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t row_stride = 0;
+  int64_t column_stride = 0;
+
+  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+
+  /// At most `count` rows, from `first` on.
+  Matrix row_block(int64_t first, int64_t count) const {
+    return {data + (first * row_stride), std::min(count, rows - first), columns, row_stride,
+            column_stride};
+  }
+
+  Matrix column_block(int64_t first, int64_t count) const {
+    return transposed().row_block(first, count).transposed();
+  }
+};
+
+/// How many matrices a tensor holds, and the one at a row-major position among them.
+int64_t matrix_count(const TensorType& type);
+Matrix matrix_at(const RawTensor& tensor, int64_t position);
+
+/// Whether the rows or the columns are runs of neighbouring elements that do not overlap, for all
+/// values of the symbols.
+bool consists_of_runs(const TensorType& type);
+
+}  // namespace taper::detail::cpu

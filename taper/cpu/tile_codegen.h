@@ -1,0 +1,42 @@
+#pragma once
+
+// The innermost loops of matrix products, which the loop IR cannot express because they keep a
+// whole tile in registers. Their strides count bytes.
+
+#include "taper/cpu/isa.h"
+#include "taper/cpu/kernel_compiler.h"
+
+namespace taper::detail::cpu {
+
+/// A tile has this many rows, and as many vectors in each as leave registers for the operands.
+inline constexpr int tile_rows = 6;
+constexpr int vectors_per_panel(Isa isa) { return isa == Isa::Avx512 ? 4 : 2; }
+
+/// The parameters of `tile_product`, whose buffers are `a`, `b` and `c`. No size is zero.
+struct TileProduct {
+  Word rows = 0;
+  Word depth = 0;
+  Word last_lanes = 0;  // How many columns the last vector holds.
+  Word a_row_stride = 0;
+  Word a_column_stride = 0;
+  Word c_row_stride = 0;
+  Word accumulates = 0;
+};
+
+/// `c = a @ b` or `c += a @ b`, where `b` is the first `vectors` of one packed panel.
+Routine tile_product(DType dtype, int vectors);
+
+/// The parameters of the packing routines, whose buffers are the source and the target. The target
+/// has room for whole vectors in both directions. No size is zero.
+struct TilePacking {
+  Word rows = 0;
+  Word columns = 0;
+  Word source_stride = 0;  // The one that is not a single element.
+  Word row_stride = 0;
+  Word panel_stride = 0;
+};
+
+Routine packing_of_rows(DType dtype);
+Routine packing_of_columns(DType dtype);
+
+}  // namespace taper::detail::cpu

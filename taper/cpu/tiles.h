@@ -1,0 +1,55 @@
+#pragma once
+
+// Products of blocks that fit a cache, on one thread, in float32 or float64.
+
+#include <memory>
+#include <vector>
+
+#include "taper/cpu/kernel_compiler.h"
+#include "taper/cpu/matrix.h"
+
+namespace taper::detail::cpu {
+
+/// A right factor, copied so that each panel of columns lies row after row.
+struct Panels {
+  std::byte* data = nullptr;
+  int64_t panel_stride = 0;  // In bytes.
+};
+
+enum class Accumulate : bool { No, Yes };
+
+/// Matrices that are copied have a row or a column stride of one element.
+class Tiles {
+ public:
+  /// Compiles the routines for the selected instruction set.
+  explicit Tiles(DType dtype);
+  /// The process's own.
+  static const Tiles& of(DType dtype);
+
+  int64_t item_bytes() const { return item_; }
+  int64_t lanes() const { return lanes_; }
+  int64_t panel_width() const { return panel_width_; }
+
+  /// The memory that `pack` and `row_major` need.
+  size_t bytes_for(int64_t rows, int64_t columns) const;
+
+  /// An unfilled matrix in `memory`, whose rows do not compete for the same sets of a cache.
+  Matrix row_major(int64_t rows, int64_t columns, std::byte* memory) const;
+  Matrix copy(const Matrix& source, std::byte* memory) const;
+  Panels pack(const Matrix& source, std::byte* memory) const;
+
+  /// Stores or adds `a @ b` to the row-major `c`, using as much of `b` as their sizes call for.
+  void multiply(const Matrix& a, const Panels& b, const Matrix& c, Accumulate accumulate) const;
+
+ private:
+  void fill(const Matrix& source, std::byte* target, int64_t row_stride,
+            int64_t panel_stride) const;
+
+  int64_t item_;
+  int64_t lanes_;
+  int64_t panel_width_;
+  /// The two packings, and then the products by rising width.
+  std::vector<std::shared_ptr<const MachineCode>> code_;
+};
+
+}  // namespace taper::detail::cpu
