@@ -86,8 +86,11 @@ struct Pow : Binary<Pow, Domain::Numbers>, Applies<Op::Pow> {
       return where(exponent == 0, 0, grad * (exponent * pow(x, exponent - 1)));
     }
     const SymFloat exponent = e.scalar().to_float();
-    if (exponent == 0.0) return zeros_like(grad);
-    return grad * (exponent * pow(x, exponent - 1.0));
+    if (surely(exponent == 0.0)) return zeros_like(grad);
+    if (!depends_on_data(exponent)) return grad * (exponent * pow(x, exponent - 1.0));
+    // Zero stays zero, as x ^ -1 could put NaN into higher derivatives.
+    const SymFloat lowered = exponent - Scalar(exponent != 0.0).to_float();
+    return where(scalar_tensor(exponent == 0.0), 0, grad * (exponent * pow(x, lowered)));
   }
 
   static Tensor exponent_gradient(const Tensor& grad, const Operand& x, const Tensor& e,

@@ -1,5 +1,6 @@
 #include "taper/ops/channel_norm.h"
 
+#include "taper/ops/creation.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/row_norm.h"
 #include "taper/ops/spatial.h"
@@ -36,7 +37,7 @@ void check_input(const Tensor& x) {
 
 void check_per_channel(const Tensor& values, std::string_view role, const Tensor& x) {
   if (!values.defined()) return;
-  if (values.dim() != 1 || values.size(0) != x.size(1)) {
+  if (values.dim() != 1 || !expect(values.size(0) == x.size(1))) {
     fail<ShapeError>("{} {} must have one element for each of the {} channels of the input {}.",
                      role, values.sizes(), x.size(1), x.sizes());
   }
@@ -68,8 +69,11 @@ struct BatchNorm {
     }
   }
 
-  static void update(const Tensor& running, const Tensor& batch, double momentum) {
-    copy_(running, lerp(widen(running), view(batch, running.sizes()), momentum));
+  static void update(const Tensor& running, const Tensor& batch, double momentum,
+                     const SymInt& count) {
+    const Tensor moved = lerp(widen(running), view(batch, running.sizes()), momentum);
+    // An empty batch has no statistics.
+    copy_(running, always(count != 0) ? moved : where(scalar_tensor(count != 0), moved, running));
   }
 
   static Tensor train(const Tensor& x, const Tensor& weight, const Tensor& bias,
@@ -77,17 +81,17 @@ struct BatchNorm {
     Dims dims = dim_range(1, x.dim());
     dims.front() = 0;
     const SymInt count = x.size(0) * numel(spatial_sizes(x, x.dim() - 2));
-    if (count == 1) {
+    if (!expect(count != 1, Fault::Value)) {
       fail<ValueError>(
           "training needs more than one value for each channel, but the input is {}. "
           "Use a larger batch, or eval().",
           x.sizes());
     }
     const auto [y, mean, variance] = call<Standardize>(x, dims, weight, bias, eps);
-    if (running.mean.defined() && count != 0) {
+    if (running.mean.defined() && !always(count == 0)) {
       const NoGrad no_grad;
-      update(running.mean, mean, momentum);
-      update(running.variance, variance * (SymFloat(count) / SymFloat(count - 1)), momentum);
+      update(running.mean, mean, momentum, count);
+      update(running.variance, variance * (SymFloat(count) / SymFloat(count - 1)), momentum, count);
     }
     return y;
   }
@@ -124,7 +128,7 @@ struct GroupNorm {
   static Tensor body(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias,
                      double eps, bool /*cudnn_enabled*/) {
     check_input(x);
-    if (groups < 1 || x.size(1) % groups != 0) {
+    if (groups < 1 || !expect(x.size(1) % groups == 0)) {
       fail<ShapeError>("the {} channels of the input {} do not split into {} equal groups.",
                        x.size(1), x.sizes(), groups);
     }

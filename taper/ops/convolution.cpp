@@ -18,12 +18,12 @@ void check_weight(const Tensor& weight, int64_t rank, int64_t groups) {
                      weight.sizes(), rank);
   }
   if (groups < 1) fail<ValueError>("groups is {}, but must be at least 1.", groups);
-  if (weight.size(0) % groups != 0) {
+  if (!expect(weight.size(0) % groups == 0)) {
     fail<ShapeError>("the first size of the weight {} must be a multiple of the {} groups.",
                      weight.sizes(), groups);
   }
   for (const SymInt& size : spatial_sizes(weight, rank)) {
-    if (size == 0) fail<ShapeError>("the weight {} has an empty kernel.", weight.sizes());
+    if (!expect(size != 0)) fail<ShapeError>("the weight {} has an empty kernel.", weight.sizes());
   }
 }
 
@@ -34,7 +34,7 @@ void check_operands(const Tensor& x, const Tensor& weight, const Tensor& bias, i
   SymInt in = weight.size(1) * groups;
   SymInt out = weight.size(0);
   if (transposed == Transposed::Yes) std::swap(in, out);
-  if (x.size(-rank - 1) != in) {
+  if (!expect(x.size(-rank - 1) == in)) {
     fail<ShapeError>(
         "input {} has {} channels, but weight {} with groups={} takes {}. Weights are {}, and "
         "channels come before the spatial dimensions.",
@@ -45,7 +45,7 @@ void check_operands(const Tensor& x, const Tensor& weight, const Tensor& bias, i
   if (x.dtype() == DType::Bool) fail<DTypeError>("cannot convolve bools. Convert them with to().");
   if (!bias.defined()) return;
   check_same_dtype(x, "the input", bias, "the bias");
-  if (bias.dim() != 1 || bias.size(0) != out) {
+  if (bias.dim() != 1 || !expect(bias.size(0) == out)) {
     fail<ShapeError>("the bias {} must have one element for each of the {} output channels.",
                      bias.sizes(), out);
   }
@@ -99,7 +99,7 @@ Tensor transposed_product(const Tensor& x, const Tensor& weight, Sliding sliding
     const SymInt size = ((x.size(2 + d) - 1) * sliding.stride[d]) +
                         sliding.reach(d, weight.size(2 + d)) + output_padding[d] -
                         (SymInt(sliding.before[d]) * 2);
-    if (size < 1) {
+    if (!expect(size >= 1)) {
       fail<ShapeError>("padding {} leaves nothing of the result for input {} and weight {}.",
                        sliding.before, x.sizes(), weight.sizes());
     }

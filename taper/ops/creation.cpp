@@ -1,8 +1,10 @@
 #include "taper/ops/creation.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "taper/ops/infix.h"
+#include "taper/ops/rearrange.h"
 #include "taper/ops/support.h"
 #include "taper/tensor/capture.h"
 
@@ -211,6 +213,11 @@ Tensor tensor(const std::vector<Scalar>& values, const Shape& sizes, OptionalDTy
   DType inferred = values.empty() ? DType::Float32 : DType::Bool;
   for (const Scalar& value : values) inferred = promote_types(inferred, default_dtype(value));
   const DType dtype = requested.value_or(inferred);
+  if (std::ranges::any_of(values, depends_on_data)) {
+    Tensors elements;
+    for (const Scalar& value : values) elements.push_back(scalar_tensor(value, dtype));
+    return view(stack(elements), sizes);
+  }
   return literal(values.size(), sizes, dtype, [&](void* elements) {
     visit_dtype(dtype, [&]<class T>(T /*zero*/) {
       T* next = static_cast<T*>(elements);

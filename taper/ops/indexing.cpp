@@ -322,7 +322,7 @@ Tensor embedding(const Tensor& weight, const Tensor& indices, std::optional<int6
   int64_t padding_row = -1;
   if (padding_idx) {
     const SymInt rows = weight.size(0);
-    if (*padding_idx < -rows || *padding_idx >= rows) {
+    if (!expect((*padding_idx >= -rows) & (*padding_idx < rows), Fault::Index)) {
       fail<IndexError>("embedding: padding_idx {} is not one of the {} rows.", *padding_idx, rows);
     }
     padding_row = *padding_idx < 0 ? (rows + *padding_idx).value() : *padding_idx;

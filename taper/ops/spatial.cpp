@@ -45,7 +45,8 @@ void check_spatial(const Tensor& x, int64_t rank) {
         x.sizes(), rank + 2, rank + 1);
   }
   for (const SymInt& size : spatial_sizes(x, rank)) {
-    if (size == 0) fail<ShapeError>("the input {} has an empty spatial dimension.", x.sizes());
+    if (!expect(size != 0))
+      fail<ShapeError>("the input {} has an empty spatial dimension.", x.sizes());
   }
 }
 
@@ -75,7 +76,7 @@ Shape Sliding::places(const Shape& sizes, const Shape& kernel) const {
   Shape counts;
   for (int64_t d = 0; d < rank(); ++d) {
     const SymInt room = sizes[d] + before[d] + after[d] - reach(d, kernel[d]);
-    if (room < 0) {
+    if (!expect(room >= 0)) {
       fail<ShapeError>(
           "the kernel {} with dilation {} does not fit the spatial sizes {} with padding {}. "
           "Use a larger input or more padding.",

@@ -10,8 +10,7 @@
 #include "taper/ops/registry.h"
 #include "taper/ops/ternary.h"
 #include "taper/ops/views.h"
-#include "taper/symbolic/algebra.h"
-#include "taper/symbolic/expect.h"
+#include "taper/symbolic/shape_env.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper {
@@ -275,7 +274,7 @@ Tensor write_image(const Tensor& image, const SymInt& begin, const TensorType& l
 }
 
 Tensor gradient_between_layouts(const Tensor& grad, const TensorType& from, const TensorType& to) {
-  if (surely(numel(from.sizes) == 0) || surely(numel(to.sizes) == 0))
+  if (is_implied(numel(from.sizes) == 0) || is_implied(numel(to.sizes) == 0))
     return zeros(to.sizes, grad.dtype());
   const Stretch stretch = stretch_over(from, to);
   const auto carry = [&](const Tensor& values, const TensorType& layout) {
@@ -289,7 +288,7 @@ Tensor gradient_between_layouts(const Tensor& grad, const TensorType& from, cons
 
 Tensor write_part(const Tensor& whole, const TensorType& layout, const TensorType& part,
                   const Tensor& values) {
-  if (surely(numel(part.sizes) == 0)) return whole;
+  if (is_implied(numel(part.sizes) == 0)) return whole;
   const Stretch stretch = stretch_over(layout, part);
   const Tensor image = write_image(image_of(whole, layout, stretch), stretch.begin, part, values);
   return read_image(image, stretch.begin, layout);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "taper/ops/creation.h"
+#include "taper/symbolic/shape_env.h"
 
 namespace taper::detail {
 namespace {
@@ -67,7 +68,8 @@ void check_broadcasts_to(const Tensor& x, std::string_view role, const Shape& si
   const int64_t added = static_cast<int64_t>(sizes.size()) - x.dim();
   bool fits = added >= 0;
   for (int64_t d = 0; fits && d < x.dim(); ++d) {
-    fits = always(x.size(d) == 1) || expect(x.size(d) == sizes[added + d]);
+    const SymBool is_equal = x.size(d) == sizes[added + d];
+    fits = always(x.size(d) == 1) || surely(is_equal) || broadcasts(x.size(d)) || expect(is_equal);
   }
   if (!fits) fail<ShapeError>("{} {} does not broadcast to {}.", role, x.sizes(), sizes);
 }

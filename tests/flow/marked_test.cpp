@@ -46,6 +46,26 @@ TEST(MarkedRows, have_neighbour_lists) {
   expect_as_eager(messages, batches(), marked_rows());
 }
 
+TEST(MarkedRows, are_compacted_in_place) {
+  const auto compact = [](In x) {
+    const Tensor kept = index(x[0], {x[0].select(1, 0) > 0});
+    const Tensor result = zeros_like(x[0]);
+    result.narrow(0, 0, kept.size(0)).copy_(kept);
+    return Tensors{result};
+  };
+  expect_as_eager(compact, batches(), marked_rows());
+}
+
+TEST(MarkedRows, broadcast_to_a_mask_when_there_is_one) {
+  const auto f =
+      compile([](const Tensor& values, const Tensor& x) { return index_put(x, {x > 0}, values); },
+              {.shapes = {marked_rows()}});
+  const Tensor x = tensor({3, 0, 1});
+  expect_values(f(tensor({5}), x), {5, 0, 5});
+  expect_values(f(tensor({5, 6}), x), {5, 0, 6});
+  expect_error<ShapeError>([&] { f(tensor({5, 6, 7}), x); }, "rows is 3");
+}
+
 TEST(MarkedRows, pass_through_a_branch) {
   const auto function = [](In x) {
     const Tensor kept = index(x[0], {x[0].select(1, 0) > 0});

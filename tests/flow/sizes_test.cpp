@@ -154,6 +154,29 @@ TEST(Item, of_any_dtype_is_a_run_time_number) {
       {inputs(2.5), inputs(0)});
 }
 
+TEST(Item, may_be_an_exponent_or_an_element_of_a_literal) {
+  const Tensor x = leaf({0, 2});
+  expect_as_eager(
+      [](In in) {
+        const Scalar number = item(in[1]);
+        return Tensors{pow(in[0], number), tensor({number, 1, nonzero(in[0]).size(0)})};
+      },
+      {{x, tensor({3.0})}, {x, tensor({0.0})}});
+}
+
+TEST(DataSizes, an_empty_batch_leaves_running_statistics_alone) {
+  const auto function = [](In x) {
+    const Tensor mean = zeros({3}, DType::Float64);
+    const Tensor variance = ones_like(mean);
+    return Tensors{batch_norm(kept_rows(x), mean, variance, {}, {}, {.training = true}), mean,
+                   variance};
+  };
+  const std::vector<Tensors> calls = masked_rows();
+  expect_results_as_eager(function, {calls[0], calls[1], calls[3]});
+  expect_values(function(calls[1])[2], {1, 1, 1});
+  expect_error<ValueError>([&] { compile(function)(calls[2]); }, "index0 is 1");
+}
+
 TEST(RunTimeChecks, what_a_rule_requires_is_checked_on_each_call) {
   const Tensor calls = zeros({});
   const auto add = compile([&](const Tensor& a, const Tensor& b) {

@@ -59,7 +59,7 @@ Rows indexing_rows() {
       {"embedding_padded", [](In x) { return embedding(x[0], x[1], -2); },
        {real({3, 2}), given({2, 2}, {2, 0, 1, 1})},
        {{{2, 2, 2}, {-1.64062, 0.828125, 0.484375, -1.04688, 1.42188, -0.109375, 1.42188,
-         -0.109375}}}, CutsGradient},
+         -0.109375}}}, CutsGradient | ReadsSizes},
       {"index_select", [](In x) { return index_select(x[0], 1, x[1]); },
        {real({2, 3}), given({3}, {2, 0, 2})},
        {{{2, 3}, {1.42188, 0.484375, 1.42188, 0.828125, -0.109375, 0.828125}}}, TakesIntegers},

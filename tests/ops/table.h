@@ -45,6 +45,7 @@ enum Traits : uint8_t {
   Float64Only = 8,
   CutsGradient = 16,  // The gradient is not that of the values.
   ReadsValues = 32,   // Its sizes or numbers depend on its inputs' values.
+  ReadsSizes = 64,    // It cannot be traced for sizes that depend on data.
 };
 
 constexpr Traits operator|(Traits a, Traits b) { return static_cast<Traits>(+a | +b); }

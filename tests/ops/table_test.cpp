@@ -1,6 +1,7 @@
 #include "tests/ops/table.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "taper/autograd/grad.h"
@@ -246,6 +247,33 @@ TEST_P(Table, compiled_agrees_with_eager) {
       EXPECT_EQ(actual[i].strides(), expected[i].strides());
       EXPECT_EQ(actual[i].requires_grad(), expected[i].requires_grad());
     }
+    expect_all_close(gradients(actual, inputs), gradients(expected, inputs));
+  });
+}
+
+/// Copies of `inputs` in which each size above 1 is a count that depends on data.
+Tensors with_counted_sizes(const Tensors& inputs) {
+  std::map<int64_t, SymInt> counts;
+  return transformed(inputs, [&](Tensor x) {
+    for (int64_t d = 0; d < x.dim(); ++d) {
+      const int64_t size = x.size(d).value();
+      if (size < 2) continue;
+      if (!counts.contains(size)) counts.emplace(size, nonzero(ones({size})).size(0));
+      x = narrow(x, d, 0, counts.at(size));
+    }
+    return clone(x, MemoryFormat::Contiguous);
+  });
+}
+
+TEST_P(Table, sizes_may_depend_on_data) {
+  for_each_row(ReadsLayout | ReadsSizes, [](const Row& row) {
+    const Tensors inputs = with_grad(usual_inputs(row));
+    const auto function = [&](In x) { return row.function(with_counted_sizes(x)); };
+    manual_seed(7);
+    const Tensors expected = function(inputs);
+    manual_seed(7);
+    const Tensors actual = compile(function)(inputs);
+    expect_all_close(actual, expected);
     expect_all_close(gradients(actual, inputs), gradients(expected, inputs));
   });
 }
