@@ -100,11 +100,12 @@ def main() -> int:
     results = {
         "layer order": passes(sys.executable, "tools/check_layers.py"),
         "clang-format": passes("clang-format", "--dry-run", "--Werror", *files),
-        "ruff format": passes("ruff", "format", "--check", "--quiet"),
-        "ruff check": passes("ruff", "check", "--quiet"),
-        "mypy": passes("mypy", "--no-error-summary"),
         "clang-tidy": ClangTidy(args.build).check(files),
     }
+    if not args.paths:
+        results["ruff format"] = passes("ruff", "format", "--check", "--quiet")
+        results["ruff check"] = passes("ruff", "check", "--quiet")
+        results["mypy"] = passes("mypy", "--no-error-summary")
     failed = [name for name, passed in results.items() if not passed]
     print(f"lint failed: {', '.join(failed)}" if failed else "lint passed")
     return 1 if failed else 0

@@ -250,7 +250,7 @@ void run(const RawTensors& operands, const RawTensors& results, Arguments argume
 }
 
 template <Part result>
-constexpr Library library_for() {
+constexpr Library library_for() noexcept {
   return {.op = &correlation_operator<result>,
           .takes = &takes,
           .can_read = &can_read,

@@ -74,7 +74,7 @@ class CallReader {
   // The order of a sum depends on the hints, so they must follow from the key alone.
   int64_t hint_for(int64_t value) {
     if (!keys_magnitudes_ || value < 0) return value;
-    const int magnitude = std::min(static_cast<int>(std::bit_width<uint64_t>(value)), 62) / 2;
+    const int magnitude = std::min<int>(std::bit_width<uint64_t>(value), 62) / 2;
     key.push_back(magnitude);
     return int64_t{1} << (2 * magnitude);
   }
