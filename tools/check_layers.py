@@ -23,6 +23,7 @@ LAYERS = (
     "schedule",
     "cpu",
     "compile",
+    "aten",
     "nn",
     "optim",
     "io",

@@ -1,0 +1,211 @@
+#include "taper/aten/program.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "taper/aten/binding.h"
+#include "taper/base/fail.h"
+#include "taper/base/printable.h"
+#include "taper/tensor/grad_mode.h"
+
+namespace taper::detail::aten {
+
+/// A value of the graph with positions in a frame in place of its names.
+struct Program::Expression {
+  std::optional<size_t> slot;
+  std::optional<std::vector<Expression>> items;
+  Value constant;
+
+  Value read(const Values& frame) const {
+    if (slot) return frame[*slot];
+    if (!items) return constant;
+    Values values;
+    values.reserve(items->size());
+    for (const Expression& item : *items) values.push_back(item.read(frame));
+    return {std::move(values)};
+  }
+
+  void assign(const Value& value, Values& frame) const {
+    if (slot) frame[*slot] = value;
+    if (!items) return;
+    const Values& parts = value.list();
+    if (parts.size() != items->size()) {
+      fail<ValueError>("gives {} results, but the graph takes {}", parts.size(), items->size());
+    }
+    for (size_t i = 0; i < parts.size(); ++i) (*items)[i].assign(parts[i], frame);
+  }
+};
+
+struct Program::Steps {
+  struct Step {
+    decltype(Binding::run) run;
+    Regions regions;
+    Expression arguments;
+    Expression result;
+    /// The slots that nothing later reads, so that eager runs free them.
+    std::vector<size_t> dead;
+    /// What errors start with.
+    std::string place;
+  };
+
+  class Names;
+
+  size_t input_count = 0;
+  size_t slot_count = 0;
+  std::vector<Step> list;
+  Expression outputs;
+};
+
+/// Gives each name a slot, and notes the last step that touches it.
+class Program::Steps::Names {
+ public:
+  size_t step = 0;
+  std::vector<size_t> last_steps;
+
+  Expression use(const Value& value) {
+    return convert(value, [&](const std::string& name) {
+      const auto found = slots_.find(name);
+      if (found == slots_.end()) fail<ValueError>("the graph uses {:?} before defining it", name);
+      last_steps[found->second] = step;
+      return found->second;
+    });
+  }
+
+  Expression define(const Value& value) {
+    return convert(value, [&](const std::string& name) {
+      last_steps.push_back(step);
+      return slots_[name] = last_steps.size() - 1;
+    });
+  }
+
+ private:
+  static Expression convert(const Value& value,
+                            const std::function<size_t(const std::string&)>& slot_of) {
+    if (const auto* name = value.get_if<Name>()) return {.slot = slot_of(name->text)};
+    const auto* list = value.get_if<Values>();
+    if (list == nullptr) return {.constant = value};
+    std::vector<Expression> items;
+    for (const Value& item : *list) items.push_back(convert(item, slot_of));
+    return {.items = std::move(items)};
+  }
+
+  std::unordered_map<std::string, size_t> slots_;
+};
+
+namespace {
+
+using Subgraph = std::shared_ptr<const Graph>;
+
+void refuse_foreign(const Value& value) {
+  if (const auto* foreign = value.get_if<Foreign>()) {
+    fail<ValueError>("with {}", foreign->description);
+  }
+  if (const auto* list = value.get_if<Values>()) std::ranges::for_each(*list, refuse_foreign);
+}
+
+std::optional<Binding> bind_call(const Call& call) {
+  for (const auto bind : {bind_query, bind_operator, bind_python, bind_higher_order}) {
+    if (auto binding = bind(call)) {
+      std::ranges::for_each(binding->arguments, refuse_foreign);
+      return binding;
+    }
+  }
+  return std::nullopt;
+}
+
+void collect_unsupported(const Call& call, std::vector<Unsupported>& found) {
+  try {
+    if (!bind_call(call)) found.push_back({call.target, call.location});
+  } catch (const Error& reason) {
+    found.push_back({fmt::format("{} {}", call.target, reason.what()), call.location});
+  }
+  for (const Value& argument : call.arguments) {
+    if (const auto* subgraph = argument.get_if<Subgraph>()) {
+      for (const Call& inner : (*subgraph)->calls) collect_unsupported(inner, found);
+    }
+  }
+}
+
+void refuse_unsupported(const Graph& graph) {
+  std::vector<Unsupported> found;
+  for (const Call& call : graph.calls) collect_unsupported(call, found);
+  if (found.empty()) return;
+  constexpr size_t most_lines = 3;
+  std::map<std::string, std::vector<std::string>> lines_of;
+  for (const auto& [what, location] : found) {
+    std::vector<std::string>& lines = lines_of[printable(what)];
+    const std::string line = printable(location);
+    if (line.empty() || lines.size() > most_lines || std::ranges::count(lines, line) != 0) continue;
+    lines.push_back(lines.size() < most_lines ? line : "...");
+  }
+  std::string list;
+  for (const auto& [what, lines] : lines_of) {
+    list += fmt::format("\n  {}{}{}", what, lines.empty() ? "" : " at ", fmt::join(lines, ", "));
+  }
+  fail<ValueError>(
+      "the model has {} unsupported operator{}:{}\nRewrite those lines with other operators.",
+      lines_of.size(), lines_of.size() == 1 ? "" : "s", list);
+}
+
+}  // namespace
+
+Program::Program(const Graph& graph) {
+  refuse_unsupported(graph);
+  auto steps = std::make_shared<Steps>();
+  Steps::Names names;
+  for (const std::string& input : graph.inputs) names.define({Name{input}});
+  for (const Call& call : graph.calls) {
+    Binding binding = *bind_call(call);
+    Steps::Step step{.run = std::move(binding.run)};
+    for (const Value& argument : call.arguments) {
+      if (const auto* subgraph = argument.get_if<Subgraph>()) step.regions.emplace_back(**subgraph);
+    }
+    step.arguments = names.use({std::move(binding.arguments)});
+    step.result = names.define(call.result);
+    step.place =
+        printable(call.location.empty() ? call.target : call.target + " at " + call.location);
+    steps->list.push_back(std::move(step));
+    ++names.step;
+  }
+  steps->outputs = names.use({graph.outputs});
+  steps->input_count = graph.inputs.size();
+  steps->slot_count = names.last_steps.size();
+  for (size_t slot = 0; slot < steps->slot_count; ++slot) {
+    const size_t last = names.last_steps[slot];
+    if (last < steps->list.size()) steps->list[last].dead.push_back(slot);
+  }
+  steps_ = std::move(steps);
+}
+
+Values Program::operator()(const Values& inputs) const {
+  if (inputs.size() != input_count()) {
+    fail<ValueError>("a graph takes {} inputs, but was given {}", input_count(), inputs.size());
+  }
+  const GradMode restored(is_grad_enabled());
+  Values frame = inputs;
+  frame.resize(steps_->slot_count);
+  for (const Steps::Step& step : steps_->list) {
+    try {
+      step.result.assign(step.run(step.arguments.read(frame).list(), step.regions), frame);
+    } catch (Error& error) {
+      // A call in a subgraph has named itself.
+      if (step.regions.empty()) error.set_operator(step.place);
+      throw;
+    }
+    for (const size_t slot : step.dead) frame[slot] = {};
+  }
+  return steps_->outputs.read(frame).list();
+}
+
+size_t Program::input_count() const { return steps_->input_count; }
+
+std::vector<Unsupported> find_unsupported(const Call& call) {
+  std::vector<Unsupported> found;
+  collect_unsupported(call, found);
+  return found;
+}
+
+}  // namespace taper::detail::aten
