@@ -81,6 +81,14 @@ class CheckStep {
 
   Results run(Operands /*operands*/, Words& symbols) const {
     if (holds_.evaluate(symbols).front() != 0) return {};
+    std::string message = condition_.is_constant() ? origin_.operator_name : describe(symbols);
+    if (fault_ == Fault::Shape) throw ShapeError(std::move(message));
+    if (fault_ == Fault::Index) throw IndexError(std::move(message));
+    throw ValueError(std::move(message));
+  }
+
+ private:
+  std::string describe(const Words& symbols) const {
     const Words values = parts_.evaluate(symbols);
     const Word* next = values.data();
     std::string facts;
@@ -88,15 +96,11 @@ class CheckStep {
       const Scalar value(symbol.dtype(), SymValue(*next++));
       facts += fmt::format("{}{} is {}", facts.empty() ? "" : " and ", symbol, value);
     }
-    std::string message = fmt::format(
-        "{} failed in a compiled function: it needs {}, but {}",
-        origin_.operator_name.empty() ? "a check of sizes" : to_string(origin_), condition_, facts);
-    if (fault_ == Fault::Shape) throw ShapeError(std::move(message));
-    if (fault_ == Fault::Index) throw IndexError(std::move(message));
-    throw ValueError(std::move(message));
+    return fmt::format("{} failed in a compiled function: it needs {}, but {}",
+                       origin_.operator_name.empty() ? "a check of sizes" : to_string(origin_),
+                       condition_, facts);
   }
 
- private:
   Scalar condition_;
   Fault fault_;
   GuardOrigin origin_;

@@ -9,7 +9,8 @@
 namespace taper::detail {
 
 /// `prims::check(SymBool condition, int fault, str subject)`: throws unless the condition holds.
-/// Later nodes may rely on it, so none may run before it.
+/// Later nodes may rely on it, so none may run before it. If the condition is a plain false, the
+/// subject is the whole message.
 const Operator& check_operator();
 
 /// `prims::cond(SymBool predicate, Tensor[] operands)`: runs its first region on the operands if

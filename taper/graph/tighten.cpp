@@ -12,6 +12,7 @@ class Tightener {
   Graph rewrite(Graph graph) {
     for (Tensor& input : graph.inputs) input = value(input);
     for (Node& node : graph.nodes) {
+      if (node.op == &check_operator()) continue;  // Its error quotes the condition.
       node.arguments = map_tensors(node.arguments, [&](const Tensor& old) { return value(old); });
       for (Argument& argument : node.arguments) {
         if (const auto* number = argument.get_if<Scalar>()) argument = scalar(*number);

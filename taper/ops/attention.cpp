@@ -9,6 +9,7 @@
 #include "taper/ops/matmul.h"
 #include "taper/ops/normalization.h"
 #include "taper/ops/random.h"
+#include "taper/ops/reduced_dims.h"
 #include "taper/ops/reduction.h"
 #include "taper/ops/support.h"
 #include "taper/ops/ternary.h"
@@ -40,8 +41,8 @@ struct AttentionWeights {
   static Tensor body(const Tensor& scores, const Tensor& bias, const Scalar& scale,
                      bool is_causal) {
     const Tensor logits = masked(scores * scale, bias, is_causal);
-    if (!bias.defined() || scores.size(-1) == 0) return softmax(logits, -1);
-    const Tensor peak = amax(logits, -1, KeepDim::Yes);
+    if (!bias.defined()) return softmax(logits, -1);
+    const Tensor peak = peak_of(logits, -1, KeepDim::Yes);
     const Tensor is_blind = peak == hidden;
     const Tensor weights = exp(logits - where(is_blind, 0, peak));
     return contiguous(weights * where(is_blind, 0, reciprocal(sum(weights, -1, KeepDim::Yes))));
@@ -170,7 +171,7 @@ void check_mask(const Tensor& mask, const Tensor& query, bool is_causal) {
 Tensor shared_between(const SymInt& heads, const Tensor& x) {
   const SymInt groups = x.size(-3);
   if (identical(groups, heads) || identical(groups, 1)) return x;
-  if (groups == 0 || heads % groups != 0) {
+  if (!expect(groups != 0) || !expect(heads % groups == 0)) {
     fail<ShapeError>("{} query heads cannot share {} key or value heads evenly.", heads, groups);
   }
   const Tensor once = unsqueeze(x, -3);

@@ -21,6 +21,10 @@ using Branches = std::array<Region, 2>;
 Tensors record_cond(Trace& trace, const SymBool& predicate, Branches branches,
                     const std::vector<TensorType>& types);
 
+Tensor nested_zeros(Trace& trace, const TensorType& type) {
+  return trace_region(trace, {}, [&] { return Tensors{zeros(type.sizes, type.dtype)}; }).values[0];
+}
+
 /// The gradient of a cond is a cond on the same predicate. Each of its branches runs the history
 /// that the forward branch left, and computes again the inner values that this reads.
 class CondNode final : public GradNode {
@@ -59,11 +63,6 @@ class CondNode final : public GradNode {
   }
 
  private:
-  static Tensor nested_zeros(Trace& trace, const TensorType& type) {
-    return trace_region(trace, {}, [&] { return Tensors{zeros(type.sizes, type.dtype)}; })
-        .values[0];
-  }
-
   Tensors pull_back(const Region& forward, const Results& grads,
                     std::span<const bool> needed) const {
     BackwardPass pass{.targets = Edges(), .retain_graph = true, .create_graph = is_grad_enabled()};
@@ -118,13 +117,26 @@ Tensors trace_cond(const SymBool& predicate, const Draw& key,
                    const std::function<Tensors()>& if_true,
                    const std::function<Tensors()>& if_false) {
   Trace& trace = trace_for_regions("cond");
-  const auto trace_branch = [&](const SymBool& fact, const std::function<Tensors()>& branch) {
+  std::array<std::exception_ptr, 2> errors;
+  const auto trace_branch = [&](size_t side, const std::function<Tensors()>& branch) {
     const DrawStream draws(key);
-    Region region = trace_region(trace, {fact}, branch);
+    Region region = trace_region(trace, {side == 0 ? predicate : ~predicate}, [&] {
+      Tensors results;
+      errors[side] = defer_errors(trace, [&] { results = branch(); });
+      return results;
+    });
     check_defined(region.values, "cond: the result of a branch");
     return region;
   };
-  Branches branches = {trace_branch(predicate, if_true), trace_branch(~predicate, if_false)};
+  Branches branches = {trace_branch(0, if_true), trace_branch(1, if_false)};
+  if (errors[0] && errors[1]) std::rethrow_exception(errors[0]);
+  for (size_t side = 0; side < branches.size(); ++side) {
+    if (!errors[side]) continue;
+    // It never returns, but needs results of the right types.
+    for (const Tensor& other : branches[1 - side].values)
+      branches[side].values.push_back(nested_zeros(trace, type_of(other)));
+    branches[side].histories.resize(branches[side].values.size());
+  }
   const Tensors& first = branches[0].values;
   const Tensors& second = branches[1].values;
   if (first.size() != second.size()) {

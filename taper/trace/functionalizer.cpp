@@ -115,9 +115,13 @@ Tensor Functionalizer::unwrap(const Tensor& wrapper) const {
   return FunctionalView(view).read();
 }
 
+bool Functionalizer::is_in_gradient_region() const {
+  return backward_depth() > 0 && open_regions_.size() > 1;
+}
+
 void Functionalizer::check_visible(const Tensor& wrapper) const {
-  const bool is_gradient_of_region = backward_depth() > 0 && open_regions_.size() > 1;
-  if (is_gradient_of_region || std::ranges::count(open_regions_, storage_of(wrapper)->region) != 0)
+  if (is_in_gradient_region() ||
+      std::ranges::count(open_regions_, storage_of(wrapper)->region) != 0)
     return;
   fail<TraceError>(
       "a tensor {} escaped from a branch of cond or from while_loop, and has no values outside it. "

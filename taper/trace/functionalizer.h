@@ -74,6 +74,8 @@ class Functionalizer final : public Interceptor {
     Functionalizer& owner_;
   };
 
+  /// Whether this is the gradient of a region, which may read what that region made.
+  bool is_in_gradient_region() const;
   /// Throws TraceError for a wrapper that has outlived its region.
   void check_visible(const Tensor& wrapper) const;
 

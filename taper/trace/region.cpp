@@ -110,6 +110,23 @@ Region trace_region(Trace& trace, const std::vector<SymBool>& facts,
   return region;
 }
 
+std::exception_ptr defer_errors(Trace& trace, const std::function<void()>& function) {
+  const auto defer = [&](Fault fault, const Error& error) {
+    trace.append(make_check(false, fault, error.what()));
+    return std::current_exception();
+  };
+  try {
+    function();
+  } catch (const ShapeError& error) {
+    return defer(Fault::Shape, error);
+  } catch (const IndexError& error) {
+    return defer(Fault::Index, error);
+  } catch (const ValueError& error) {
+    return defer(Fault::Value, error);
+  }
+  return nullptr;
+}
+
 ClosedRegions::ClosedRegions(const Recording& recording, const std::array<Region, 2>& regions,
                              const Tensors& parameters) {
   ValueSet known;
@@ -156,7 +173,7 @@ Tensors record_with_regions(Trace& trace, Node node) {
   node.backward_depth = backward_depth();
   node.location = SourceLocation::capture();
   Tensors proxies;
-  for (const Tensor& value : trace.recording.append(std::move(node)).results)
+  for (const Tensor& value : trace.append(std::move(node)).results)
     proxies.push_back(trace.functionalizer.wrap_result(value, type_of(value)));
   return proxies;
 }

@@ -6,6 +6,7 @@
 // then marked as nested. So they capture tensors as any code does, and keep their autograd history.
 
 #include <array>
+#include <exception>
 #include <functional>
 #include <string_view>
 
@@ -35,6 +36,10 @@ Trace& trace_for_regions(std::string_view caller);
 /// Traces `function` as code that runs only where `facts` hold.
 Region trace_region(Trace& trace, const std::vector<SymBool>& facts,
                     const std::function<Tensors()>& function);
+
+/// Calls `function` inside a region. A ShapeError, IndexError or ValueError may be what the region
+/// is there to avoid, so it is returned, and the program throws it only if it gets that far.
+std::exception_ptr defer_errors(Trace& trace, const std::function<void()>& function);
 
 /// Two regions as closed graphs with the same inputs: `parameters`, then what either captures.
 struct ClosedRegions {

@@ -16,7 +16,7 @@ Trace::Trace(WholeStorages whole_storages)
       [this](const SymBool& condition, Fault fault, const GuardOrigin& origin) {
         Node node = make_check(condition, fault, origin.operator_name);
         node.location = origin.location;
-        recording.append(std::move(node));
+        append(std::move(node));
       });
 }
 
@@ -49,6 +49,20 @@ Tensor Trace::storage_value(const Tensor& proxy) {
   functionalizer.check_visible(proxy);
   const FunctionalStorage& storage = *functionalizer.storage_of(proxy);
   return with_type([&] { return storage.value; }, storage.layout);
+}
+
+const Node& Trace::append(Node node) {
+  if (!nested_histories.empty() && !functionalizer.is_in_gradient_region()) {
+    for (const Scalar& symbol : symbols_read_by(node)) {
+      const std::optional<size_t> position = recording.definer(symbol);
+      if (!position || !recording.is_nested(*position)) continue;
+      fail<TraceError>(
+          "the number {} escaped from a branch of cond or from while_loop, and has no value "
+          "outside it. Return it from there in a tensor.",
+          symbol);
+    }
+  }
+  return recording.append(std::move(node));
 }
 
 std::vector<Graph::Write> Trace::writes() const {
@@ -87,7 +101,7 @@ Results Trace::intercept(const Operator& op, Arguments arguments) {
   if (node == nullptr) {
     Node made = is_item ? make_item(arguments) : make_node(op, arguments);
     made.backward_depth = backward_depth();
-    node = &recording.append(std::move(made));
+    node = &append(std::move(made));
   }
   if (is_item) answer_item(node->symbols.front());
   return node->results;

@@ -56,6 +56,9 @@ class Trace final : Capture, DrawSource, Interceptor {
   /// The same for all that a proxy's storage holds.
   Tensor storage_value(const Tensor& proxy);
 
+  /// Records a node. Throws TraceError if it reads a symbol that has outlived its region.
+  const Node& append(Node node);
+
   /// What the inputs' buffers hold now, where that has changed.
   std::vector<Graph::Write> writes() const;
 

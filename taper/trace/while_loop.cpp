@@ -95,7 +95,8 @@ std::array<Region, 2> trace_iteration(Trace& trace, const Loop& loop, const Tens
             return Tensors{loop.goes_on(state, item(counter).to_int())};
           }),
           trace_call([&](const Tensors& state, const Tensor& counter) {
-            Tensors next = loop.step(state, item(counter).to_int());
+            Tensors next = state;
+            defer_errors(trace, [&] { next = loop.step(state, item(counter).to_int()); });
             next.push_back(add(counter, 1));
             return next;
           })};

@@ -119,6 +119,28 @@ TEST(Cond, only_the_taken_branch_runs) {
   expect_error<IndexError>([&] { lookup(tensor({5.0, 6.0}), tensor({-7})); }, "index -7");
 }
 
+TEST(Cond, an_error_in_a_branch_waits_until_it_is_taken) {
+  const auto peak = [](In x) {
+    return Tensors{cond(x[1], [&] { return x[0].amax(); }, [&] { return x[0].sum(); })};
+  };
+  expect_as_eager(peak, {{leaf({}), tensor({false})}});
+  expect_error<IndexError>([&] { compile(peak)({leaf({}), tensor({true})}); },
+                           "amax: dimension 0 of [0] is empty");
+
+  const auto hopeless = compile(
+      [](const Tensor& x) { return cond(x[0] > 0, [&] { return x[5]; }, [&] { return x[6]; }); });
+  expect_error<IndexError>([&] { hopeless(ones({2})); }, "index 5");
+}
+
+TEST(Cond, a_number_cannot_escape) {
+  const auto leak = compile([](const Tensor& x) {
+    SymInt count;
+    cond(x[0] > 0, [&] { return ones({count = nonzero(x).size(0)}).sum(); }, [&] { return x[0]; });
+    return ones({count});
+  });
+  expect_error<TraceError>([&] { leak(ones({2})); }, "nonzero1 escaped from a branch");
+}
+
 TEST(Cond, a_check_holds_only_in_its_branch) {
   const auto f = [](const Tensor& x, bool branches_afterwards) {
     const SymInt n = nonzero(x).size(0);

@@ -55,6 +55,14 @@ TEST(WhileLoop, no_iteration_gives_a_copy) {
   }
 }
 
+TEST(WhileLoop, an_error_in_the_body_waits_until_it_runs) {
+  const auto f = compile([](const Tensor& count) {
+    return iterate(count, ones({0}), [](const Tensor& x) { return x - x.amax(); });
+  });
+  EXPECT_EQ(f(tensor({0})).sizes(), Shape({0}));
+  expect_error<IndexError>([&] { f(tensor({1})); }, "amax: dimension 0 of [0] is empty");
+}
+
 TEST(WhileLoop, may_swap_and_repeat_its_tensors) {
   const auto fibonacci = [](In x) {
     return while_loop([&](In s) { return s[1] < x[1]; },
