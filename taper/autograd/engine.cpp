@@ -32,8 +32,9 @@ std::vector<GradNode*> reachable_nodes(const Edges& starts,
     }
   };
   visit(starts);
-  for (size_t next = 0; next != nodes.size(); ++next) {
-    if (!stops.contains(nodes[next])) visit(nodes[next]->inputs);
+  for (size_t next = 0; next != nodes.size();) {
+    const GradNode* node = nodes[next++];
+    if (!stops.contains(node)) visit(node->inputs);
   }
   std::sort(nodes.begin(), nodes.end(),
             [](const GradNode* a, const GradNode* b) { return a->sequence() < b->sequence(); });

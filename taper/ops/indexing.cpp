@@ -134,7 +134,7 @@ struct Embedding {
                        weight.sizes());
     }
     if (scale_grad_by_freq) fail<ValueError>("scale_grad_by_freq is unsupported.");
-    const Tensor rows = take(weight, select_by_indices(weight, {indices}, IndexKind::Position));
+    Tensor rows = take(weight, select_by_indices(weight, {indices}, IndexKind::Position));
     if (padding_idx < 0) return rows;
     return where(unsqueeze(indices == padding_idx, -1), detach(rows), rows);
   }

@@ -85,7 +85,7 @@ class Validator {
 
  private:
   z3::expr statement_of(const ShapeEvent& event) {
-    const z3::expr question = solver_.translate(event.question).value;
+    z3::expr question = solver_.translate(event.question).value;
     const z3::expr answer = solver_.translate(event.answer).value;
     if (answer.is_true()) return question;
     return answer.is_false() ? !question : question == answer;

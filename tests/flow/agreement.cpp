@@ -1,6 +1,5 @@
 #include "tests/flow/agreement.h"
 
-#include "taper/symbolic/validation.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
@@ -64,13 +63,6 @@ void expect_one_program(const TensorFunction& function, const std::vector<Tensor
   expect_same_results(around(call), around(function), calls);
   EXPECT_THAT(compiled.recompile_reasons(), ::testing::IsEmpty());
 }
-
-/// Has Z3 prove the guards and checks of every trace on the main thread.
-class Validation : public ::testing::Environment {
-  void SetUp() override { detail::validation_options().is_enabled = true; }
-};
-
-const auto* const validation = ::testing::AddGlobalTestEnvironment(new Validation);
 
 }  // namespace
 

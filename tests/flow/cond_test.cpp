@@ -162,7 +162,7 @@ TEST(Cond, branches_on_and_uses_sizes_that_depend_on_data) {
   calls.push_back({leaf({-1, -2, -3}), leaf({-1, -2, -3})});
   expect_as_eager(
       [](In x) {
-        const Tensor kept = masked_select(x[0], x[0] > 0);
+        Tensor kept = masked_select(x[0], x[0] > 0);
         const auto some = [&] {
           EXPECT_TRUE(kept.size(0) != 0);
           return kept * kept.amax() * masked_select(x[1], x[1] > 0).exp().sum();
@@ -233,7 +233,7 @@ TEST(Cond, a_compiled_function_in_an_eager_branch_or_checkpoint_draws_from_there
   const Unary noisy = [](const Tensor& x) { return (dropout(x) + rand({8})).sin(); };
   const auto results_with = [](const Unary& function) {
     manual_seed(4);
-    const Tensor x = random_leaf({8});
+    Tensor x = random_leaf({8});
     const Tensor chosen = cond(true, [&] { return function(function(x)); }, [&] { return x; });
     const Tensor kept = checkpoint([&](const Tensor& y) { return function(y).exp(); }, x);
     return cat({chosen, kept, grad(kept.sum(), x)});
@@ -313,7 +313,7 @@ TEST(Cond, effects_on_the_outside_are_refused) {
 TEST(Cond, a_branch_changes_its_own_tensors_and_sees_earlier_writes) {
   expect_as_eager(
       [](In x) {
-        const Tensor y = x[0] * 2;
+        Tensor y = x[0] * 2;
         const Tensor tail = y.slice(0, 1);
         y.add_(x[1]);
         const auto patched = [&] {

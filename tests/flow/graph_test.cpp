@@ -119,7 +119,7 @@ TEST(Segments, only_what_a_size_needs_runs_before_it_and_views_never_cross) {
   const auto& first = std::get<Graph>(segments.steps[0]);
   EXPECT_THAT(to_string(first), ::testing::Not(::testing::HasSubstr("exp")));
   ASSERT_EQ(first.outputs.size(), 2);
-  EXPECT_EQ(first.outputs[1].sizes(), Shape({3}));
+  EXPECT_EQ(first.outputs[1].sizes(), Shape{3});
   EXPECT_THAT(to_string(segments.last.value_or(Graph())),
               ::testing::AllOf(::testing::HasSubstr("unsqueeze"),
                                ::testing::Not(::testing::HasSubstr("sin"))));

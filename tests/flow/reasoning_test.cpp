@@ -26,7 +26,7 @@ TEST(DataSizes, S1_arithmetic_on_them_is_traced) {
 
 TEST(DataSizes, S2_no_count_specializes) {
   const auto f = compile([](const Tensor& x) {
-    const Tensor kept = nonzeros_of(x);
+    Tensor kept = nonzeros_of(x);
     return cond(kept.size(0) > 4, [&] { return kept * 2; }, [&] { return kept; }).sum();
   });
   for (const int count : {5, 9, 3, 4, 1, 0})

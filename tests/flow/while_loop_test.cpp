@@ -59,7 +59,7 @@ TEST(WhileLoop, an_error_in_the_body_waits_until_it_runs) {
   const auto f = compile([](const Tensor& count) {
     return iterate(count, ones({0}), [](const Tensor& x) { return x - x.amax(); });
   });
-  EXPECT_EQ(f(tensor({0})).sizes(), Shape({0}));
+  EXPECT_EQ(f(tensor({0})).sizes(), Shape{0});
   expect_error<IndexError>([&] { f(tensor({1})); }, "amax: dimension 0 of [0] is empty");
 }
 
