@@ -3,7 +3,7 @@
 #include "taper/base/fail.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/mutation.h"
-#include "taper/ops/registry.h"
+#include "taper/ops/support.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/shape_env.h"
 #include "taper/tensor/overlap.h"
@@ -68,9 +68,11 @@ struct Contiguous {
 
 struct To {
   static constexpr std::string_view schema =
-      "aten::to.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)";
-  static Tensor body(const Tensor& x, DType dtype) {
-    return x.dtype() == dtype ? x : convert(x, dtype, type_like(type_of(x), dtype).strides);
+      "aten::to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, "
+      "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)";
+  static Tensor body(const Tensor& x, DType dtype, bool /*non_blocking*/, bool copy,
+                     std::optional<MemoryFormat> format) {
+    return converted(x, dtype, copy, format);
   }
 };
 
@@ -120,8 +122,8 @@ Tensor convert(const Tensor& x, DType dtype, const Shape& strides) {
 
 Tensor conform(const Operand& value, const Tensor& x) {
   if (!value.is_tensor()) return full(x.sizes(), value.scalar(), x.dtype());
-  const Tensor converted = to(value.tensor(), x.dtype());
-  return identical(converted.sizes(), x.sizes()) ? converted : expand(converted, x.sizes());
+  const Tensor values = to(value.tensor(), x.dtype());
+  return identical(values.sizes(), x.sizes()) ? values : expand(values, x.sizes());
 }
 
 void register_copy(Registry& registry) {
@@ -137,7 +139,9 @@ Tensor clone(const Tensor& x, MemoryFormat format) { return call<detail::Clone>(
 Tensor contiguous(const Tensor& x, MemoryFormat format) {
   return call<detail::Contiguous>(x, format);
 }
-Tensor to(const Tensor& x, DType dtype) { return call<detail::To>(x, dtype); }
+Tensor to(const Tensor& x, DType dtype) {
+  return call<detail::To>(x, dtype, false, false, std::nullopt);
+}
 
 const Tensor& copy_(const Tensor& x, const Tensor& source) {
   call<detail::CopyInto>(x, source);

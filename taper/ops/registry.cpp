@@ -38,6 +38,7 @@ const Registry& Registry::instance() {
     register_trigonometry(all);
     register_unary(all);
     register_windows(all);
+    register_by_name(all);  // Last, as it gives the others further names.
     return all;
   }();
   return registry;
@@ -46,6 +47,12 @@ const Registry& Registry::instance() {
 const Operator* Registry::find(std::string_view name) const {
   const auto found = operators_.find(name);
   return found == operators_.end() ? nullptr : found->second;
+}
+
+void Registry::add_synonym(std::string_view name, std::string_view meaning) {
+  const Operator* op = find(meaning);
+  ensure(op != nullptr && operators_.emplace(name, op).second,
+         "a synonym is a new name for a known operator");
 }
 
 void Registry::insert(const Operator& op) {

@@ -39,9 +39,11 @@ class Registry {
     (insert(in_place_operator_of<Definitions>()), ...);
   }
 
- private:
   void insert(const Operator& op);
+  /// Lets the operator that is registered as `meaning` answer to `name` too.
+  void add_synonym(std::string_view name, std::string_view meaning);
 
+ private:
   Operators operators_;
 };
 
@@ -50,6 +52,7 @@ void register_activation(Registry& registry);
 void register_adaptive_pooling(Registry& registry);
 void register_attention(Registry& registry);
 void register_binary(Registry& registry);
+void register_by_name(Registry& registry);
 void register_channel_norm(Registry& registry);
 void register_convolution(Registry& registry);
 void register_copy(Registry& registry);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "taper/ops/creation.h"
+#include "taper/ops/spatial.h"
 #include "taper/symbolic/shape_env.h"
 
 namespace taper::detail {
@@ -103,6 +104,13 @@ Tensor laid_out_like(const Tensor& values, const Tensor& model) {
   const TensorType type = type_like(type_of(model), values.dtype());
   if (identical(type.strides, values.strides())) return values;
   return convert(values, type.dtype, type.strides);
+}
+
+Tensor converted(const Tensor& x, DType dtype, bool copy, std::optional<MemoryFormat> format) {
+  const MemoryFormat wanted = format.value_or(MemoryFormat::Preserve);
+  const bool has_format = wanted == MemoryFormat::Preserve || wanted == nearest_format(x);
+  if (x.dtype() == dtype && has_format && !copy) return x;
+  return convert(x, dtype, type_like(type_of(x), dtype, wanted).strides);
 }
 
 Tensor same_gradient(const Tensor& grad) { return grad; }

@@ -54,6 +54,9 @@ Tensor positions_along(const Tensor& x, int64_t dim);
 /// `values`, which has the sizes of `model`, with the same order of dimensions in memory.
 Tensor laid_out_like(const Tensor& values, const Tensor& model);
 
+/// PyTorch's `Tensor.to`: `x` itself, unless that has another dtype or format or `copy` is set.
+Tensor converted(const Tensor& x, DType dtype, bool copy, std::optional<MemoryFormat> format);
+
 // For the gradient rules of operators that pass a gradient on as it is, or that are flat.
 Tensor same_gradient(const Tensor& grad);
 Tensor zero_gradient(const Tensor& grad);

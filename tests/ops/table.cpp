@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "tests/ops/call_text.h"
+
 namespace taper::test {
 namespace {
 
@@ -19,6 +21,16 @@ Tensor spread_values(const Input& input, int position, DType dtype) {
 }
 
 }  // namespace
+
+Tensors RowFunction::operator()(In x) const {
+  if (call_text_ != nullptr) return run_call_text(call_text_, x);
+  return single_ != nullptr ? Tensors{single_(x)} : several_(x);
+}
+
+Row by_name(const char* call_text, const std::vector<Input>& inputs,
+            const std::vector<Expected>& expected, Traits traits) {
+  return {call_text, call_text, inputs, expected, traits};
+}
 
 Tensors Row::make_inputs(DType dtype) const {
   Tensors tensors;
@@ -51,7 +63,12 @@ const std::vector<Family>& families() {
                                           {"ternary", ternary_rows},
                                           {"trigonometry", trigonometry_rows},
                                           {"unary", unary_rows},
-                                          {"view", view_rows}};
+                                          {"view", view_rows},
+                                          {"conversion", conversion_rows},
+                                          {"factory", factory_rows},
+                                          {"padding", padding_rows},
+                                          {"shape", shape_rows},
+                                          {"summary", summary_rows}};
   return all;
 }
 

@@ -46,6 +46,7 @@ enum Traits : uint8_t {
   CutsGradient = 16,  // The gradient is not that of the values.
   ReadsValues = 32,   // Its sizes or numbers depend on its inputs' values.
   ReadsSizes = 64,    // It cannot be traced for sizes that depend on data.
+  Thin = 128,         // It only passes its arguments on, so its known values are check enough.
 };
 
 constexpr Traits operator|(Traits a, Traits b) { return static_cast<Traits>(+a | +b); }
@@ -64,9 +65,13 @@ class RowFunction {
     }
   }
 
-  Tensors operator()(In x) const { return single_ != nullptr ? Tensors{single_(x)} : several_(x); }
+  /// See call_text.h.
+  RowFunction(const char* call_text) : call_text_(call_text) {}
+
+  Tensors operator()(In x) const;
 
  private:
+  const char* call_text_ = nullptr;
   Tensor (*single_)(In) = nullptr;
   Tensors (*several_)(In) = nullptr;
 };
@@ -85,6 +90,10 @@ struct Row {
   /// get 16 times as much, rounded down.
   Tensors make_inputs(DType dtype = DType::Float64) const;
 };
+
+/// A row for an operator that has no C++ function, named by its call.
+Row by_name(const char* call_text, const std::vector<Input>& inputs,
+            const std::vector<Expected>& expected, Traits traits = NoTraits);
 
 using Rows = std::vector<Row>;
 
@@ -120,5 +129,12 @@ Rows ternary_rows();
 Rows trigonometry_rows();
 Rows unary_rows();
 Rows view_rows();
+
+// By name.
+Rows conversion_rows();
+Rows factory_rows();
+Rows padding_rows();
+Rows shape_rows();
+Rows summary_rows();
 
 }  // namespace taper::test

@@ -142,8 +142,14 @@ void check_out_form(const Operator& form, ArgumentList arguments, const Results&
 
 class Table : public ::testing::TestWithParam<Family> {
  protected:
-  /// Runs `check` on each row of the family that has none of the `excluded` traits.
-  static void for_each_row(Traits excluded, const std::function<void(const Row&)>& check) {
+  using Check = std::function<void(const Row&)>;
+
+  /// Runs `check` on each row of the family that is not thin and has none of the `excluded` traits.
+  static void for_each_row(Traits excluded, const Check& check) {
+    for_each_row_without(excluded | Thin, check);
+  }
+
+  static void for_each_row_without(Traits excluded, const Check& check) {
     for (const Row& row : GetParam().rows()) {
       SCOPED_TRACE(row.name);
       if (!row.has(excluded)) {
@@ -154,7 +160,7 @@ class Table : public ::testing::TestWithParam<Family> {
 };
 
 TEST_P(Table, eager_gives_the_known_values) {
-  for_each_row(NoTraits, [](const Row& row) {
+  for_each_row_without(NoTraits, [](const Row& row) {
     const Tensors outputs = run(row, row.make_inputs());
     ASSERT_EQ(outputs.size(), row.expected.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -310,6 +316,7 @@ TEST(Registry, every_operator_is_reached_by_a_row) {
     }
   }
   for (const auto& [name, op] : Registry::instance().operators()) {
+    if (name != op->schema.qualified_name()) continue;  // A synonym.
     EXPECT_TRUE(reached.contains(op)) << name << " needs a row in the table";
     reached.erase(op);
   }

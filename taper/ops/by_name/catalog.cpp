@@ -1,0 +1,116 @@
+#include "taper/ops/by_name/catalog.h"
+
+namespace taper::detail {
+namespace by_name {
+namespace {
+
+struct Require {
+  static constexpr std::string_view schema =
+      "prims::require(Tensor holds, int requirement) -> Tensor";
+  static constexpr Form form = Form::Map;
+  static constexpr bool is_check = true;
+  static constexpr bool differentiable = false;
+
+  static void thrower(int64_t requirement, int64_t /*unused*/) {
+    constexpr std::array messages = {"a value is outside [0, 1].", "a count is negative.",
+                                     "the counts do not add up to output_size.",
+                                     "a matrix is singular.", "a matrix is not positive definite."};
+    fail<ValueError>("{}", messages.at(requirement));
+  }
+  static TensorType infer(const Tensor& holds, Requirement /*requirement*/) {
+    return type_like(type_of(holds), DType::Bool);
+  }
+  static Expr lower(Lowering& loop, const Index& at, const Tensor& holds, Requirement requirement) {
+    const Expr condition = loop.load(holds, at);
+    const Expr code = loop.builder().value(static_cast<int>(requirement), DType::Int64);
+    loop.check(condition, thrower, code, code);
+    return condition;
+  }
+};
+
+}  // namespace
+
+Results Catalog::results_of(const Tensor& result) { return {result}; }
+Results Catalog::results_of(const Tensors& results) { return {results.begin(), results.end()}; }
+
+void Catalog::add_erased(std::string_view schema, size_t arity, Invoker invoker, Erased body,
+                         InPlace in_place) {
+  Operator& op = new_operator(schema, arity);
+  op.body = [invoker, body](Arguments arguments) { return invoker(body, arguments); };
+  registry_.insert(op);
+  if (in_place == InPlace::Too) registry_.insert(make_in_place_form(op));
+}
+
+DType floating_dtype(const Tensor& x) {
+  return is_floating(x.dtype()) ? x.dtype() : DType::Float32;
+}
+
+Tensor widen_to(const Operand& x, DType dtype) {
+  const DType wide = compute_dtype(dtype);
+  return x.is_tensor() ? to(x.tensor(), wide) : scalar_tensor(x.scalar(), wide);
+}
+
+Scalar number_for(const Scalar& number, DType dtype) {
+  if (is_floating(dtype) || !is_floating(number.dtype())) return number;
+  const double value = number.to_float().value();
+  if (dtype == DType::Bool) return value != 0;
+  check_fits(value, DType::Int64);
+  return static_cast<int64_t>(value);
+}
+
+Tensor with_rank(Tensor x, int64_t rank) {
+  while (x.dim() < rank) x = unsqueeze(x, 0);
+  return x;
+}
+
+Tensor expand_dim(const Tensor& x, int64_t dim, const SymInt& size) {
+  Shape sizes = x.sizes();
+  sizes[wrap_dim(dim, x.dim())] = size;
+  return expand(x, sizes);
+}
+
+Shape joined(Shape first, const Shape& second) {
+  for (const SymInt& size : second) first.push_back(size);
+  return first;
+}
+
+Shape sizes_between(const Tensor& x, int64_t first, int64_t last) {
+  return {x.sizes().begin() + first, x.sizes().begin() + last};
+}
+
+Tensors broadcast_tensors(const Tensors& tensors) {
+  Shape sizes;
+  for (const Tensor& x : tensors) sizes = broadcast_shapes(sizes, x.sizes());
+  Tensors results;
+  for (const Tensor& x : tensors)
+    results.push_back(identical(x.sizes(), sizes) ? x : expand(x, sizes));
+  return results;
+}
+
+Tensor fresh(const Tensor& x) { return clone(x, MemoryFormat::Contiguous); }
+
+void check_rank(const Tensor& x, std::string_view role, int64_t least, int64_t most) {
+  if (x.dim() >= least && x.dim() <= most) return;
+  const std::string_view bound = least == most ? "" : x.dim() < least ? "at least " : "at most ";
+  fail<ShapeError>("{} {} must have {}{} dimensions.", role, x.sizes(), bound,
+                   x.dim() < least ? least : most);
+}
+
+void require(const Tensor& holds, Requirement requirement) {
+  call<Require>(all(holds), requirement);
+}
+
+}  // namespace by_name
+
+void register_by_name(Registry& registry) {
+  using namespace by_name;
+  Catalog catalog(registry);
+  add_conversions(catalog);
+  add_factories(catalog);
+  add_padding(catalog);
+  add_shapes(catalog);
+  add_summaries(catalog);
+  add_synonyms(catalog);
+}
+
+}  // namespace taper::detail

@@ -1,0 +1,130 @@
+// Further ways to make a tensor from numbers, or at random.
+
+#include "taper/ops/by_name/catalog.h"
+
+namespace taper::detail::by_name {
+namespace {
+
+template <int value>
+Tensor new_filled(const Tensor& x, const Shape& sizes, OptionalDType dtype) {
+  return full(sizes, value, dtype.value_or(x.dtype()));
+}
+
+Tensor empty_strided(const Shape& sizes, const Shape& strides, OptionalDType requested) {
+  check_sizes(sizes);
+  if (sizes.size() != strides.size()) {
+    fail<ShapeError>("sizes {} and strides {} differ in length.", sizes, strides);
+  }
+  const DType dtype = requested.value_or(DType::Float32);
+  return detach(as_strided(empty({span({dtype, sizes, strides})}, dtype), sizes, strides));
+}
+
+Tensor empty_permuted(const Shape& sizes, const Dims& order, OptionalDType dtype) {
+  if (order.size() != sizes.size()) {
+    fail<ValueError>("{} does not name each dimension of {} once.", order, sizes);
+  }
+  const Dims wrapped = wrap_dims(order, std::ssize(sizes));
+  return empty_strided(sizes, dense_type(DType::Bool, sizes, wrapped).strides, dtype);
+}
+
+Scalar number_in(const Operand& end) {
+  if (!end.is_tensor()) return end.scalar();
+  check_rank(end.tensor(), "an end of the range", 0, 0);
+  return item(end.tensor());
+}
+
+Tensor linspace_between(const Operand& start, const Operand& end, const SymInt& steps,
+                        OptionalDType dtype) {
+  const Scalar first = number_in(start);
+  return linspace(first, number_in(end), steps, dtype.value_or(DType::Float32));
+}
+
+Tensor logspace(const Operand& start, const Operand& end, const SymInt& steps, double base,
+                OptionalDType dtype) {
+  return to(pow(base, linspace_between(start, end, steps, DType::Float64)),
+            dtype.value_or(DType::Float32));
+}
+
+Tensors native_dropout(const Tensor& x, double p, std::optional<bool> train) {
+  if (!(p >= 0 && p <= 1)) fail<ValueError>("the probability {} is outside [0, 1].", p);
+  if (!train.value_or(true)) return {clone(x), ones_like(x, DType::Bool)};
+  check_floating(x);
+  const Tensor kept = rand(x.sizes()) >= p;
+  return {x * kept * (p == 1 ? 0 : 1 / (1 - p)), kept};
+}
+
+/// Drops whole channels.
+Tensor feature_dropout(const Tensor& x, double p, bool train) {
+  check_rank(x, "the input", 2);
+  const Tensor channels = ones(joined(sizes_between(x, 0, 2), Shape(x.dim() - 2, 1)), x.dtype());
+  const Tensor factors = dropout(channels, p, train);
+  return factors.is_same(channels) ? x : x * factors;
+}
+
+}  // namespace
+
+void add_factories(Catalog& catalog) {
+  Registry& registry = catalog.registry();
+  catalog.add("aten::arange(Scalar end, *, ScalarType? dtype=None) -> Tensor",
+              [](const Scalar& end, OptionalDType dtype) { return arange(end, dtype); });
+  catalog.add("aten::eye(SymInt n, *, ScalarType? dtype=None) -> Tensor",
+              [](const SymInt& size, OptionalDType dtype) {
+                return eye(size, size, dtype.value_or(DType::Float32));
+              });
+  catalog.add("aten::new_zeros(Tensor self, SymInt[] size, *, ScalarType? dtype=None) -> Tensor",
+              new_filled<0>);
+  catalog.add("aten::new_ones(Tensor self, SymInt[] size, *, ScalarType? dtype=None) -> Tensor",
+              new_filled<1>);
+  registry.add_synonym("aten::new_empty", "aten::new_zeros");
+  catalog.add(
+      "aten::new_full(Tensor self, SymInt[] size, Scalar fill_value, *, ScalarType? dtype=None) "
+      "-> Tensor",
+      [](const Tensor& x, const Shape& sizes, const Scalar& value, OptionalDType dtype) {
+        return full(sizes, value, dtype.value_or(x.dtype()));
+      });
+  catalog.add(
+      "aten::empty_strided(SymInt[] size, SymInt[] stride, *, ScalarType? dtype=None) -> Tensor",
+      empty_strided);
+  catalog.add(
+      "aten::empty_permuted(SymInt[] size, int[] physical_layout, *, ScalarType? dtype=None) "
+      "-> Tensor",
+      empty_permuted);
+  catalog.add(
+      "aten::new_empty_strided(Tensor self, SymInt[] size, SymInt[] stride, *, "
+      "ScalarType? dtype=None) -> Tensor",
+      [](const Tensor& x, const Shape& sizes, const Shape& strides, OptionalDType dtype) {
+        return empty_strided(sizes, strides, dtype.value_or(x.dtype()));
+      });
+
+  catalog.add(
+      "aten::linspace.Tensor_Tensor(Tensor start, Tensor end, int steps, *, "
+      "ScalarType? dtype=None) -> Tensor",
+      linspace_between);
+  catalog.add(
+      "aten::logspace.Tensor_Tensor(Tensor start, Tensor end, int steps, float base=10., *, "
+      "ScalarType? dtype=None) -> Tensor",
+      logspace);
+  registry.add_synonym("aten::linspace.Tensor_Scalar", "aten::linspace.Tensor_Tensor");
+  registry.add_synonym("aten::linspace.Scalar_Tensor", "aten::linspace.Tensor_Tensor");
+  registry.add_synonym("aten::logspace.Tensor_Scalar", "aten::logspace.Tensor_Tensor");
+  registry.add_synonym("aten::logspace.Scalar_Tensor", "aten::logspace.Tensor_Tensor");
+  registry.add_synonym("aten::logspace", "aten::logspace.Tensor_Tensor");
+
+  catalog.add("aten::randint(SymInt high, SymInt[] size, *, ScalarType? dtype=None) -> Tensor",
+              [](const SymInt& high, const Shape& sizes, OptionalDType dtype) {
+                return randint(high, sizes, dtype.value_or(DType::Int64));
+              });
+  catalog.add("aten::randint_like(Tensor self, SymInt high, *, ScalarType? dtype=None) -> Tensor",
+              [](const Tensor& x, const SymInt& high, OptionalDType dtype) {
+                return randint_like(x, 0, high, dtype);
+              });
+  catalog.add("aten::bernoulli.p(Tensor self, float p) -> Tensor",
+              [](const Tensor& x, double p) { return bernoulli_(empty_like(x), p); });
+  registry.add_synonym("aten::bernoulli_.float", "aten::bernoulli_.Tensor");
+  catalog.add("aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)",
+              native_dropout);
+  catalog.add("aten::feature_dropout(Tensor input, float p, bool train) -> Tensor",
+              feature_dropout);
+}
+
+}  // namespace taper::detail::by_name

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "taper/tensor/tensor.h"
+
+namespace taper::test {
+
+/// Runs a call of an ATen operator that is written as in "roll(#0, [1, -1], [0, 1])". `#0` is the
+/// first input, and a nested call stands for its first result. Arguments are all positional, and
+/// the last ones may be left to their defaults.
+Tensors run_call_text(std::string_view text, const Tensors& inputs);
+
+}  // namespace taper::test
