@@ -14,8 +14,10 @@ Results backward(const RowNorm& norm, const Tensor& grad, const Tensor& x, const
   Results grads(needed.size());
   if (needed[0]) {
     const Tensor inner = affine(wide, weight, {});
+    // This comes first, as a stage joins a kernel only if that already reads one of its operands.
+    const Tensor projection = rows.normalized * row_mean(inner * rows.normalized);
     const Tensor centered = norm.centers ? inner - row_mean(inner) : inner;
-    grads[0] = (centered - rows.normalized * row_mean(inner * rows.normalized)) * rows.scale;
+    grads[0] = (centered - projection) * rows.scale;
   }
   if (weight.defined() && needed[1]) grads[1] = wide * rows.normalized;
   return grads;
