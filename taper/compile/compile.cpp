@@ -53,7 +53,7 @@ struct ProgramCache::State {
     } catch (const InternalError&) {
       throw;
     } catch (const Error&) {
-      if (!freedom.fix_layouts()) throw;
+      if (!freedom.fix()) throw;
     }
     // Constant sizes give eager mode's error, with numbers in place of symbols.
     return std::make_unique<Entry>(function, arguments, freedom, newest);

@@ -40,8 +40,9 @@ std::string range_text(const Dim& dim) {
 
 }  // namespace
 
-bool Freedom::fix_layouts() {
-  bool was_free = false;
+bool Freedom::fix() {
+  bool was_free = !scalars.empty();
+  for (ScalarFreedom& scalar : scalars) scalar.is_fixed = true;
   for (TensorFreedom& tensor : tensors) {
     was_free = was_free || std::ranges::any_of(tensor.sizes, &Dim::is_marked) ||
                std::ranges::any_of(tensor.strides, std::identity());

@@ -16,8 +16,8 @@ struct Freedom {
   /// For each constant, the parameter that it is part of.
   std::vector<std::string> constant_names;
 
-  /// Makes every size and stride a constant. Returns whether any was not.
-  bool fix_layouts();
+  /// Makes every size, stride and integer a constant. Returns false if nothing was symbolic.
+  bool fix();
 };
 
 class ShapePolicy {

@@ -27,13 +27,16 @@ SymInt ArgumentSymbols::add(const Dim& dim, int64_t value) {
 }
 
 Scalar ArgumentSymbols::scalar(const Scalar& value, const ScalarFreedom& freedom) {
-  const auto& [name, dim] = freedom;
+  const auto& [name, dim, is_fixed] = freedom;
   if (value.dtype() == DType::Bool)
     return symbols_.emplace_back(make_bool_symbol(name, value.to_bool().value()));
   if (value.dtype() != DType::Int64)
     return symbols_.emplace_back(make_float_symbol(name, value.to_float().value()));
   const int64_t number = value.to_int().value();
-  if (!dim.is_marked()) return symbols_.emplace_back(make_int_symbol(name, {}, number));
+  if (is_fixed || !dim.is_marked()) {
+    const Scalar& symbol = symbols_.emplace_back(make_int_symbol(name, {}, number));
+    return is_fixed ? Scalar(shapes_.guard(symbol.to_int())) : symbol;
+  }
   if (dim.scale() != 1 || dim.shift() != 0) return add(Dim(name), number);
   SymInt symbol = add(dim, number);
   by_name_.emplace(dim.name(), symbol);

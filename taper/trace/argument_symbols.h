@@ -23,6 +23,8 @@ struct TensorFreedom {
 struct ScalarFreedom {
   std::string name;
   Dim dim;
+  /// Makes an integer a constant, under a guard.
+  bool is_fixed = false;
 };
 
 /// One of the integers that say where a tensor's elements are.
@@ -66,7 +68,7 @@ class ArgumentSymbols {
   ArgumentSymbols(std::vector<Scalar>& symbols, ShapeEnv& shapes)
       : symbols_(symbols), shapes_(shapes) {}
 
-  /// A new symbol. Scalars must come before tensors, which may then share their symbols.
+  /// Makes a symbol. Scalars must come before tensors, which may then share their symbols.
   Scalar scalar(const Scalar& value, const ScalarFreedom& freedom);
 
   SymbolicLayout layout(const TensorImpl& real, const TensorFreedom& freedom);

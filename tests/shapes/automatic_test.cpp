@@ -64,6 +64,14 @@ TEST_F(Automatic, sizes_that_must_be_equal_give_eager_modes_error_when_they_are_
   EXPECT_EQ(f.compile_count(), 1);
 }
 
+TEST_F(Automatic, an_integer_that_is_out_of_range_gives_eager_modes_error) {
+  const auto f =
+      compile([](const Tensor& x, const SymInt& start) { return x.narrow(0, start, 2) * 1; });
+  for (const int start : {0, 2}) expect_values(f(arange(4), start), {start + 0.0, start + 1.0});
+  expect_error<Error>([&] { f(arange(4), 3); }, "2 elements from 3 are out of range");
+  EXPECT_EQ(f.compile_count(), 1);
+}
+
 TEST_F(Automatic, a_computed_size_of_1_broadcasts) {
   const auto add_part = [](const Tensor& x, const SymInt& a, const SymInt& b) {
     return x + x.narrow(0, 1, (a * a) - (b * b * b));
