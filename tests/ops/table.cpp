@@ -20,6 +20,12 @@ Tensor spread_values(const Input& input, int position, DType dtype) {
   return tensor(values, input.sizes, dtype);
 }
 
+Tensor given_values(const Input& input) {
+  std::vector<Scalar> values(numel(input.sizes).value());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = input.values[i % input.values.size()];
+  return tensor(values, input.sizes, input.values.front().dtype());
+}
+
 }  // namespace
 
 Tensors RowFunction::operator()(In x) const {
@@ -37,7 +43,7 @@ Tensors Row::make_inputs(DType dtype) const {
   for (const Input& input : inputs) {
     tensors.push_back(input.values.empty()
                           ? spread_values(input, static_cast<int>(tensors.size()), dtype)
-                          : tensor(input.values, input.sizes));
+                          : given_values(input));
   }
   return tensors;
 }

@@ -26,7 +26,7 @@ inline Input real(const Shape& sizes, double low = -2, double high = 2) {
 
 inline Input positive(const Shape& sizes) { return real(sizes, 0.5, 2); }
 
-/// Integers or bools.
+/// Integers or bools, which repeat if there are too few.
 inline Input given(const Shape& sizes, const std::vector<Scalar>& values) {
   return {.sizes = sizes, .values = values};
 }

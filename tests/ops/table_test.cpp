@@ -9,7 +9,9 @@
 #include "taper/compile/compile.h"
 #include "taper/compile/segmented_program.h"
 #include "taper/cpu/backend.h"
+#include "taper/cpu/program.h"
 #include "taper/ops/registry.h"
+#include "taper/symbolic/validation.h"
 #include "taper/trace/make_graph.h"
 #include "tests/support/expect.h"
 
@@ -281,6 +283,82 @@ TEST_P(Table, sizes_may_depend_on_data) {
     const Tensors actual = compile(function)(inputs);
     expect_all_close(actual, expected);
     expect_all_close(gradients(actual, inputs), gradients(expected, inputs));
+  });
+}
+
+/// The row with `to` for each size that is `from`.
+Row resized(Row row, int64_t from, int64_t to) {
+  for (Input& input : row.inputs) {
+    std::ranges::replace_if(
+        input.sizes, [&](const SymInt& size) { return size.value() == from; }, to);
+  }
+  return row;
+}
+
+/// Names the sizes after their values, so that equal ones are declared to stay equal.
+Dim dim_for(int64_t size) { return size > 1 ? Dim("size" + std::to_string(size)) : Dim(); }
+
+/// The results and then the gradients, or nothing if the sizes are refused.
+std::optional<Tensors> outcome_of(const Row& row, const std::function<Tensors(In)>& function) {
+  const Tensors inputs = with_grad(usual_inputs(row));
+  manual_seed(7);
+  try {
+    Tensors results = function(inputs);
+    std::ranges::copy(gradients(results, inputs), std::back_inserter(results));
+    return results;
+  } catch (const InternalError&) {
+    throw;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// clang-format off
+/// The rows that need more than one program. Sizes decide the number, rank or aliasing of their
+/// results, whether an operand broadcasts or is empty, or a padding that is a plain number.
+const std::set<std::string> depends_on_sizes = {
+    "chunk", "contiguous", "conv1d_same", "conv2d_same", "conv3d_same", "embedding_padded",
+    "index_put_by_mask", "linalg_matrix_norm(#0, inf)", "resize_", "split", "split_copy", "squeeze",
+    "squeeze_", "unbind"};
+// clang-format on
+
+TEST_P(Table, marked_sizes_agree_with_eager_at_other_sizes_and_at_0_and_1) {
+  const detail::ScopedValue validation(detail::validation_options().is_enabled, true);
+  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  for_each_row(NoTraits, [](const Row& row) {
+    CompileOptions options;
+    std::set<int64_t> sizes;
+    for (const Input& input : row.inputs) {
+      std::vector<Dim>& dims = options.shapes.emplace_back();
+      for (const SymInt& size : input.sizes) {
+        dims.push_back(dim_for(size.value()));
+        if (size > 1) sizes.insert(size.value());
+      }
+    }
+    // Each parameter has its own marks, so the inputs cannot be passed as one list.
+    const auto compiled = compile(
+        [&](const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d, const Tensor& e) {
+          Tensors inputs = {a, b, c, d, e};
+          inputs.resize(row.inputs.size());
+          return row.function(inputs);
+        },
+        options);
+    const auto compare = [&](int64_t from, int64_t to) {
+      SCOPED_TRACE(std::to_string(from) + " becomes " + std::to_string(to));
+      const Row variant = resized(row, from, to);
+      const auto expected = outcome_of(variant, row.function);
+      const auto actual = outcome_of(variant, [&](Tensors x) {
+        x.resize(5);
+        return compiled(x[0], x[1], x[2], x[3], x[4]);
+      });
+      ASSERT_EQ(actual.has_value(), expected.has_value());
+      if (expected) expect_all_close(*actual, *expected);
+      if (depends_on_sizes.contains(row.name)) return;
+      EXPECT_THAT(compiled.recompile_reasons(), ::testing::IsEmpty());
+    };
+    for (const int64_t size : sizes) {
+      for (const int64_t to : {size, size + 4, int64_t{1}, int64_t{0}}) compare(size, to);
+    }
   });
 }
 
