@@ -23,7 +23,8 @@ from typing import Any
 
 TAPER = "Taper"
 SYSTEMS = {
-    TAPER: ["gpt_bench"],
+    TAPER: ["gpt_bench", "static"],
+    f"{TAPER}, dynamic sizes": ["gpt_bench", "dynamic"],
     "PyTorch eager": [sys.executable, "-m", "bench.torch_bench", "eager"],
     "PyTorch Inductor": [sys.executable, "-m", "bench.torch_bench", "inductor"],
 }

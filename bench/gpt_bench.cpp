@@ -71,7 +71,15 @@ void report_memory(const Step& step, int steps) {
   fmt::println(R"({{"before": {}, "after": {}}})", before, memory_now());
 }
 
-void run(const std::string& workload, int threads, int memory_steps) {
+/// One program then serves every batch and length, although the benchmark gives it only one.
+taper::CompileOptions dynamic_sizes() {
+  const taper::Dim batch("batch", 1);
+  const taper::Dim length("length", 1, gpt::context);
+  return {.shapes = {{batch, length}, {batch, length}}};
+}
+
+void run(const taper::CompileOptions& options, const std::string& workload, int threads,
+         int memory_steps) {
   taper::set_num_threads(threads);
   const gpt::Gpt model;
   const Tensor tokens = taper::randint(gpt::vocabulary, {gpt::batch_size, gpt::context});
@@ -79,7 +87,7 @@ void run(const std::string& workload, int threads, int memory_steps) {
 
   if (workload == "gradients") {
     const auto loss =
-        taper::compile([&](const Tensor& x, const Tensor& y) { return model.loss(x, y); });
+        taper::compile([&](const Tensor& x, const Tensor& y) { return model.loss(x, y); }, options);
     const Step step = [&] {
       model.zero_grad();
       loss(tokens, targets).backward();
@@ -89,13 +97,15 @@ void run(const std::string& workload, int threads, int memory_steps) {
   }
 
   const taper::optim::AdamW optimizer(model.parameters());
-  const auto train = taper::compile([&](const Tensor& x, const Tensor& y) {
-    optimizer.zero_grad();
-    Tensor loss = model.loss(x, y);
-    loss.backward();
-    optimizer.step();
-    return loss;
-  });
+  const auto train = taper::compile(
+      [&](const Tensor& x, const Tensor& y) {
+        optimizer.zero_grad();
+        Tensor loss = model.loss(x, y);
+        loss.backward();
+        optimizer.step();
+        return loss;
+      },
+      options);
   const Step step = [&] { train(tokens, targets); };
   if (workload == "training") {
     report_time(step);
@@ -108,14 +118,16 @@ void run(const std::string& workload, int threads, int memory_steps) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> args(argv + 1, argv + argc);
-  const bool is_timed = args.size() == 2 && (args[0] == "gradients" || args[0] == "training");
-  if (!is_timed && (args.size() != 3 || args[0] != "memory")) {
+  const bool is_timed = args.size() == 3 && (args[1] == "gradients" || args[1] == "training");
+  const bool has_workload = is_timed || (args.size() == 4 && args[1] == "memory");
+  if (!has_workload || (args[0] != "static" && args[0] != "dynamic")) {
     fmt::println(stderr,
-                 "usage: gpt_bench gradients|training THREADS\n"
-                 "       gpt_bench memory THREADS STEPS");
+                 "usage: gpt_bench static|dynamic gradients|training THREADS\n"
+                 "       gpt_bench static|dynamic memory THREADS STEPS");
     return 2;
   }
-  run(args[0], std::stoi(args[1]), is_timed ? 0 : std::stoi(args[2]));
+  run(args[0] == "dynamic" ? dynamic_sizes() : taper::CompileOptions(), args[1], std::stoi(args[2]),
+      is_timed ? 0 : std::stoi(args[3]));
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

@@ -7,6 +7,9 @@ set(kernel_cache TAPER_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
+if(NOT TAPER_BUILD_EXAMPLES)
+  list(REMOVE_ITEM folders examples)
+endif()
 
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -25,8 +28,10 @@ target_compile_options(symbolic_tests PRIVATE -g1)
 target_compile_options(shapes_tests PRIVATE -g1)
 target_link_libraries(symbolic_tests PRIVATE z3::libz3)
 
-# The tests of whole programs are in Python, where PyTorch is the oracle.
 if(TAPER_BUILD_EXAMPLES)
+  target_link_libraries(examples_tests PRIVATE gpt_model)
+
+  # The tests of whole programs are in Python, where PyTorch is the oracle.
   find_package(Python REQUIRED COMPONENTS Interpreter)
 
   add_executable(oracle_driver oracle/driver.cpp oracle/spatial.cpp)

@@ -1,8 +1,8 @@
 find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
 
-# The benchmark and the comparison with PyTorch use the model too.
-add_library(gpt_model STATIC model.cpp)
+# The benchmark and the tests use the model too.
+add_library(gpt_model STATIC decoder.cpp model.cpp)
 target_link_libraries(gpt_model PUBLIC taper::taper)
 
 add_executable(gpt main.cpp options.cpp progress.cpp text.cpp)

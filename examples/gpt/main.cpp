@@ -8,6 +8,7 @@
 #include <clocale>
 #include <stdexcept>
 
+#include "examples/gpt/decoder.h"
 #include "examples/gpt/model.h"
 #include "examples/gpt/options.h"
 #include "examples/gpt/progress.h"
@@ -55,18 +56,17 @@ double validation_loss(const Gpt& model, std::string_view text) {
   return total / static_cast<double>(batches.size());
 }
 
-/// Continues the start of `prompt`. The window slides but keeps its size, so this compiles once.
+/// Continues the start of `prompt`.
 std::string sample(const Gpt& model, std::string_view prompt, int64_t bytes) {
-  const taper::NoGrad no_grad;
-  const auto next_byte = taper::compile([&](const Tensor& window) {
-    return taper::multinomial((model(window)[0][-1] / temperature).softmax(0));
-  });
-
-  std::string text(prompt.substr(0, context));
-  for (int64_t start = 0; start < bytes; ++start) {
-    text += static_cast<char>(next_byte(windows(text, {start})).item<int64_t>());
+  Decoder decoder(model);
+  Tensor logits = decoder.read(prompt.substr(0, context / 2));
+  std::string text;
+  while (std::ssize(text) < bytes) {
+    text +=
+        static_cast<char>(taper::multinomial((logits / temperature).softmax(0)).item<int64_t>());
+    logits = decoder.read({&text.back(), 1});
   }
-  return text.substr(context);
+  return text;
 }
 
 /// Returns the number of steps that the checkpoint has behind it.
