@@ -1,9 +1,13 @@
-# Added to environment.yml for tests, linters and benchmarks. PyTorch is only their oracle.
+# Added to environment.yml for the Python package, tests, linters and benchmarks.
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - pytorch-cpu=2.14
+  - nanobind>=2.12
+  - scikit-build-core
+  - pip
+  - transformers
   - safetensors
   - numpy
   - pytest

@@ -38,13 +38,17 @@ if(TAPER_BUILD_EXAMPLES)
   target_link_libraries(oracle_driver PRIVATE gpt_model)
   target_compile_options(oracle_driver PRIVATE -O0)
 
+  set(paths PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+            PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python/site)
   file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
-  foreach(script IN LISTS scripts)
+  # Starting Dynamo takes longer than most of these tests, so they share one process.
+  list(FILTER scripts EXCLUDE REGEX ^backend/)
+  foreach(script IN LISTS scripts ITEMS backend)
     string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.\\2" name ${script})
     add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q ${script}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES
       ENVIRONMENT "${kernel_cache};TAPER_BUILD_DIR=${PROJECT_BINARY_DIR}"
-      ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+      ENVIRONMENT_MODIFICATION "${paths}")
   endforeach()
 endif()

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "taper/aten/graph.h"
+#include "taper/tensor/tensor_impl.h"
+
+namespace taper::python {
+
+namespace nb = nanobind;
+namespace aten = detail::aten;
+
+/// A storage as Python sees it.
+struct Memory {
+  std::shared_ptr<detail::Storage> storage;
+};
+
+/// Throws TypeError for an object that is no `Value` of taper/_steps.py.
+aten::Value value_from(nb::handle object);
+
+void bind_tensors(nb::module_& module);
+void bind_graphs(nb::module_& module);
+void bind_programs(nb::module_& module);
+
+}  // namespace taper::python

@@ -1,0 +1,275 @@
+"""Calls a program on PyTorch's tensors, and joins Taper's autograd to PyTorch's.
+
+Taper leaves its tensors with the aliasing and the histories that eager mode would. Here each gets
+a counterpart: one node of PyTorch's stands for all new histories, and views are made again with
+PyTorch's own operators, so that they can be written to later.
+"""
+
+import collections
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from taper import _native
+from taper._memory import Block, Blocks, view_like
+from taper._native import Edge, Memory, Program, ViewOrigin
+from taper._report import UnsupportedError
+from taper._steps import Trait
+
+
+def call_program(
+    program: Program, arguments: Sequence[Any], traits: Trait, differentiable: bool
+) -> list[Any]:
+    crossing = _Crossing(traits, differentiable)
+    if Trait.WRITES in traits:
+        crossing.prepare_for_writes([x for x in arguments if isinstance(x, Tensor)])
+    inputs = [crossing.lend(x) if isinstance(x, Tensor) else x for x in arguments]
+    try:
+        outputs, saved = program.run(inputs, torch.get_num_threads(), _draw_seed)
+    finally:
+        written = crossing.count_writes()
+    return crossing.receive(outputs, saved, written)
+
+
+def _draw_seed() -> int:
+    return int(torch.randint(2**63 - 1, (), device="cpu"))
+
+
+@dataclass(slots=True)
+class _Loan:
+    theirs: Tensor
+    ours: _native.Tensor
+    edge: Edge | None
+    """The history that `ours` started with."""
+
+
+class _Crossing:
+    """One passage of tensors from PyTorch to Taper and back."""
+
+    def __init__(self, traits: Trait, differentiable: bool) -> None:
+        self.traits = traits
+        self.differentiable = differentiable
+        self.blocks = Blocks()
+        self.loans: dict[int, _Loan] = {}
+        # The inputs that require a gradient, and where Taper's autograd delivers it.
+        self.sources: list[Tensor] = []
+        self.targets: list[Edge] = []
+        # The results that take their history from Taper.
+        self.results: list[Tensor] = []
+        self.roots: list[Edge] = []
+        self.counterparts: dict[int, Tensor] = {}
+
+    def prepare_for_writes(self, tensors: list[Tensor]) -> None:
+        """Shows Taper how the inputs alias, in memory and for autograd."""
+        if Trait.ADDRESSES_STORAGE not in self.traits:
+            self.blocks.join_overlapping(tensors)
+        if not self.differentiable:
+            return
+        sharers = collections.Counter(tensor.untyped_storage() for tensor in tensors)
+        for tensor in tensors:
+            base = tensor._base
+            is_own_leaf = tensor.requires_grad and tensor.is_leaf
+            if base is not None and not is_own_leaf and sharers[tensor.untyped_storage()] > 1:
+                self.lend(tensor, base if base.dtype == tensor.dtype else None)
+
+    def lend(self, theirs: Tensor, base: Tensor | None = None) -> _native.Tensor:
+        loan = self.loans.get(id(theirs))
+        if loan is None:
+            loan = self.loans[id(theirs)] = _Loan(theirs, self.blocks.lend(theirs), None)
+            self.counterparts[loan.ours.id] = theirs
+            if base is not None:
+                loan.ours.set_base(self.lend(base))
+            if self.differentiable and theirs.requires_grad:
+                loan.edge = loan.ours.track(theirs.is_leaf)
+                self.sources.append(theirs)
+                self.targets.append(loan.edge)
+        return loan.ours
+
+    def count_writes(self) -> list[_Loan]:
+        """Raises the version of each input that has been written to, and returns those."""
+        written = [loan for loan in self.loans.values() if loan.ours.memory.version]
+        if written:
+            torch.autograd.graph.increment_version([loan.theirs for loan in written])
+        return written
+
+    def receive(
+        self, outputs: Sequence[Any], saved: list[Memory], written: Sequence[_Loan] = ()
+    ) -> list[Any]:
+        tensors = {x.id: x for x in outputs if isinstance(x, _native.Tensor)}
+        views = self._take_bases([x for x in tensors.values() if x.id not in self.counterparts])
+        rewritten = [
+            (loan.theirs, self._with_history(loan.theirs.detach(), loan.ours))
+            for loan in written
+            if self._has_new_history(loan)
+        ]
+        if self.roots or rewritten:
+            with torch.enable_grad():
+                self._attach_histories(saved)
+                # The two share their elements, so PyTorch only records the copy.
+                for theirs, new_value in rewritten:
+                    theirs.copy_(new_value)
+        for view, base in views:
+            follows_base = self.differentiable and view.view_origin is not ViewOrigin.NO_GRAD
+            with torch.set_grad_enabled(follows_base):
+                self.counterparts[view.id] = view_like(view, self.counterparts[base.id])
+        return [self.counterparts[x.id] if isinstance(x, _native.Tensor) else x for x in outputs]
+
+    def _take_bases(
+        self, tensors: list[_native.Tensor]
+    ) -> list[tuple[_native.Tensor, _native.Tensor]]:
+        """Finds counterparts for all but the views that follow a base. Returns those with it."""
+        memories = [tensor.memory.id for tensor in tensors]
+        views = []
+        for tensor, memory in zip(tensors, memories, strict=True):
+            base = tensor.base
+            # A view of something that nobody else can see might as well be no view.
+            if base is None or (memory not in self.blocks.by_id and memories.count(memory) == 1):
+                self._take(tensor)
+                continue
+            owner = self._take(base)
+            if self._needs_own_history(tensor, base):
+                with torch.no_grad():
+                    view = view_like(tensor, owner)
+                self.counterparts[tensor.id] = self._with_history(view, tensor)
+            else:
+                views.append((tensor, base))
+        return views
+
+    def _take(self, tensor: _native.Tensor) -> Tensor:
+        if tensor.id not in self.counterparts:
+            self.counterparts[tensor.id] = self._with_history(self.blocks.take(tensor), tensor)
+        return self.counterparts[tensor.id]
+
+    def _needs_own_history(self, view: _native.Tensor, base: _native.Tensor) -> bool:
+        """Whether a view's gradient may be more than what its place in the base gives."""
+        return view.edge is not None and (
+            view.view_origin is ViewOrigin.CUSTOM_FUNCTION
+            or Trait.HOOKS in self.traits
+            or base.may_overlap_itself
+        )
+
+    @staticmethod
+    def _has_new_history(loan: _Loan) -> bool:
+        if loan.ours.base is not None:
+            return False  # It follows its base, here as in PyTorch.
+        edge = loan.ours.edge
+        return edge is not loan.edge and not (edge and loan.edge and edge.is_same(loan.edge))
+
+    def _with_history(self, theirs: Tensor, ours: _native.Tensor) -> Tensor:
+        if (edge := ours.edge) is not None:
+            self.results.append(theirs)
+            self.roots.append(edge)
+        return theirs
+
+    def _attach_histories(self, saved: list[Memory]) -> None:
+        if not self.roots:
+            return
+        known = self.blocks.by_id
+        blocks = [known[key] for key in dict.fromkeys(m.id for m in saved) if key in known]
+        history = _History(
+            self.traits,
+            self.roots,
+            self.targets,
+            [x if x.is_leaf else _Ghost.apply(x) for x in self.sources],
+            [(Block(block.memory, [], block.storage), len(block.tensors)) for block in blocks],
+        )
+        watched = [tensor for block in blocks for tensor in block.tensors]
+        TaperGraph.apply((history, self.results, watched), *self.sources)
+
+
+class _Ghost(torch.autograd.Function):
+    """Stands for a tensor's present history without holding its memory."""
+
+    @staticmethod
+    def forward(ctx: Any, tensor: Tensor) -> Tensor:
+        ctx.set_materialize_grads(False)
+        return tensor.new_empty_strided(tensor.shape, [0] * tensor.dim())
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> Any:
+        return gradients[0]
+
+
+@dataclass(slots=True)
+class _History:
+    """What a backward pass needs from the forward pass."""
+
+    traits: Trait
+    roots: list[Edge]
+    targets: list[Edge]
+    sources: list[Tensor]
+    """One per target, for the histories of higher derivatives to lead to."""
+    saved: list[tuple[Block, int]]
+    """The shared memory that Taper has saved, and how many of the watched tensors lie in each."""
+
+
+class TaperGraph(torch.autograd.Function):
+    """Gives results that exist already their node. Its name shows in `grad_fn`."""
+
+    @staticmethod
+    def forward(ctx: Any, call: tuple[_History, list[Tensor], list[Tensor]], *_: Tensor) -> Any:
+        ctx.history, results, watched = call
+        # PyTorch checks that what Taper has saved stays as it is.
+        ctx.save_for_backward(*watched)
+        ctx.set_materialize_grads(False)
+        return tuple(results)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> Any:
+        return None, *_backward(ctx, gradients)
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def _backward(ctx: Any, seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
+    history: _History = ctx.history
+    create_graph = torch.is_grad_enabled()
+    if create_graph and Trait.FIRST_ORDER_ONLY in history.traits:
+        raise UnsupportedError(
+            "create_graph is unsupported for this graph: the backward of a custom Function or a "
+            "hook in it may switch gradients off, which Dynamo does not record. Call that Function "
+            "under torch.compiler.disable."
+        )
+    crossing = _Crossing(history.traits, create_graph)
+    watched = iter(ctx.saved_tensors)
+    for block, count in history.saved:
+        block.follow_storage()
+        tensors = [next(watched) for _ in range(count)]
+        if create_graph:
+            crossing.blocks.add(Block(block.memory, tensors, block.storage))
+    if create_graph:
+        crossing.sources += history.sources
+        crossing.targets += history.targets
+
+    given = [(r, seed) for r, seed in zip(history.roots, seeds, strict=True) if seed is not None]
+    needed = [i for i, (node, _) in enumerate(ctx.next_functions) if _is_needed(node)]
+    retain_graph = torch._C._autograd._get_current_graph_task_keep_graph()
+    gradients, saved = _native.gradients(
+        [root for root, _ in given],
+        [crossing.lend(_plain(seed)) for _, seed in given],
+        [history.targets[i] for i in needed],
+        retain_graph,
+        create_graph,
+        torch.get_num_threads(),
+        _draw_seed,
+    )
+    if not retain_graph:
+        history.saved = []
+    by_source = dict(zip(needed, crossing.receive(gradients, saved), strict=True))
+    return [by_source.get(i) for i in range(len(history.targets))]
+
+
+def _is_needed(node: Any) -> bool:
+    try:
+        return torch._C._will_engine_execute_node(node)
+    except RuntimeError:  # It refuses to answer for a leaf that `autograd.grad` asks for.
+        return True
+
+
+def _plain(gradient: Tensor) -> Tensor:
+    """A gradient whose values lie in its memory."""
+    if gradient.layout != torch.strided:
+        return gradient.to_dense()
+    return gradient.clone() if gradient.is_neg() or gradient._is_zerotensor() else gradient

@@ -1,0 +1,169 @@
+"""Records the nodes that carry subgraphs: custom Functions, hooks, checkpoints and control flow."""
+
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._guards import TracingContext
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
+
+from taper._native import Call, Graph, Name
+from taper._nodes import leaves
+from taper._report import Gap, WholeGraphError
+from taper._scope import Writer
+from taper._steps import Place, Recording, Trait, Value, assemble, traits_of
+
+type Recorder = Callable[[GraphModule, Sequence[Any]], Recording]
+
+_GRAD_MODE_NAMES = {
+    "_set_grad_enabled",
+    "ctx_factory",  # In the wrapper that a context manager makes as a decorator.
+    "enable_grad",
+    "inference_mode",
+    "is_grad_enabled",
+    "no_grad",
+    "set_grad_enabled",
+}
+
+
+def record_higher_order(writer: Writer, record: Recorder) -> Any:
+    """Writes the call for the writer's node, and returns the node's fake value."""
+    return _HigherOrder(writer, record).write()
+
+
+def _backward_may_depend_on_grad_mode() -> bool:
+    """Dynamo traces a Function's backward under `no_grad`, so a `no_grad` in it leaves no mark.
+
+    This looks for one in all the code that Dynamo has entered since it met the first Function.
+    """
+    from_first_function: list[types.CodeType] = []
+    has_met_one = False
+    for code in TracingContext.get().traced_code:
+        if "fwd_trace_helper" in code.co_qualname:
+            has_met_one = True
+        elif has_met_one:
+            from_first_function.append(code)
+    return not has_met_one or any(
+        not _GRAD_MODE_NAMES.isdisjoint(code.co_names + code.co_freevars)
+        for code in from_first_function
+    )
+
+
+def _stand_in(value: Any) -> Any:
+    """Another fake like `value`, for a subgraph's input."""
+    return torch.empty_like(value) if isinstance(value, torch.Tensor) else value
+
+
+class _HigherOrder:
+    def __init__(self, writer: Writer, record: Recorder) -> None:
+        self.writer = writer
+        self.record = record
+        self.node = writer.step.node
+        self.op: Any = self.node.target
+        self.args: Any = map_arg(self.node.args, writer.scope.fakes.__getitem__)
+        self.kwargs: Any = map_arg(self.node.kwargs, writer.scope.fakes.__getitem__)
+
+    def write(self) -> Any:
+        self.writer.step.traits |= Trait.COMPUTES
+        match self.op.name():
+            case "autograd_function_apply":
+                return self.function()
+            case "register_hook":
+                return self.hook()
+            case "tag_activation_checkpoint":
+                return self.checkpoint()
+            case "cond":
+                return self.control_flow(range(1, 3), self.args[3])
+            case "while_loop" if not self.needs_gradient():
+                return self.control_flow(range(2), [*self.args[2], *self.args[3]])
+        self.writer.refuse(f"higher_order.{self.op.name()}")
+        return self.op(*self.args, **self.kwargs)
+
+    def function(self) -> Any:
+        forward, backward, *operands = self.args
+        with torch.no_grad():
+            forward_graph, (results, saved) = self.subgraph(forward, operands)
+            inputs = [*map(_stand_in, results), *saved]
+            backward_graph = self.backward_subgraph(backward, inputs)
+        if _backward_may_depend_on_grad_mode():
+            self.writer.step.traits |= Trait.FIRST_ORDER_ONLY
+        keywords = {k: self.kwargs.get(k, []) for k in ("non_differentiable_idx", "dirty_idx")}
+        return self.emit([forward_graph, backward_graph, *operands], keywords, results)
+
+    def hook(self) -> Any:
+        tensor, body, *operands = self.args
+        graph = self.backward_subgraph(body, [_stand_in(tensor), *operands])
+        self.emit([tensor, graph, *operands], {}, None)
+        # A hook must see the gradient from every use, and those before a split are out of reach.
+        step = self.writer.step
+        if step.gaps or self.writer.scope.is_from_outside(tensor):
+            what = "a hook on a tensor from outside the compiled part"
+            raise WholeGraphError(step.gaps[0] if step.gaps else Gap(what, step.location))
+        step.traits |= Trait.HOOKS
+        return tensor
+
+    def checkpoint(self) -> Any:
+        body, *operands = self.args
+        graph, results = self.subgraph(body, operands)
+        return self.emit([graph, *operands], {}, results)
+
+    def control_flow(self, positions: range, operands: Sequence[Any]) -> Any:
+        arguments = list(self.args)
+        for position in positions:
+            arguments[position], _ = self.subgraph(arguments[position], operands)
+        return self.emit(arguments, self.kwargs, self.op(*self.args, **self.kwargs))
+
+    def needs_gradient(self) -> bool:
+        examples = leaves(self.node.meta.get("example_value"))
+        return any(getattr(example, "requires_grad", False) for example in examples)
+
+    def emit(self, args: Sequence[Any], kwargs: dict[str, Any], results: Any) -> Any:
+        writer, target = self.writer, f"higher_order.{self.op.name()}"
+        arguments, keywords = writer.values(args), writer.keywords(kwargs)
+        if not writer.step.gaps:
+            for gap in Call(target, arguments, keywords, None, "").unsupported():
+                writer.refuse(gap)
+        writer.emit(target, arguments, keywords, writer.name_results(results))
+        return results
+
+    def subgraph(self, module: GraphModule, inputs: Sequence[Any]) -> tuple[Graph, Any]:
+        """The graph, and its fake results."""
+        recording = self.record(module, inputs)
+        returned = recording.output.args[0]
+        results = map_arg(returned, lambda node: recording.steps[node].fake)
+        return self.close(recording, torch.is_grad_enabled()), results
+
+    def backward_subgraph(self, module: GraphModule, inputs: Sequence[Any]) -> Graph:
+        """A graph that runs in the grad mode of the backward pass, and outside autocast."""
+        with torch.autocast("cpu", enabled=False):
+            recording = self.record(module, inputs)
+        if len({mode for step in recording.steps.values() for _, mode in step.calls}) > 1:
+            self.writer.step.traits |= Trait.FIRST_ORDER_ONLY
+        return self.close(recording, None)
+
+    def close(self, recording: Recording, grad_enabled: bool | None) -> Graph:
+        steps = recording.steps.values()
+        self.writer.step.gaps += recording.gaps()
+        self.writer.step.traits |= traits_of(steps)
+        inputs = []
+        for step in steps:
+            if step.place is Place.INPUT:
+                (leaf,) = step.leaves
+                inputs.append(leaf.text if isinstance(leaf, Name) else step.node.name)
+            elif step.place is Place.PROLOGUE and not isinstance(step.fake, GraphModule):
+                self.writer.refuse("a module's attribute inside a subgraph")
+
+        def value_of(returned: Any) -> Value:
+            if isinstance(returned, (tuple, list)):
+                return [value_of(item) for item in returned]
+            step = recording.steps[returned] if isinstance(returned, Node) else None
+            if step is not None and isinstance(step.fake, (tuple, list)):
+                return list(step.leaves)
+            leaf = returned if step is None else step.leaves[0]
+            return leaf if isinstance(leaf, Name) else self.writer.value(leaf)
+
+        outputs = value_of(recording.output.args[0])
+        listed = outputs if isinstance(outputs, list) else [outputs]
+        return assemble(inputs, steps, listed, grad_enabled)

@@ -1,0 +1,132 @@
+import enum
+from collections.abc import Callable, Sequence
+
+from taper._steps import Value
+
+type Number = bool | int | float
+
+class DType(enum.Enum):
+    """Its members have the names of PyTorch's dtypes."""
+
+    float32 = ...
+
+class ViewOrigin(enum.Enum):
+    OPERATOR = ...
+    NO_GRAD = ...
+    CUSTOM_FUNCTION = ...
+
+class Edge:
+    """Where a tensor's gradient goes. It keeps the history alive, but not the tensor."""
+
+    def is_same(self, other: Edge, /) -> bool: ...
+
+class Memory:
+    """A storage. Several of these objects may stand for one, and then have one `id`."""
+
+    @staticmethod
+    def borrow(owner: object, address: int, size: int, /) -> Memory:
+        """Keeps `owner` alive for as long as any tensor uses the memory."""
+    def move(self, address: int, size: int, /) -> None: ...
+    @property
+    def id(self) -> int: ...
+    @property
+    def address(self) -> int: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def version(self) -> int:
+        """Zero until something is written."""
+
+class Tensor:
+    def __init__(
+        self,
+        memory: Memory,
+        dtype: DType,
+        sizes: Sequence[int],
+        strides: Sequence[int],
+        offset: int,
+        /,
+    ) -> None: ...
+    def to_dlpack(self) -> object: ...
+    def track(self, is_leaf: bool, /) -> Edge:
+        """Gives it a history that stands for the one it has in PyTorch."""
+    def set_base(self, base: Tensor, /) -> None: ...
+    @property
+    def id(self) -> int: ...
+    @property
+    def memory(self) -> Memory: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def sizes(self) -> list[int]: ...
+    @property
+    def strides(self) -> list[int]: ...
+    @property
+    def offset(self) -> int: ...
+    @property
+    def fills_memory(self) -> bool: ...
+    @property
+    def may_overlap_itself(self) -> bool: ...
+    @property
+    def base(self) -> Tensor | None: ...
+    @property
+    def view_origin(self) -> ViewOrigin: ...
+    @property
+    def edge(self) -> Edge | None: ...
+
+# These four are those of taper/aten/graph.h.
+
+class Name:
+    def __init__(self, text: str, /) -> None: ...
+    @property
+    def text(self) -> str: ...
+
+class Foreign:
+    def __init__(self, description: str, /) -> None: ...
+
+class Call:
+    def __init__(
+        self,
+        target: str,
+        arguments: Sequence[Value],
+        keywords: dict[str, Value],
+        result: Value,
+        location: str,
+        /,
+    ) -> None: ...
+    def unsupported(self) -> list[str]: ...
+
+class Graph:
+    def __init__(
+        self, inputs: Sequence[str], calls: Sequence[Call], outputs: Sequence[Value], /
+    ) -> None: ...
+
+class NotTraceableError(RuntimeError):
+    """Tracing failed, so nothing has been written."""
+
+class Program:
+    def __init__(
+        self,
+        graph: Graph,
+        marks: Sequence[Sequence[tuple[str, int] | None]],
+        grad_enabled: bool,
+        /,
+    ) -> None:
+        """A mark is the name and the least value of a size or an integer that may change."""
+    def run(
+        self, inputs: list[Tensor | Number], threads: int, draw_seed: Callable[[], int], /
+    ) -> tuple[list[Tensor | Number], list[Memory]]:
+        """Returns the outputs, and the memory that their backward pass will read."""
+    def compile_count(self) -> int: ...
+
+def gradients(
+    roots: Sequence[Edge],
+    seeds: Sequence[Tensor],
+    targets: Sequence[Edge],
+    retain_graph: bool,
+    create_graph: bool,
+    threads: int,
+    draw_seed: Callable[[], int],
+    /,
+) -> tuple[list[Tensor | None], list[Memory]]:
+    """Returns a gradient per target, and the memory that their own backward pass will read."""

@@ -1,0 +1,134 @@
+"""What the nodes of Dynamo's graphs are, and how PyTorch runs them."""
+
+import enum
+import operator
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import torch
+from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
+
+
+class Kind(enum.Enum):
+    OPERATORS = enum.auto()
+    """All that it does passes through PyTorch's dispatcher."""
+    HIGHER_ORDER = enum.auto()
+    SETTING = enum.auto()
+    """It changes a setting whose effect a recording shows, such as the grad mode."""
+    OPAQUE = enum.auto()
+    """It may do anything to its arguments, so only PyTorch can run it."""
+    ENTANGLED = enum.auto()
+    """It changes what other nodes mean, or needs to see their history."""
+
+
+_SETTINGS = {
+    "_set_grad_enabled",
+    "_enter_autocast",
+    "_exit_autocast",
+    "set_autocast_enabled",
+    "set_autocast_dtype",
+    "set_autocast_cache_enabled",
+    "autocast_increment_nesting",
+    "autocast_decrement_nesting",
+    "clear_autocast_cache",
+    "_backend_from_string",
+    "_sdpa_kernel",
+    "_log_api_usage_once",
+}
+_OPERATOR_MODULES = {
+    "_operator",
+    "builtins",
+    "math",
+    "torch",
+    "torch._C._fft",
+    "torch._C._linalg",
+    "torch._C._nn",
+    "torch._C._special",
+    "torch._refs",
+    "torch._tensor",
+    "torch.functional",
+    "torch.masked._ops",
+    "torch.nn.functional",
+    "torch.nn.grad",
+    "torch.nn.init",
+    "torch.signal.windows.windows",
+}
+_OTHER_OPERATORS = {"_get_data_attr", "_assert", "call_size", "call_stride", "call_storage_offset"}
+_ENTANGLED_MODULES = re.compile(r"torch\.(_C|_functorch|autograd|amp|_dynamo)(\.|$)")
+_ENTANGLED_NAMES = re.compile(r"backward|retain_grad|register_.*hook|setattr|grad|grad_fn|_version")
+
+
+def kind_of(node: Node) -> Kind:
+    target = node.target
+    if node.op == "call_module":
+        return Kind.ENTANGLED
+    if isinstance(target, HigherOrderOperator):
+        return Kind.HIGHER_ORDER
+    if isinstance(target, (OpOverload, OpOverloadPacket)):
+        return Kind.OPERATORS
+    name = str(node.args[1]) if target is getattr else name_of(node).rpartition(".")[2]
+    module = _module_of(node)
+    if module not in _OPERATOR_MODULES and module.partition(".")[0] != "torch":
+        return Kind.OPAQUE
+    if name in _SETTINGS:
+        return Kind.SETTING
+    if _ENTANGLED_NAMES.fullmatch(name):
+        return Kind.ENTANGLED
+    if name == "requires_grad_":
+        return Kind.OPAQUE
+    if module in _OPERATOR_MODULES or name in _OTHER_OPERATORS:
+        return Kind.OPERATORS
+    return Kind.ENTANGLED if _ENTANGLED_MODULES.match(module) else Kind.OPAQUE
+
+
+def _module_of(node: Node) -> str:
+    owner = getattr(node.target, "__objclass__", None)
+    if node.op == "call_method" or owner is torch._C.TensorBase:
+        return "torch._tensor"
+    return getattr(node.target, "__module__", None) or ""
+
+
+def name_of(node: Node) -> str:
+    if isinstance(node.target, str):
+        return f"Tensor.{node.target}" if node.op == "call_method" else node.target
+    name = getattr(node.target, "__name__", None) or type(node.target).__name__
+    return f"{_module_of(node)}.{name}".lstrip(".")
+
+
+def location_of(node: Node) -> str:
+    lines = source_lines(node)
+    return "{}:{}".format(*lines[-1]) if lines else ""
+
+
+def source_lines(node: Node) -> list[tuple[str, int]]:
+    """The calls that led to a node, outermost first."""
+    frames = re.findall(r'^\s*File "(.*)", line (\d+), in ', node.stack_trace or "", re.MULTILINE)
+    return [(file, int(line)) for file, line in frames]
+
+
+def execute(module: GraphModule, node: Node, values: Mapping[Node, Any]) -> Any:
+    """Runs one node in PyTorch."""
+    args: Any = map_arg(node.args, values.__getitem__)
+    kwargs: Any = map_arg(node.kwargs, values.__getitem__)
+    if not isinstance(node.target, str):
+        return node.target(*args, **kwargs)
+    if node.op == "get_attr":
+        return operator.attrgetter(node.target)(module)
+    return getattr(args[0], node.target)(*args[1:], **kwargs)
+
+
+def leaves(value: Any) -> list[Any]:
+    if isinstance(value, (tuple, list)):
+        return [leaf for item in value for leaf in leaves(item)]
+    return [value]
+
+
+def rebuild(example: Any, items: Iterator[Any]) -> Any:
+    """The reverse of `leaves`, with the structure of `example`."""
+    if not isinstance(example, (tuple, list)):
+        return next(items)
+    make = getattr(example, "_make", type(example))
+    return make([rebuild(item, items) for item in example])

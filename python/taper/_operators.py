@@ -1,0 +1,195 @@
+"""Sees the ATen operators that a node of Dynamo's graph calls."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch._C import DispatchKey, DispatchKeySet
+from torch._ops import OpOverload
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from taper._memory import foreign_part
+from taper._native import Call
+from taper._nodes import leaves
+from taper._scope import Writer
+from taper._steps import Trait
+
+aten = torch.ops.aten
+
+# Without these keys, a mode sees composite operators such as `linear` whole.
+_AUTOGRAD = (
+    DispatchKeySet(DispatchKey.AutogradFunctionality)
+    | DispatchKeySet(DispatchKey.AutogradOther)
+    | DispatchKeySet(DispatchKey.AutogradNestedTensor)
+    | DispatchKeySet(DispatchKey.ADInplaceOrView)
+)
+_AUTOCAST = DispatchKeySet(DispatchKey.AutocastCPU)
+
+# Their results follow from what Dynamo guards.
+_QUERIES = {
+    "can_cast",
+    "dim",
+    "is_complex",
+    "is_conj",
+    "is_contiguous",
+    "is_floating_point",
+    "is_neg",
+    "is_same_size",
+    "is_signed",
+    "numel",
+    "promote_types",
+    "result_type",
+    "size",
+    "stride",
+    "sym_is_contiguous",
+    "sym_numel",
+    "sym_size",
+    "sym_storage_offset",
+    "sym_stride",
+}
+
+
+def _has_kernel(op: OpOverload, key: DispatchKey) -> bool:
+    name = op.name()  # type: ignore[no-untyped-call]
+    return torch._C._dispatch_has_kernel(name) and op.has_kernel_for_dispatch_key(key)
+
+
+def _tensors_in(value: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
+def _written_by(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    given = dict(zip((p.name for p in op._schema.arguments), args, strict=False)) | kwargs
+    return _tensors_in([given.get(p.name) for p in op._schema.arguments if p.is_write])
+
+
+class OperatorRecorder(TorchDispatchMode):
+    """Writes down the operators of one node while it runs on fake tensors."""
+
+    def __init__(self, writer: Writer) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._writer = writer
+        self._included = torch._C._dispatch_tls_local_include_set()
+        self._excluded = torch._C._dispatch_tls_local_exclude_set()
+        self._autocasts = torch.is_autocast_enabled("cpu")
+        self._casts_seen = 0
+
+    def run[T](self, action: Callable[[], T]) -> T:
+        with self._without(_AUTOGRAD if self._autocasts else _AUTOGRAD | _AUTOCAST), self:
+            return action()
+
+    def __torch_dispatch__(
+        self,
+        op: OpOverload,
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        kwargs = kwargs or {}
+        if op.namespace == "prim" or (op.namespace == "aten" and op._opname in _QUERIES):
+            return op(*args, **kwargs)
+        if not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled():
+            self._writer.refuse("an autograd.Function that Dynamo has not traced")
+        if not self._autocasts:
+            return self._record(op, args, kwargs)
+        if _has_kernel(op, DispatchKey.AutocastCPU):
+            # Its arguments have been cast, and nothing inside it is.
+            self._casts_seen += 1
+            self._autocasts = False
+            try:
+                return self._record(op, args, kwargs)
+            finally:
+                self._autocasts = True
+        if _has_kernel(op, DispatchKey.CompositeImplicitAutograd):
+            return self._record_under_autocast(op, args, kwargs)
+        return self._record(op, args, kwargs)
+
+    def _record(self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        writer = self._writer
+        # A constant must not be written to, as the next call would see that.
+        target = "aten.clone.default" if op is aten.lift_fresh.default else str(op)
+        arguments, keywords = writer.values(args), writer.keywords(kwargs)
+        gaps = Call(target, arguments, keywords, None, "").unsupported()
+        if gaps and _has_kernel(op, DispatchKey.CompositeImplicitAutograd):
+            return self._record_parts(op, args, kwargs, gaps)
+
+        result = self._run_on_fakes(op, args, kwargs)
+        made = _tensors_in(result)
+        gaps = gaps or [f"{op} giving {part}" for part in map(foreign_part, made) if part]
+        if torch.get_default_dtype() != torch.float32 and not gaps:
+            dtype = self._assumed_dtype(args, kwargs, made)
+            if dtype and any(p.name == "dtype" and p.kwarg_only for p in op._schema.arguments):
+                keywords["dtype"] = writer.value(dtype)
+            elif dtype:
+                gaps = [f"{op} of integers while the default dtype is {dtype}"]
+        for gap in gaps:
+            writer.refuse(gap)
+        writer.step.traits |= Trait.COMPUTES
+        if op._opname.startswith("as_strided"):
+            writer.step.traits |= Trait.ADDRESSES_STORAGE
+        writer.emit(target, arguments, keywords, writer.name_results(result))
+        return result
+
+    def _run_on_fakes(self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        writer = self._writer
+        written = _written_by(op, args, kwargs) if op._schema.is_mutable else []
+        if written:
+            writer.step.traits |= Trait.WRITES
+        outside = [tensor for tensor in written if writer.scope.is_from_outside(tensor)]
+        sizes = [str(tensor.shape) for tensor in outside]
+        with self._without(_AUTOCAST):
+            result = op(*args, **kwargs)
+        # The boundary carries only values back to a tensor of PyTorch's.
+        changes_layout = torch.Tag.inplace_view in op.tags
+        if outside and (changes_layout or sizes != [str(tensor.shape) for tensor in outside]):
+            writer.refuse(f"{op} changing the layout of an input")
+        return result
+
+    def _record_parts(
+        self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any], gaps: list[str]
+    ) -> Any:
+        """Records what PyTorch defines `op` as. If that has gaps too, they go by its name."""
+        step = self._writer.step
+        before = len(step.gaps)
+        result = self.run(lambda: op.decompose(*args, **kwargs))
+        if len(step.gaps) > before:
+            del step.gaps[before:]
+            for gap in gaps:
+                self._writer.refuse(gap)
+        return result
+
+    def _record_under_autocast(
+        self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> Any:
+        """Autocast reaches into a composite operator, which stays whole if it casts nothing."""
+        writer, step = self._writer, self._writer.step
+        if op._schema.is_mutable:
+            return self._record(op, args, kwargs)
+        calls, gaps, casts = len(step.calls), len(step.gaps), self._casts_seen
+        tensors, numbers = dict(writer.tensors), list(writer.numbers)
+        result = self.run(lambda: op.decompose(*args, **kwargs))
+        if self._casts_seen > casts:
+            return result
+        del step.calls[calls:], step.gaps[gaps:]
+        writer.tensors, writer.numbers = tensors, numbers
+        return self._record(op, args, kwargs)
+
+    @staticmethod
+    def _assumed_dtype(
+        args: Sequence[Any], kwargs: dict[str, Any], made: list[torch.Tensor]
+    ) -> torch.dtype | None:
+        """The default dtype, if that is what decides a result's. Taper's is always float32."""
+        default = torch.get_default_dtype()
+        for item in leaves([args, list(kwargs.values())]):
+            if isinstance(item, torch.dtype) or (
+                isinstance(item, torch.Tensor) and item.is_floating_point()
+            ):
+                return None
+        return default if any(tensor.dtype == default for tensor in made) else None
+
+    @contextlib.contextmanager
+    def _without(self, keys: DispatchKeySet) -> Iterator[None]:
+        """Dispatches as the node would, but for `keys`."""
+        with torch._C._ForceDispatchKeyGuard(self._included, self._excluded | keys):
+            yield

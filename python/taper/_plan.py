@@ -1,0 +1,138 @@
+"""Runs a recorded graph: each run of Taper's steps as one program, and the rest in PyTorch."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+from torch.fx.node import map_arg
+
+from taper._boundary import call_program
+from taper._native import Name, NotTraceableError, Program
+from taper._nodes import execute, leaves, rebuild
+from taper._report import Gap, report
+from taper._steps import Place, Recording, Step, Trait, assemble, traits_of
+
+type Values = dict[Node, Any]
+
+
+def _mark(number: Any) -> tuple[str, int] | None:
+    """Lets Taper know which sizes Dynamo expects to change, and which of them are equal."""
+    if not isinstance(number, torch.SymInt) or number.node.expr.is_number:
+        return None
+    assert number.node.shape_env is not None
+    least = number.node.shape_env.bound_sympy(number.node.expr).lower
+    return (str(number.node.expr), int(min(least, 2))) if least >= 0 else None
+
+
+def _names_of(step: Step) -> list[str | None]:
+    return [leaf.text if isinstance(leaf, Name) else None for leaf in step.leaves]
+
+
+class _InPyTorch:
+    def __init__(self, module: GraphModule, steps: Sequence[Step]) -> None:
+        self.module = module
+        self.nodes = [step.node for step in steps]
+
+    def __call__(self, values: Values) -> None:
+        for node in self.nodes:
+            values[node] = execute(self.module, node, values)
+
+
+class _InTaper:
+    def __init__(
+        self, module: GraphModule, recording: Recording, steps: Sequence[Step], *, fallback: bool
+    ) -> None:
+        self.fallback = fallback
+        self.in_pytorch = _InPyTorch(module, steps)
+        self.settings = _InPyTorch(module, [s for s in steps if s.place is Place.SETTING])
+        self.traits = traits_of(steps)
+        self.differentiable = any(mode for step in steps for _, mode in step.calls)
+
+        inside = set(self.in_pytorch.nodes)
+        used = {node: None for step in steps for node in step.uses if node not in inside}
+        self.sources = [(node, _names_of(recording.steps[node])) for node in used]
+        wanted = set(recording.output.all_input_nodes).union(
+            *(step.uses for step in recording.steps.values() if step.node not in inside)
+        )
+        self.results = [s for s in steps if s.node in wanted and s.place is Place.TAPER]
+
+        given = {name for _, names in self.sources for name in names}
+        reads: dict[str, Sequence[Any]] = {}
+        for step in steps:
+            reads |= {n: sizes for n, sizes in step.reads.items() if n in given and n not in reads}
+        self.inputs = list(reads)
+        made = (name for step in self.results for name in _names_of(step) if name not in given)
+        self.outputs = list(dict.fromkeys(filter(None, made)))
+        graph = assemble(self.inputs, steps, list(map(Name, self.outputs)), self.differentiable)
+        marks = [[_mark(size) for size in sizes] for sizes in reads.values()]
+        self.program: Program | None = Program(graph, marks, self.differentiable)
+
+    def __call__(self, values: Values) -> None:
+        program = self.program
+        if program is None:
+            return self.in_pytorch(values)
+        named: dict[str | None, Any] = {}
+        for node, names in self.sources:
+            value = values[node]
+            if isinstance(value, (tuple, list)):
+                named.update(zip(names, leaves(value), strict=True))
+            else:
+                named[names[0]] = value
+        arguments = [named[name] for name in self.inputs]
+        try:
+            outputs = call_program(program, arguments, self.traits, self.differentiable)
+        except NotTraceableError as error:
+            gaps = [Gap(str(error))]
+        else:
+            named.update(zip(self.outputs, outputs, strict=True))
+            for step in self.results:
+                items = (named[x.text] if isinstance(x, Name) else x for x in step.leaves)
+                values[step.node] = rebuild(step.fake, items)
+            return self.settings(values)
+        report(gaps, "PyTorch runs that part of the graph", fallback=self.fallback)
+        self.program = None
+        return self.in_pytorch(values)
+
+
+class Plan:
+    """The callable that replaces a graph."""
+
+    def __init__(self, module: GraphModule, recording: Recording, *, fallback: bool) -> None:
+        self._module = module
+        self._fallback = fallback
+        self._returned = recording.output.args[0]
+        steps = recording.steps.values()
+        self._inputs = [step.node for step in steps if step.place is Place.INPUT]
+
+        groups = [[step for step in steps if step.place is Place.PROLOGUE]]
+        body = (step for step in steps if step.place not in (Place.INPUT, Place.PROLOGUE))
+        for in_pytorch, run in itertools.groupby(body, lambda step: step.place is Place.PYTORCH):
+            group = list(run)
+            groups += [[step] for step in group] if in_pytorch else [group]
+
+        self._parts: list[tuple[_InPyTorch | _InTaper, list[Node]]] = []
+        needed = set(recording.output.all_input_nodes)
+        for group in filter(None, reversed(groups)):
+            touched = {node for step in group for node in (step.node, *step.uses)}
+            dead = [n for n in touched - needed if recording.steps[n].place is not Place.INPUT]
+            needed |= touched
+            if group[0].place is not Place.PYTORCH and Trait.COMPUTES in traits_of(group):
+                self._parts.append((_InTaper(module, recording, group, fallback=fallback), dead))
+            else:
+                self._parts.append((_InPyTorch(module, group), dead))
+        self._parts.reverse()
+
+    def __call__(self, *inputs: Any) -> Any:
+        # Their state lies outside a tensor's memory, and Dynamo does not guard on it.
+        if torch.autograd.forward_ad._current_level >= 0:
+            gaps = [Gap("forward-mode differentiation")]
+            report(gaps, "PyTorch runs the whole graph", fallback=self._fallback)
+            return self._module(*inputs)
+        values = dict(zip(self._inputs, inputs, strict=True))
+        for part, dead in self._parts:
+            part(values)
+            for node in dead:
+                values.pop(node, None)
+        return map_arg(self._returned, values.__getitem__)

@@ -1,0 +1,150 @@
+"""Turns a graph from Dynamo into steps, by running it on fake tensors.
+
+`make_fx` would give the same operators. But it drops hooks and custom gradients, and does not tell
+which node each operator came from, which is what lets PyTorch run a node exactly as written.
+"""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch._dispatch.python import enable_python_dispatcher
+from torch._guards import TracingContext
+from torch._subclasses.fake_tensor import FakeTensor
+from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import rebind_unbacked
+from torch.fx.node import map_arg
+
+from taper._higher_order import record_higher_order
+from taper._memory import foreign_part
+from taper._nodes import Kind, execute, kind_of, leaves, location_of, name_of
+from taper._operators import OperatorRecorder
+from taper._report import Gap, WholeGraphError
+from taper._scope import Scope, Writer
+from taper._steps import Place, Recording, Step
+
+
+def record_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Recording:
+    """Raises WholeGraphError if no part of the graph can be given to Taper."""
+    _refuse_entangled(module)
+    mode = TracingContext.get().fake_mode
+    assert mode is not None
+    assert mode.shape_env is not None
+    inputs = [_fake_of(value) for value in example_inputs]
+    with mode, enable_python_dispatcher(), mode.shape_env.ignore_fresh_unbacked_symbols():
+        return _record(module, inputs)
+
+
+def _refuse_entangled(root: GraphModule) -> None:
+    # Before anything runs, as such a node may leave PyTorch in a state that cannot be undone.
+    for module in root.modules():
+        for node in module.graph.nodes if isinstance(module, GraphModule) else ():
+            if node.op.startswith("call_") and kind_of(node) is Kind.ENTANGLED:
+                raise WholeGraphError(Gap(name_of(node), location_of(node)))
+
+
+def _fake_of(value: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    if type(value) not in (torch.Tensor, torch.nn.Parameter, FakeTensor):
+        raise WholeGraphError(Gap(f"the tensor subclass {type(value).__name__}"))
+    mode = TracingContext.get().fake_mode
+    assert mode is not None
+    fake = value if isinstance(value, FakeTensor) else mode.from_tensor(value)
+    # Taper has its own autograd, so a history would only cost time.
+    return fake.detach() if fake.requires_grad else fake
+
+
+@contextlib.contextmanager
+def _settings_restored() -> Iterator[None]:
+    autocast = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
+    try:
+        with torch.set_grad_enabled(torch.is_grad_enabled()):
+            yield
+    finally:
+        torch.set_autocast_enabled("cpu", autocast[0])
+        torch.set_autocast_dtype("cpu", autocast[1])
+
+
+def _record(module: GraphModule, inputs: Sequence[Any]) -> Recording:
+    scope = Scope()
+    for node, fake in zip(module.graph.find_nodes(op="placeholder"), inputs, strict=True):
+        # A number may have any value that Dynamo has allowed for.
+        value = fake if isinstance(fake, torch.Tensor) else node.meta.get("example_value", fake)
+        scope.add(Step(node, Place.INPUT, fake=value))
+    with _settings_restored():
+        for node in module.graph.nodes:
+            if node.op not in ("placeholder", "output"):
+                scope.add(_record_or_give_up(module, scope, node))
+    return Recording(scope.steps, module.graph.output_node())
+
+
+def _record_or_give_up(module: GraphModule, scope: Scope, node: Node) -> Step:
+    try:
+        return _record_node(module, scope, node)
+    except WholeGraphError:
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0]
+        what = f"{name_of(node)}, which could not be recorded ({type(error).__name__}: {cause})"
+        raise WholeGraphError(Gap(what, location_of(node))) from error
+
+
+def _record_node(module: GraphModule, scope: Scope, node: Node) -> Step:
+    if node.op == "get_attr":
+        return Step(node, Place.PROLOGUE, fake=_fake_of(execute(module, node, {})))
+    if _unwraps_number(node):
+        return Step(node, Place.PROLOGUE, fake=node.meta["example_value"])
+    kind = kind_of(node)
+    if kind is Kind.SETTING:
+        return Step(node, Place.SETTING, fake=execute(module, node, scope.fakes))
+
+    step = Step(node, Place.TAPER, location_of(node))
+    writer = Writer(scope, step)
+    if kind is Kind.HIGHER_ORDER:
+        step.fake = record_higher_order(writer, _record)
+    elif obstacle := (name_of(node) if kind is Kind.OPAQUE else _foreign_input(writer)):
+        writer.refuse(obstacle)
+        step.fake = execute(module, node, scope.fakes)
+    else:
+        step.fake = OperatorRecorder(writer).run(lambda: _call(module, node, scope))
+
+    tensors = [leaf for leaf in leaves(step.fake) if isinstance(leaf, torch.Tensor)]
+    for tensor in tensors:
+        if tensor.requires_grad:
+            writer.refuse(f"{name_of(node)} making a leaf that requires a gradient")
+            tensor.detach_()
+    if "unbacked_bindings" in node.meta:
+        mode = TracingContext.get().fake_mode
+        assert mode is not None
+        rebind_unbacked(mode.shape_env, node, step.fake)
+    if not step.gaps:
+        writer.finish()
+    if step.gaps:
+        step.place = Place.PYTORCH
+    return step
+
+
+def _call(module: GraphModule, node: Node, scope: Scope) -> Any:
+    if node.op == "call_method" and node.target == "contiguous":
+        # The method would skip the operator, but Taper's strides need not be PyTorch's.
+        tensor = map_arg(node.args[0], scope.fakes.__getitem__)
+        return torch.ops.aten.contiguous.default(tensor, **node.kwargs)
+    return execute(module, node, scope.fakes)
+
+
+def _foreign_input(writer: Writer) -> str | None:
+    """What keeps a node's operators from being seen. Other foreign tensors show in the calls."""
+    for _, fake in writer.tensors.values():
+        if type(fake) is not FakeTensor or fake.is_neg() or fake.is_conj() or not fake.is_cpu:
+            return f"{name_of(writer.step.node)} on {foreign_part(fake)}"
+    return None
+
+
+def _unwraps_number(node: Node) -> bool:
+    """Dynamo passes a float that has changed as a tensor, and reads it with `item`."""
+    if node.op != "call_method" or node.target != "item" or not isinstance(node.args[0], Node):
+        return False
+    argument = node.args[0].meta.get("grapharg")
+    return argument is not None and argument.pass_arg_as_tensor and not argument.is_tensor

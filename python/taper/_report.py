@@ -1,0 +1,52 @@
+"""Tells the user what Taper cannot run."""
+
+import warnings
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class UnsupportedError(NotImplementedError):
+    """Taper cannot run something, and may not or cannot leave it to PyTorch."""
+
+
+class FallbackWarning(UserWarning):
+    """Something runs in PyTorch because Taper cannot run it."""
+
+
+class Gap(NamedTuple):
+    """Something that Taper cannot run, and the model's source line that asks for it."""
+
+    what: str
+    location: str = ""
+
+
+class WholeGraphError(Exception):
+    """The graph has something that cannot be split from the rest."""
+
+    def __init__(self, gap: Gap) -> None:
+        super().__init__(gap.what)
+        self.gap = gap
+
+
+_reported: set[str] = set()
+
+
+def _listing(gaps: Iterable[Gap]) -> str:
+    locations: dict[str, dict[str, None]] = {}
+    for what, location in gaps:
+        locations.setdefault(what, {})[location] = None
+    lines = [(what, ", ".join(filter(None, places))) for what, places in locations.items()]
+    return "".join(f"\n  {what} at {places}" if places else f"\n  {what}" for what, places in lines)
+
+
+def report(gaps: list[Gap], consequence: str, *, fallback: bool) -> None:
+    """Raises without `fallback`. With it, warns of each kind of gap once per process."""
+    if gaps and not fallback:
+        raise UnsupportedError(
+            f"unsupported in Taper:{_listing(gaps)}\n"
+            'Without options={"fallback": False}, PyTorch would run these.'
+        )
+    if new := [gap for gap in gaps if gap.what not in _reported]:
+        _reported.update(gap.what for gap in new)
+        message = f"unsupported in Taper, so {consequence}:{_listing(new)}"
+        warnings.warn(message, FallbackWarning, stacklevel=2)
