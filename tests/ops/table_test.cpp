@@ -1,6 +1,7 @@
 #include "tests/ops/table.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -316,10 +317,10 @@ std::optional<Tensors> outcome_of(const Row& row, const std::function<Tensors(In
 // clang-format off
 /// The rows that need more than one program. Sizes decide the number, rank or aliasing of their
 /// results, whether an operand broadcasts or is empty, or a padding that is a plain number.
-const std::set<std::string> depends_on_sizes = {
+constexpr auto depends_on_sizes = std::to_array<std::string_view>({
     "chunk", "contiguous", "conv1d_same", "conv2d_same", "conv3d_same", "embedding_padded",
     "index_put_by_mask", "linalg_matrix_norm(#0, inf)", "resize_", "split", "split_copy", "squeeze",
-    "squeeze_", "unbind"};
+    "squeeze_", "unbind"});
 // clang-format on
 
 TEST_P(Table, marked_sizes_agree_with_eager_at_other_sizes_and_at_0_and_1) {
@@ -353,7 +354,7 @@ TEST_P(Table, marked_sizes_agree_with_eager_at_other_sizes_and_at_0_and_1) {
       });
       ASSERT_EQ(actual.has_value(), expected.has_value());
       if (expected) expect_all_close(*actual, *expected);
-      if (depends_on_sizes.contains(row.name)) return;
+      if (std::ranges::count(depends_on_sizes, row.name) != 0) return;
       EXPECT_THAT(compiled.recompile_reasons(), ::testing::IsEmpty());
     };
     for (const int64_t size : sizes) {
