@@ -4,6 +4,7 @@ project(taper VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TAPER_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(TAPER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TAPER_BUILD_COMMAND "Build the taper command" ${PROJECT_IS_TOP_LEVEL})
 option(TAPER_BUNDLE_SOURCES "Compile several sources at once; see cmake/bundles.cmake" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -22,7 +23,11 @@ include(cmake/install.cmake)
 
 # All that is not a test.
 add_custom_target(taper_programs DEPENDS taper)
+if(TAPER_BUILD_COMMAND)
+  add_subdirectory(cli)
+endif()
 if(TAPER_BUILD_EXAMPLES)
+  add_subdirectory(examples/finetune)
   add_subdirectory(examples/force_matching)
   add_subdirectory(examples/gpt)
 endif()

@@ -13,7 +13,7 @@ target_include_directories(taper SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_IN
 target_compile_options(taper PRIVATE -fno-semantic-interposition)
 target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
                                     DNNL::dnnl sleef::sleef z3::libz3 ${XXHASH_LIBRARY}
-                                    ${TAPER_LLVM_LIBRARIES})
+                                    ZLIB::ZLIB ${TAPER_LLVM_LIBRARIES})
 # LLVM stays private, so that a process may hold another copy. The build id keys the disk cache.
 target_link_options(taper PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
                                   LINKER:-Bsymbolic-functions LINKER:--build-id)

@@ -23,6 +23,7 @@
 #include "taper/optim/clip_grad.h"
 #include "taper/optim/lr_schedule.h"
 #include "taper/optim/sgd.h"
+#include "taper/pt2/exported.h"
 #include "taper/tensor/allocator.h"
 #include "taper/tensor/generator.h"
 #include "taper/tensor/grad_mode.h"

@@ -27,6 +27,7 @@ LAYERS = (
     "nn",
     "optim",
     "io",
+    "pt2",
 )
 UMBRELLA = "taper/taper.h"
 

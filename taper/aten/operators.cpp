@@ -30,7 +30,7 @@ Tensors box_tensors(const Value& value, bool allows_none) {
 Shape box_integers(const Value& value, std::string_view type) {
   const char length = type[type.find('[') + 1];
   if (length != ']' && value.get_if<Values>() == nullptr) {
-    return Shape(static_cast<size_t>(length - '0'), read_number(value).to_int());
+    return box_integers({Values(length - '0', value)}, type);
   }
   Shape integers;
   for (const Value& item : value.list()) integers.push_back(read_number(item).to_int());

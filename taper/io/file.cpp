@@ -46,6 +46,12 @@ void InputFile::read(void* data, size_t bytes) {
   }
 }
 
+void InputFile::seek(uint64_t offset) {
+  if (fseeko(file_.get(), static_cast<off_t>(offset), SEEK_SET) != 0) {
+    cannot("read", path_, describe(errno));
+  }
+}
+
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   if (!path_.has_filename()) cannot("write", path_, "the path has no file name");
   std::error_code error;

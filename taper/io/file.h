@@ -13,7 +13,7 @@ struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 
-/// A regular file, read from its start.
+/// A regular file, read from its start or from where `seek` says.
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
@@ -21,6 +21,7 @@ class InputFile {
   uint64_t size() const { return size_; }
   /// Reads exactly that many bytes.
   void read(void* data, size_t bytes);
+  void seek(uint64_t offset);
 
  private:
   std::filesystem::path path_;

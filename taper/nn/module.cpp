@@ -200,6 +200,13 @@ void Module::load_state_dict(const StateDict& state) const {
 
 void Module::train(bool training) const {
   refuse_while_tracing("switching a module between training and evaluation");
+  visit([&](const std::string&, const Module& module) {
+    if (!module.is_mode_fixed_ || module.is_training() == training) return;
+    fail<ValueError>(
+        "the model was exported in {} mode, which is fixed in its graph. Call model.{}() in "
+        "PyTorch and export it again.",
+        training ? "evaluation" : "training", training ? "train" : "eval");
+  });
   visit([&](const std::string&, const Module& module) { module.training_.set(training); });
 }
 
@@ -229,3 +236,8 @@ void Module::zero_grad() const {
 }
 
 }  // namespace taper::nn
+
+void taper::detail::fix_mode(nn::Module& module, bool training) {
+  module.training_.set(training);
+  module.is_mode_fixed_ = true;
+}

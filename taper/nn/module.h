@@ -14,6 +14,11 @@
 #include "taper/nn/child.h"
 #include "taper/nn/state_dict.h"
 
+namespace taper::detail {
+/// Sets the mode of one module for good, so that asking for the other one throws.
+void fix_mode(nn::Module& module, bool training);
+}  // namespace taper::detail
+
 namespace taper::nn {
 
 /// Things with their dotted paths, in the order in which they were registered.
@@ -104,6 +109,7 @@ class Module {
   void depend_on_names() const { name_count_.get(); }
 
  private:
+  friend void detail::fix_mode(Module& module, bool training);
   using Role = Attribute::Role;
   using Visitor = std::function<void(const std::string& prefix, const Module& module)>;
 
@@ -129,6 +135,7 @@ class Module {
   /// Names are never removed, so their number identifies them.
   detail::Guarded<size_t> name_count_;
   detail::Guarded<bool> training_;
+  bool is_mode_fixed_ = false;
 };
 
 /// A module from one tensor to one tensor, which a Sequential can hold.

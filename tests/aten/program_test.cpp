@@ -20,9 +20,11 @@ Call call(Value result, std::string target, Values arguments,
   return {std::move(target), std::move(arguments), std::move(keywords), std::move(result)};
 }
 
+// NOLINTBEGIN(bugprone-throwing-static-initialization)
 const Value x = name("x");
 const Value y = name("y");
 const Value z = name("z");
+// NOLINTEND(bugprone-throwing-static-initialization)
 
 /// A graph from x to y.
 Graph unary(std::vector<Call> calls) { return {{"x"}, std::move(calls), {y}}; }

@@ -1,0 +1,19 @@
+find_package(CLI11 REQUIRED)
+find_package(indicators REQUIRED)
+
+set(sources bench.cpp job.cpp main.cpp run.cpp status.cpp train.cpp)
+add_executable(taper_command options.cpp ${sources})
+taper_bundle(taper_command ${sources})
+target_link_libraries(taper_command PRIVATE taper::taper fmt::fmt CLI11::CLI11
+                                            indicators::indicators)
+add_dependencies(taper_programs taper_command)
+
+# Optimizing CLI11 takes longer than all its runs together.
+set_source_files_properties(options.cpp PROPERTIES
+                            COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON
+                            COMPILE_DEFINITIONS TAPER_VERSION="${PROJECT_VERSION}")
+
+file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(taper_command PROPERTIES OUTPUT_NAME taper INSTALL_RPATH $ORIGIN/${to_library}
+                                               INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS taper_command)

@@ -1,0 +1,13 @@
+#pragma once
+
+// Each throws for a bad file or a failed run.
+
+#include "cli/options.h"
+
+namespace cli {
+
+void run(const Options& options);
+void bench(const Options& options);
+void train(const Options& options);
+
+}  // namespace cli

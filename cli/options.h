@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace cli {
+
+enum class Command : uint8_t { Run, Bench, Train };
+
+struct TrainOptions {
+  std::filesystem::path data;
+  std::string optimizer = "adamw";
+  double lr = 1e-3;
+  double momentum = 0;
+  std::optional<double> weight_decay;
+  std::optional<double> clip;
+  int64_t warmup = 0;
+  std::optional<int64_t> batch_size;
+  std::optional<int64_t> steps;
+  int64_t epochs = 1;
+  int64_t save_every = 500;
+};
+
+struct Options {
+  Command command = Command::Run;
+  std::filesystem::path model;
+  std::optional<std::filesystem::path> weights;
+  std::optional<std::filesystem::path> inputs;
+  std::optional<std::filesystem::path> out;
+  bool grads = false;
+  std::vector<std::string> wrt;
+  std::optional<int> threads;
+  uint64_t seed = 0;
+  double seconds = 3;
+  bool json = false;
+  TrainOptions train;
+};
+
+/// The options, or an exit status if it has printed the help, the version or a usage error.
+std::variant<Options, int> parse_options(int argc, char** argv);
+
+}  // namespace cli

@@ -1,0 +1,77 @@
+"""The PyTorch side of the fine-tuning example. It downloads distilgpt2 from Hugging Face.
+
+python distilgpt2.py export FOLDER     Write model.pt2, and a text as tokens
+finetune FOLDER                        Train in C++, and write tuned.safetensors
+python distilgpt2.py evaluate FOLDER   Compare the loss on held-out text before and after
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+NAME = "distilbert/distilgpt2"
+CONTEXT = 64
+HELD_OUT_ROWS = 16
+MANUAL = Path(__file__).parents[2] / "docs"
+
+
+class NextTokenLoss(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.model = AutoModelForCausalLM.from_pretrained(NAME)
+
+    def forward(self, tokens):
+        logits = self.model(tokens, use_cache=False).logits
+        return torch.nn.functional.cross_entropy(
+            logits[:, :-1].flatten(0, 1), tokens[:, 1:].flatten()
+        )
+
+
+def export(folder, text):
+    tokens = torch.tensor(AutoTokenizer.from_pretrained(NAME)(text, verbose=False).input_ids)
+    if len(tokens) < 2 * HELD_OUT_ROWS * CONTEXT:
+        sys.exit(f"the text has {len(tokens)} tokens, and needs {2 * HELD_OUT_ROWS * CONTEXT}")
+    rows = tokens.unfold(0, CONTEXT, CONTEXT).clone()
+    folder.mkdir(parents=True, exist_ok=True)
+    save_file({"tokens": rows[:-HELD_OUT_ROWS]}, folder / "train.safetensors")
+    save_file({"tokens": rows[-HELD_OUT_ROWS:]}, folder / "held_out.safetensors")
+
+    # The mode is fixed by the export, so dropout must be on now.
+    model = NextTokenLoss().train()
+    shapes = {"tokens": {0: torch.export.Dim.DYNAMIC}}
+    program = torch.export.export(model, (rows[:4].clone(),), dynamic_shapes=shapes)
+    torch.export.save(program, folder / "model.pt2")
+
+
+@torch.no_grad()
+def evaluate(folder):
+    model = NextTokenLoss().eval()
+    tokens = load_file(folder / "held_out.safetensors")["tokens"]
+    before = model(tokens).item()
+    model.load_state_dict(load_file(folder / "tuned.safetensors"))
+    after = model(tokens).item()
+    print(f"held-out loss in PyTorch: {before:.4f} before, {after:.4f} after")
+    return after < before
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("action", choices=["export", "evaluate"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--text", type=Path, help="what to learn; Taper's manual by default")
+    arguments = parser.parse_args()
+    if arguments.action == "evaluate":
+        return 0 if evaluate(arguments.folder) else 1
+    files = [arguments.text] if arguments.text else sorted(MANUAL.glob("*.md"))
+    export(arguments.folder, "\n".join(file.read_text(encoding="utf-8") for file in files))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,58 @@
+#pragma once
+
+// Models and tensors from PyTorch. Nothing in a file is ever executed. See docs/exported.md.
+
+#include <concepts>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "taper/nn/module.h"
+
+namespace taper {
+
+/// A model from `torch.export`, with the parameters, buffers and submodule names that it had there.
+/// A call runs ordinary operators, so it can be differentiated to any order and compiled.
+///
+/// Its mode was fixed by the export, so `train()` or `eval()` throws if that would need another
+/// graph.
+class ExportedModule : public nn::Module {
+ public:
+  /// Takes a tensor per name in `input_names`, and returns one per name in `output_names`. A number
+  /// is a tensor without dimensions, and None is undefined. Throws, naming the input, for a dtype
+  /// or sizes that the export did not allow.
+  Tensors operator()(const Tensors& inputs) const;
+  template <std::convertible_to<Tensor>... Inputs>
+  Tensors operator()(const Inputs&... inputs) const {
+    return (*this)(Tensors{Tensor(inputs)...});
+  }
+
+  /// The arguments of `forward`. What is nested in one has a name such as "batch.mask" or "pair.0".
+  const std::vector<std::string>& input_names() const;
+  /// Keys and positions in the result, such as "logits" or "state.0". A lone tensor is "0".
+  const std::vector<std::string>& output_names() const;
+
+  /// Puts named inputs in the order of a call. Throws ValueError for a missing or unknown name.
+  Tensors order_inputs(const StateDict& inputs) const;
+  /// Reads from the file the inputs that the model was exported with, or throws IoError.
+  StateDict sample_inputs() const;
+
+ private:
+  friend ExportedModule load_exported(const std::filesystem::path& path);
+  struct Model;
+
+  ExportedModule() = default;
+
+  std::shared_ptr<const Model> model_;
+};
+
+/// Loads what `torch.export.save` wrote in PyTorch 2.7 to 2.14. Throws IoError with the cause and
+/// the cure. For a model with unsupported operators, that lists each with its source lines.
+ExportedModule load_exported(const std::filesystem::path& path);
+
+/// Loads the tensors that `torch.save` wrote, such as a state dict. Those in nested containers have
+/// names such as "model.fc.weight". Throws IoError for a file with objects of any other class.
+StateDict load_torch_tensors(const std::filesystem::path& path);
+
+}  // namespace taper

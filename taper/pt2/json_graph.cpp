@@ -1,0 +1,220 @@
+#include "taper/pt2/json_graph.h"
+
+#include <cmath>
+#include <map>
+
+#include "taper/base/fail.h"
+#include "taper/base/scoped_value.h"
+#include "taper/pt2/zip.h"
+
+namespace taper::detail::pt2 {
+namespace {
+
+using aten::Foreign;
+using aten::Value;
+using aten::Values;
+
+constexpr int most_graph_nesting = 32;
+
+double float_of(const Json& json) {
+  if (!json.is_string()) return json.get<double>();
+  const std::string& text = text_of(json);
+  if (text == "Infinity") return INFINITY;
+  if (text == "-Infinity") return -INFINITY;
+  if (text != "NaN") damaged(fmt::format("its graph has the number {:.200?}", text));
+  return NAN;
+}
+
+Value memory_format_from(int64_t code) {
+  constexpr std::array formats = {MemoryFormat::Contiguous, MemoryFormat::ChannelsLast,
+                                  MemoryFormat::ChannelsLast3d, MemoryFormat::Preserve};
+  if (code < 1 || code > std::ssize(formats)) return {Foreign{"an unknown memory format"}};
+  return {Scalar(static_cast<int>(formats[code - 1]))};
+}
+
+std::string_view note_of(const Json& metadata, const char* key) {
+  return metadata.contains(key) ? std::string_view(text_of(metadata.at(key))) : "";
+}
+
+std::string_view trimmed(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  return text;
+}
+
+/// The innermost frame of a Python traceback that is not PyTorch's own, with its code.
+std::string location_from(std::string_view trace) {
+  constexpr std::string_view opening = "File \"";
+  constexpr std::string_view middle = "\", line ";
+  const auto take_line = [&] {
+    const size_t end = std::min(trace.find('\n'), trace.size());
+    const std::string_view line = trace.substr(0, end);
+    trace.remove_prefix(std::min(end + 1, trace.size()));
+    return trimmed(line);
+  };
+  std::string location;
+  while (!trace.empty()) {
+    const std::string_view frame = take_line();
+    const size_t end = frame.rfind(middle);
+    if (!frame.starts_with(opening) || end == std::string_view::npos || end < opening.size())
+      continue;
+    const std::string_view file = frame.substr(opening.size(), end - opening.size());
+    const bool is_internal = file.starts_with("<eval") || file.find("/torch/") != std::string::npos;
+    if (is_internal && !location.empty()) continue;
+    const std::string_view line = frame.substr(end + middle.size());
+    location = fmt::format("{:.100}:{:.10}", file.substr(file.find_last_of("/\\") + 1),
+                           line.substr(0, line.find(',')));
+    if (trace.empty() || trimmed(trace).starts_with(opening)) continue;
+    if (const std::string_view code = take_line(); !code.empty()) {
+      location += fmt::format(" `{:.80}`", code);
+    }
+  }
+  return location;
+}
+
+std::string target_from(std::string_view target) {
+  constexpr std::string_view prefix = "torch.ops.";
+  if (target.starts_with(prefix)) target.remove_prefix(prefix.size());
+  if (target.starts_with("_operator.")) target.remove_prefix(1);
+  return std::string(target.substr(0, 200));
+}
+
+}  // namespace
+
+const std::string& text_of(const Json& json) { return json.get_ref<const std::string&>(); }
+const Json::array_t& items_of(const Json& json) { return json.get_ref<const Json::array_t&>(); }
+
+int64_t integer_of(const Json& json) {
+  if (!json.is_number_integer()) damaged("its graph has something else in place of an integer");
+  return json.get<int64_t>();
+}
+
+std::pair<const std::string&, const Json&> union_of(const Json& json) {
+  const auto& fields = json.get_ref<const Json::object_t&>();
+  if (fields.size() != 1) damaged("its graph has a value of no single kind");
+  return {fields.begin()->first, fields.begin()->second};
+}
+
+Value dtype_from(const Json& code) {
+  static const std::map<int64_t, DType> known = {
+      {1, DType::UInt8}, {2, DType::Int8},     {3, DType::Int16},   {4, DType::Int32},
+      {5, DType::Int64}, {6, DType::Float16},  {7, DType::Float32}, {8, DType::Float64},
+      {12, DType::Bool}, {13, DType::BFloat16}};
+  const int64_t number = integer_of(code);
+  if (const auto found = known.find(number); found != known.end()) return {found->second};
+  if (number >= 9 && number <= 11) return {Foreign{"a complex dtype"}};
+  if (number >= 29 && number <= 33) return {Foreign{"an 8-bit floating dtype"}};
+  return {Foreign{number == 28 || number == 34 || number == 35 ? "a wide unsigned dtype"
+                                                               : "an unknown dtype"}};
+}
+
+Value GraphReader::argument(const Json& json) {
+  const auto [kind, content] = union_of(json);
+  return element(kind, content);
+}
+
+Value GraphReader::element(std::string_view kind, const Json& json) {
+  if (depth_ >= most_graph_nesting) damaged("its graph nests too deeply");
+  const ScopedValue deeper(depth_, depth_ + 1);
+  static const std::map<std::string_view, std::string_view> lists = {
+      {"as_tensors", "as_tensor"},         {"as_ints", "as_int"},
+      {"as_floats", "as_float"},           {"as_bools", "as_bool"},
+      {"as_strings", "as_string"},         {"as_sym_ints", "as_sym_int"},
+      {"as_sym_bools", "as_sym_bool"},     {"as_sym_floats", "as_sym_float"},
+      {"as_nested_tensors", "as_tensors"}, {"as_int_lists", "as_ints"},
+      {"as_float_lists", "as_floats"},     {"as_optional_tensors", "as_optional_tensor"}};
+  if (const auto list = lists.find(kind); list != lists.end()) {
+    Values items;
+    for (const Json& item : items_of(json)) items.push_back(element(list->second, item));
+    return {std::move(items)};
+  }
+  if (kind == "as_none") return {};
+  if (kind == "as_tensor") return {aten::Name{text_of(json.at("name"))}};
+  if (kind == "as_name") return {aten::Name{text_of(json)}};
+  if (kind == "as_int") return {Scalar(integer_of(json))};
+  if (kind == "as_float") return {Scalar(float_of(json))};
+  if (kind == "as_bool") return {Scalar(json.get<bool>())};
+  if (kind == "as_string") return {text_of(json)};
+  if (kind.starts_with("as_sym_") || kind == "as_optional_tensor") return argument(json);
+  if (kind == "as_scalar_type") return dtype_from(json);
+  if (kind == "as_memory_format") return memory_format_from(integer_of(json));
+  if (kind == "as_layout") return {integer_of(json) == 7 ? "strided" : "sparse"};
+  // A model from any device runs on the CPU.
+  if (kind == "as_device") return {"cpu"};
+  if (kind == "as_graph") return {std::make_shared<const aten::Graph>(graph(json.at("graph")))};
+  if (kind == "as_complex") return {Foreign{"a complex number"}};
+  return {Foreign{fmt::format("an argument of the kind {:.200?}", kind)}};
+}
+
+aten::Call GraphReader::call(const Json& node) {
+  const std::string& target = text_of(node.at("target"));
+  const Json& metadata = node.at("metadata");
+  aten::Call call{.target = target_from(target),
+                  .location = location_from(note_of(metadata, "stack_trace"))};
+  const bool is_higher_order = call.target.starts_with("higher_order.");
+  for (const Json& input : items_of(node.at("inputs"))) {
+    const std::string& name = text_of(input.at("name"));
+    Value value = argument(input.at("arg"));
+    // The names that Python's functions give their parameters mean nothing.
+    if (name.empty() || !target.starts_with("torch.ops.")) {
+      call.arguments.push_back(std::move(value));
+    } else {
+      call.keywords.emplace_back(name, std::move(value));
+    }
+  }
+  if (call.target == "higher_order.wrap_with_autocast" && !call.arguments.empty()) {
+    // Its device is text, and so has not been moved to the CPU with the others.
+    call.arguments.front() = {"cpu"};
+  }
+
+  Values results;
+  for (const Json& output : items_of(node.at("outputs"))) results.push_back(argument(output));
+  const bool is_one_name = results.size() == 1 && results[0].get_if<aten::Name>() != nullptr;
+  if (results.size() > 1 || (is_higher_order && is_one_name)) {
+    call.result = {std::move(results)};
+  } else if (!results.empty()) {
+    call.result = std::move(results.front());
+  }
+  note_mode(call, metadata);
+  return call;
+}
+
+/// An export does not record the mode, but dropout and running statistics show it.
+void GraphReader::note_mode(const aten::Call& call, const Json& metadata) {
+  const auto find = [&](std::string_view name) -> const Value* {
+    for (const auto& [key, value] : call.keywords) {
+      if (key == name && !value.is_none()) return &value;
+    }
+    return nullptr;
+  };
+  const auto flag = [&](std::string_view name) -> std::optional<bool> {
+    const Scalar* number = find(name) != nullptr ? find(name)->get_if<Scalar>() : nullptr;
+    return number != nullptr ? std::optional(number->to_bool().value()) : std::nullopt;
+  };
+  std::optional<bool> shown;
+  if (find("running_mean") != nullptr) {
+    shown = flag("training").value_or(flag("use_input_stats").value_or(false));
+  } else if (flag("p").value_or(flag("dropout").value_or(false))) {
+    shown = flag("train");
+  } else if (flag("dropout_p") == true) {
+    shown = true;
+  } else if (call.target == "aten.clone.default" &&
+             note_of(metadata, "torch_fn").starts_with("dropout")) {
+    // All that Core ATen leaves of a dropout in evaluation.
+    shown = false;
+  }
+  if (shown) is_training_ = *shown || is_training_.value_or(false);
+}
+
+aten::Graph GraphReader::graph(const Json& json) {
+  aten::Graph graph;
+  for (const Json& input : items_of(json.at("inputs"))) {
+    const Value value = argument(input);
+    const auto* name = value.get_if<aten::Name>();
+    graph.inputs.push_back(name != nullptr ? name->text : "");
+  }
+  for (const Json& node : items_of(json.at("nodes"))) graph.calls.push_back(call(node));
+  for (const Json& output : items_of(json.at("outputs"))) graph.outputs.push_back(argument(output));
+  return graph;
+}
+
+}  // namespace taper::detail::pt2

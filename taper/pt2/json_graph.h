@@ -1,0 +1,40 @@
+#pragma once
+
+// Graphs in the JSON of a `.pt2` archive. Malformed input throws a JSON exception or IoError.
+
+#include <nlohmann/json.hpp>
+
+#include "taper/aten/graph.h"
+
+namespace taper::detail::pt2 {
+
+using Json = nlohmann::json;
+
+const std::string& text_of(const Json& json);
+int64_t integer_of(const Json& json);
+const Json::array_t& items_of(const Json& json);
+/// The name and the content of a union's only field.
+std::pair<const std::string&, const Json&> union_of(const Json& json);
+
+/// A DType, or something Foreign.
+aten::Value dtype_from(const Json& code);
+
+class GraphReader {
+ public:
+  /// Its inputs are all named, those that the export fixed with an empty name.
+  aten::Graph graph(const Json& json);
+  aten::Value argument(const Json& json);
+
+  /// What the operators so far show of the mode. Some layers of a training model may be frozen.
+  std::optional<bool> is_training() const { return is_training_; }
+
+ private:
+  aten::Value element(std::string_view kind, const Json& json);
+  aten::Call call(const Json& node);
+  void note_mode(const aten::Call& call, const Json& metadata);
+
+  int depth_ = 0;
+  std::optional<bool> is_training_;
+};
+
+}  // namespace taper::detail::pt2

@@ -1,0 +1,59 @@
+#include "taper/pt2/storages.h"
+
+#include <algorithm>
+
+#include "taper/base/fail.h"
+
+namespace taper::detail::pt2 {
+namespace {
+
+/// Whether the elements lie within that many bytes, and no count or address overflows.
+bool lies_within(const TensorType& type, const SymInt& bytes) try {
+  if (type.dim() > max_rank || type.strides.size() != type.sizes.size() || type.offset < 0) {
+    return false;
+  }
+  SymInt extent = itemsize(type.dtype);
+  for (int64_t d = 0; d < type.dim(); ++d) {
+    if (type.sizes[d] < 0 || type.strides[d] < 0) return false;
+    extent *= max(type.sizes[d], 1);
+  }
+  const SymInt end = (type.offset + span(type)) * itemsize(type.dtype);
+  return numel(type.sizes) == 0 || end <= bytes;
+} catch (const ValueError&) {
+  return false;
+}
+
+}  // namespace
+
+Tensor Storages::view(const std::string& entry, const TensorType& type) {
+  std::shared_ptr<Storage>& storage = read_[{entry, type.dtype}];
+  if (storage == nullptr) {
+    const uint64_t bytes = zip_.reserve(entry);
+    storage = allocate_tensor(contiguous_type(DType::UInt8, {bytes})).impl().storage;
+    zip_.read(entry, storage->data);
+    // Kernels rely on a bool being 0 or 1.
+    const auto is_bool = [](std::byte byte) { return byte <= std::byte{1}; };
+    if (type.dtype == DType::Bool && !std::all_of(storage->data, storage->data + bytes, is_bool)) {
+      damaged(fmt::format("the bools of {:.200?} are not all 0 or 1", entry));
+    }
+  }
+  if (!lies_within(type, storage->bytes)) {
+    if (storage->bytes == 0) {
+      fail<IoError>(
+          "a tensor has no data in {:.200?}, as if it was saved from the meta device. Save the "
+          "model with real weights.",
+          entry);
+    }
+    damaged(fmt::format("a tensor does not fit the {} bytes of {:.200?}", storage->bytes, entry));
+  }
+  return make_tensor(numel(type.sizes) == 0 ? contiguous_type(type.dtype, type.sizes) : type,
+                     storage);
+}
+
+void expect_little_endian(const Zip& zip) {
+  if (zip.contains("byteorder") && zip.read_text("byteorder") != "little") {
+    fail<IoError>("its numbers are big-endian. Save it again on a little-endian machine.");
+  }
+}
+
+}  // namespace taper::detail::pt2

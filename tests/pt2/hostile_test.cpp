@@ -1,0 +1,135 @@
+#include <random>
+
+#include "taper/pt2/formula.h"
+#include "taper/taper.h"
+#include "tests/io/scratch_folder.h"
+#include "tests/pt2/files.h"
+#include "tests/support/expect.h"
+
+namespace taper::test {
+namespace {
+
+using namespace std::string_literals;
+using detail::pt2::Formula;
+
+std::string repeated(const std::string& text, int count) {
+  std::string all;
+  for (int i = 0; i < count; ++i) all += text;
+  return all;
+}
+
+class HostileFile : public ScratchFolder {
+ protected:
+  StateDict unpickle(const std::string& instructions) const {
+    write_bytes(path_, torch_file(instructions));
+    return load_torch_tensors(path_);
+  }
+
+  void expect_refused(const std::string& bytes, const std::string& cause) const {
+    write_bytes(path_, bytes);
+    expect_error<IoError>([&] { load_exported(path_); }, cause);
+  }
+
+  static std::string with_edit(const std::string& entry, const std::string& old,
+                               const std::string& text) {
+    ZipEntries entries = cubic_model(false);
+    std::string& content = entries.at(entry);
+    content.replace(content.find(old), old.size(), text);
+    return zipped(entries);
+  }
+};
+
+TEST_F(HostileFile, ChangedBytesGiveAModelOrAnError) {
+  const std::string whole = zipped(cubic_model(false));
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed)
+  int refused = 0;
+  int run = 0;
+  for (size_t at = 0; at < whole.size(); at += 1 + (random() % 4)) {
+    std::string changed = whole;
+    changed[at] = random() % 2 == 0 ? static_cast<char>(random()) : whole[random() % whole.size()];
+    write_bytes(path_, changed);
+    try {
+      const ExportedModule model = load_exported(path_);
+      model(model.order_inputs(model.sample_inputs()));
+      ++run;
+    } catch (const InternalError& error) {
+      ADD_FAILURE() << "byte " << at << ": " << error.what();
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 500);
+  EXPECT_GT(run, 50);
+}
+
+TEST_F(HostileFile, EveryTruncationIsRefused) {
+  const std::string whole = zipped(cubic_model(false));
+  for (size_t size = 2; size < whole.size(); size += 37) {
+    expect_refused(whole.substr(0, size), "it is truncated");
+  }
+}
+
+TEST_F(HostileFile, AnEntryCannotClaimMoreThanTheFileCouldHold) {
+  std::string bytes = zipped(cubic_model(false));
+  const size_t record = bytes.rfind("PK\1\2", bytes.rfind("m/data/weights/w"));
+  bytes[record + 10] = 8;     // Deflated,
+  bytes[record + 27] = 0x7f;  // to two gigabytes.
+  expect_refused(bytes, "unpacks to over");
+}
+
+TEST_F(HostileFile, AWeightStaysInItsStorage) {
+  const std::string config = "m/data/weights/model_weights_config.json";
+  for (const char* size : {"2", "-1", "9223372036854775807"}) {
+    expect_refused(with_edit(config, "1}]", size + "}]"s), "does not fit the 8 bytes");
+  }
+}
+
+TEST_F(HostileFile, DeepNestingIsRefused) {
+  const std::string program = "m/models/model.json";
+  const std::string number = R"({"as_int":3})";
+  const int depth = 20'000;
+  expect_refused(with_edit(program, number,
+                           repeated(R"({"as_sym_int":)", depth) + number + repeated("}", depth)),
+                 "nests too deeply");
+  expect_refused(with_edit(program, "8", repeated("[", depth) + repeated("]", depth)), "damaged");
+  EXPECT_FALSE(Formula::parse(repeated("(", 900) + "1" + repeated(")", 900)));
+  EXPECT_FALSE(Formula::parse(repeated("-", 900) + "1"));
+}
+
+TEST_F(HostileFile, APickledTensorStaysInItsStorage) {
+  expect_values(unpickle("}U\1w" + pickled_vector(1, 3, 0) + "s").at("w"), {2, 2, 2});
+  for (const std::string& vector :
+       {pickled_vector(1, 2, 1), pickled_vector(-1, 1, 1), pickled_vector(1, 2, -1)}) {
+    expect_error<IoError>([&] { unpickle(vector); }, "does not fit");
+  }
+}
+
+TEST_F(HostileFile, APickleCannotCallOrLoop) {
+  expect_error<IoError>([&] { unpickle("cbuiltins\neval\nU\0011\x85R"); }, "names builtins.eval");
+  // A list that holds itself.
+  expect_error<IoError>([&] { unpickle("]q\1h\1a"); }, "without end");
+  EXPECT_TRUE(unpickle("N" + repeated("\x85", 5000)).empty());
+}
+
+TEST(Formula, ReadsEachNotationOrNothing) {
+  const Formula::Lookup lookup = [](const std::string& name) -> std::optional<SymInt> {
+    if (name == "s0" || name == "x.mask.0.size(1)") return 7;
+    return std::nullopt;
+  };
+  const auto value = [&](const char* text) { return Formula::parse(text)->value(lookup)->value(); };
+  const auto holds = [&](const char* text) {
+    return Formula::parse(text)->condition(lookup)->value();
+  };
+  EXPECT_EQ(value("Add(Mul(Integer(2), Symbol('s0', integer=True)), Integer(-1))"), 13);
+  EXPECT_EQ(value("Max(Integer(1), FloorDiv(Symbol('s0'), Integer(2)))"), 3);
+  EXPECT_EQ(value("20 - s0 - -s0 // 2 * 3"), 25);
+  EXPECT_TRUE(holds("not (L['x'].mask[0].size()[1] % 2) == 0 and 1 < 0 or s0 >= 7"));
+  EXPECT_FALSE(holds("not s0 > 2"));
+  EXPECT_FALSE(Formula::parse("s1 + 1")->value(lookup));
+  for (const char* text : {"", "s0 ** 2", "s0 / 2", "1 < s0 < 9", "1.5", "open('f')", "L['x'"}) {
+    EXPECT_FALSE(Formula::parse(text)) << text;
+  }
+}
+
+}  // namespace
+}  // namespace taper::test
