@@ -26,6 +26,8 @@ endforeach()
 target_compile_options(flow_tests PRIVATE -g1)
 target_compile_options(symbolic_tests PRIVATE -g1)
 target_compile_options(shapes_tests PRIVATE -g1)
+set_source_files_properties(ops/list_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 target_link_libraries(symbolic_tests PRIVATE z3::libz3)
 
 if(TAPER_BUILD_EXAMPLES)

@@ -6,6 +6,7 @@
 #include "taper/base/fail.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/registry.h"
+#include "taper/tensor/float_list.h"
 
 namespace taper::detail::aten {
 namespace {
@@ -37,6 +38,14 @@ Shape box_integers(const Value& value, std::string_view type) {
   return integers;
 }
 
+Shape box_floats(const Value& value) {
+  Shape items;
+  for (const Value& item : value.list()) {
+    items.push_back(to_float_list_item(read_number(item).to_float().value()));
+  }
+  return items;
+}
+
 /// Operators trust their arguments to be of the schema's types, and a graph may come from a file.
 Argument box(const Value& value, std::string_view type) {
   if (type.ends_with('?')) {
@@ -48,6 +57,7 @@ Argument box(const Value& value, std::string_view type) {
     return number != nullptr ? Argument(*number) : Argument(value.defined_tensor());
   }
   if (type.starts_with("Tensor")) return box_tensors(value, type == "Tensor?[]");
+  if (type == "float[]") return box_floats(value);
   if (type.ends_with(']')) return box_integers(value, type);
   if (type == "ScalarType") return value.dtype();
   if (type == "MemoryFormat") return memory_format_of(value);

@@ -86,6 +86,30 @@ struct AdaptiveAvgPool {
   }
 };
 
+struct AdaptiveAvgPoolBackward {
+  static constexpr std::string_view schema =
+      "aten::_adaptive_avg_pool2d_backward(Tensor grad_output, Tensor self) -> Tensor";
+
+  /// The transpose of `spread_means` over `size` elements.
+  static Tensor spread_back(const Tensor& grad, const SymInt& size) {
+    Shape sizes = grad.sizes();
+    sizes.back() = size;
+    if (surely(grad.size(-1) == 0)) return zeros(sizes, grad.dtype());
+    const Spread spread(size, grad.size(-1));
+    const Tensor shares = where(spread.is_inside, unsqueeze(grad / spread.lengths, -1), 0);
+    return index_add(zeros(sizes, grad.dtype()), -1, flatten(spread.positions),
+                     flatten(shares, -2));
+  }
+
+  static Tensor body(const Tensor& grad, const Tensor& x) {
+    check_spatial(x, 2);
+    check_floating(grad, "the gradient");
+    const Tensor columns = transpose(spread_back(widen(grad), x.size(-1)), -2, -1);
+    const Tensor sums = transpose(spread_back(columns, x.size(-2)), -2, -1);
+    return contiguous(to(sums, x.dtype()), pooled_format(x, 2));
+  }
+};
+
 constexpr std::array<std::string_view, 3> adaptive_max_schemas = {
     "aten::adaptive_max_pool1d(Tensor self, int[1] output_size) -> (Tensor, Tensor)",
     "aten::adaptive_max_pool2d(Tensor self, int[2] output_size) -> (Tensor, Tensor)",
@@ -136,6 +160,7 @@ Tensor adaptive_max_pool3d(const Tensor& x, const Shape& output_size) {
 
 void detail::register_adaptive_pooling(Registry& registry) {
   registry.add_with_out<AdaptiveAvgPool<1>, AdaptiveAvgPool<2>, AdaptiveAvgPool<3>>();
+  registry.add<AdaptiveAvgPoolBackward>();
   registry.add_with_out<AdaptiveMaxPool<1>, AdaptiveMaxPool<2>, AdaptiveMaxPool<3>>();
 }
 

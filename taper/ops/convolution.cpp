@@ -5,6 +5,7 @@
 #include "taper/ops/correlation.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/rearrange.h"
+#include "taper/ops/reduction.h"
 
 namespace taper {
 using namespace detail;
@@ -210,6 +211,86 @@ struct ConvTranspose {
   }
 };
 
+/// For an operator that takes its number of spatial dimensions from the weight.
+Sliding sliding_of(const Tensor& weight, const Dims& stride, const Dims& padding,
+                   const Dims& dilation) {
+  if (weight.dim() < 3 || weight.dim() > 5) {
+    fail<ShapeError>("the weight {} must have from three to five dimensions.", weight.sizes());
+  }
+  return make_sliding(weight.dim() - 2, stride, padding, dilation);
+}
+
+struct Convolution {
+  static constexpr std::string_view schema =
+      "aten::convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, "
+      "SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, "
+      "SymInt groups) -> Tensor";
+  static Tensor body(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
+                     const Dims& padding, const Dims& dilation, Transposed kind,
+                     const Dims& output_padding, int64_t groups) {
+    const Sliding sliding = sliding_of(weight, stride, padding, dilation);
+    return kind == Transposed::No ? plain(x, weight, bias, sliding, groups)
+                                  : transposed(x, weight, bias, sliding, output_padding, groups);
+  }
+};
+
+struct ConvolutionBackward {
+  static constexpr std::string_view schema =
+      "aten::convolution_backward(Tensor grad_output, Tensor input, Tensor weight, "
+      "SymInt[]? bias_sizes, SymInt[] stride, SymInt[] padding, SymInt[] dilation, "
+      "bool transposed, SymInt[] output_padding, SymInt groups, bool[3] output_mask) "
+      "-> (Tensor, Tensor, Tensor)";
+
+  /// The widths that take `x` to the number of places that the kernel has in `image`. Output
+  /// padding may have added some.
+  static Shape missing_places(const Tensor& x, const Tensor& image, const Tensor& weight,
+                              const Sliding& sliding, Transposed kind) {
+    const int64_t rank = sliding.rank();
+    const Shape places = sliding.places(spatial_sizes(image, rank), spatial_sizes(weight, rank));
+    Shape widths;
+    for (int64_t d = rank; d-- > 0;) {
+      widths.push_back(0);
+      widths.push_back(places[d] - x.size(2 + d));
+      if (!expect(kind == Transposed::Yes ? widths.back() >= 0 : widths.back() == 0)) {
+        fail<ShapeError>("the gradient does not have the sizes of the result.");
+      }
+    }
+    return widths;
+  }
+
+  static std::array<Tensor, 3> body(const Tensor& grad, const Tensor& x, const Tensor& weight,
+                                    const std::optional<Shape>& /*bias_sizes*/, const Dims& stride,
+                                    const Dims& padding, const Dims& dilation, Transposed kind,
+                                    const Dims& /*output_padding*/, int64_t groups,
+                                    const Dims& wanted) {
+    const Sliding sliding = sliding_of(weight, stride, padding, dilation);
+    const bool is_plain = kind == Transposed::No;
+    check_operands(x, weight, {}, sliding.rank(), groups, kind);
+    check_operands(grad, weight, {}, sliding.rank(), groups, Transposed{is_plain});
+    if (wanted.size() != 3 || x.dim() != weight.dim() || grad.dim() != x.dim() ||
+        !expect(grad.size(0) == x.size(0))) {
+      fail<ShapeError>("needs three flags, and one batch in {} and {}.", x.sizes(), grad.sizes());
+    }
+    // A transposed convolution exchanges the roles of its input and its result.
+    const Tensor image = widen(is_plain ? x : grad);
+    Tensor responses = widen(is_plain ? grad : x);
+    const Shape widths = missing_places(responses, image, weight, sliding, kind);
+    if (!is_plain) responses = pad(responses, widths);
+    const Correlation correlation = make_correlation(x, weight, sliding, groups);
+    std::array<Tensor, 3> grads;
+    if (wanted[0] != 0) {
+      grads[0] = is_plain ? correlation.input(responses, widen(weight), x.sizes())
+                          : correlation.output(image, widen(weight), responses.sizes());
+      for (int64_t d = 2; d < x.dim(); ++d) grads[0] = narrow(grads[0], d, 0, x.size(d));
+      grads[0] = contiguous(grads[0], correlation.format);
+    }
+    if (wanted[1] != 0) grads[1] = correlation.weight(image, responses, weight.sizes());
+    if (wanted[2] != 0) grads[2] = sum(transpose(grad, 0, 1), dim_range(1, grad.dim()));
+    for (Tensor& part : grads) part = part.defined() ? to(part, x.dtype()) : part;
+    return grads;
+  }
+};
+
 template <int rank>
 Tensor conv(const Tensor& x, const Tensor& weight, const Tensor& bias, const ConvOptions& options) {
   if (!options.same_padding) {
@@ -259,7 +340,7 @@ Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bia
 }
 
 void detail::register_convolution(Registry& registry) {
-  registry.add<Conv<1>, Conv<2>, Conv<3>>();
+  registry.add<Conv<1>, Conv<2>, Conv<3>, Convolution, ConvolutionBackward>();
   registry.add<ConvWithNamedPadding<1>, ConvWithNamedPadding<2>, ConvWithNamedPadding<3>>();
   registry.add<ConvTranspose<1>, ConvTranspose<2>, ConvTranspose<3>>();
 }

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "taper/ops/creation.h"
+#include "taper/ops/indexing.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/reduction.h"
 #include "taper/ops/selection.h"
@@ -114,6 +115,39 @@ struct MaxPool {
   }
 };
 
+constexpr std::array<std::string_view, 3> indexed_pool_schemas = {
+    "aten::max_pool1d_with_indices(Tensor self, int[1] kernel_size, int[1] stride=[], "
+    "int[1] padding=[0], int[1] dilation=[1], bool ceil_mode=False) -> (Tensor, Tensor)",
+    "aten::max_pool2d_with_indices(Tensor self, int[2] kernel_size, int[2] stride=[], "
+    "int[2] padding=0, int[2] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)",
+    "aten::max_pool3d_with_indices(Tensor self, int[3] kernel_size, int[3] stride=[], "
+    "int[3] padding=0, int[3] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)"};
+
+template <int rank>
+struct MaxPoolWithIndices {
+  static constexpr std::string_view schema = indexed_pool_schemas[rank - 1];
+  static std::array<Tensor, 2> body(const Tensor& x, const Dims& kernel_size, const Dims& stride,
+                                    const Dims& padding, const Dims& dilation, bool ceil_mode) {
+    const Pool pool(x, rank, kernel_size, {stride, padding, dilation, ceil_mode});
+    return {call<MaxPool<rank>>(x, kernel_size, stride, padding, dilation, ceil_mode),
+            contiguous(chosen_positions(pool, detach(x)), pool.format)};
+  }
+};
+
+struct MaxPoolBackward {
+  static constexpr std::string_view schema =
+      "aten::max_pool2d_with_indices_backward(Tensor grad_output, Tensor self, int[2] kernel_size, "
+      "int[2] stride, int[2] padding, int[2] dilation, bool ceil_mode, Tensor indices) -> Tensor";
+  static Tensor body(const Tensor& grad, const Tensor& x, const Dims& /*kernel_size*/,
+                     const Dims& /*stride*/, const Dims& /*padding*/, const Dims& /*dilation*/,
+                     bool /*ceil_mode*/, const Tensor& indices) {
+    const Tensor terms = flatten(widen(grad), -2);
+    const Tensor sums =
+        scatter_add(flatten(zeros(x.sizes(), terms.dtype()), -2), -1, flatten(indices, -2), terms);
+    return contiguous(to(view(sums, x.sizes()), x.dtype()), pooled_format(x, 2));
+  }
+};
+
 /// What to divide the windows' `sums` by. Whatever `ceil_mode` adds never counts.
 Operand window_counts(const Pool& pool, const Tensor& x, const Tensor& sums,
                       const AvgPoolOptions& options) {
@@ -173,6 +207,29 @@ struct AvgPool {
   }
 };
 
+struct AvgPoolBackward {
+  static constexpr std::string_view schema =
+      "aten::avg_pool2d_backward(Tensor grad_output, Tensor self, int[2] kernel_size, "
+      "int[2] stride, int[2] padding, bool ceil_mode, bool count_include_pad, "
+      "int? divisor_override) -> Tensor";
+  static Tensor body(const Tensor& grad, const Tensor& x, const Dims& kernel_size,
+                     const Dims& stride, const Dims& padding, bool ceil_mode,
+                     bool count_include_pad, Divisor divisor) {
+    const Pool pool(x, 2, kernel_size,
+                    {.stride = stride, .padding = padding, .ceil_mode = ceil_mode});
+    check_floating(grad, "the gradient");
+    const Tensor shares =
+        div(widen(grad),
+            window_counts(pool, x, grad, {stride, padding, ceil_mode, count_include_pad, divisor}));
+    const Shape sizes = pool.windows(x, 0).sizes();
+    if (!expect_equal(grad.sizes(), Shape(sizes.begin(), sizes.end() - 2))) {
+      fail<ShapeError>("the gradient {} does not have the sizes of the result.", grad.sizes());
+    }
+    const Tensor terms = expand(unsqueeze(unsqueeze(shares, -1), -1), sizes);
+    return clone(to(pool.sliding.add_windows(terms, spatial_sizes(x, 2)), x.dtype()), pool.format);
+  }
+};
+
 template <int rank>
 Tensor max_pool(const Tensor& x, const Dims& kernel_size, const MaxPoolOptions& options) {
   return call<MaxPool<rank>>(x, kernel_size, options.stride, options.padding, options.dilation,
@@ -213,6 +270,8 @@ Tensor avg_pool3d(const Tensor& x, const Dims& kernel_size, const AvgPoolOptions
 
 void detail::register_pooling(Registry& registry) {
   registry.add<MaxPool<1>, MaxPool<2>, MaxPool<3>>();
+  registry.add<MaxPoolWithIndices<1>, MaxPoolWithIndices<2>, MaxPoolWithIndices<3>>();
+  registry.add<MaxPoolBackward, AvgPoolBackward>();
   registry.add_with_out<AvgPool1d, AvgPool<2>, AvgPool<3>>();
 }
 

@@ -18,6 +18,7 @@ const Registry& Registry::instance() {
     register_creation(all);
     register_data_dependent(all);
     register_division(all);
+    register_einsum(all);
     register_indexing(all);
     register_logic(all);
     register_loss(all);
@@ -32,6 +33,7 @@ const Registry& Registry::instance() {
     register_scan(all);
     register_selection(all);
     register_slice(all);
+    register_sorting(all);
     register_statistics(all);
     register_strided(all);
     register_ternary(all);

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "taper/ops/creation.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/rearrange.h"
 #include "taper/ops/reduction.h"
+#include "taper/ops/selection.h"
 #include "taper/ops/ternary.h"
 
 namespace taper::detail {
@@ -101,6 +103,22 @@ Tensor Sliding::windows(const Tensor& x, const Shape& kernel, const Scalar& fill
     if (dilation[d] > 1) covered = slice(covered, -1, {}, {}, dilation[d]);
   }
   return covered;
+}
+
+Tensor Sliding::add_windows(const Tensor& values, const Shape& sizes) const {
+  const int64_t first = values.dim() - (2 * rank());
+  Selection covered = {.sizes = values.sizes(), .axes = dim_range(0, first)};
+  Shape padded(values.sizes().begin(), values.sizes().begin() + first);
+  for (int64_t d = 0; d < rank(); ++d) {
+    padded.push_back(sizes[d] + before[d] + after[d]);
+    covered.axes.push_back(Selection::looked_up);
+    covered.positions.push_back((positions_along(values, first + d) * stride[d]) +
+                                (positions_along(values, first + rank() + d) * dilation[d]));
+  }
+  Tensor sums = put(zeros(padded, values.dtype()),
+                    {.selection = covered, .values = values, .accumulate = true});
+  for (int64_t d = 0; d < rank(); ++d) sums = narrow(sums, first + d, before[d], sizes[d]);
+  return sums;
 }
 
 }  // namespace taper::detail

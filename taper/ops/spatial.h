@@ -50,6 +50,8 @@ struct Sliding {
 
   /// [..., places..., kernel...]: what the kernel covers at each place, with `fill` as padding.
   Tensor windows(const Tensor& x, const Shape& kernel, const Scalar& fill) const;
+  /// The transpose of `windows`: adds each to the elements that it covers, of spatial `sizes`.
+  Tensor add_windows(const Tensor& values, const Shape& sizes) const;
 };
 
 }  // namespace taper::detail

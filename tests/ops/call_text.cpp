@@ -4,6 +4,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/ops/registry.h"
+#include "taper/tensor/float_list.h"
 
 namespace taper::test {
 namespace {
@@ -53,6 +54,8 @@ class CallReader {
       const Argument item = argument("");
       if (type.starts_with("Tensor")) {
         tensors.push_back(item.tensor());
+      } else if (type.starts_with("float")) {
+        integers.push_back(detail::to_float_list_item(item.scalar().to_float().value()));
       } else {
         integers.push_back(item.scalar().to_int());
       }

@@ -70,10 +70,23 @@ const std::vector<Family>& families() {
                                           {"trigonometry", trigonometry_rows},
                                           {"unary", unary_rows},
                                           {"view", view_rows},
+                                          {"assembly", assembly_rows},
                                           {"conversion", conversion_rows},
+                                          {"elementwise", elementwise_rows},
                                           {"factory", factory_rows},
+                                          {"image", image_rows},
+                                          {"linear_system", linear_system_rows},
+                                          {"more_activation", more_activation_rows},
+                                          {"more_loss", more_loss_rows},
+                                          {"norm_form", norm_form_rows},
+                                          {"order", order_rows},
                                           {"padding", padding_rows},
+                                          {"product", product_rows},
+                                          {"recurrent", recurrent_rows},
+                                          {"resampling", resampling_rows},
+                                          {"scattering", scattering_rows},
                                           {"shape", shape_rows},
+                                          {"special", special_rows},
                                           {"summary", summary_rows}};
   return all;
 }

@@ -131,10 +131,23 @@ Rows unary_rows();
 Rows view_rows();
 
 // By name.
+Rows assembly_rows();
 Rows conversion_rows();
+Rows elementwise_rows();
 Rows factory_rows();
+Rows image_rows();
+Rows linear_system_rows();
+Rows more_activation_rows();
+Rows more_loss_rows();
+Rows norm_form_rows();
+Rows order_rows();
 Rows padding_rows();
+Rows product_rows();
+Rows recurrent_rows();
+Rows resampling_rows();
+Rows scattering_rows();
 Rows shape_rows();
+Rows special_rows();
 Rows summary_rows();
 
 }  // namespace taper::test

@@ -13,8 +13,7 @@ struct Require {
 
   static void thrower(int64_t requirement, int64_t /*unused*/) {
     constexpr std::array messages = {"a value is outside [0, 1].", "a count is negative.",
-                                     "the counts do not add up to output_size.",
-                                     "a matrix is singular.", "a matrix is not positive definite."};
+                                     "the counts do not add up to output_size."};
     fail<ValueError>("{}", messages.at(requirement));
   }
   static TensorType infer(const Tensor& holds, Requirement /*requirement*/) {
@@ -105,10 +104,24 @@ void require(const Tensor& holds, Requirement requirement) {
 void register_by_name(Registry& registry) {
   using namespace by_name;
   Catalog catalog(registry);
+  registry.add<Require>();
+  add_activations(catalog);
+  add_assembly(catalog);
   add_conversions(catalog);
+  add_elementwise(catalog);
   add_factories(catalog);
+  add_images(catalog);
+  add_linear_systems(catalog);
+  add_losses(catalog);
+  add_norm_forms(catalog);
+  add_order(catalog);
   add_padding(catalog);
+  add_products(catalog);
+  add_recurrent(catalog);
+  add_resampling(catalog);
+  add_scattering(catalog);
   add_shapes(catalog);
+  add_special_functions(catalog);
   add_summaries(catalog);
   add_synonyms(catalog);
 }

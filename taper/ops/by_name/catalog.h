@@ -61,10 +61,23 @@ class Catalog {
 };
 
 // One for each file. Synonyms come last, as they name the others.
+void add_activations(Catalog& catalog);
+void add_assembly(Catalog& catalog);
 void add_conversions(Catalog& catalog);
+void add_elementwise(Catalog& catalog);
 void add_factories(Catalog& catalog);
+void add_images(Catalog& catalog);
+void add_linear_systems(Catalog& catalog);
+void add_losses(Catalog& catalog);
+void add_norm_forms(Catalog& catalog);
+void add_order(Catalog& catalog);
 void add_padding(Catalog& catalog);
+void add_products(Catalog& catalog);
+void add_recurrent(Catalog& catalog);
+void add_resampling(Catalog& catalog);
+void add_scattering(Catalog& catalog);
 void add_shapes(Catalog& catalog);
+void add_special_functions(Catalog& catalog);
 void add_summaries(Catalog& catalog);
 void add_synonyms(Catalog& catalog);
 
@@ -100,7 +113,14 @@ Tensor fresh(const Tensor& x);
 /// Throws ShapeError unless `x` has from `least` to `most` dimensions.
 void check_rank(const Tensor& x, std::string_view role, int64_t least, int64_t most = max_rank);
 
-enum class Requirement : uint8_t { UnitInterval, NotNegative, Total, Invertible, Definite };
+Tensor log_sigmoid(const Tensor& x);
+/// `x * log(y)`, and zero where `x` is.
+Tensor xlogy(const Operand& x, const Operand& y);
+/// How many elements of `sorted`, or of its matching row, lie below each value. With `right`,
+/// equal ones count too.
+Tensor insertion_points(const Tensor& sorted, const Tensor& values, bool right);
+
+enum class Requirement : uint8_t { UnitInterval, NotNegative, Total };
 /// Makes the call throw ValueError unless every element of `holds` is true.
 void require(const Tensor& holds, Requirement requirement);
 

@@ -1,0 +1,224 @@
+// Further products, and distances between vectors.
+
+#include <algorithm>
+
+#include "taper/ops/by_name/catalog.h"
+
+namespace taper::detail::by_name {
+namespace {
+
+Tensor dot(const Tensor& a, const Tensor& b) {
+  check_rank(a, "each factor", 1, 1);
+  check_rank(b, "each factor", 1, 1);
+  return matmul(a, b);
+}
+
+Tensor mv(const Tensor& matrix, const Tensor& vector) {
+  check_rank(matrix, "the matrix", 2, 2);
+  check_rank(vector, "the vector", 1, 1);
+  return matmul(matrix, vector);
+}
+
+Tensor outer(const Tensor& a, const Tensor& b) {
+  check_rank(a, "each factor", 1, 1);
+  check_rank(b, "each factor", 1, 1);
+  return unsqueeze(a, 1) * b;
+}
+
+Tensor summed_bmm(const Tensor& a, const Tensor& b) {
+  return sum(bmm(a, b), 0, KeepDim::No, a.dtype());
+}
+
+/// `beta * x + alpha * product(a, b)`. With a `beta` of zero, NaN in `x` has no effect.
+template <Tensor (*product)(const Tensor&, const Tensor&)>
+Tensor add_product(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta,
+                   const Scalar& alpha) {
+  const DType dtype = promote_types(x.dtype(), promote_types(a.dtype(), b.dtype()));
+  const Tensor left = widen(a);
+  Tensor total = product(left, widen(b));
+  check_broadcasts_to(x, "the addend", total.sizes());
+  if (!is_constant(alpha, 1)) total = total * number_for(alpha, dtype);
+  return to(beta.to_bool() ? add(total, x, number_for(beta, dtype)) : total, dtype);
+}
+
+Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& dims_a, const Dims& dims_b) {
+  if (dims_a.size() != dims_b.size() || a.dim() + b.dim() > 52) {
+    fail<ValueError>("cannot pair dimensions {} of {} with {} of {}.", dims_a, a.sizes(), dims_b,
+                     b.sizes());
+  }
+  constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  const std::string left(letters.substr(0, a.dim()));
+  std::string right(letters.substr(a.dim(), b.dim()));
+  std::string result = left + right;
+  const Dims from = wrap_dims(dims_a, a.dim());
+  const Dims onto = wrap_dims(dims_b, b.dim());
+  for (size_t i = 0; i < from.size() && a.dim() > 0 && b.dim() > 0; ++i) {
+    std::erase(result, left[from[i]]);
+    std::erase(result, std::exchange(right[onto[i]], left[from[i]]));
+  }
+  return contiguous(einsum(fmt::format("{},{}->{}", left, right, result), {a, b}));
+}
+
+Tensor kron(const Tensor& a, const Tensor& b) {
+  const int64_t rank = std::max(a.dim(), b.dim());
+  Tensor blocks = with_rank(a, rank);
+  Tensor within = with_rank(b, rank);
+  Shape sizes;
+  for (int64_t d = 0; d < rank; ++d) {
+    sizes.push_back(blocks.size(2 * d) * within.size(2 * d));
+    blocks = unsqueeze(blocks, (2 * d) + 1);
+    within = unsqueeze(within, 2 * d);
+  }
+  return reshape(blocks * within, sizes);
+}
+
+Tensor bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Tensor& bias) {
+  const Tensor product = einsum("...i,oij,...j->...o", {widen(a), widen(weight), widen(b)});
+  return contiguous(to(bias.defined() ? product + bias : product, a.dtype()));
+}
+
+Tensor cross_along(const Tensor& a, const Tensor& b, int64_t dim) {
+  check_rank(b, "the second factor", a.dim(), a.dim());
+  if (!expect((a.size(dim) == 3) & (b.size(dim) == 3))) {
+    fail<ShapeError>("dimension {} of {} and {} must have size 3.", dim, a.sizes(), b.sizes());
+  }
+  const Tensors u = unbind(widen(a), dim);
+  const Tensors v = unbind(widen(b), dim);
+  const auto area = [&](int i, int j) { return (u[i] * v[j]) - (u[j] * v[i]); };
+  return to(stack({area(1, 2), area(2, 0), area(0, 1)}, dim), promote_types(a.dtype(), b.dtype()));
+}
+
+Tensor cross(const Tensor& a, const Tensor& b, OptionalDim dim) {
+  for (int64_t d = 0; !dim && d < a.dim(); ++d) {
+    if (a.size(d) == 3) dim = d;
+  }
+  return cross_along(a, b, dim.value_or(-1));
+}
+
+Tensor multi_dot(const Tensors& factors) {
+  if (factors.size() < 2) fail<ValueError>("needs at least two tensors.");
+  for (const Tensor& factor : factors) {
+    const bool is_end = &factor == &factors.front() || &factor == &factors.back();
+    check_rank(factor, "a factor", is_end ? 1 : 2, 2);
+  }
+  // A vector at the end keeps every product a vector.
+  const bool from_right = factors.back().dim() == 1;
+  Tensor product = from_right ? factors.back() : factors.front();
+  for (size_t i = 1; i < factors.size(); ++i) {
+    product =
+        from_right ? matmul(factors[factors.size() - 1 - i], product) : matmul(product, factors[i]);
+  }
+  return product;
+}
+
+Tensor vander(const Tensor& x, const std::optional<SymInt>& columns) {
+  check_rank(x, "the input", 1);
+  const Tensor repeated = expand_dim(unsqueeze(x, -1), -1, columns.value_or(x.size(-1)) - 1);
+  return pad(cumprod(repeated, -1), {1, 0}, 1);
+}
+
+/// The norms of the differences, rounded once.
+Tensor distances(const Tensor& a, const Tensor& b, double order, const Dims& dims) {
+  const DType dtype = Operands(a, b).common_dtype(Domain::Floats);
+  return to(vector_norm(widen_to(a, dtype) - b, order, dims), dtype);
+}
+
+/// Rows without elements have no largest one, but their distance is zero in any norm.
+double order_for(const Tensor& rows, double order) {
+  return order == infinity && surely(rows.size(-1) == 0) ? 1 : order;
+}
+
+Tensor cdist(const Tensor& a, const Tensor& b, double order, OptionalDim /*compute_mode*/) {
+  check_rank(a, "x1", 2);
+  check_rank(b, "x2", 2);
+  if (!(order >= 0)) fail<ValueError>("p is {}, but must not be negative.", order);
+  if (!expect(a.size(-1) == b.size(-1))) {
+    fail<ShapeError>("{} and {} must have equally many columns.", a.sizes(), b.sizes());
+  }
+  return distances(unsqueeze(a, -2), unsqueeze(b, -3), order_for(a, order), -1);
+}
+
+Tensor pdist(const Tensor& x, double order) {
+  check_rank(x, "the input", 2, 2);
+  const SymInt rows = x.size(0);
+  const Tensor pairs = arange(rows * (rows - 1) / 2);
+  const Tensor row = arange(rows);
+  const Tensor starts = floor_divide(row * ((2 * rows) - 1 - row), 2);
+  const Tensor first = insertion_points(starts, pairs, true) - 1;
+  const Tensor second = pairs - index_select(starts, 0, first) + first + 1;
+  return distances(index_select(x, 0, first), index_select(x, 0, second), order_for(x, order), -1);
+}
+
+Tensor pairwise_distance(const Tensor& a, const Tensor& b, double order, double eps,
+                         KeepDim keepdim) {
+  const DType dtype = Operands(a, b).common_dtype(Domain::ToFloats);
+  return to(vector_norm(widen_to(a, dtype) - b + eps, order, -1, keepdim), dtype);
+}
+
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, double eps) {
+  const DType dtype = Operands(a, b).common_dtype(Domain::Floats);
+  Tensors units = broadcast_tensors({widen_to(a, dtype), widen_to(b, dtype)});
+  for (Tensor& x : units) {
+    const Tensor norm = vector_norm(x, 2, dim, KeepDim::Yes);
+    x = x / (norm + detach(relu(eps - norm)));  // The lower limit leaves the gradient alone.
+  }
+  return to(sum(units[0] * units[1], dim), dtype);
+}
+
+void add_distances(Catalog& catalog) {
+  catalog.add("aten::dist(Tensor self, Tensor other, Scalar p=2) -> Tensor",
+              [](const Tensor& a, const Tensor& b, double p) { return distances(a, b, p, {}); });
+  catalog.add("aten::cdist(Tensor x1, Tensor x2, float p=2., int? compute_mode=None) -> Tensor",
+              cdist);
+  catalog.add("aten::pdist(Tensor self, float p=2.) -> Tensor", pdist);
+  catalog.add(
+      "aten::pairwise_distance(Tensor x1, Tensor x2, float p=2., float eps=1e-06, "
+      "bool keepdim=False) -> Tensor",
+      pairwise_distance);
+  catalog.add("aten::cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor",
+              cosine_similarity);
+}
+
+}  // namespace
+
+void add_products(Catalog& catalog) {
+  const auto add_with_addend = [&](std::string_view name, std::string_view first,
+                                   std::string_view second, auto body) {
+    catalog.add(fmt::format("aten::{}(Tensor self, Tensor {}, Tensor {}, *, Scalar beta=1, "
+                            "Scalar alpha=1) -> Tensor",
+                            name, first, second),
+                body, InPlace::Too);
+  };
+  add_with_addend("addmv", "mat", "vec", add_product<mv>);
+  add_with_addend("addr", "vec1", "vec2", add_product<outer>);
+  add_with_addend("baddbmm", "batch1", "batch2", add_product<bmm>);
+  add_with_addend("addbmm", "batch1", "batch2", add_product<summed_bmm>);
+  catalog.add("aten::dot(Tensor self, Tensor tensor) -> Tensor", dot);
+  catalog.add("aten::vdot(Tensor self, Tensor other) -> Tensor", dot);
+  catalog.add("aten::mv(Tensor self, Tensor vec) -> Tensor", mv);
+  catalog.add("aten::outer(Tensor self, Tensor vec2) -> Tensor", outer);
+  catalog.add("aten::inner(Tensor self, Tensor other) -> Tensor",
+              [](const Tensor& a, const Tensor& b) {
+                return a.dim() == 0 || b.dim() == 0 ? a * b : tensordot(a, b, -1, -1);
+              });
+  catalog.add("aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor",
+              [](const Tensor& a, const Tensor& b, int64_t dim) {
+                check_floating(a);
+                return to(sum(widen(a) * b, dim), a.dtype());
+              });
+  catalog.add(
+      "aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
+      tensordot);
+  catalog.add("aten::kron(Tensor self, Tensor other) -> Tensor", kron);
+  catalog.add(
+      "aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
+      bilinear);
+  catalog.add("aten::cross(Tensor self, Tensor other, int? dim=None) -> Tensor", cross);
+  catalog.add("aten::linalg_cross(Tensor self, Tensor other, *, int dim=-1) -> Tensor",
+              cross_along);
+  catalog.add("aten::linalg_multi_dot(Tensor[] tensors) -> Tensor", multi_dot);
+  catalog.add("aten::linalg_vander(Tensor x, *, SymInt? N=None) -> Tensor", vander);
+  add_distances(catalog);
+}
+
+}  // namespace taper::detail::by_name
