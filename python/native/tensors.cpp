@@ -45,9 +45,8 @@ Tensor tensor_in(const Memory& memory, DType dtype, const Integers& sizes, const
   if (span != 0 && (offset + span) * itemsize(dtype) > memory.storage->bytes.value()) {
     throw ValueError("a tensor " + to_string(type) + " reaches beyond its storage");
   }
-  if (reinterpret_cast<uintptr_t>(memory.storage->data) % itemsize(dtype) != 0) {
-    throw ValueError("the memory of a tensor " + to_string(type) + " is not aligned. clone() it.");
-  }
+  // Unlike from_blob, this takes unaligned memory: weights mapped from a file often are, and no
+  // kernel uses an aligned load.
   return detail::make_tensor(std::move(type), memory.storage);
 }
 

@@ -20,10 +20,8 @@ from taper._report import UnsupportedError
 from taper._steps import Trait
 
 
-def call_program(
-    program: Program, arguments: Sequence[Any], traits: Trait, differentiable: bool
-) -> list[Any]:
-    crossing = _Crossing(traits, differentiable)
+def call_program(program: Program, arguments: Sequence[Any], traits: Trait) -> list[Any]:
+    crossing = _Crossing(traits, Trait.DIFFERENTIATES in traits)
     if Trait.WRITES in traits:
         crossing.prepare_for_writes([x for x in arguments if isinstance(x, Tensor)])
     inputs = [crossing.lend(x) if isinstance(x, Tensor) else x for x in arguments]

@@ -128,7 +128,8 @@ def _whole_memory(tensor: _native.Tensor) -> torch.Tensor:
 def view_like(tensor: _native.Tensor, owner: torch.Tensor) -> torch.Tensor:
     """The view of `owner` that has the elements of `tensor`."""
     storage, dtype = owner.untyped_storage(), TORCH_DTYPES[tensor.dtype]
-    offset = tensor.offset + (tensor.memory.address - storage.data_ptr()) // dtype.itemsize
+    shift = tensor.memory.address - storage.data_ptr() if storage.nbytes() else 0
+    offset = tensor.offset + shift // dtype.itemsize
     if dtype != owner.dtype:
         count = storage.nbytes() // dtype.itemsize * dtype.itemsize
         flat = owner.detach().as_strided([storage.nbytes() // owner.itemsize], [1], 0)

@@ -18,6 +18,8 @@ class Kind(enum.Enum):
     HIGHER_ORDER = enum.auto()
     SETTING = enum.auto()
     """It changes a setting whose effect a recording shows, such as the grad mode."""
+    BARRIER = enum.auto()
+    """It changes a setting that the boundary must be under too."""
     OPAQUE = enum.auto()
     """It may do anything to its arguments, so only PyTorch can run it."""
     ENTANGLED = enum.auto()
@@ -37,7 +39,9 @@ _SETTINGS = {
     "_backend_from_string",
     "_sdpa_kernel",
     "_log_api_usage_once",
+    "set_inplace_requires_grad_allowed",
 }
+_BARRIERS = {"_enter_inference_mode", "_exit_inference_mode"}
 _OPERATOR_MODULES = {
     "_operator",
     "builtins",
@@ -47,6 +51,7 @@ _OPERATOR_MODULES = {
     "torch._C._linalg",
     "torch._C._nn",
     "torch._C._special",
+    "torch._dynamo.utils",  # NumPy's functions, and sizes.
     "torch._refs",
     "torch._tensor",
     "torch.functional",
@@ -56,7 +61,7 @@ _OPERATOR_MODULES = {
     "torch.nn.init",
     "torch.signal.windows.windows",
 }
-_OTHER_OPERATORS = {"_get_data_attr", "_assert", "call_size", "call_stride", "call_storage_offset"}
+_OTHER_OPERATORS = {"_get_data_attr", "_assert"}
 _ENTANGLED_MODULES = re.compile(r"torch\.(_C|_functorch|autograd|amp|_dynamo)(\.|$)")
 _ENTANGLED_NAMES = re.compile(r"backward|retain_grad|register_.*hook|setattr|grad|grad_fn|_version")
 
@@ -75,6 +80,8 @@ def kind_of(node: Node) -> Kind:
         return Kind.OPAQUE
     if name in _SETTINGS:
         return Kind.SETTING
+    if name in _BARRIERS:
+        return Kind.BARRIER
     if _ENTANGLED_NAMES.fullmatch(name):
         return Kind.ENTANGLED
     if name == "requires_grad_":

@@ -48,7 +48,6 @@ class _InTaper:
         self.in_pytorch = _InPyTorch(module, steps)
         self.settings = _InPyTorch(module, [s for s in steps if s.place is Place.SETTING])
         self.traits = traits_of(steps)
-        self.differentiable = any(mode for step in steps for _, mode in step.calls)
 
         inside = set(self.in_pytorch.nodes)
         used = {node: None for step in steps for node in step.uses if node not in inside}
@@ -65,9 +64,10 @@ class _InTaper:
         self.inputs = list(reads)
         made = (name for step in self.results for name in _names_of(step) if name not in given)
         self.outputs = list(dict.fromkeys(filter(None, made)))
-        graph = assemble(self.inputs, steps, list(map(Name, self.outputs)), self.differentiable)
+        grad_enabled = Trait.DIFFERENTIATES in self.traits
+        graph = assemble(self.inputs, steps, list(map(Name, self.outputs)), grad_enabled)
         marks = [[_mark(size) for size in sizes] for sizes in reads.values()]
-        self.program: Program | None = Program(graph, marks, self.differentiable)
+        self.program: Program | None = Program(graph, marks, grad_enabled)
 
     def __call__(self, values: Values) -> None:
         program = self.program
@@ -82,7 +82,7 @@ class _InTaper:
                 named[names[0]] = value
         arguments = [named[name] for name in self.inputs]
         try:
-            outputs = call_program(program, arguments, self.traits, self.differentiable)
+            outputs = call_program(program, arguments, self.traits)
         except NotTraceableError as error:
             gaps = [Gap(str(error))]
         else:

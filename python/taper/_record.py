@@ -15,13 +15,14 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import rebind_unbacked
 from torch.fx.node import map_arg
+from torch.nn.attention import _cur_sdpa_kernel_backends, sdpa_kernel
 
 from taper._higher_order import record_higher_order
 from taper._memory import foreign_part
 from taper._nodes import Kind, execute, kind_of, leaves, location_of, name_of
 from taper._operators import OperatorRecorder
 from taper._report import Gap, WholeGraphError
-from taper._scope import Scope, Writer
+from taper._scope import SYMBOLIC, Scope, Writer
 from taper._steps import Place, Recording, Step
 
 
@@ -32,7 +33,12 @@ def record_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Recordin
     assert mode is not None
     assert mode.shape_env is not None
     inputs = [_fake_of(value) for value in example_inputs]
-    with mode, enable_python_dispatcher(), mode.shape_env.ignore_fresh_unbacked_symbols():
+    with (
+        mode,
+        mode.shape_env.ignore_fresh_unbacked_symbols(),
+        enable_python_dispatcher(),
+        sdpa_kernel(_cur_sdpa_kernel_backends(with_priority=True)),  # Only to restore them.
+    ):
         return _record(module, inputs)
 
 
@@ -58,13 +64,20 @@ def _fake_of(value: Any) -> Any:
 
 @contextlib.contextmanager
 def _settings_restored() -> Iterator[None]:
-    autocast = torch.is_autocast_enabled("cpu"), torch.get_autocast_dtype("cpu")
-    try:
-        with torch.set_grad_enabled(torch.is_grad_enabled()):
+    """A graph may leave them changed, and a recording may stop halfway."""
+    autocast = torch.autocast("cpu", enabled=torch.is_autocast_enabled("cpu"))
+    with torch.set_grad_enabled(torch.is_grad_enabled()), autocast:
+        depth = _autocast_depth()
+        try:
             yield
-    finally:
-        torch.set_autocast_enabled("cpu", autocast[0])
-        torch.set_autocast_dtype("cpu", autocast[1])
+        finally:
+            for _ in range(depth, _autocast_depth()):
+                torch.autocast_decrement_nesting()
+
+
+def _autocast_depth() -> int:
+    torch.autocast_increment_nesting()
+    return torch.autocast_decrement_nesting()
 
 
 def _record(module: GraphModule, inputs: Sequence[Any]) -> Recording:
@@ -99,6 +112,8 @@ def _record_node(module: GraphModule, scope: Scope, node: Node) -> Step:
     kind = kind_of(node)
     if kind is Kind.SETTING:
         return Step(node, Place.SETTING, fake=execute(module, node, scope.fakes))
+    if kind is Kind.BARRIER:
+        return Step(node, Place.PYTORCH, fake=_switch_inference_mode(module, node, scope))
 
     step = Step(node, Place.TAPER, location_of(node))
     writer = Writer(scope, step)
@@ -109,6 +124,8 @@ def _record_node(module: GraphModule, scope: Scope, node: Node) -> Step:
         step.fake = execute(module, node, scope.fakes)
     else:
         step.fake = OperatorRecorder(writer).run(lambda: _call(module, node, scope))
+        if not step.calls and _acts_unseen(step):
+            writer.refuse(name_of(node))
 
     tensors = [leaf for leaf in leaves(step.fake) if isinstance(leaf, torch.Tensor)]
     for tensor in tensors:
@@ -126,12 +143,36 @@ def _record_node(module: GraphModule, scope: Scope, node: Node) -> Step:
     return step
 
 
-def _call(module: GraphModule, node: Node, scope: Scope) -> Any:
-    if node.op == "call_method" and node.target == "contiguous":
-        # The method would skip the operator, but Taper's strides need not be PyTorch's.
-        tensor = map_arg(node.args[0], scope.fakes.__getitem__)
-        return torch.ops.aten.contiguous.default(tensor, **node.kwargs)
+def _switch_inference_mode(module: GraphModule, node: Node, scope: Scope) -> Any:
+    """To a recording it is a grad mode, which is easier to restore."""
+    (argument,) = node.args
+    if isinstance(argument, bool):
+        return torch.set_grad_enabled(not argument)
     return execute(module, node, scope.fakes)
+
+
+def _call(module: GraphModule, node: Node, scope: Scope) -> Any:
+    """Runs a node, through the ATen operators that Taper needs to see."""
+    args: Any = map_arg(node.args, scope.fakes.__getitem__)
+    if str(node.target) == "prims.fma.default":  # Dynamo's spelling of `addcmul_`.
+        return args[0] * args[1] + args[2]
+    if node.op == "call_method" and node.target == "contiguous":
+        # Taper's strides need not be PyTorch's.
+        return torch.ops.aten.contiguous.default(args[0], **node.kwargs)
+    result = execute(module, node, scope.fakes)
+    if node.target in (torch._check, torch._assert) and not isinstance(args[0], torch.Tensor):
+        torch.ops.aten._assert_scalar.default(args[0], "a condition given to torch._check")
+    return result
+
+
+def _acts_unseen(step: Step) -> bool:
+    """Whether a node that has called no operator did more than look something up."""
+    name = name_of(step.node)
+    if name.startswith("_operator.") or name == "builtins.getattr":
+        return False
+    plain = (torch.Tensor, bool, int, float, torch.dtype, torch.device, *SYMBOLIC)
+    is_in_place = name.endswith("_") and not name.endswith("__")
+    return is_in_place or not all(isinstance(leaf, plain) for leaf in leaves(step.fake))
 
 
 def _foreign_input(writer: Writer) -> str | None:

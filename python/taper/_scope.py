@@ -14,7 +14,7 @@ from taper._memory import DTYPES, constant, foreign_part
 from taper._native import Call, Foreign, Graph, Name
 from taper._nodes import leaves
 from taper._report import Gap
-from taper._steps import Place, Step, Value
+from taper._steps import Place, Step, Trait, Value
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
@@ -145,6 +145,8 @@ class Writer:
     ) -> None:
         call = Call(target, arguments, keywords, result, self.step.location)
         self.step.calls.append((call, torch.is_grad_enabled()))
+        if torch.is_grad_enabled():
+            self.step.traits |= Trait.DIFFERENTIATES
 
     def name_results(self, result: Any) -> Value:
         if isinstance(result, (tuple, list)):

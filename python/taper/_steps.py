@@ -28,6 +28,7 @@ class Trait(enum.Flag):
 
     NONE = 0
     COMPUTES = enum.auto()
+    DIFFERENTIATES = enum.auto()
     WRITES = enum.auto()
     ADDRESSES_STORAGE = enum.auto()
     HOOKS = enum.auto()

@@ -50,6 +50,17 @@ def test_storages_that_overlap_are_found_by_address():
     assert_like_eager(scale_then_add, lambda: (randn(5), randn(5)), parts_of_one_array)
 
 
+def test_memory_need_not_be_aligned():
+    def unaligned(*sizes):
+        memory = np.zeros(4 * np.prod(sizes) + 1, np.uint8)[1:]
+        return torch.frombuffer(memory, dtype=torch.float32).view(sizes).normal_()
+
+    def function(x, weight):
+        return x.mul_(2) @ weight, weight.sin().sum(0)
+
+    assert_like_eager(function, lambda: (unaligned(5, 37), unaligned(37, 20).requires_grad_()))
+
+
 def test_a_written_input_gains_a_history():
     def accumulate(total, x):
         total[1].add_(x.exp())

@@ -82,6 +82,27 @@ def test_calls_without_gradients(mode):
         assert_like_eager(function, lambda: (leaf(3), randn(3)), order=0)
 
 
+def test_inference_mode_inside_the_graph():
+    def function(x):
+        with torch.inference_mode():
+            constant = x * 2
+        return constant, x + constant
+
+    assert_like_eager(function, lambda: (leaf(3),))
+    assert [y.is_inference() for y in compiled(function)(leaf(3))] == [True, False]
+
+
+def test_a_write_through_data_to_a_saved_tensor_is_refused():
+    def function(x):
+        y = x.exp()
+        y.data.mul_(2)
+        return y
+
+    y = compiled(function)(leaf(3))
+    with pytest.raises(RuntimeError, match="modified by an in-place operation"):
+        y.sum().backward()
+
+
 def test_a_graph_may_switch_gradients_on_and_leave_them_so():
     def function(x):
         before = x * 2

@@ -6,6 +6,7 @@ import pytest
 import torch
 from compare import assert_like_eager, compiled, leaf
 from torch import Tensor, randn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import taper
 
@@ -119,6 +120,34 @@ def test_a_new_leaf_is_made_by_pytorch():
         weight, loss = compiled(function, fallback=True)(x := randn(3))
     loss.backward()
     assert torch.equal(weight.grad, x)
+
+
+def test_a_gradient_taken_inside_the_function():
+    def forces(x):
+        positions = (x * 2).requires_grad_()
+        return torch.autograd.grad(positions.sin().sum(), positions)[0] * 3
+
+    x = randn(3)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=taper.FallbackWarning)
+        result = compiled(forces, fallback=True, fullgraph=False)(x)
+    torch.testing.assert_close(result, 3 * (x * 2).cos())
+
+
+def test_settings_survive_a_recording_that_stops_halfway():
+    def function(x):
+        y = x * 2
+        with torch.autocast("cpu"), torch.no_grad(), sdpa_kernel(SDPBackend.MATH):
+            z = reverse(y)
+            y.register_hook(torch.neg)
+        return y + z
+
+    with pytest.raises(Exception, match="unsupported in Taper"):
+        compiled(function)(leaf(3))
+    assert torch.is_grad_enabled()
+    assert torch.backends.cuda.flash_sdp_enabled()
+    assert not torch.is_autocast_enabled("cpu")
+    assert taper._record._autocast_depth() == 0
 
 
 class Reverse(torch.autograd.Function):

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F  # noqa: N812
@@ -90,6 +91,19 @@ def test_sizes_and_numbers_from_data():
     assert_like_eager(function, *rows(4, 4), lambda: (-leaf(4, 3).abs(),))
 
 
+def test_a_check_of_data_is_made_on_every_call():
+    def function(x, count):
+        n = count.item()
+        torch._check(n >= 2)
+        torch._check(n <= x.shape[0])
+        return x[:n] * 2
+
+    run, x = compiled(function), randn(6)
+    assert torch.equal(run(x, torch.tensor(3)), x[:3] * 2)
+    with pytest.raises(RuntimeError, match=r"check|assert"):
+        run(x, torch.tensor(1))
+
+
 def test_cond():
     def function(x, w):
         return torch.cond(x.sum() > 0, lambda x: (x * w).sin(), lambda x: x.exp(), (x,))
@@ -136,6 +150,22 @@ def test_special_values_and_narrow_types_are_exact():
     for actual, expected in zip(compiled(function)(x, small), function(x, small), strict=True):
         torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
         assert torch.equal(actual.nan_to_num().signbit(), expected.nan_to_num().signbit())
+
+
+def test_indexed_assignments():
+    def function(x):
+        y = x * 1
+        y[0] = 1.5
+        y[:, 1] = x[:, 2]
+        y[y > 1] = x.shape[0]
+        y[[0, 1], [1, 2]] += 1
+        return y
+
+    assert_like_eager(function, *rows(4, 6), dynamic=True)
+
+
+def test_numpy_code():
+    assert_like_eager(lambda x: torch.from_numpy(np.sin(x.numpy()) + 1), lambda: (randn(3),))
 
 
 def test_empty_tensors():

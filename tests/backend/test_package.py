@@ -36,6 +36,18 @@ def test_training_follows_eager_mode():
     torch.testing.assert_close(ours.state_dict(), eager.state_dict())
 
 
+def test_an_optimizers_step():
+    weights = [nn.Parameter(torch.ones(3)) for _ in range(2)]
+    eager, ours = (torch.optim.Adam([weight], lr=0.1) for weight in weights)
+    step = compiled(ours.step, fullgraph=False)
+    for gradient in randn(3, 3):
+        for weight in weights:
+            weight.grad = gradient.clone()
+        eager.step()
+        step()
+    torch.testing.assert_close(*weights)
+
+
 def test_backward_between_the_graphs_of_one_function():
     def step(weight, x):
         (x @ weight).square().sum().backward()

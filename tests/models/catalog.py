@@ -68,6 +68,7 @@ class Entry:
 
 
 def without_cache(model) -> nn.Module:
+    model.loss_type = "ForCausalLM"  # Else GPT-2 logs a warning, which Dynamo cannot trace.
     return Scored(model, use_cache=False)
 
 
