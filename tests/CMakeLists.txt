@@ -24,6 +24,7 @@ endforeach()
 # These tests read their own line numbers. A whole program needs the option, as its files share
 # inline functions.
 target_compile_options(flow_tests PRIVATE -g1)
+target_compile_options(fx_tests PRIVATE -g1)
 target_compile_options(symbolic_tests PRIVATE -g1)
 target_compile_options(shapes_tests PRIVATE -g1)
 set_source_files_properties(ops/list_test.cpp PROPERTIES

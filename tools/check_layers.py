@@ -20,6 +20,7 @@ LAYERS = (
     "autograd",
     "graph",
     "trace",
+    "fx",
     "schedule",
     "cpu",
     "compile",

@@ -7,6 +7,9 @@
 #include <llvm/Support/Path.h>
 
 #include <array>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
 
 namespace taper::detail {
 namespace {
@@ -38,6 +41,51 @@ bool is_library_header(llvm::StringRef file) {
   return (above_layer == "taper" && file.ends_with(".h")) || file.contains("/include/c++/");
 }
 
+struct CallSite {
+  bool is_in_taper = false;
+  /// Nothing if the user's line lies further out, and empty if it cannot be known.
+  std::optional<std::string> line;
+};
+
+/// Remembers its answers, since a graph has many nodes for each line.
+class CallSites {
+ public:
+  const CallSite& at(const void* return_address) {
+    const std::scoped_lock lock(mutex_);
+    const auto [site, is_new] = sites_.try_emplace(return_address);
+    if (is_new) site->second = look_up(return_address);
+    return site->second;
+  }
+
+ private:
+  static LLVMSymbolizer::Options options() {
+    LLVMSymbolizer::Options options;
+    options.PathStyle = llvm::DILineInfoSpecifier::FileLineInfoKind::RelativeFilePath;
+    options.PrintFunctions = llvm::DINameKind::None;
+    return options;
+  }
+
+  CallSite look_up(const void* return_address) {
+    static const char inside_taper = 0;
+    const link_map* module = module_at(return_address);
+    if (module == module_at(&inside_taper)) return {.is_in_taper = true};
+    if (module == nullptr) return {};
+    const llvm::DIInliningInfo calls = calls_at(symbolizer_, *module, return_address);
+    if (calls.getNumberOfFrames() == 0) return {.line = ""};
+    for (unsigned i = 0; i < calls.getNumberOfFrames(); ++i) {
+      const llvm::DILineInfo& call = calls.getFrame(i);
+      if (call.Line == 0) return {.line = ""};
+      if (!is_library_header(call.FileName))
+        return {.line = call.FileName + ":" + std::to_string(call.Line)};
+    }
+    return {};
+  }
+
+  std::mutex mutex_;
+  LLVMSymbolizer symbolizer_{options()};
+  std::unordered_map<const void*, CallSite> sites_;
+};
+
 }  // namespace
 
 SourceLocation SourceLocation::capture() {
@@ -50,26 +98,14 @@ SourceLocation SourceLocation::capture() {
 }
 
 std::string to_string(const SourceLocation& location) {
-  LLVMSymbolizer::Options options;
-  options.PathStyle = llvm::DILineInfoSpecifier::FileLineInfoKind::RelativeFilePath;
-  options.PrintFunctions = llvm::DINameKind::None;
-  LLVMSymbolizer symbolizer(options);
-
-  static const char inside_taper = 0;
-  const link_map* taper = module_at(&inside_taper);
+  // Never destroyed, since static objects may report errors while the process ends.
+  static auto& sites = *new CallSites;
   // A sanitizer's wrapper of `backtrace` comes before Taper's own frames.
   bool has_reached_taper = false;
   for (const void* address : location.return_addresses()) {
-    const link_map* module = module_at(address);
-    has_reached_taper |= module == taper;
-    if (!has_reached_taper || module == taper || module == nullptr) continue;
-    const llvm::DIInliningInfo calls = calls_at(symbolizer, *module, address);
-    if (calls.getNumberOfFrames() == 0) return "";
-    for (unsigned i = 0; i < calls.getNumberOfFrames(); ++i) {
-      const llvm::DILineInfo& call = calls.getFrame(i);
-      if (call.Line == 0) return "";
-      if (!is_library_header(call.FileName)) return call.FileName + ":" + std::to_string(call.Line);
-    }
+    const CallSite& site = sites.at(address);
+    has_reached_taper |= site.is_in_taper;
+    if (has_reached_taper && site.line) return *site.line;
   }
   return "";
 }

@@ -18,7 +18,7 @@ class SourceLocation {
 };
 
 /// `file:line` of the innermost call that is neither Taper's nor the standard library's. Empty if
-/// that code has no debug information (-g1 is enough). Reads the program's file on each call.
+/// that code has no debug information (-g1 is enough). The first call reads the program's file.
 std::string to_string(const SourceLocation& location);
 
 }  // namespace taper::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "taper/graph/indirect.h"
 #include "taper/ops/data_dependent.h"
 #include "taper/symbolic/algebra.h"
 #include "taper/tensor/definition.h"
@@ -35,23 +36,37 @@ void collect_symbols(const Tensor& value, std::vector<Scalar>& symbols) {
   collect_symbols(value.strides(), symbols);
 }
 
+void collect_symbols(const fx::Type& type, std::vector<Scalar>& symbols) {
+  for (const fx::Type& element : type.elements()) collect_symbols(element, symbols);
+  if (!type.has_layout()) return;
+  collect_symbols(type.sizes(), symbols);
+  collect_symbols(type.strides(), symbols);
+}
+
+void collect_symbols(const std::vector<Label>& labels, std::vector<Scalar>& symbols) {
+  for (const Label& label : labels) {
+    if (label.type) collect_symbols(*label.type, symbols);
+    if (label.symbol) symbols.push_back(*label.symbol);
+  }
+}
+
 }  // namespace
 
 const Operator& check_operator() {
-  static const Operator& op =
-      control_operator("prims::check(SymBool condition, int fault, str subject) -> ()", true);
+  static const Operator& op = control_operator(
+      R"(prims::check(SymBool condition, int fault=2, str subject="check") -> ())", true);
   return op;
 }
 
 const Operator& cond_operator() {
   static const Operator& op =
-      control_operator("prims::cond(SymBool predicate, Tensor[] operands) -> Tensor[]", false);
+      control_operator("prims::cond(SymBool predicate, Any[] operands) -> Tensor[]", false);
   return op;
 }
 
 const Operator& while_loop_operator() {
   static const Operator& op =
-      control_operator("prims::while_loop(Tensor[] carried, Tensor[] captured) -> Tensor[]", false);
+      control_operator("prims::while_loop(Tensor[] carried, Any[] captured) -> Tensor[]", false);
   return op;
 }
 
@@ -62,6 +77,13 @@ bool is_control(const Node& node) {
 bool may_fail(const Node& node) {
   return node.op->is_check || std::ranges::any_of(node.regions, [](const auto& region) {
            return std::ranges::any_of(region->nodes, may_fail);
+         });
+}
+
+bool has_effect(const Node& node) {
+  return node.op->is_check || node.conduct.has_effect || node.op == &draw_operator() ||
+         std::ranges::any_of(node.regions, [](const auto& region) {
+           return std::ranges::any_of(region->nodes, has_effect);
          });
 }
 
@@ -91,8 +113,13 @@ std::vector<Scalar> symbols_read_by(const Node& node) {
     if (const auto* list = argument.get_if<Shape>()) collect_symbols(*list, symbols);
   }
   for (const Tensor& result : node.results) collect_symbols(result, symbols);
+  collect_symbols(node.labels, symbols);
   for (const auto& region : node.regions)
     symbols.insert(symbols.end(), region->symbols.begin(), region->symbols.end());
+  std::erase_if(symbols, [&](const Scalar& symbol) {
+    return std::ranges::any_of(node.symbols,
+                               [&](const Scalar& own) { return identical(symbol, own); });
+  });
   return symbols;
 }
 
@@ -100,6 +127,7 @@ std::vector<Scalar> free_symbols(const Graph& graph) {
   std::vector<Scalar> read;
   SymbolSet seen;
   for (const Tensor& input : graph.inputs) collect_symbols(input, read);
+  collect_symbols(graph.labels, read);
   for (const Node& node : graph.nodes) {
     for (Scalar& symbol : symbols_read_by(node)) read.push_back(std::move(symbol));
     seen.insert(node.symbols.begin(), node.symbols.end());

@@ -13,11 +13,11 @@ namespace taper::detail {
 /// subject is the whole message.
 const Operator& check_operator();
 
-/// `prims::cond(SymBool predicate, Tensor[] operands)`: runs its first region on the operands if
+/// `prims::cond(SymBool predicate, Any[] operands)`: runs its first region on the operands if
 /// the predicate holds, and otherwise its second. Its results are that region's outputs.
 const Operator& cond_operator();
 
-/// `prims::while_loop(Tensor[] carried, Tensor[] captured)`: both regions take the carried values,
+/// `prims::while_loop(Tensor[] carried, Any[] captured)`: both regions take the carried values,
 /// then the captured ones. While the first gives true, as a bool without dimensions, the outputs of
 /// the second replace the carried values. Its results are their last state.
 const Operator& while_loop_operator();
@@ -27,6 +27,8 @@ bool is_control(const Node& node);
 
 /// Whether the node must run although nothing uses its results, because it may throw.
 bool may_fail(const Node& node);
+/// The same, or it draws from the generator or writes to a tensor.
+bool has_effect(const Node& node);
 
 /// `subject` is what needs the condition: an operator's name, or the user's own words.
 Node make_check(const SymBool& condition, Fault fault, std::string_view subject);
@@ -35,7 +37,8 @@ Node make_cond(const SymBool& predicate, const Tensors& operands, Graph if_true,
                const std::vector<TensorType>& types);
 Node make_while_loop(const Tensors& carried, const Tensors& captured, Graph condition, Graph body);
 
-/// The symbols that a node reads in its arguments, its types and its regions, maybe repeatedly.
+/// The symbols, other than its own, that a node reads in its arguments, its types and its regions,
+/// maybe repeatedly.
 std::vector<Scalar> symbols_read_by(const Node& node);
 
 /// The symbols that a graph reads but does not define, in order of first use.

@@ -8,4 +8,16 @@ Node make_node(const Operator& op, Arguments arguments) {
   return node;
 }
 
+fx::Type labelled_type(std::span<const Tensor> values, const std::vector<Label>& labels,
+                       size_t position) {
+  if (position < labels.size() && labels[position].type) return *labels[position].type;
+  return fx::Type::of(values[position]);
+}
+
+fx::Origin origin_of(const Node& node) {
+  fx::Origin origin = node.origin != nullptr ? *node.origin : fx::Origin();
+  if (origin.location.empty()) origin.location = to_string(node.location);
+  return origin;
+}
+
 }  // namespace taper::detail

@@ -1,15 +1,22 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
 #include "taper/base/source_location.h"
+#include "taper/graph/origin.h"
+#include "taper/graph/type.h"
 #include "taper/symbolic/algebra.h"
 #include "taper/tensor/operator.h"
 #include "taper/tensor/tensor_impl.h"
+
+namespace taper::fx {
+class Argument;
+}
 
 namespace taper::detail {
 
@@ -23,8 +30,33 @@ template <class T>
 using ValueMap = std::unordered_map<ValueKey, T>;
 using ValueSet = std::unordered_set<ValueKey>;
 using SymbolSet = std::unordered_set<Scalar, Structural, Structural>;
+template <class T>
+using SymbolMap = std::unordered_map<Scalar, T, Structural, Structural>;
 
 struct Graph;
+
+/// What the toolkit in `fx` knows about a value. The compiler's own graphs have no labels.
+struct Label {
+  std::string name;
+  /// Of a value that is not a tensor with a known layout. Its fake tensor is only an identity.
+  std::optional<fx::Type> type;
+
+  // These are for inputs.
+
+  /// The symbol that takes the input's value.
+  std::optional<Scalar> symbol;
+  /// If the graph holds the input itself: its content, and that as a graph if it is one.
+  std::shared_ptr<const fx::Argument> attribute;
+  std::shared_ptr<const Graph> submodule;
+};
+
+/// What a composite or a called function does that its schema does not tell.
+struct Conduct {
+  /// It may draw, write or fail.
+  bool has_effect = false;
+  bool writes_operands = false;
+  bool returns_aliases = false;
+};
 
 struct Node {
   const Operator* op = nullptr;
@@ -41,6 +73,11 @@ struct Node {
   std::vector<std::shared_ptr<const Graph>> regions;
   /// Where the user's program asked for it, if that was recorded.
   SourceLocation location;
+  /// May be null. A location in here takes the place of `location`.
+  std::shared_ptr<const fx::Origin> origin;
+  /// None, or one per result.
+  std::vector<Label> labels;
+  Conduct conduct;
 };
 
 /// A functional program: no node changes a value, and a view is only a map of indices. The
@@ -63,14 +100,32 @@ struct Graph {
   Tensors outputs;
   /// What inputs hold afterwards, at most one each. All nodes see the inputs' old values.
   std::vector<Write> writes;
+  /// None, or one per input.
+  std::vector<Label> labels;
 };
 
 /// A node with fresh results, typed by the operator's shape rule.
 Node make_node(const Operator& op, Arguments arguments);
 
-std::string to_string(const Graph& graph);
+/// The type of `values[position]`, where `labels` are those of the values.
+fx::Type labelled_type(std::span<const Tensor> values, const std::vector<Label>& labels,
+                       size_t position);
 
-/// Throws InternalError, naming the node, if the graph breaks a rule of this file.
-void verify(const Graph& graph);
+/// With the location as text.
+fx::Origin origin_of(const Node& node);
+
+/// As in "%sum (aten::add.Tensor) in blocks.0 at model.cpp:41", with whichever parts are known.
+std::string describe(const Node& node);
+
+enum class WithOrigins : bool { No, Yes };
+std::string to_string(const Graph& graph, WithOrigins origins = WithOrigins::No);
+
+/// The toolkit's graphs may also hold composites, in-place operators, the nodes of indirect.h,
+/// values of any type, and outputs of any layout.
+enum class Rules : bool { Compiler, Toolkit };
+
+/// Throws, naming the node, if the graph breaks a rule of this file: InternalError under the
+/// compiler's rules, and ValueError under the toolkit's.
+void verify(const Graph& graph, Rules rules = Rules::Compiler);
 
 }  // namespace taper::detail

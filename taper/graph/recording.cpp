@@ -86,7 +86,7 @@ std::vector<size_t> Recording::effects(size_t begin) const {
   std::vector<size_t> positions;
   for (size_t position = begin; position < size(); ++position) {
     const Node& node = nodes_[position];
-    if (!is_nested(position) && (may_fail(node) || !node.symbols.empty()))
+    if (!is_nested(position) && (has_effect(node) || !node.symbols.empty()))
       positions.push_back(position);
   }
   return positions;

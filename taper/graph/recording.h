@@ -31,7 +31,7 @@ class Recording {
   std::optional<size_t> definer(const Scalar& symbol) const;
 
   /// The positions from `begin` on of the nodes that a graph runs whether or not it uses their
-  /// results: those that may fail, and those that define a symbol. None is nested.
+  /// results: those that have an effect, and those that define a symbol. None is nested.
   std::vector<size_t> effects(size_t begin = 0) const;
 
   /// The nodes that `effects` and the outputs and writes of `graph` need, given its inputs and
@@ -56,7 +56,7 @@ class Recording {
   std::deque<Node> nodes_;
   std::vector<bool> is_nested_;
   ValueMap<size_t> producers_;
-  std::unordered_map<Scalar, size_t, Structural, Structural> definers_;
+  SymbolMap<size_t> definers_;
   std::unordered_multimap<size_t, size_t> positions_by_hash_;
 };
 

@@ -3,6 +3,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/graph/control.h"
+#include "taper/graph/indirect.h"
 #include "taper/ops/data_dependent.h"
 #include "taper/symbolic/algebra.h"
 
@@ -18,13 +19,15 @@ bool could_be_equal(const Tensor& a, const Tensor& b) {
 
 class Verifier {
  public:
-  explicit Verifier(const Graph& graph)
-      : graph_(graph), symbols_(graph.symbols.begin(), graph.symbols.end()) {}
+  Verifier(const Graph& graph, Rules rules)
+      : graph_(graph),
+        is_strict_(rules == Rules::Compiler),
+        symbols_(graph.symbols.begin(), graph.symbols.end()) {}
 
   void run() {
     for (const Tensor& input : graph_.inputs) {
       define(input);
-      require(always(input.storage_offset() == 0), "an input has an offset");
+      require(!is_strict_ || always(input.storage_offset() == 0), "an input has an offset");
     }
     for (const Node& node : graph_.nodes) {
       node_ = &node;
@@ -38,7 +41,7 @@ class Verifier {
       require(input < graph_.inputs.size(), "a write names no input");
       require(written.insert(input).second, "an input is written twice");
       const Tensor& target = graph_.inputs[input];
-      require(value.dtype() == target.dtype() && value.dim() == target.dim(),
+      require(!is_strict_ || (value.dtype() == target.dtype() && value.dim() == target.dim()),
               "a write's value does not have its input's type");
     }
   }
@@ -46,16 +49,19 @@ class Verifier {
  private:
   void verify_node(const Node& node) {
     const Operator& op = *node.op;
-    require(op.infer != nullptr || is_control(node), "the operator has no shape rule");
-    require(!op.writes_arguments(), "the operator is not functional");
-    require(node.arguments.size() == op.schema.parameters.size(), "wrong number of arguments");
+    if (is_strict_) {
+      require(op.infer != nullptr || is_control(node), "the operator has no shape rule");
+      require(!op.writes_arguments(), "the operator is not functional");
+      require(node.symbols.size() == (&op == &item_operator() ? 1 : 0), "wrong number of symbols");
+    }
+    require(node.arguments.size() == op.schema.parameters.size() || &op == &call_operator(),
+            "wrong number of arguments");
     for_each_tensor(node.arguments, [&](const Tensor& value) { use(value); });
     for (const Argument& argument : node.arguments) {
       if (const auto* scalar = argument.get_if<Scalar>()) use(*scalar);
       if (const auto* list = argument.get_if<Shape>()) use(*list);
     }
     verify_regions(node);
-    require(node.symbols.size() == (&op == &item_operator() ? 1 : 0), "wrong number of symbols");
     for (const Scalar& symbol : node.symbols) {
       require(is_symbol(symbol), "a scalar result is not a symbol");
       require(symbols_.insert(symbol).second, "a symbol is defined twice");
@@ -71,12 +77,14 @@ class Verifier {
     Tensors operands;
     for_each_tensor(node.arguments, [&](const Tensor& value) { operands.push_back(value); });
     for (const auto& region : node.regions) {
-      verify(*region);
+      verify(*region, is_strict_ ? Rules::Compiler : Rules::Toolkit);
       for (const Scalar& symbol : region->symbols) use(symbol);
       require(region->writes.empty(), "a region writes to an input");
-      require(std::ranges::equal(region->inputs, operands, could_be_equal),
+      require(!is_strict_ || std::ranges::equal(region->inputs, operands, could_be_equal),
               "a region's inputs do not have the operands' types");
     }
+    // The toolkit compares types itself, as some may be unknown.
+    if (!is_strict_) return;
     const Tensors& first = node.regions.front()->outputs;
     const auto is_like_results = [&](const Tensors& values) {
       return std::ranges::equal(values, node.results, could_be_equal);
@@ -114,6 +122,10 @@ class Verifier {
 
   void require(bool holds, std::string_view fault) const {
     if (holds) return;
+    if (!is_strict_) {
+      fail<ValueError>("{}: {}", node_ != nullptr ? describe(*node_) : "the graph's results",
+                       fault);
+    }
     const std::string where = node_ == nullptr
                                   ? "its inputs or results"
                                   : fmt::format("node {} ({})", node_ - graph_.nodes.data(),
@@ -122,6 +134,7 @@ class Verifier {
   }
 
   const Graph& graph_;
+  bool is_strict_;
   SymbolSet symbols_;
   ValueSet defined_;
   const Node* node_ = nullptr;
@@ -129,6 +142,6 @@ class Verifier {
 
 }  // namespace
 
-void verify(const Graph& graph) { Verifier(graph).run(); }
+void verify(const Graph& graph, Rules rules) { Verifier(graph, rules).run(); }
 
 }  // namespace taper::detail

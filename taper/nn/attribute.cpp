@@ -1,13 +1,20 @@
 #include "taper/nn/attribute.h"
 
 #include "taper/base/fail.h"
+#include "taper/trace/modules.h"
 
 namespace taper::nn {
 
 using detail::fail;
 
-Attribute::Attribute(std::string_view name)
-    : content_(fmt::format("the module attribute \"{}\"", name), {}) {}
+Attribute::Attribute(const detail::Place& place)
+    : content_(fmt::format("the module attribute \"{}\"", place.name()), {}), place_(place) {}
+
+const Tensor& Attribute::operator*() const {
+  const Tensor& tensor = content_.get().tensor;
+  if (detail::is_tracing()) detail::note_attribute(tensor, place_.path());
+  return tensor;
+}
 
 const Attribute& Attribute::operator=(const Tensor& tensor) const {
   replace(tensor, role());

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "taper/nn/guarded.h"
+#include "taper/nn/place.h"
 #include "taper/tensor/tensor.h"
 
 namespace taper::nn {
@@ -42,7 +43,7 @@ class Attribute {
   Attribute(const Attribute&) = default;
   ~Attribute() = default;
 
-  const Tensor& operator*() const { return content_.get().tensor; }
+  const Tensor& operator*() const;
   const Tensor* operator->() const { return &**this; }
   operator const Tensor&() const { return **this; }
   operator Operand() const { return **this; }
@@ -68,12 +69,13 @@ class Attribute {
     }
   };
 
-  explicit Attribute(std::string_view name);
+  explicit Attribute(const detail::Place& place);
 
   Role role() const { return content_.get().role; }
   void replace(const Tensor& tensor, Role role) const;
 
   detail::Guarded<Content> content_;
+  detail::Place place_;
 };
 
 }  // namespace taper::nn

@@ -7,18 +7,16 @@
 #include <utility>
 
 #include "taper/nn/guarded.h"
+#include "taper/nn/place.h"
+#include "taper/trace/modules.h"
 
 namespace taper {
-namespace nn {
-class Module;
-}
-
 namespace detail {
 
 using ChildSlot = Guarded<std::shared_ptr<nn::Module>>;
 
 /// Throws for a null module.
-void replace_child(const ChildSlot& slot, std::shared_ptr<nn::Module> module);
+void replace_child(const ChildSlot& slot, const Place& place, std::shared_ptr<nn::Module> module);
 [[noreturn]] void wrong_child_type(const ChildSlot& slot, const std::type_info& expected);
 
 }  // namespace detail
@@ -34,7 +32,7 @@ class Child {
  public:
   Child(const Child&) = default;
   template <std::derived_from<M> Derived>
-  Child(const Child<Derived>& other) : slot_(other.slot_) {}
+  Child(const Child<Derived>& other) : slot_(other.slot_), place_(other.place_) {}
   ~Child() = default;
 
   /// The module, which may then be registered in a second place to share it.
@@ -50,11 +48,13 @@ class Child {
   template <class... Args>
   auto operator()(Args&&... args) const {
     // The call may replace this very child.
-    return (*shared())(std::forward<Args>(args)...);
+    const std::shared_ptr<M> module = shared();
+    if (!detail::is_tracing()) return (*module)(std::forward<Args>(args)...);
+    return detail::call_traced_module(module, place_.path(), std::forward<Args>(args)...);
   }
 
   const Child& operator=(std::shared_ptr<M> module) const {
-    detail::replace_child(slot_, std::move(module));
+    detail::replace_child(slot_, place_, std::move(module));
     return *this;
   }
   template <std::derived_from<M> Derived>
@@ -69,9 +69,15 @@ class Child {
   template <class>
   friend class Child;
 
-  explicit Child(const detail::ChildSlot& slot) : slot_(slot) {}
+  Child(const detail::ChildSlot& slot, const detail::Place& place) : slot_(slot), place_(place) {}
+  /// The same place, seen as another type.
+  template <class Other>
+  Child<Other> as() const {
+    return {slot_, place_};
+  }
 
   detail::ChildSlot slot_;
+  detail::Place place_;
 };
 
 }  // namespace nn

@@ -64,7 +64,7 @@ Attribute Module::assign(std::string_view name, const Value& value) {
     return attributes_[found->second].second = value;
   }
   expect_free(name);
-  const Attribute attribute(name);
+  const Attribute attribute({name, place_});
   attribute = value;
   attribute_index_.emplace(name, attributes_.size());
   attributes_.emplace_back(name, attribute);
@@ -94,7 +94,8 @@ Attribute Module::register_buffer(std::string_view name, const Tensor& tensor,
 
 Child<Module> Module::add_child(std::string_view name, std::shared_ptr<Module> module) {
   expect_free(name);
-  const Child<Module> child(detail::ChildSlot(fmt::format("the submodule \"{}\"", name), nullptr));
+  const Child<Module> child(detail::ChildSlot(fmt::format("the submodule \"{}\"", name), nullptr),
+                            {name, place_});
   child = std::move(module);
   child_index_.emplace(name, children_.size());
   children_.emplace_back(name, child);

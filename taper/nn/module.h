@@ -63,7 +63,7 @@ class Module {
                             Persistent persistent = Persistent::Yes);
   template <std::derived_from<Module> M>
   Child<M> register_module(std::string_view name, std::shared_ptr<M> module) {
-    return Child<M>(add_child(name, std::move(module)).slot_);
+    return add_child(name, std::move(module)).template as<M>();
   }
   template <std::derived_from<Module> M>
   Child<M> register_module(std::string_view name, M module) {
@@ -75,7 +75,7 @@ class Module {
   Attribute attribute(std::string_view path) const;
   template <class M = Module>
   Child<M> child(std::string_view path) const {
-    return Child<M>(find_child(path).slot_);
+    return find_child(path).template as<M>();
   }
 
   // Listing the whole tree. What is tied or shared appears once, under its first name.
@@ -110,6 +110,9 @@ class Module {
 
  private:
   friend void detail::fix_mode(Module& module, bool training);
+  friend void detail::replace_child(const detail::ChildSlot&, const detail::Place&,
+                                    std::shared_ptr<Module>);
+
   using Role = Attribute::Role;
   using Visitor = std::function<void(const std::string& prefix, const Module& module)>;
 
@@ -136,6 +139,7 @@ class Module {
   detail::Guarded<size_t> name_count_;
   detail::Guarded<bool> training_;
   bool is_mode_fixed_ = false;
+  detail::Place place_;
 };
 
 /// A module from one tensor to one tensor, which a Sequential can hold.

@@ -5,6 +5,7 @@
 #include "taper/ops/creation.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/pointwise.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/ternary.h"
 
 namespace taper {
@@ -114,6 +115,10 @@ struct SimplePow : Pointwise<SimplePow, Domain::Numbers, Tensor, double> {
   static bool takes(double exponent) {
     const double size = std::abs(exponent);
     return size == 0.5 || size == 1 || size == 2 || exponent == 3;
+  }
+
+  static void check(DType dtype, const Tensor& /*x*/, double exponent) {
+    need(takes(exponent) && (is_floating(dtype) || exponent >= 1), "a simple exponent");
   }
 
   static Expr element(const Expr& x, double exponent) {

@@ -3,6 +3,7 @@
 #include "taper/base/fail.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/mutation.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/support.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/shape_env.h"
@@ -19,7 +20,11 @@ struct Convert {
   static constexpr Form form = Form::Map;
 
   static TensorType infer(const Tensor& x, DType dtype, const Shape& strides) {
-    return {dtype, x.sizes(), strides};
+    need(std::ssize(strides) == x.dim(), "a stride for each size");
+    TensorType type{dtype, x.sizes(), strides};
+    if (numel(type.sizes).is_constant() && std::ranges::all_of(strides, &SymInt::is_constant))
+      need(is_dense(type), "strides that leave no gaps or overlaps");
+    return type;
   }
 
   // The tape converts back.
@@ -119,6 +124,8 @@ struct Zero {
 Tensor convert(const Tensor& x, DType dtype, const Shape& strides) {
   return call<Convert>(x, dtype, strides);
 }
+
+const Operator& convert_operator() { return operator_of<Convert>(); }
 
 Tensor conform(const Operand& value, const Tensor& x) {
   if (!value.is_tensor()) return full(x.sizes(), value.scalar(), x.dtype());

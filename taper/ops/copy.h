@@ -20,6 +20,8 @@ namespace detail {
 
 /// A copy of `x` as `dtype` with the given strides, which are those of a dense tensor.
 Tensor convert(const Tensor& x, DType dtype, const Shape& strides);
+struct Operator;
+const Operator& convert_operator();
 
 /// `value` broadcast to the sizes of `x` and converted to its dtype. It may be a view of `value`.
 Tensor conform(const Operand& value, const Tensor& x);

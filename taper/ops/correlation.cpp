@@ -3,6 +3,7 @@
 #include "taper/ops/creation.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/matmul.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/selection.h"
 
 namespace taper::detail {
@@ -127,6 +128,39 @@ void record_gradients(Tape& tape, const Correlation& correlation, const Tensor& 
   }
 }
 
+void need_agreement(const Correlation& correlation, const Shape& input, const Shape& weight,
+                    const Shape& output) {
+  const Sliding& sliding = correlation.sliding;
+  const size_t rank = sliding.stride.size();
+  need(rank > 0 && sliding.before.size() == rank && sliding.after.size() == rank &&
+           sliding.dilation.size() == rank && input.size() == rank + 2 &&
+           weight.size() == rank + 2 && output.size() == rank + 2,
+       "settings and sizes for each spatial dimension");
+  need(correlation.groups > 0, "a group");
+  need((input[0] == output[0]) & (input[1] == weight[1] * correlation.groups) &
+           (output[1] == weight[0]) & (weight[0] % correlation.groups == 0),
+       "batches and channels that agree");
+  for (int64_t d = 0; d < sliding.rank(); ++d) {
+    need(sliding.stride[d] > 0 && sliding.dilation[d] > 0 && sliding.before[d] >= 0 &&
+             sliding.after[d] >= 0,
+         "positive steps, and padding that is not negative");
+    const SymInt room =
+        input[2 + d] + sliding.before[d] + sliding.after[d] - sliding.reach(d, weight[2 + d]);
+    need((weight[2 + d] > 0) & (room >= 0) & (output[2 + d] == (room / sliding.stride[d]) + 1),
+         "an output element for each place of the kernel");
+  }
+}
+
+template <Part part>
+void need_agreement(const Correlation& correlation, const Tensor& a, const Tensor& b,
+                    const Shape& sizes) {
+  need(a.dtype() == b.dtype(), "operands of one dtype");
+  for (const SymInt& size : sizes) need(size >= 0, "sizes that are not negative");
+  if (part == Part::Input) need_agreement(correlation, sizes, b.sizes(), a.sizes());
+  if (part == Part::Weight) need_agreement(correlation, a.sizes(), sizes, b.sizes());
+  if (part == Part::Output) need_agreement(correlation, a.sizes(), b.sizes(), sizes);
+}
+
 constexpr std::array<std::string_view, 3> schemas = {
     "prims::correlation_input(Tensor output, Tensor weight, SymInt[] size, int[] stride, "
     "int[] before, int[] after, int[] dilation, int groups, MemoryFormat format) -> Tensor",
@@ -139,17 +173,19 @@ template <Part part>
 struct Correlate {
   static constexpr std::string_view schema = schemas[static_cast<size_t>(part)];
 
-  static TensorType infer(const Tensor& a, const Tensor& /*b*/, const Shape& sizes,
-                          const Dims& /*stride*/, const Dims& /*before*/, const Dims& /*after*/,
-                          const Dims& /*dilation*/, int64_t /*groups*/, MemoryFormat format) {
+  static TensorType infer(const Tensor& a, const Tensor& b, const Shape& sizes, const Dims& stride,
+                          const Dims& before, const Dims& after, const Dims& dilation,
+                          int64_t groups, MemoryFormat format) {
+    need_agreement<part>({{stride, before, after, dilation}, groups, format}, a, b, sizes);
     return type_like(contiguous_type(a.dtype(), sizes), a.dtype(), format);
   }
 
   static Tensor body(const Tensor& a, const Tensor& b, const Shape& sizes, const Dims& stride,
                      const Dims& before, const Dims& after, const Dims& dilation, int64_t groups,
                      MemoryFormat format) {
-    return clone(decompose<part>({{stride, before, after, dilation}, groups, format}, a, b, sizes),
-                 format);
+    const Correlation correlation{{stride, before, after, dilation}, groups, format};
+    need_agreement<part>(correlation, a, b, sizes);
+    return clone(decompose<part>(correlation, a, b, sizes), format);
   }
 
   static void vjp(Tape& tape, const Tensor& a, const Tensor& b, const Shape& /*sizes*/,

@@ -1,6 +1,7 @@
 #include "taper/ops/data_dependent.h"
 
 #include "taper/ops/indexing.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/reduction.h"
 #include "taper/ops/support.h"
 #include "taper/symbolic/shape_env.h"
@@ -15,7 +16,7 @@ thread_local std::optional<Scalar> item_answer;
 
 struct ReadItem {
   static constexpr std::string_view schema =
-      "prims::item(Tensor self, int? min, int? max) -> Scalar";
+      "prims::item(Tensor self, int? min=None, int? max=None) -> Scalar";
   static constexpr Form form = Form::Host;
   static constexpr bool differentiable = false;
 
@@ -30,13 +31,6 @@ struct ReadItem {
   }
 };
 
-Scalar read_item(const Tensor& x, OptionalBound min = {}, OptionalBound max = {}) {
-  item_answer.reset();
-  call<ReadItem>(x, min, max);
-  if (!item_answer) fail<TraceError>("a fake tensor has no values outside a trace.");
-  return *std::exchange(item_answer, std::nullopt);
-}
-
 /// The first `count` indices at which a row-major mask holds. Each dimension's indices lie
 /// together, as in PyTorch.
 struct FindTrue {
@@ -46,7 +40,8 @@ struct FindTrue {
   static constexpr bool differentiable = false;
 
   static TensorTypes infer(const Tensor& mask, const SymInt& count) {
-    ensure(mask.dtype() == DType::Bool && mask.is_contiguous(), "a mask is bool and row-major");
+    need(mask.dtype() == DType::Bool && mask.is_contiguous(), "a row-major mask of bools");
+    need(count >= 0, "a count that is not negative");
     return {dense_type(DType::Int64, {count, mask.dim()}, {1, 0})};
   }
 
@@ -126,6 +121,13 @@ Tensor nonzero(const Tensor& x) { return call<Nonzero>(x); }
 Tensor masked_select(const Tensor& x, const Tensor& mask) { return call<MaskedSelect>(x, mask); }
 
 const Operator& detail::item_operator() { return operator_of<ReadItem>(); }
+
+Scalar detail::read_item(const Tensor& x, OptionalBound min, OptionalBound max) {
+  item_answer.reset();
+  call<ReadItem>(x, min, max);
+  if (!item_answer) fail<TraceError>("a fake tensor has no values outside a trace.");
+  return *std::exchange(item_answer, std::nullopt);
+}
 
 void detail::answer_item(const Scalar& number) { item_answer = number; }
 

@@ -3,6 +3,7 @@
 // Numbers and sizes that depend on the values of tensors. Inside `compile` they are symbolic, so
 // one program serves all values. See docs/control-flow.md.
 
+#include <optional>
 #include <string_view>
 
 #include "taper/tensor/tensor.h"
@@ -30,6 +31,7 @@ struct Operator;
 /// `prims::item(Tensor self, int? min, int? max) -> Scalar`, for a tensor without dimensions. The
 /// bounds are what is known of an integer. In a graph, its node defines a symbol.
 const Operator& item_operator();
+Scalar read_item(const Tensor& x, std::optional<int64_t> min = {}, std::optional<int64_t> max = {});
 
 /// Dispatch returns only tensors, so whoever finally handles `prims::item` answers through this.
 void answer_item(const Scalar& number);

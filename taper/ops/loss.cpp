@@ -3,6 +3,7 @@
 #include "taper/ops/creation.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/normalization.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/reduction.h"
 #include "taper/ops/selection.h"
 #include "taper/ops/statistics.h"
@@ -33,6 +34,7 @@ struct PickClass {
       "prims::pick_class(Tensor self, Tensor classes) -> Tensor";
 
   static Tensor body(const Tensor& x, const Tensor& classes) {
+    need(x.dim() == classes.dim() + 1, "a class for each row");
     Dims axes = dim_range(0, classes.dim());
     axes.insert(axes.begin() + class_dim(x), Selection::looked_up);
     return take(x, {.sizes = classes.sizes(), .axes = axes, .positions = {classes}});

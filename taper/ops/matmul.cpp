@@ -1,6 +1,7 @@
 #include "taper/ops/matmul.h"
 
 #include "taper/ops/infix.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/support.h"
 
 namespace taper {
@@ -24,8 +25,9 @@ struct Product {
   static constexpr Form form = Form::Reduce;
 
   static TensorType infer(const Tensor& a, const Tensor& b) {
-    ensure(a.dim() >= 2 && a.dim() == b.dim() && a.dtype() == b.dtype(),
-           "the factors of a product have one rank and dtype");
+    need(a.dim() >= 2 && a.dtype() == b.dtype() && a.dtype() != DType::Bool,
+         "matrices of numbers with one dtype");
+    need_sizes(b, appended(leading_sizes(a, 2), {a.size(-1), b.size(-1)}));
     return contiguous_type(a.dtype(), appended(leading_sizes(a, 1), {b.size(-1)}));
   }
 

@@ -146,6 +146,22 @@ struct Resize {
   }
 };
 
+struct ResizeAs {
+  static constexpr std::string_view schema =
+      "aten::resize_as_(Tensor(a!) self, Tensor the_template, *, MemoryFormat? memory_format=None) "
+      "-> Tensor(a!)";
+  static Tensor body(const Tensor& x, const Tensor& model, std::optional<MemoryFormat> format) {
+    const TensorType type =
+        type_like(type_of(model), x.dtype(), format.value_or(MemoryFormat::Contiguous));
+    if (format && x.sizes() == type.sizes && x.strides() != type.strides) {
+      // The dense layout may need more of the storage than the present one.
+      resize_(x, {0});
+    }
+    resize_(x, type.sizes);
+    return format && x.strides() != type.strides ? as_strided_(x, type.sizes, type.strides) : x;
+  }
+};
+
 }  // namespace
 
 const Operator& write_operator() { return operator_of<Write>(); }
@@ -169,7 +185,7 @@ void overwrite(const Tensor& x, const Operand& value, OldContents old_contents) 
 
 void register_mutation(Registry& registry) {
   registry.add<Write, SetLayout, GrowStorage, TransposeMatrixInPlace, TransposeInPlace,
-               SqueezeInPlace, UnsqueezeInPlace, AsStridedInPlace, Resize>();
+               SqueezeInPlace, UnsqueezeInPlace, AsStridedInPlace, Resize, ResizeAs>();
 }
 
 }  // namespace detail
@@ -201,6 +217,9 @@ const Tensor& as_strided_(const Tensor& x, const Shape& sizes, const Shape& stri
 }
 const Tensor& resize_(const Tensor& x, const Shape& sizes) {
   return change<detail::Resize>(x, sizes);
+}
+const Tensor& resize_as_(const Tensor& x, const Tensor& model, std::optional<MemoryFormat> format) {
+  return change<detail::ResizeAs>(x, model, format);
 }
 
 const Tensor& write_out(const Tensor& out, const Tensor& result) {

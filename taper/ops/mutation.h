@@ -19,6 +19,9 @@ const Tensor& as_strided_(const Tensor& x, const Shape& sizes, const Shape& stri
 
 /// Gives `x` other sizes with row-major strides, growing its storage with zeros if need be.
 const Tensor& resize_(const Tensor& x, const Shape& sizes);
+/// `resize_` to the sizes of `model`, and then to the strides of `format`, if there is one.
+const Tensor& resize_as_(const Tensor& x, const Tensor& model,
+                         std::optional<MemoryFormat> format = {});
 
 /// PyTorch's `out=` for any operator: `write_out(out, a + b)` is `torch.add(a, b, out=out)`.
 /// Resizes `out` if need be. Neither tensor may require a gradient.

@@ -5,6 +5,7 @@
 #include "taper/ops/creation.h"
 #include "taper/ops/indexing.h"
 #include "taper/ops/infix.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/rearrange.h"
 #include "taper/ops/reduction.h"
 #include "taper/ops/support.h"
@@ -66,6 +67,8 @@ struct Random {
   static TensorType infer(const Shape& sizes, Distribution distribution, DType dtype,
                           const SymInt& /*seed*/, const SymInt& /*counter*/) {
     check_sizes(sizes);
+    need_choice(distribution, Distribution::NonNegativeInt64);
+    need(distribution != Distribution::NonNegativeInt64 || dtype == DType::Int64, "int64");
     if (distribution != Distribution::NonNegativeInt64 && !is_floating(dtype)) {
       fail<DTypeError>("gives floating tensors, not {}. Use randint for integers.", dtype);
     }
@@ -193,7 +196,9 @@ struct CheckDistribution {
     fail<ValueError>("{}", messages.at(demand));
   }
 
-  static TensorType infer(const Tensor& holds, Demand /*demand*/) {
+  static TensorType infer(const Tensor& holds, Demand demand) {
+    need(holds.dtype() == DType::Bool, "bools");
+    need_choice(demand, Demand::EnoughWeights);
     return type_like(type_of(holds), DType::Bool);
   }
 

@@ -1,6 +1,7 @@
 #include "taper/ops/scan.h"
 
 #include "taper/ops/infix.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/rearrange.h"
 #include "taper/ops/reduced_dims.h"
 
@@ -50,7 +51,8 @@ struct Recurrence {
       "prims::recurrence(Tensor factors, Tensor terms) -> Tensor";
   static constexpr Form form = Form::Host;
 
-  static TensorTypes infer(const Tensor& /*factors*/, const Tensor& terms) {
+  static TensorTypes infer(const Tensor& factors, const Tensor& terms) {
+    need_sizes(factors, terms.sizes());
     return {contiguous_type(terms.dtype(), terms.sizes())};
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/ops/creation.h"
+#include "taper/ops/preconditions.h"
 
 namespace taper::detail {
 namespace {
@@ -48,11 +49,20 @@ struct CheckIndex {
   }
 };
 
-/// Kernels clamp a position into its dimension, which an empty one does not allow.
-void check_reachable(const Tensor& x, const Shape& sizes, const Dims& axes) {
+void check_selection(const Tensor& x, const Shape& sizes, const Dims& axes,
+                     const Tensors& positions) {
+  need(std::ssize(axes) == x.dim() &&
+           std::ranges::count(axes, Selection::looked_up) == std::ssize(positions),
+       "an axis or a position for each dimension");
+  for (const Tensor& position : positions) need_broadcast(position, sizes);
   for (int64_t d = 0; d < x.dim(); ++d) {
-    if (axes[d] == Selection::looked_up &&
-        !expect((x.size(d) != 0) | (numel(sizes) == 0), Fault::Index)) {
+    if (axes[d] != Selection::looked_up) {
+      need(axes[d] >= 0 && axes[d] < std::ssize(sizes), "axes of the block");
+      need((sizes[axes[d]] <= x.size(d)) | (numel(sizes) == 0), "a block within the tensor");
+      continue;
+    }
+    // Kernels clamp a position into its dimension, which an empty one does not allow.
+    if (!expect((x.size(d) != 0) | (numel(sizes) == 0), Fault::Index)) {
       fail<IndexError>("cannot index into dimension {} of {}, which is empty.", d, x.sizes());
     }
   }
@@ -80,9 +90,9 @@ struct Take {
   static constexpr Form form = Form::Map;
 
   static TensorType infer(const Tensor& x, const Shape& sizes, const Dims& axes,
-                          const Tensors& /*positions*/) {
+                          const Tensors& positions) {
     check_sizes(sizes);
-    check_reachable(x, sizes, axes);
+    check_selection(x, sizes, axes, positions);
     return contiguous_type(x.dtype(), sizes);
   }
 
@@ -110,9 +120,10 @@ struct Put {
   static constexpr Form form = Form::Write;
 
   static TensorType infer(const Tensor& x, const Shape& sizes, const Dims& axes,
-                          const Tensors& /*positions*/, const Operand& /*values*/,
-                          bool /*accumulate*/) {
-    check_reachable(x, sizes, axes);
+                          const Tensors& positions, const Operand& values, bool /*accumulate*/) {
+    check_sizes(sizes);
+    check_selection(x, sizes, axes, positions);
+    need_broadcast(values, sizes);
     return type_like(type_of(x), x.dtype());
   }
 

@@ -5,6 +5,7 @@
 #include "taper/base/fail.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/rearrange.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/strided.h"
@@ -25,6 +26,12 @@ Tensor take_range(const Tensor& x, int64_t dim, const SymInt& start, const SymIn
 Tensor put_range(const Tensor& x, const Tensor& source, int64_t dim, const SymInt& start,
                  const SymInt& step);
 
+void need_range(const Tensor& x, int64_t dim, const SymInt& start, const SymInt& count,
+                const SymInt& step) {
+  need_dim(x, dim);
+  need_within({count}, {step}, start, x.size(dim));
+}
+
 /// Takes `count` elements from `start`, every `step`.
 struct TakeRange {
   static constexpr std::string_view schema =
@@ -34,6 +41,7 @@ struct TakeRange {
 
   static TensorType infer(const Tensor& x, int64_t dim, const SymInt& start, const SymInt& count,
                           const SymInt& step) {
+    need_range(x, dim, start, count, step);
     TensorType type = type_of(x);
     type.sizes[dim] = count;
     type.offset += start * type.strides[dim];
@@ -65,8 +73,11 @@ struct PutRange {
       "prims::put_range(Tensor self, Tensor source, int dim, SymInt start, SymInt step) -> Tensor";
   static constexpr Form form = Form::Write;
 
-  static TensorType infer(const Tensor& x, const Tensor& /*source*/, int64_t /*dim*/,
-                          const SymInt& /*start*/, const SymInt& /*step*/) {
+  static TensorType infer(const Tensor& x, const Tensor& source, int64_t dim, const SymInt& start,
+                          const SymInt& step) {
+    need_dim(source, dim);
+    need(source.dtype() == x.dtype(), "a source of the same dtype");
+    need_sizes(source, TakeRange::infer(x, dim, start, source.size(dim), step).sizes);
     return type_like(type_of(x), x.dtype());
   }
 

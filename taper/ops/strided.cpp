@@ -7,6 +7,7 @@
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/logic.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/ternary.h"
 #include "taper/ops/views.h"
@@ -32,6 +33,8 @@ struct ReadStrided {
 
   static TensorType infer(const Tensor& image, const Shape& sizes, Shape strides,
                           const SymInt& offset) {
+    need(image.dim() == 1, "an image of one dimension");
+    need_within(sizes, strides, offset, image.size(0));
     for (SymInt& stride : strides) stride *= image.stride(0);
     return {image.dtype(), sizes, strides, image.storage_offset() + (offset * image.stride(0))};
   }
@@ -59,8 +62,11 @@ struct WriteStrided {
       "-> Tensor";
   static constexpr Form form = Form::Write;
 
-  static TensorType infer(const Tensor& image, const Tensor& /*source*/, const Shape& /*strides*/,
-                          const SymInt& /*offset*/, Mode /*mode*/) {
+  static TensorType infer(const Tensor& image, const Tensor& source, const Shape& strides,
+                          const SymInt& offset, Mode mode) {
+    need(image.dim() == 1 && image.dtype() == source.dtype(), "a flat image of the source's dtype");
+    need_within(source.sizes(), strides, offset, image.size(0));
+    need_choice(mode, Mode::Add);
     return contiguous_type(image.dtype(), image.sizes());
   }
 

@@ -5,6 +5,7 @@
 #include "taper/base/fail.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/strided.h"
 #include "taper/ops/views.h"
@@ -130,8 +131,15 @@ struct SumWindows {
       "prims::sum_windows(Tensor self, Tensor windows, int dim, SymInt step) -> Tensor";
   static constexpr Form form = Form::Write;
 
-  static TensorType infer(const Tensor& x, const Tensor& /*windows*/, int64_t /*dim*/,
-                          const SymInt& /*step*/) {
+  static TensorType infer(const Tensor& x, const Tensor& windows, int64_t dim, const SymInt& step) {
+    need_dim(x, dim);
+    need(windows.dtype() == x.dtype() && windows.dim() == x.dim() + 1,
+         "windows with the same dtype and one more dimension");
+    Shape sizes = x.sizes();
+    sizes[dim] = windows.size(dim);
+    sizes.push_back(windows.size(-1));
+    need_sizes(windows, sizes);
+    need_within({sizes[dim], sizes.back()}, {step, 1}, 0, x.size(dim));
     return type_like(type_of(x), x.dtype());
   }
 
@@ -159,6 +167,7 @@ struct Windows {
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, int64_t dim, const SymInt& size, const SymInt& step) {
+    need_dim(x, dim);
     if (!expect((step > 0) & (size >= 0) & (size <= x.size(dim)))) {
       fail<ShapeError>("dimension {} of {} has no windows of size {} every {}", dim, x.sizes(),
                        size, step);

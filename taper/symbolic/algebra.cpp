@@ -117,6 +117,10 @@ std::vector<Scalar> symbols_of(const Scalar& value) {
   return symbols;
 }
 
+bool is_older(const Scalar& a, const Scalar& b) {
+  return node_of(a).youngest < node_of(b).youngest;
+}
+
 bool depends_on(const Scalar& value, const Scalar& symbol) {
   ensure(is_symbol(symbol), "dependence is asked of a symbol");
   const uint64_t serial = node_of(symbol).youngest;

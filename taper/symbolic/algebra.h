@@ -56,6 +56,8 @@ int64_t estimate(const SymInt& value);
 
 /// The distinct symbols in `value`, oldest first.
 std::vector<Scalar> symbols_of(const Scalar& value);
+/// Whether the symbol `a` was made before `b`.
+bool is_older(const Scalar& a, const Scalar& b);
 bool depends_on(const Scalar& value, const Scalar& symbol);
 
 /// Gives a symbol's replacement, or nothing to keep it.

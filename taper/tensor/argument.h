@@ -46,6 +46,10 @@ class Argument {
   const T* get_if() const {
     return std::get_if<T>(&value_);
   }
+  template <class T>
+  T* get_if() {
+    return std::get_if<T>(&value_);
+  }
 
   // These throw ValueError for an argument of another kind.
   const Tensor& tensor() const;  // Undefined for None.

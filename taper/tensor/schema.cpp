@@ -4,9 +4,10 @@
 
 #include "taper/base/fail.h"
 
-namespace taper::detail {
+namespace taper {
 namespace {
 
+using detail::fail;
 using Text = std::string_view;
 
 Text trim(Text text) {
@@ -86,4 +87,18 @@ std::string Schema::qualified_name() const {
   return fmt::format("{}::{}{}{}", name_space, name, overload.empty() ? "" : ".", overload);
 }
 
-}  // namespace taper::detail
+std::string to_string(const Schema& schema) {
+  std::string text;
+  bool keyword_only = false;
+  for (const Schema::Parameter& parameter : schema.parameters) {
+    if (!text.empty()) text += ", ";
+    if (parameter.is_keyword_only && !std::exchange(keyword_only, true)) text += "*, ";
+    std::string type = parameter.type;
+    if (parameter.is_written) type.insert(std::min(type.find_first_of("?["), type.size()), "(a!)");
+    text += fmt::format("{} {}", type, parameter.name);
+    if (parameter.default_value) text += '=' + *parameter.default_value;
+  }
+  return fmt::format("{}({}) -> {}", schema.qualified_name(), text, schema.returns);
+}
+
+}  // namespace taper

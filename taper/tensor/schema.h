@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace taper::detail {
+namespace taper {
 
 /// An operator's signature in ATen's notation, such as
 /// `aten::add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor`.
@@ -35,4 +35,7 @@ struct Schema {
   std::string qualified_name() const;
 };
 
-}  // namespace taper::detail
+/// In ATen's notation, but of the parameters' alias annotations only those that mark a write.
+std::string to_string(const Schema& schema);
+
+}  // namespace taper

@@ -104,7 +104,7 @@ Region trace_region(Trace& trace, const std::vector<SymBool>& facts,
   // Nothing outside can use a symbol from inside, so only its readers keep its node.
   region.effects = trace.recording.effects(nesting.first_node());
   std::erase_if(region.effects,
-                [&](size_t position) { return !may_fail(trace.recording[position]); });
+                [&](size_t position) { return !has_effect(trace.recording[position]); });
   const std::vector<SymBool>& assumed = shapes.assumed();
   region.facts.assign(assumed.begin() + static_cast<ptrdiff_t>(outer_facts), assumed.end());
   return region;
@@ -170,7 +170,6 @@ Edges edges_out_of(const Trace& trace, const std::array<Region, 2>& regions) {
 }
 
 Tensors record_with_regions(Trace& trace, Node node) {
-  node.backward_depth = backward_depth();
   node.location = SourceLocation::capture();
   Tensors proxies;
   for (const Tensor& value : trace.append(std::move(node)).results)

@@ -10,8 +10,10 @@
 
 namespace taper::detail {
 
-Trace::Trace(WholeStorages whole_storages)
-    : functionalizer(id()), inputs(functionalizer, std::move(whole_storages), argument_symbols) {
+Trace::Trace(WholeStorages whole_storages, const ShapeEnv& outer)
+    : shapes(outer),
+      functionalizer(id()),
+      inputs(functionalizer, std::move(whole_storages), argument_symbols) {
   shapes.set_check_recorder(
       [this](const SymBool& condition, Fault fault, const GuardOrigin& origin) {
         Node node = make_check(condition, fault, origin.operator_name);
@@ -62,6 +64,12 @@ const Node& Trace::append(Node node) {
           symbol);
     }
   }
+  node.backward_depth = backward_depth();
+  node.origin = origin;
+  if (location != nullptr) node.location = *location;
+  if (records_locations && node.location.return_addresses().empty())
+    node.location = SourceLocation::capture();
+  if (extension != nullptr) extension->annotate(node);
   return recording.append(std::move(node));
 }
 
@@ -82,6 +90,7 @@ const Tensor& Trace::proxy_for(const Tensor& real) {
 }
 
 Draw Trace::next(int64_t count) {
+  if (extension != nullptr) return extension->next_draw(count);
   if (!seed_symbol) {
     seed_symbol = symbols.size();
     symbols.emplace_back(make_int_symbol("seed"));
@@ -98,11 +107,7 @@ bool Trace::keeps(const Operator& op, Arguments arguments) const {
 Results Trace::intercept(const Operator& op, Arguments arguments) {
   const bool is_item = &op == &item_operator();
   const Node* node = recording.find(op, arguments, backward_depth());
-  if (node == nullptr) {
-    Node made = is_item ? make_item(arguments) : make_node(op, arguments);
-    made.backward_depth = backward_depth();
-    node = &append(std::move(made));
-  }
+  if (node == nullptr) node = &append(is_item ? make_item(arguments) : make_node(op, arguments));
   if (is_item) answer_item(node->symbols.front());
   return node->results;
 }

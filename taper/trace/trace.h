@@ -11,6 +11,7 @@
 #include "taper/tensor/generator.h"
 #include "taper/tensor/possible_aliases.h"
 #include "taper/trace/inputs.h"
+#include "taper/trace/modules.h"
 
 namespace taper::detail {
 
@@ -20,13 +21,31 @@ struct Assumption {
   std::function<bool()> holds;
 };
 
+/// How the toolkit takes part in a trace.
+class TraceExtension {
+ public:
+  TraceExtension() = default;
+  TraceExtension(const TraceExtension&) = delete;
+  TraceExtension& operator=(const TraceExtension&) = delete;
+  virtual ~TraceExtension() = default;
+
+  /// Sees each node before it is recorded.
+  virtual void annotate(Node& node) = 0;
+  /// Stands in for the generator's symbols.
+  virtual Draw next_draw(int64_t count) = 0;
+  virtual bool is_leaf(const nn::Module& module, const std::string& path) = 0;
+  virtual Tensors call_leaf(const nn::Module& module, const ModuleFunction& function,
+                            const Tensors& arguments) = 0;
+};
+
 /// One run of a function on proxies: the nodes it recorded, the inputs it met and what it assumed.
 ///
 /// The proxies keep their autograd history, so a trace can be reopened later to record backward
 /// passes of any order, exactly as eager mode would run them.
 class Trace final : Capture, DrawSource, Interceptor {
  public:
-  explicit Trace(WholeStorages whole_storages);
+  /// Starts with the guards of `outer`.
+  explicit Trace(WholeStorages whole_storages, const ShapeEnv& outer = ShapeEnv());
 
   /// Until the end of the scope, this thread's operators are recorded here. One thread at a time.
   class Session {
@@ -56,7 +75,8 @@ class Trace final : Capture, DrawSource, Interceptor {
   /// The same for all that a proxy's storage holds.
   Tensor storage_value(const Tensor& proxy);
 
-  /// Records a node. Throws TraceError if it reads a symbol that has outlived its region.
+  /// Records a node as made here and now. Throws TraceError if it reads a symbol that has outlived
+  /// its region.
   const Node& append(Node node);
 
   /// What the inputs' buffers hold now, where that has changed.
@@ -79,6 +99,15 @@ class Trace final : Capture, DrawSource, Interceptor {
   int64_t draw_count = 0;
   /// For each region, two sequence numbers between which lie those of its history. See region.h.
   std::vector<std::pair<uint64_t, uint64_t>> nested_histories;
+  /// What new nodes get: null outside any submodule.
+  std::shared_ptr<const fx::Origin> origin;
+  /// The same, while the node of another graph runs.
+  const SourceLocation* location = nullptr;
+  /// The first path under which each real tensor was read from a module.
+  ValueMap<std::string> attribute_paths;
+  /// Whether every node gets a location, which takes a walk of the stack.
+  bool records_locations = false;
+  TraceExtension* extension = nullptr;
   /// Held to reopen a trace that threads share.
   std::mutex mutex;
 

@@ -106,7 +106,7 @@ class Recorder : public detail::Interceptor {
 };
 
 const Operator* in_place_form(const Operator& op) {
-  detail::Schema schema = op.schema;
+  Schema schema = op.schema;
   schema.name += '_';
   const Operator* found = Registry::instance().find(schema.qualified_name());
   return found != nullptr && found->in_place_form_of == &op ? found : nullptr;

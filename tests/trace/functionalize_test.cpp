@@ -206,7 +206,7 @@ TEST(MakeGraph, a_write_to_an_argument_is_listed_apart_from_the_nodes) {
             "input %1: float32[3]\n"
             "%2: float32[2, 3] = aten::mul.Tensor(%0, %1)\n"
             "%3: float32[2, 3] = aten::sin(%2)\n"
-            "%4: float32[2, 3] = aten::add.Tensor(%3, %3, 1)\n"
+            "%4: float32[2, 3] = aten::add.Tensor(%3, %3, alpha=1)\n"
             "write %0 = %2\n"
             "return %4\n");
 }

@@ -1,5 +1,7 @@
 #include "taper/ops/by_name/catalog.h"
 
+#include "taper/ops/preconditions.h"
+
 namespace taper::detail {
 namespace by_name {
 namespace {
@@ -16,7 +18,9 @@ struct Require {
                                      "the counts do not add up to output_size."};
     fail<ValueError>("{}", messages.at(requirement));
   }
-  static TensorType infer(const Tensor& holds, Requirement /*requirement*/) {
+  static TensorType infer(const Tensor& holds, Requirement requirement) {
+    need(holds.dtype() == DType::Bool, "bools");
+    need_choice(requirement, Requirement::Definite);
     return type_like(type_of(holds), DType::Bool);
   }
   static Expr lower(Lowering& loop, const Index& at, const Tensor& holds, Requirement requirement) {
