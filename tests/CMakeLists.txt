@@ -3,6 +3,11 @@ include(GoogleTest)
 
 set(kernel_cache TAPER_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 
+# Sanitizers instrument the library. The tests only link their run time, so that ccache can reuse
+# the objects of the release build.
+set(CMAKE_CXX_FLAGS_SANITIZE ${CMAKE_CXX_FLAGS_RELEASE})
+add_link_options($<$<CONFIG:Sanitize>:-fsanitize=address,undefined>)
+
 # One program for each folder that holds *_test.cpp files; its other sources go into it too.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
@@ -21,6 +26,8 @@ foreach(folder IN LISTS folders)
   gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
                        PROPERTIES ENVIRONMENT ${kernel_cache})
 endforeach()
+# A long run of random programs spends a third of its time in the generator otherwise.
+target_compile_options(programs_tests PRIVATE $<$<NOT:$<CONFIG:Quick>>:-O1>)
 # These tests read their own line numbers. A whole program needs the option, as its files share
 # inline functions.
 target_compile_options(flow_tests PRIVATE -g1)

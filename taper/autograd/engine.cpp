@@ -118,8 +118,13 @@ class Engine {
   void mark_targets(const Edges& targets) {
     collected_.resize(targets.size());
     for (size_t i = 0; i < targets.size(); ++i) {
-      const auto task = tasks_.find(targets[i].node.get());
-      if (task != tasks_.end()) task->second.targets.emplace_back(targets[i].result, i);
+      GradNode* node = targets[i].node.get();
+      if (const auto task = tasks_.find(node); task != tasks_.end()) {
+        task->second.targets.emplace_back(targets[i].result, i);
+      } else if (node != nullptr && !pass_.stops.contains(node)) {
+        // The answer that no gradient arrives depends on the node too.
+        node->note_visit(true);
+      }
     }
   }
 
@@ -189,6 +194,7 @@ class Engine {
       const std::shared_ptr<AutogradState> receiver =
           pass_.targets ? nullptr : result.receiver.lock();
       if (receiver == nullptr || !receiver->edge) continue;
+      if (GradReceivers* receivers = current_grad_receivers()) receivers->push_back(receiver);
       receiver->accumulate(receiver->leaf.get() == &node ? std::move(grads[i]) : grads[i],
                            result.type);
     }
@@ -238,6 +244,11 @@ Tensors run_backward(const BackwardPass& pass) {
   const GradMode mode(pass.create_graph);
   const ScopedValue depth(running_passes, running_passes + 1);
   return Engine(pass).run();
+}
+
+GradReceivers*& current_grad_receivers() {
+  thread_local GradReceivers* receivers = nullptr;
+  return receivers;
 }
 
 int backward_depth() { return running_passes; }

@@ -25,6 +25,12 @@ struct BackwardPass {
 /// Returns one gradient per target, undefined where none arrived.
 Tensors run_backward(const BackwardPass& pass);
 
+using GradReceivers = std::vector<std::shared_ptr<AutogradState>>;
+
+/// Unless null, this thread's passes list here whose `grad()` they add to. Set it with a
+/// ScopedValue.
+GradReceivers*& current_grad_receivers();
+
 /// How many backward passes are running on this thread.
 int backward_depth();
 

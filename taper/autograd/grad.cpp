@@ -6,6 +6,7 @@
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
 #include "taper/symbolic/expect.h"
+#include "taper/tensor/possible_aliases.h"
 
 namespace taper {
 namespace {
@@ -57,6 +58,7 @@ Tensors grad(const Tensors& outputs, const Tensors& inputs, const GradOptions& o
       pass_from(outputs, options.grad_outputs, {options.retain_graph, options.create_graph});
   detail::Edges& targets = pass.targets.emplace();
   for (const Tensor& input : inputs) {
+    detail::PossibleAliases::note_identity_use(input);
     if (!targets.emplace_back(detail::history(input))) {
       fail<AutogradError>(
           "grad: input {} does not require a gradient. Call requires_grad_() on it before using "

@@ -29,6 +29,19 @@ class ViewOfBaseNode final : public GradNode {
   TensorType base_;
 };
 
+/// The same for a view that a custom Function returned. Only a gradient would be wrong, so only a
+/// backward pass fails, and the view can still be read, passed to compiled code or returned.
+class StaleCustomViewNode final : public GradNode {
+ public:
+  std::string_view name() const override { return "a custom Function's view"; }
+
+  Results backward(const Results& /*grads*/, std::span<const bool> /*needed*/) override {
+    fail<AutogradError>(
+        "a view returned by a custom Function was used after its base was modified in place, so "
+        "its gradient would skip the Function's backward. clone() the Function's result.");
+  }
+};
+
 /// The history of a base after a write to a view. Its inputs are the old base and the new values.
 class WriteToViewNode final : public GradNode {
  public:
@@ -124,13 +137,12 @@ Edge history(const Tensor& tensor) {
   if (base == nullptr || base->epoch == (state != nullptr ? state->base_epoch : 0)) {
     return state != nullptr ? state->edge : Edge();
   }
-  if (impl.view_origin == ViewOrigin::CustomFunction) {
-    fail<AutogradError>(
-        "a view returned by a custom Function is used after its base was modified in place, which "
-        "would skip the Function's backward. clone() the Function's result.");
-  }
   Edge edge;
-  if (base->edge) {
+  if (impl.view_origin == ViewOrigin::CustomFunction) {
+    const auto node = make_grad_node<StaleCustomViewNode>();
+    node->inputs = {base->edge, state != nullptr ? state->edge : Edge()};
+    edge = add_result(node, impl.type);
+  } else if (base->edge) {
     const auto node = make_grad_node<ViewOfBaseNode>(type_of(impl.base));
     node->inputs = {base->edge};
     edge = add_result(node, impl.type);
@@ -228,7 +240,6 @@ void record_write(const Tensor& tensor, Edge edge) {
     edge = add_result(node, type_of(root));
   }
   set_history(root, std::move(edge));
-  find_state(root)->was_written = true;
 }
 
 }  // namespace taper::detail

@@ -46,8 +46,6 @@ class AutogradState final : public Interceptor {
   uint64_t base_epoch = 0;
   /// Whether `edge` was derived from the base's and the two layouts.
   bool follows_base = false;
-  /// Whether a write has become part of this tensor's history.
-  bool was_written = false;
   /// Counts the calls of `set_grad` and `accumulate`.
   uint64_t grad_changes = 0;
 

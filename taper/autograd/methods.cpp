@@ -6,6 +6,7 @@
 #include "taper/autograd/history.h"
 #include "taper/base/fail.h"
 #include "taper/tensor/capture.h"
+#include "taper/tensor/possible_aliases.h"
 
 namespace taper {
 namespace {
@@ -14,8 +15,10 @@ using detail::AutogradState;
 using detail::fail;
 using detail::find_state;
 using detail::history;
+using detail::PossibleAliases;
 
 detail::Edge required_history(const Tensor& tensor, std::string_view method) {
+  PossibleAliases::note_identity_use(tensor);
   detail::Edge edge = history(tensor);
   if (!edge) fail<AutogradError>("{}: the tensor does not require a gradient", method);
   return edge;
@@ -29,6 +32,7 @@ bool Tensor::is_leaf() const { return !history(*this) || find_state(*this)->is_l
 
 const Tensor& Tensor::requires_grad_(bool required) const {
   if (required == requires_grad()) return *this;
+  PossibleAliases::note_identity_use(*this);
   if (!is_leaf())
     fail<AutogradError>("requires_grad_: only a leaf can stop requiring a gradient. Use detach().");
   if (!is_floating(dtype())) {
@@ -77,6 +81,7 @@ void Tensor::backward(const Tensor& gradient, const BackwardOptions& options) co
 }
 
 const Tensor& Tensor::detach_() const {
+  PossibleAliases::note_identity_use(*this);
   if (impl().base.defined())
     fail<AutogradError>("detach_: a view cannot be detached in place. Use detach().");
   detail::set_history(*this, {});

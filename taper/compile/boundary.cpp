@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "taper/autograd/engine.h"
-#include "taper/base/fail.h"
 #include "taper/symbolic/algebra.h"
 
 namespace taper::detail {
@@ -44,10 +42,9 @@ Boundary::Boundary(Trace& trace, const FlatValues& results)
     if (const std::shared_ptr<InputNode>& node = inputs[i].node) {
       differentiated_inputs_.push_back(i);
       input_edges.push_back({node});
-      if (node->was_target) inner_targets_.push_back(i);
-      if (node->was_reached && !inputs[i].is_leaf) cut_histories_.push_back(i);
     }
   }
+  outside_history_ = OutsideHistory(trace.inputs);
   for (const bool views : {false, true}) {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i].proxy.impl().base.defined() == views) record_change(inputs[i], i);
@@ -72,10 +69,18 @@ void Boundary::record_change(const Input& input, size_t index) {
                 .layout = {impl.type},
                 .loses_base = input.view_origin && !impl.base.defined(),
                 .renews_leaf = input.node != nullptr && input.is_leaf && state.leaf != input.node};
+  if (state.leaf != input.node) export_former_leaf(input.proxy, {true, index});
   // A view that has only followed its base will do the same outside.
   if (!state.follows_base && edge.node != input.node)
     change.history = export_history(input.proxy, {true, index});
   changes_.push_back(std::move(change));
+}
+
+void Boundary::export_former_leaf(const Tensor& proxy, Reference owner) {
+  const AutogradState* state = find_state(proxy);
+  if (state == nullptr || state->leaf == nullptr || state->edge.node == state->leaf) return;
+  input_edges.push_back({state->leaf});
+  new_leaves_.push_back({owner, true});
 }
 
 Boundary::History Boundary::export_history(const Tensor& proxy, Reference owner) {
@@ -84,7 +89,7 @@ Boundary::History Boundary::export_history(const Tensor& proxy, Reference owner)
   const AutogradState& state = *find_state(proxy);
   if (state.is_leaf()) {
     input_edges.push_back(edge);
-    new_leaves_.push_back(owner);
+    new_leaves_.push_back({owner});
     return History::Leaf;
   }
   output_edges.push_back(edge);
@@ -111,11 +116,13 @@ Boundary::Reference Boundary::export_tensor(Trace& trace, const Tensor& tensor) 
       storages_.emplace(impl.storage.get(), Reference{false, output_values.size()});
   Made made{storage->second, {impl.type}, {}, impl.view_origin};
   if (is_new) {
+    trace.possible_aliases.expose(proxy);
     output_values.push_back(trace.storage_value(proxy));
     output_storages.push_back(trace.functionalizer.storage_of(proxy));
   }
   if (impl.base.defined()) made.base = export_tensor(trace, impl.base);
   const Reference reference{false, made_.size()};
+  export_former_leaf(proxy, reference);
   made.history = export_history(proxy, reference);
   made_.push_back(std::move(made));
   made_proxies_.push_back(proxy);
@@ -124,7 +131,7 @@ Boundary::Reference Boundary::export_tensor(Trace& trace, const Tensor& tensor) 
 }
 
 bool Boundary::depends_on_identity() const {
-  return !changes_.empty() || !grads_.empty() || !inner_targets_.empty();
+  return !changes_.empty() || !grads_.empty() || outside_history_.has_targets();
 }
 
 void Boundary::link(const Trace& trace, const std::vector<Scalar>& symbols) {
@@ -143,16 +150,7 @@ const Tensor& Boundary::at(const Frame& frame, Reference reference) const {
 }
 
 Edges Boundary::before_run(const Frame& frame) const {
-  if (!cut_histories_.empty()) {
-    Edges targets;
-    for (const size_t input : inner_targets_) targets.push_back(history(frame.tensors[input]));
-    for (const size_t input : cut_histories_) {
-      if (!leads_to(history(frame.tensors[input]), targets)) continue;
-      fail<TraceError>(
-          "grad() inside a compiled function would have to follow history made outside it, from "
-          "one of its inputs to another. Compute that input inside the function.");
-    }
-  }
+  outside_history_.check(frame.tensors);
   // Gradients that are about to be replaced make room for the new ones.
   for (const auto& [owner, grad] : grads_) {
     if (owner.is_input && grad && !grad->is_input) make_state(at(frame, owner))->set_grad({});
@@ -172,8 +170,12 @@ FlatValues Boundary::after_run(Frame& frame, DifferentiableProgram& program,
   evaluator_->run(frame.slots);
   for (const Change& change : changes_) apply(change, frame);
   rebuild(frame, run.outputs);
-  for (const Reference leaf : new_leaves_)
-    edges.push_back(history(at(frame, leaf).requires_grad_()));
+  for (const auto& [owner, is_former] : new_leaves_) {
+    const Tensor& leaf = at(frame, owner);
+    if (is_former) set_history(leaf, {});
+    edges.push_back(history(leaf.requires_grad_()));
+    if (is_former) set_history(leaf, {});
+  }
   if (!output_edges.empty()) {
     const std::shared_ptr<GradNode> node =
         program.make_node(run.saved, std::move(edges), run.symbols);

@@ -5,6 +5,7 @@
 #include "taper/compile/differentiable.h"
 #include "taper/compile/flat_values.h"
 #include "taper/compile/frame.h"
+#include "taper/trace/outside_history.h"
 
 namespace taper::detail {
 
@@ -71,9 +72,16 @@ class Boundary {
     bool renews_leaf = false;
   };
 
+  struct NewLeaf {
+    Reference owner;
+    /// The function detached it again, but histories made in between still lead to its `grad()`.
+    bool is_former = false;
+  };
+
   void record_change(const Input& input, size_t index);
   void record_grad(Trace& trace, const Tensor& proxy, Reference owner);
   Reference export_tensor(Trace& trace, const Tensor& tensor);
+  void export_former_leaf(const Tensor& proxy, Reference owner);
   History export_history(const Tensor& proxy, Reference owner);
 
   const Tensor& at(const Frame& frame, Reference reference) const;
@@ -87,13 +95,11 @@ class Boundary {
   std::vector<Made> made_;
   /// Who owns each of `input_edges`: inputs as they came, then leaves that the function made.
   std::vector<size_t> differentiated_inputs_;
-  std::vector<Reference> new_leaves_;
+  std::vector<NewLeaf> new_leaves_;
   /// Who takes each of `output_edges`. Bases come first, so their views start out up to date.
   std::vector<Reference> history_takers_;
   std::vector<std::pair<Reference, std::optional<Reference>>> grads_;
-  /// Inputs whose outside history a backward pass inside would have followed, and its targets.
-  std::vector<size_t> cut_histories_;
-  std::vector<size_t> inner_targets_;
+  OutsideHistory outside_history_;
 
   std::vector<Reference> result_tensors_;
   FlatValues result_numbers_;

@@ -39,7 +39,6 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
   // Recording the boundary may meet more inputs, so it is part of each attempt.
   trace_ = trace_until_settled([&](Trace& attempt) {
     const FlatValues results = function(proxies_for(attempt, arguments, freedom_));
-    for (const Tensor& result : results.tensors) attempt.possible_aliases.expose(result);
     boundary_.emplace(attempt, results);
   });
   Trace& trace = *trace_;

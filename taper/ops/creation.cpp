@@ -205,8 +205,10 @@ Tensor detail::literal(size_t count, const Shape& sizes, DType dtype,
   }
   Tensor values = allocate_tensor(contiguous_type(dtype, known));
   fill(address_of(*values.handle()));
-  // A trace keeps `values` for all runs, so each run must work on its own copy.
-  return Capture::current() != nullptr ? clone(values) : values;
+  // A trace keeps `values` for all runs, and a functionalizer writes only to what operators made.
+  const bool is_functionalized =
+      dispatch_state().modes[static_cast<size_t>(Slot::Functionalize)] != nullptr;
+  return Capture::current() != nullptr || is_functionalized ? clone(values) : values;
 }
 
 Tensor tensor(const std::vector<Scalar>& values, const Shape& sizes, OptionalDType requested) {

@@ -1,5 +1,6 @@
 #include "taper/ops/data_dependent.h"
 
+#include "taper/ops/copy.h"
 #include "taper/ops/indexing.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/reduction.h"
@@ -74,7 +75,8 @@ struct Nonzero {
   static constexpr std::string_view schema = "aten::nonzero(Tensor self) -> Tensor";
 
   static Tensor body(const Tensor& x) {
-    const Tensor mask = contiguous(to(x, DType::Bool));
+    // Always a copy: after a write, the value behind a traced tensor may have another layout.
+    const Tensor mask = convert(x, DType::Bool, contiguous_type(DType::Bool, x.sizes()).strides);
     const int64_t most = range_of(x.numel()).upper;
     const SymInt count = most == 0 ? 0 : read_item(sum(mask), 0, most).to_int();
     return call<FindTrue>(mask, count).front();

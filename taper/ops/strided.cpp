@@ -8,10 +8,12 @@
 #include "taper/ops/creation.h"
 #include "taper/ops/logic.h"
 #include "taper/ops/preconditions.h"
+#include "taper/ops/reduction.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/ternary.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/shape_env.h"
+#include "taper/tensor/possible_aliases.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper {
@@ -138,6 +140,7 @@ struct AsStrided {
 
   static TensorType infer(const Tensor& x, const Shape& sizes, const Shape& strides,
                           const std::optional<SymInt>& offset) {
+    PossibleAliases::note_identity_use(x);
     TensorType type = requested_layout(x, sizes, strides, offset);
     const SymInt available = x.impl().storage->bytes / itemsize(x.dtype());
     if (!expect((type.offset + span(type) <= available) | (numel(sizes) == 0))) {
@@ -185,21 +188,24 @@ struct ViewDType {
     const int64_t from = itemsize(std::exchange(type.dtype, dtype));
     const int64_t to = itemsize(dtype);
     if (from == to) return type;
-    const auto rescale = [&](SymInt& count) {
-      if (count * from % to != 0) {
+    // A stride that separates no elements may be anything, since compiled code does not keep it.
+    const SymBool is_empty = x.numel() == 0;
+    const auto rescale = [&](SymInt& count, const SymBool& is_idle) {
+      if (!expect((count * from % to == 0) | is_idle)) {
         fail<ShapeError>(
             "cannot view {} as {}: its last size, other strides and offset must be multiples of {}",
             to_string(type_of(x)), dtype, to / from);
       }
       count = count * from / to;
     };
-    if (x.dim() == 0 || x.stride(-1) != 1) {
+    if (x.dim() == 0 || !expect((x.stride(-1) == 1) | (x.size(-1) == 1) | is_empty)) {
       fail<ShapeError>("cannot view {} as {}: that needs a last dimension with stride 1",
                        to_string(type_of(x)), dtype);
     }
-    rescale(type.sizes.back());
-    rescale(type.offset);
-    for (int64_t d = 0; d + 1 < x.dim(); ++d) rescale(type.strides[d]);
+    type.strides.back() = 1;
+    rescale(type.sizes.back(), false);
+    rescale(type.offset, is_empty);
+    for (int64_t d = 0; d + 1 < x.dim(); ++d) rescale(type.strides[d], (x.size(d) == 1) | is_empty);
     return type;
   }
 
@@ -280,8 +286,9 @@ Tensor write_image(const Tensor& image, const SymInt& begin, const TensorType& l
 }
 
 Tensor gradient_between_layouts(const Tensor& grad, const TensorType& from, const TensorType& to) {
+  // Zeros that have the history of `grad`, as they do where a symbolic size turns out to be 0.
   if (is_implied(numel(from.sizes) == 0) || is_implied(numel(to.sizes) == 0))
-    return zeros(to.sizes, grad.dtype());
+    return expand(sum(narrow(unsqueeze(grad, 0), 0, 0, 0)), to.sizes);
   const Stretch stretch = stretch_over(from, to);
   const auto carry = [&](const Tensor& values, const TensorType& layout) {
     const auto collisions = may_overlap_itself(layout) ? Collisions::Add : Collisions::LastWins;

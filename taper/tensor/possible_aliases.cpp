@@ -1,6 +1,10 @@
 #include "taper/tensor/possible_aliases.h"
 
+#include <algorithm>
 #include <unordered_map>
+
+#include "taper/symbolic/algebra.h"
+#include "taper/tensor/grad_mode.h"
 
 namespace taper::detail {
 
@@ -10,14 +14,16 @@ PossibleAliases*& PossibleAliases::current() {
 }
 
 PossibleAliases* PossibleAliases::current_for(const Tensor& source) {
-  return current() == nullptr || source.numel().is_constant() ? nullptr : current();
+  if (current() == nullptr || source.numel().is_constant()) return nullptr;
+  return is_grad_enabled() || !source.requires_grad() ? current() : nullptr;
 }
 
 Tensor PossibleAliases::add(const Tensor& source, Tensor copy) {
   const auto snapshot = [](const Tensor& tensor) {
     return Snapshot{tensor.impl().storage, tensor.impl().storage->version};
   };
-  pairs_.emplace_back(snapshot(source), snapshot(copy));
+  pairs_.push_back({snapshot(source), snapshot(copy),
+                    identical(source.impl().storage->bytes, copy.impl().storage->bytes)});
   return copy;
 }
 
@@ -25,17 +31,31 @@ void PossibleAliases::expose(const Tensor& tensor) {
   exposed_.insert(tensor.handle()->storage.get());
 }
 
+void PossibleAliases::note_identity_use(const Tensor& tensor) {
+  PossibleAliases* aliases = current();
+  if (aliases == nullptr) return;
+  const std::shared_ptr<Storage>& storage = tensor.impl().storage;
+  aliases->had_identity_use_ |= std::ranges::any_of(aliases->pairs_, [&](const Pair& pair) {
+    return pair.source.storage == storage || pair.copy.storage == storage;
+  });
+}
+
 bool PossibleAliases::can_be_told_apart() const {
+  if (had_identity_use_) return true;
   // A copy of a copy might be an alias of the first source, its root.
   std::unordered_map<const Storage*, const Storage*> roots;
   std::unordered_set<const Storage*> reachable_roots = exposed_;
-  for (const auto& [source, copy] : pairs_) {
+  std::unordered_set<const Storage*> parts;  // Copies whose alias would bring more elements along.
+  for (const auto& [source, copy, source_fills_storage] : pairs_) {
     if (source.storage->version != source.version || copy.storage->version != copy.version)
       return true;
     const Storage* root =
         roots.try_emplace(source.storage.get(), source.storage.get()).first->second;
     roots.emplace(copy.storage.get(), root);
-    if (exposed_.contains(copy.storage.get()) && !reachable_roots.insert(root).second) return true;
+    if (!source_fills_storage || parts.contains(source.storage.get()))
+      parts.insert(copy.storage.get());
+    if (!exposed_.contains(copy.storage.get())) continue;
+    if (parts.contains(copy.storage.get()) || !reachable_roots.insert(root).second) return true;
   }
   return false;
 }

@@ -15,7 +15,8 @@ class PossibleAliases {
  public:
   /// The calling thread's list, or null where operators must ask. Set it with a ScopedValue.
   static PossibleAliases*& current();
-  /// The same, or null if the sizes of `source` are constant, so that asking is free.
+  /// The same, or null if the sizes of `source` are constant, so that asking is free, or if a copy
+  /// would lose a history that an alias keeps.
   static PossibleAliases* current_for(const Tensor& source);
 
   /// Returns `copy`, which eager mode might have made an alias of `source`.
@@ -23,7 +24,10 @@ class PossibleAliases {
   /// Notes that the function's caller can reach `tensor`.
   void expose(const Tensor& tensor);
 
-  /// Whether one of a pair was written since, or the caller can reach both.
+  /// Notes a use that depends on which tensor this is, or on where it lies in its storage.
+  static void note_identity_use(const Tensor& tensor);
+
+  /// Whether one of a pair was written or had such a use since, or the caller can see a difference.
   bool can_be_told_apart() const;
 
  private:
@@ -32,7 +36,14 @@ class PossibleAliases {
     uint64_t version = 0;
   };
 
-  std::vector<std::pair<Snapshot, Snapshot>> pairs_;
+  struct Pair {
+    Snapshot source;
+    Snapshot copy;
+    bool source_fills_storage = false;
+  };
+
+  std::vector<Pair> pairs_;
+  bool had_identity_use_ = false;
   std::unordered_set<const Storage*> exposed_;
 };
 

@@ -45,6 +45,12 @@ SymBool is_dense_in_any_order(const TensorType& type) {
                                : is_contiguous | is_dense_in_order(type, memory_order(type));
 }
 
+/// A guard may have fixed a size at 1, far from its hint.
+int64_t guarded_estimate(const SymInt& value) {
+  const ShapeEnv* shapes = value.is_constant() ? nullptr : ShapeEnv::current();
+  return estimate(shapes != nullptr ? shapes->simplify(value) : value);
+}
+
 /// Positive if `operand` lays dimension `a` outside `b`, negative if inside, zero if it cannot
 /// tell.
 int compare_dims(const TensorType& operand, int64_t rank, int64_t a, int64_t b) {
@@ -55,10 +61,13 @@ int compare_dims(const TensorType& operand, int64_t rank, int64_t a, int64_t b) 
   const SymInt& stride_b = operand.strides[b];
   if (always(stride_a == 0) || always(stride_b == 0)) return 0;
   // A layout is only a preference, so it follows estimates instead of adding guards.
-  const auto key_a = std::pair(estimate(stride_a), estimate(operand.sizes[a]));
-  const auto key_b = std::pair(estimate(stride_b), estimate(operand.sizes[b]));
-  if (key_a.first != key_b.first) return key_a.first > key_b.first ? 1 : -1;
-  return key_a.second > key_b.second ? 1 : 0;
+  const int64_t estimate_a = guarded_estimate(stride_a);
+  const int64_t estimate_b = guarded_estimate(stride_b);
+  if (estimate_a != estimate_b) return estimate_a > estimate_b ? 1 : -1;
+  // Overlapping windows have equal strides. Ordering those by size would make one trace disagree
+  // with eager mode at other sizes.
+  const int64_t size_b = guarded_estimate(operand.sizes[b]);
+  return size_b <= 1 && guarded_estimate(operand.sizes[a]) > size_b ? 1 : 0;
 }
 
 }  // namespace
@@ -149,7 +158,7 @@ Dims memory_order(const TensorType& type) { return memory_order(type.dim(), {&ty
 Dims memory_order(int64_t rank, const SmallVector<const TensorType*, 3>& operands) {
   const auto is_single = [&](const TensorType* operand, int64_t dim) {
     dim -= rank - operand->dim();
-    return dim < 0 || always(operand->sizes[dim] == 1);
+    return dim < 0 || is_implied(operand->sizes[dim] == 1);
   };
   const auto is_broadcast = [&](const TensorType* operand, int64_t dim) {
     return is_single(operand, dim) &&

@@ -1,8 +1,10 @@
 #include "taper/trace/functionalize.h"
 
+#include <exception>
 #include <mutex>
 #include <unordered_map>
 
+#include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/mutation.h"
@@ -58,8 +60,9 @@ Tensor alias_with_type(Tensor tensor, const TensorType& type) {
   return shallow_alias(as_strided(tensor, type.sizes, type.strides, type.offset));
 }
 
-/// One call. Tensors enter as wrappers and leave as the caller's kind again, each with the storage,
-/// base and history of its counterpart. The operators that this takes run below autograd.
+/// One call. Tensors enter as wrappers and leave as the caller's kind again, each with the storage
+/// and base of its counterpart. The two share their autograd state, so that has nothing to follow.
+/// The operators that this takes run below autograd.
 class Crossing {
  public:
   Tensor enter(const Tensor& tensor) {
@@ -77,35 +80,35 @@ class Crossing {
     }
     Tensor wrapper = functionalizer.wrap_alias(root, outer.type);
     if (outer.base.defined()) wrapper.impl().base = enter(outer.base);
-    mirror(tensor, wrapper);
+    share_autograd(tensor, wrapper);
     wrappers_.emplace(&outer, wrapper);
     counterparts_.emplace(&wrapper.impl(), std::pair(wrapper, tensor));
     arguments_.emplace_back(wrapper, tensor);
     return wrapper;
   }
 
-  void write_back() const {
-    for (const auto& [wrapper, outer] : arguments_) {
-      if (was_written_with_history(wrapper)) check_writable(outer);
-    }
+  void write_back() {
     for (const auto& [root, outer] : storages_) {
       const FunctionalStorage& contents = *functionalizer.storage_of(root);
-      const SymInt bytes = span(contents.layout) * itemsize(contents.layout.dtype);
-      if (bytes > outer.impl().storage->bytes) grow_storage(outer, bytes);
-      if (contents.writes != 0) copy_(alias_with_type(outer, contents.layout), contents.value);
+      const Storage& inner = *root.impl().storage;
+      if (inner.bytes > outer.impl().storage->bytes) grow_storage(outer, inner.bytes);
+      if (contents.writes != 0) {
+        copy_(alias_with_type(outer, contents.layout), contents.value);
+      } else if (inner.version != 0) {
+        ++outer.impl().storage->version;
+      }
     }
     for (const auto& [wrapper, outer] : arguments_) {
       const TensorType& type = type_of(wrapper);
-      const bool was_moved = !identical(type, type_of(outer));
-      if (was_moved) {
+      if (!identical(type, type_of(outer)))
         as_strided_(outer, type.sizes, type.strides, type.offset);
-        retype(outer);
-      }
-      if (was_written_with_history(wrapper)) {
-        record_write(outer, history(wrapper));
-      } else if (was_moved && !outer.is_leaf()) {
-        set_history(outer, history(wrapper));
-      }
+      if (outer.impl().base.defined() && !wrapper.impl().base.defined()) outer.impl().base = {};
+      share_autograd(wrapper, outer);
+      let_grad_leave(find_state(outer));
+    }
+    for (const std::shared_ptr<AutogradState>& receiver : grad_receivers) {
+      let_grad_leave(receiver.get());
+      if (GradReceivers* enclosing = current_grad_receivers()) enclosing->push_back(receiver);
     }
   }
 
@@ -121,22 +124,29 @@ class Crossing {
     }
     Tensor outer = alias_with_type(carrier, impl.type);
     if (impl.base.defined()) outer.impl().base = resolve(leave(impl.base));
-    mirror(wrapper, outer);
+    share_autograd(wrapper, outer);
     counterparts_.emplace(&impl, std::pair(wrapper, outer));
+    let_grad_leave(find_state(outer));
     return outer;
   }
 
   Functionalizer functionalizer{0};
+  GradReceivers grad_receivers;
 
  private:
-  static bool was_written_with_history(const Tensor& wrapper) {
-    const AutogradState* state = find_state(wrapper);
-    return state != nullptr && state->was_written;
+  /// Writes only what differs, since threads may share an argument that none of them changes.
+  static void share_autograd(const Tensor& from, const Tensor& to) {
+    const auto assign = [](auto& target, const auto& value) {
+      if (target != value) target = value;
+    };
+    assign(to.impl().view_origin, from.impl().view_origin);
+    assign(to.impl().interceptor(Slot::Autograd), from.impl().interceptor(Slot::Autograd));
   }
 
-  static void mirror(const Tensor& from, const Tensor& to) {
-    to.impl().view_origin = from.impl().view_origin;
-    if (Edge edge = history(from)) set_history(to, std::move(edge));
+  void let_grad_leave(AutogradState* state) {
+    if (state == nullptr || state->grad_is_deferred()) return;
+    if (const Tensor grad = state->grad(); grad.defined() && functionalizer.owns(grad))
+      state->set_grad(leave(grad));
   }
 
   std::unordered_map<const TensorImpl*, Tensor> wrappers_;
@@ -156,15 +166,21 @@ Tensors call_functionalized(const std::function<Tensors(const Tensors&)>& functi
     const ScopedValue below_autograd(first_slot, Slot::Functionalize);
     for (Tensor& tensor : tensors) tensor = tensor.defined() ? crossing.enter(tensor) : tensor;
   }
-  {
+  std::exception_ptr error;
+  try {
+    const ScopedValue receivers(current_grad_receivers(), &crossing.grad_receivers);
     ViewCopier copier;
     std::optional<ModeScope> copy_views;
     if (remove == Remove::MutationAndViews) copy_views.emplace(Slot::Functionalize, copier);
     const ModeScope functionalize(Slot::Functionalize, crossing.functionalizer);
     tensors = function(tensors);
+  } catch (...) {
+    error = std::current_exception();
   }
   const ScopedValue below_autograd(first_slot, Slot::Functionalize);
+  // Also after an error, since the arguments' histories already hold the writes before it.
   crossing.write_back();
+  if (error) std::rethrow_exception(error);
   for (Tensor& tensor : tensors) tensor = crossing.leave(tensor);
   return tensors;
 }

@@ -7,6 +7,7 @@
 #include "taper/symbolic/algebra.h"
 #include "taper/tensor/capture.h"
 #include "taper/trace/hidden_bases.h"
+#include "taper/trace/outside_history.h"
 
 namespace taper::detail {
 namespace {
@@ -145,6 +146,10 @@ void Inputs::mirror_autograd(size_t index) {
   }
   input.autograd = make_state(input.proxy);
   input.epoch = input.autograd->epoch;
+  // A captured view may be met only after its base was written, and has to follow that write.
+  if (input.view_origin)
+    input.autograd->base_epoch =
+        tensors[by_identity_.at(input.real.handle()->base.handle().get())].epoch;
   input.autograd->defer_grad([this, index] {
     const Tensor& real = tensors[index].real;
     if (!real.defined()) fail<TraceError>("a compiled backward pass cannot read a tensor's grad()");
@@ -179,12 +184,21 @@ std::optional<WholeStorages> Inputs::storages_for_retry() const {
     take_whole(buffers[a]);
     take_whole(buffers[b]);
   }
-  Tensors reals;
-  for (const Input& input : tensors) reals.push_back(input.real);
   const HiddenBases bases(*this);
-  for (const size_t input : outside_trace([&] { return bases.that_matter(reals); }))
+  for (const size_t input : outside_trace([&] { return bases.that_matter(reals()); }))
     take_whole(buffers[tensors[input].buffer]);
   return whole != whole_ ? std::optional(whole) : std::nullopt;
+}
+
+void Inputs::check_outside_history() const {
+  const OutsideHistory outside(*this);
+  outside_trace([&] { outside.check(reals()); });
+}
+
+Tensors Inputs::reals() const {
+  Tensors reals;
+  for (const Input& input : tensors) reals.push_back(input.real);
+  return reals;
 }
 
 void Inputs::finish() {

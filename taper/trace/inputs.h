@@ -95,6 +95,9 @@ class Inputs {
   /// attempt stands.
   std::optional<WholeStorages> storages_for_retry() const;
 
+  /// Throws TraceError if a `grad()` so far should have gone on outside. See OutsideHistory.
+  void check_outside_history() const;
+
   /// Lets go of the caller's tensors, and of the hooks copied from them, which from now on run
   /// outside the trace.
   void finish();
@@ -112,6 +115,7 @@ class Inputs {
   void place_alone(size_t index, const TensorFreedom& freedom);
   void place_in_whole_storage(size_t index);
   void mirror_autograd(size_t index);
+  Tensors reals() const;
 
   const Functionalizer& functionalizer_;
   WholeStorages whole_;

@@ -136,7 +136,10 @@ std::shared_ptr<Trace> trace_until_settled(const std::function<void(Trace&)>& ru
       trace->shapes.run_and_validate([&] { run(*trace); });
     } catch (const Error&) {
       // The error may come from what the attempt has misjudged.
-      if (!trace->inputs.storages_for_retry()) throw;
+      if (!trace->inputs.storages_for_retry()) {
+        trace->inputs.check_outside_history();
+        throw;
+      }
     }
     for (const Input& input : trace->inputs.tensors) trace->possible_aliases.expose(input.proxy);
     if (trace->possible_aliases.can_be_told_apart()) {

@@ -65,7 +65,8 @@ TEST_P(Mode, A1_an_unchanged_input_returns_as_a_view_with_the_custom_backward) {
   EXPECT_TRUE(dirty.is_same(x));
   expect_values(x, {2, 4});
   expect_values(grad(x.sum(), source), {3, 3});
-  expect_error<AutogradError>([&] { y + 1; }, "after its base was modified");
+  expect_values(y, {2, 4});
+  expect_error<AutogradError>([&] { y.sum().backward(); }, "after its base was modified");
 }
 
 TEST_P(Mode, a_custom_function_differentiates_twice) {

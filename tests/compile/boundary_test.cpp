@@ -31,6 +31,21 @@ TEST(Boundary, a_write_gives_history_to_the_other_views_of_its_base) {
       });
 }
 
+TEST(Boundary, a_captured_view_follows_a_write_from_before_its_first_use) {
+  const Tensor source = leaf({1, 1});
+  Tensor captured;
+  check_both_ways(
+      [&](const Tensor& part) {
+        part.mul_(3);
+        return captured.sum();
+      },
+      [&](const auto& f) {
+        const Tensor base = source * 1;
+        captured = base.view({2});
+        expect_values(grad(f(base[0]), source), {3, 1});
+      });
+}
+
 TEST(Boundary, writes_with_history_to_each_row_of_a_tensor_need_one_program) {
   const auto f = compile([](const Tensor& row, const Tensor& weight) { row.mul_(weight); });
   const Tensor weight = leaf({3});
@@ -52,6 +67,21 @@ TEST(Boundary, a_view_made_a_leaf_leaves_its_base_and_earlier_views) {
         const auto [before, after] = f(x);
         EXPECT_FALSE(before.requires_grad());
         expect_values(grad(after, x), {0, 1, 0});
+      });
+}
+
+TEST(Boundary, a_leaf_that_was_detached_again_can_still_get_its_gradient) {
+  check_both_ways(
+      [](const Tensor& x) {
+        Tensor y = x.requires_grad_() * 2;
+        x.detach_();
+        return y;
+      },
+      [](const auto& f) {
+        const Tensor x = ones({1});
+        const Tensor y = f(x);
+        EXPECT_FALSE(x.requires_grad());
+        expect_values(grad(y, x.requires_grad_()), {2});
       });
 }
 
@@ -126,6 +156,43 @@ TEST(Boundary, a_constant_gradient_has_no_history) {
                     const Tensor x = leaf({1, 2});
                     EXPECT_FALSE(grad(f(x), x, {.create_graph = true}).requires_grad());
                   });
+}
+
+TEST(Boundary, a_custom_functions_view_may_be_returned_after_its_base_has_changed) {
+  struct Identity : Function {
+    Tensors forward(ForwardContext& /*context*/, const Tensors& x) override { return x; }
+    Tensors backward(const BackwardContext& /*context*/, const Tensors& g) const override {
+      return g;
+    }
+  };
+  check_both_ways(
+      [](const Tensor& x) {
+        const Tensor y = x * 1;
+        const Tensor view = Function::apply(Identity(), {y})[0];
+        return std::pair(y.mul_(2), view);
+      },
+      [](const auto& f) {
+        const Tensor x = leaf({1});
+        const auto [y, view] = f(x);
+        expect_values(view, {2});
+        expect_values(grad(y, x, {.retain_graph = true}), {2});
+        expect_error<AutogradError>([&] { view.backward(); }, "after its base was modified");
+      });
+}
+
+TEST(Boundary, empty_rows_may_be_written_as_another_dtype) {
+  check_both_ways([](const Tensor& x) { return x.view(DType::Int8).zero_(); },
+                  [](const auto& f) { EXPECT_EQ(f(zeros({2, 0})).sizes(), (Shape{2, 0})); });
+}
+
+TEST(Boundary, a_mask_written_through_a_transpose_is_read_in_its_own_order) {
+  check_both_ways(
+      [](const Tensor& x) {
+        const Tensor mask = zeros({2, 3}, DType::Bool);
+        mask.t().copy_(x > 0);
+        return nonzero(mask);
+      },
+      [](const auto& f) { expect_values(f(tensor({0, 1, 1, 0, 0, 0}, {3, 2})), {0, 1, 1, 0}); });
 }
 
 }  // namespace

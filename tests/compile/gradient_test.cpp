@@ -57,6 +57,14 @@ TEST(WholeStep, history_made_outside_is_refused) {
   const auto slope = compile([](const Tensor& a, const Tensor& b) { return grad(a * b, a); });
   expect_values(slope(x, leaf({1}) * 3), {3});
   expect_error<TraceError>([&] { slope(x, x * 3); }, "history made outside");
+  const auto lost = compile([](const Tensor& a, const Tensor& b) { return grad(b * 2, a); });
+  expect_error<TraceError>([&] { lost(x, x * 3); }, "history made outside");
+  const auto optional = compile(
+      [](const Tensor& a, const Tensor& b) { return grad(b * 2, a, {.allow_unused = true}); });
+  EXPECT_FALSE(optional(x, leaf({1}) * 3).defined());
+  expect_error<TraceError>([&] { optional(x, x * 3); }, "history made outside");
+  EXPECT_FALSE(optional(x, leaf({1})).defined());
+  expect_values(optional(x, x), {2});
 }
 
 TEST(WholeStep, one_leaf_passed_twice_gets_both_gradients) {
@@ -99,6 +107,21 @@ TEST(HigherOrder, attention_and_layer_norm_differentiate_twice) {
         scaled_dot_product_attention(layer_norm(x[0], {4}), x[1], x[2], {.is_causal = true})};
   });
   gradgradcheck(f, {random_leaf({2, 3, 4}), random_leaf({2, 3, 4}), random_leaf({2, 3, 2})});
+}
+
+TEST(HigherOrder, attention_has_a_third_derivative_in_float32) {
+  const auto attend = [](const Tensor& x) {
+    return scaled_dot_product_attention(x, x * 0.5, x, {.is_causal = true});
+  };
+  const auto third = [](const std::function<Tensor(const Tensor&)>& f, const Tensor& values) {
+    const Tensor x = values.detach().requires_grad_();
+    Tensor derivative = f(x);
+    for (int order = 1; order <= 3; ++order)
+      derivative = grad(derivative.sin().sum(), x, {.create_graph = true});
+    return derivative.detach().to(DType::Float32);
+  };
+  const Tensor x = linspace(-1, 1, 24).view({1, 2, 3, 4});
+  expect_close(third(compile(attend), x), third(attend, x.to(DType::Float64)));
 }
 
 TEST(HigherOrder, sees_the_inputs_and_draws_of_the_forward_call) {

@@ -128,6 +128,8 @@ TEST(Pointwise, F13_nan_to_num_defaults_to_zero_and_the_finite_extremes) {
 
   const Tensor fake = detail::make_fake(detail::dense_type(BFloat16, {2, 3}, {1, 0}));
   EXPECT_TRUE(identical(detail::type_of(nan_to_num(fake)), detail::type_of(fake)));
+  const Tensor fake_out = detail::make_fake(detail::contiguous_type(BFloat16, {0}));
+  EXPECT_EQ(write_out(fake_out, nan_to_num(fake)).sizes(), fake.sizes());
 }
 
 TEST(Pointwise, each_in_place_function_of_one_tensor_is_its_namesake) {

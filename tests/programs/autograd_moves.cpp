@@ -1,4 +1,4 @@
-// Backward passes, inside the function and after it.
+// Backward passes, inside the function and after it, and the ways to change them.
 
 #include <algorithm>
 
@@ -51,6 +51,15 @@ void use_grad(Draft& d) {
 }
 
 }  // namespace
+
+void add_custom_gradient(Draft& d) {
+  const Var x = d.pick([](const Tensor& x) { return x.requires_grad(); });
+  switch (d.dice.below(3)) {
+    case 0: d.add(STEP(custom_view, x)); break;
+    case 1: d.add(STEP(custom_negate_, x)); break;
+    default: d.add(STEP(checkpointed_product, x, d.partner(x)));
+  }
+}
 
 void add_inner_backward(Draft& d) {
   switch (d.dice.below(10)) {

@@ -9,14 +9,12 @@ struct Verdict {
   std::string difference;
   /// How the comparison ended, if not by a difference.
   History::Ending ending = History::Ending::Finished;
-  /// Some value was only close, after a sum of rounded floats.
+  /// Some value was only close, in a way that a sum in another order explains.
   bool used_tolerance = false;
-  /// Of the compiled run. See History.
-  int64_t resized_calls = 0;
-  int64_t reusing_calls = 0;
+  ResizedCalls resized_calls;
 };
 
 /// Runs the program both ways. Values must have equal bits, except that all NaNs are alike.
-Verdict compare_with_eager(const Program& program);
+Verdict compare_with_eager(const Program& program, Way way);
 
 }  // namespace taper::test

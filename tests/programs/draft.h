@@ -15,6 +15,7 @@ struct Theme {
   bool has_special_values = false;
   bool has_dtype_views = false;
   bool has_rounding = false;
+  bool has_control_flow = false;
 };
 
 /// Thrown by a move that finds no operands, or whose step fails.
@@ -37,6 +38,9 @@ class Draft {
   /// The steps added since the last time.
   Steps take_steps() { return std::exchange(steps_, {}); }
   size_t step_count() const { return steps_.size(); }
+
+  /// Takes a variable out of scope, so that no step uses it.
+  void seal(Var var) { sealed.insert(scope.extract(var)); }
 
   /// A variable that passes, more likely a recent one.
   std::optional<Var> find(const Filter& filter);
@@ -61,6 +65,7 @@ class Draft {
   Dice dice;
   Theme theme;
   Scope scope;
+  Scope sealed;
   /// Whether the steps now added run under NoGrad.
   bool no_grad = false;
 
@@ -78,6 +83,9 @@ void add_view(Draft& draft);
 void add_layout_change(Draft& draft);
 void add_write(Draft& draft);
 void add_computation(Draft& draft);
+void add_control_flow(Draft& draft);
+/// A custom Function or a checkpoint.
+void add_custom_gradient(Draft& draft);
 /// Differentiates inside the function.
 void add_inner_backward(Draft& draft);
 /// Differentiates some of `outputs` outside it, with respect to some of `leaves`.

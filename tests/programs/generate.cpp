@@ -21,6 +21,7 @@ Theme draw_theme(Dice& dice) {
   theme.has_dtype_views = dice.percent(15);
   theme.has_special_values = !theme.has_dtype_views && dice.percent(30);
   theme.has_rounding = dice.percent(20);
+  theme.has_control_flow = dice.percent(20);
   return theme;
 }
 
@@ -35,6 +36,7 @@ class Generator {
     placement_seed_ = d_.dice.below(INT64_MAX);
     add_captures();
     add_parameters();
+    choose_symbolic_sizes();
     const Program::Call first = prepare_call();
     const Scope outside = d_.scope;
     const bool succeeds = add_body();
@@ -66,6 +68,20 @@ class Generator {
     }
   }
 
+  void choose_symbolic_sizes() {
+    if (d_.dice.percent(15)) program_.dynamic = Dynamic::Always;
+    if (!d_.dice.percent(45)) return;
+    // A name for each size of the palette, or one for each dimension that hides their equality.
+    const bool shares_names = d_.dice.percent(75);
+    for (size_t i = 0; i < kinds_.size(); ++i) {
+      std::vector<Dim>& dims = program_.marks[program_.parameters[i]];
+      for (const InputKind::Dimension& dimension : kinds_[i].dimensions) {
+        const size_t id = shares_names ? dimension.size : (10 * i) + dims.size();
+        dims.push_back(d_.dice.percent(85) ? Dim("n" + std::to_string(id)) : Dim());
+      }
+    }
+  }
+
   Program::Call prepare_call() {
     const detail::ScopedValue dice(d_.dice, Dice(placement_seed_));
     d_.scope = captured_;
@@ -91,11 +107,14 @@ class Generator {
   }
 
   std::optional<Step> attempt_any_move() {
+    if (d_.theme.has_control_flow && d_.dice.percent(20))
+      return attempt([&] { add_control_flow(d_); }, 4);
     const int64_t roll = d_.dice.below(d_.theme.has_inner_backward ? 135 : 100);
     if (roll < 30) return attempt([&] { add_view(d_); }, 4);
     if (roll < 35) return attempt([&] { add_layout_change(d_); }, 25);
     if (roll < 68) return attempt([&] { add_write(d_); }, 20);
-    if (roll < 100) return attempt([&] { add_computation(d_); }, 4);
+    if (roll < 96) return attempt([&] { add_computation(d_); }, 4);
+    if (roll < 100) return attempt([&] { add_custom_gradient(d_); }, 4);
     return attempt([&] { add_inner_backward(d_); }, 0);
   }
 
@@ -120,7 +139,9 @@ class Generator {
       if (!var || !wants_history) var = d_.find([](const Tensor&) { return true; });
       if (var) program_.results.push_back({*var, d_.new_var()});
     }
+    for (const auto& [var, tensor] : d_.sealed) program_.results.push_back({var, d_.new_var()});
     returned_ = d_.scope;
+    returned_.merge(d_.sealed);
     return !failed;
   }
 

@@ -73,7 +73,8 @@ Palette draw_palette(Dice& dice) {
 }
 
 int64_t draw_other_size(Dice& dice, int64_t size) {
-  const int64_t other = dice.percent(50) ? size + dice.between(1, 3) : draw_palette(dice).front();
+  int64_t other = dice.percent(50) ? size + dice.between(1, 3) : draw_palette(dice).front();
+  if (dice.percent(25)) other = dice.below(2);
   return other != size ? other : size + 1;
 }
 

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
-#include "taper/compile/compile.h"
+#include "taper/autograd/engine.h"
+#include "taper/autograd/gradcheck.h"
+#include "taper/autograd/history.h"
+#include "taper/ops/creation.h"
 #include "taper/tensor/generator.h"
 #include "taper/tensor/tensor_impl.h"
+#include "taper/trace/functionalize.h"
 
 namespace taper::test {
 namespace {
@@ -43,27 +46,29 @@ int coarseness(DType dtype) {
   return dtype == DType::BFloat16 ? 0 : static_cast<int>(itemsize(dtype));
 }
 
-/// The stride of a dimension with one element means nothing, nor does any in an empty tensor.
+/// The stride of a dimension with one element means nothing, and an empty tensor lies nowhere.
 std::string layout_of(const Tensor& x) {
-  std::string text = to_string(x.dtype()) + to_string(x.sizes()) + ", strides";
+  std::string text = to_string(x.dtype()) + to_string(x.sizes());
+  if (x.numel() == 0) return text;
+  text += ", strides";
   for (int64_t d = 0; d < x.dim(); ++d)
-    text += x.size(d) > 1 && x.numel() != 0 ? " " + std::to_string(x.stride(d).value()) : " _";
+    text += x.size(d) > 1 ? " " + std::to_string(x.stride(d).value()) : " _";
   return text + ", offset " + std::to_string(x.storage_offset().value());
 }
 
 class Observer {
  public:
-  explicit Observer(const Program& program) : program_(program) {}
+  explicit Observer(const Program& program, size_t whole_backward_from = SIZE_MAX)
+      : program_(program), whole_backward_from_(whole_backward_from) {}
 
-  History run(bool compiles) {
+  History run(Way way) {
     manual_seed(0);
     try {
       for (const Step& step : program_.captures) step.run(scope_);
       const Scope captured = scope_;
-      watched_ = watch_body();
-      std::function<Tensors(const Tensors&)> function =
-          function_of(compiles ? program_ : watched_, captured);
-      if (compiles) function = counting_reuse(compile(function));
+      const TensorFunction function = way == Way::Eager      ? watched(captured)
+                                      : way == Way::Compiled ? compiled(captured)
+                                                             : functionalized(captured);
       for (const Program::Call& call : program_.calls) {
         scope_ = captured;
         run_call(call, function);
@@ -76,38 +81,70 @@ class Observer {
   }
 
  private:
-  /// The program, with a body that reports the values it computes.
-  Program watch_body() {
-    Program watched{
+  /// The function, with a body that reports the values it computes.
+  TensorFunction watched(const Scope& captured) {
+    watched_ = {
         .parameters = program_.parameters, .body = program_.body, .results = program_.results};
-    for (Step& step : watched.body) {
+    for (Step& step : watched_.body) {
       step.action = [this, action = step.action](const Scope& scope) {
         Tensor value = action(scope);
         note_rounding(value);
         return value;
       };
     }
-    return watched;
+    return function_of(watched_, captured);
   }
 
-  std::function<Tensors(const Tensors&)> counting_reuse(
-      const Compiled<Tensors(const Tensors&)>& function) {
-    return [this, function](const Tensors& arguments) {
-      std::string sizes;
-      for (const Tensor& argument : arguments) sizes += to_string(argument.sizes());
+  TensorFunction compiled(const Scope& captured) {
+    // Sizes are marked per parameter, so each tensor needs its own.
+    const auto function =
+        compile([plain = function_of(program_, captured)](
+                    const Tensor& a, const Tensor& b, const Tensor& c) { return plain({a, b, c}); },
+                options_of(program_));
+    return [this, function](Tensors arguments) {
+      Shape sizes;
+      for (const Tensor& argument : arguments) {
+        for (const SymInt& size : argument.sizes()) sizes.push_back(size);
+      }
+      arguments.resize(Program::most_parameters);
       const int64_t programs = function.compile_count();
-      Tensors results = function(arguments);
+      Tensors results = function(arguments[0], arguments[1], arguments[2]);
       if (function.compile_count() > programs + 1)
         throw InternalError("a new program did not fit the call that it was compiled for");
-      if (sizes_met_.insert(sizes).second && programs > 0) {
-        ++history_.resized_calls;
-        if (function.compile_count() == programs) ++history_.reusing_calls;
-      }
+      count_call(sizes, function.compile_count() == programs);
       return results;
     };
   }
 
-  void run_call(const Program::Call& call, const std::function<Tensors(const Tensors&)>& function) {
+  /// Captured tensors become arguments, since `functionalize` writes to no others.
+  TensorFunction functionalized(const Scope& captured) {
+    const TensorFunction function = functionalize([this, captured](const Tensors& arguments) {
+      Scope passed = captured;
+      size_t next = program_.parameters.size();
+      for (auto& [var, tensor] : passed) tensor = arguments[next++];
+      return function_of(program_, passed)(arguments);
+    });
+    return [function, captured](Tensors arguments) {
+      for (const auto& [var, tensor] : captured) arguments.push_back(tensor);
+      return function(arguments);
+    };
+  }
+
+  void count_call(const Shape& sizes, bool reuses_program) {
+    if (std::ranges::count(sizes_met_, sizes) != 0) return;
+    sizes_met_.push_back(sizes);
+    if (sizes_met_.size() == 1) return;
+    ResizedCalls& calls = history_.resized_calls;
+    ++calls.all;
+    if (!reuses_program) return;
+    ++calls.reusing;
+    const auto has_not_vanished = [](const SymInt& now, const SymInt& first) {
+      return now.value() > 1 || now.value() == first.value();
+    };
+    if (!std::ranges::equal(sizes, sizes_met_.front(), has_not_vanished)) ++calls.reusing_at_0_or_1;
+  }
+
+  void run_call(const Program::Call& call, const TensorFunction& function) {
     for (const Step& step : call.before) step.run(scope_);
     remember_versions();
     is_in_function_ = true;
@@ -115,12 +152,30 @@ class Observer {
     is_in_function_ = false;
     has_summed_ = has_summed_ || std::ranges::any_of(program_.body, sums);
     take_snapshot("call " + std::to_string(&call - program_.calls.data()));
+    detail::Edges roots;
     for (const Step& step : call.after) {
+      if (whole_backward_from_ != SIZE_MAX) try_whole_backward(roots);
       step.run(scope_);
       has_summed_ = has_summed_ || sums(step);
       if (step.is_statement || sums(step) || &step == &call.after.back())
         take_snapshot(to_string(step));
+      has_created_graph_ |=
+          contains(step.expression, "gradient(") && step.expression.ends_with("true)");
     }
+  }
+
+  /// `roots` gathers every history that the caller's tensors have had since the call.
+  void try_whole_backward(detail::Edges& roots) const {
+    for (const auto& [var, x] : scope_) {
+      if (x.defined() && x.requires_grad()) roots.push_back(detail::history(x));
+    }
+    if (history_.snapshots.size() != whole_backward_from_) return;
+    detail::BackwardPass pass{.roots = roots, .retain_graph = true};
+    for (const auto& [node, result] : roots) {
+      const detail::TensorType& type = node->results[result].type;
+      pass.seeds.push_back(zeros(type.sizes, type.dtype));
+    }
+    run_backward(pass);
   }
 
   History::Ending classify(const Error& error) const {
@@ -128,8 +183,22 @@ class Observer {
     const std::string text = error.what();
     if (dynamic_cast<const InternalError*>(&error) != nullptr) return Fault;
     if (dynamic_cast<const TraceError*>(&error) != nullptr)
-      return contains(text, "made outside") ? Refusal : Fault;
-    return !is_in_function_ && contains(text, "it is at version") ? VersionCheck : Error;
+      return is_documented_refusal(text) ? Refusal : Fault;
+    if (contains(text, "is declared as")) return Refusal;
+    const bool met_change = contains(text, "modified by an in-place operation") ||
+                            contains(text, "after its base was modified");
+    return !is_in_function_ && met_change ? VersionCheck : Error;
+  }
+
+  bool is_documented_refusal(const std::string& text) const {
+    const auto body_has = [&](const char* name) {
+      return std::ranges::any_of(program_.body,
+                                 [&](const Step& step) { return contains(step.expression, name); });
+    };
+    // The only tensors that are not passed to `functionalize` are the leaves' gradients.
+    if (contains(text, "cannot mutate a plain tensor")) return body_has("run_backward");
+    if (contains(text, "data-dependent")) return body_has("select_at");
+    return contains(text, "history was made outside") || contains(text, "history made outside");
   }
 
   void note_rounding(const Tensor& x) {
@@ -145,7 +214,9 @@ class Observer {
   }
 
   void take_snapshot(std::string statement) {
-    Snapshot snapshot{.statement = std::move(statement), .follows_sum = has_summed_};
+    Snapshot snapshot{.statement = std::move(statement),
+                      .follows_sum = has_summed_,
+                      .follows_create_graph = has_created_graph_};
     snapshot.tensors.push_back({"the generator", std::to_string(rng_state().draws) + " draws"});
     seen_.clear();
     for (const auto& [var, x] : scope_) {
@@ -182,19 +253,25 @@ class Observer {
   }
 
   const Program& program_;
+  size_t whole_backward_from_;
   Program watched_;
   Scope scope_;
   History history_;
   std::map<Var, uint64_t> versions_;
   std::vector<std::pair<std::string, Tensor>> seen_;
-  std::set<std::string> sizes_met_;
+  std::vector<Shape> sizes_met_;
   bool is_in_function_ = false;
   bool has_summed_ = false;
+  bool has_created_graph_ = false;
 };
 
 }  // namespace
 
-History run_eagerly(const Program& program) { return Observer(program).run(false); }
-History run_compiled(const Program& program) { return Observer(program).run(true); }
+History observe(const Program& program, Way way) { return Observer(program).run(way); }
+
+bool whole_backward_fails(const Program& program, size_t snapshots) {
+  const History history = Observer(program, snapshots).run(Way::Eager);
+  return history.ending == History::Ending::VersionCheck && history.snapshots.size() == snapshots;
+}
 
 }  // namespace taper::test

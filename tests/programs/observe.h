@@ -21,14 +21,24 @@ struct Snapshot {
   std::vector<TensorState> tensors;
   /// Whether floats have been summed so far, in an order that compiling may change.
   bool follows_sum = false;
+  /// Whether a gradient has been given a history. Compiled code may multiply its sums term by term.
+  bool follows_create_graph = false;
+};
+
+/// The calls whose sizes no earlier call had.
+struct ResizedCalls {
+  int64_t all = 0;
+  /// Those that needed no new program, and those of them with a size that had become 0 or 1.
+  int64_t reusing = 0;
+  int64_t reusing_at_0_or_1 = 0;
 };
 
 struct History {
   enum class Ending : uint8_t {
     Finished,
     Error,
-    VersionCheck,  // A backward pass outside the function found a saved tensor changed.
-    Refusal,       // A backward pass inside reached history made outside.
+    VersionCheck,  // A backward pass outside the function met a tensor that had changed.
+    Refusal,       // The transform threw TraceError for something that its manual rules out.
     Fault,         // An error that no program should cause.
   };
 
@@ -37,12 +47,15 @@ struct History {
   std::string error;
   /// The coarsest dtype of the floats that may have been rounded. Only an eager run sees them all.
   std::optional<DType> rounded;
-  /// The calls whose sizes no earlier call had, and those of them that needed no new program.
-  int64_t resized_calls = 0;
-  int64_t reusing_calls = 0;
+  ResizedCalls resized_calls;
 };
 
-History run_eagerly(const Program& program);
-History run_compiled(const Program& program);
+enum class Way : uint8_t { Eager, Compiled, Functionalized };
+
+History observe(const Program& program, Way way);
+
+/// Whether, after so many snapshots of an eager run, a backward pass from all of the caller's
+/// tensors to all leaves would end in a version check.
+bool whole_backward_fails(const Program& program, size_t snapshots);
 
 }  // namespace taper::test

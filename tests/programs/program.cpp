@@ -15,12 +15,33 @@ std::string element(Var var, const std::string& list, size_t index) {
   return "  Tensor " + Speller()(var) + " = " + list + "[" + std::to_string(index) + "];\n";
 }
 
+std::string options_text(const CompileOptions& options) {
+  std::string text = "{.shapes = {";
+  for (const std::vector<Dim>& dims : options.shapes) {
+    text += "{";
+    for (const Dim& dim : dims) text += dim.is_marked() ? "Dim(\"" + dim.name() + "\"), " : "{}, ";
+    text += "}, ";
+  }
+  constexpr std::array policies = {"OnceChanged", "Always", "Never"};
+  return text + "}, .dynamic = Dynamic::" + policies.at(static_cast<size_t>(options.dynamic)) + "}";
+}
+
 }  // namespace
+
+CompileOptions options_of(const Program& program) {
+  CompileOptions options{.dynamic = program.dynamic};
+  for (const Var parameter : program.parameters) {
+    const auto found = program.marks.find(parameter);
+    options.shapes.push_back(found != program.marks.end() ? found->second : std::vector<Dim>());
+  }
+  return options;
+}
 
 std::function<Tensors(const Tensors&)> function_of(const Program& program, Scope captured) {
   return [&program, captured = std::move(captured)](const Tensors& arguments) {
     Scope scope = captured;
-    for (size_t i = 0; i < arguments.size(); ++i) scope[program.parameters[i]] = arguments[i];
+    for (size_t i = 0; i < program.parameters.size(); ++i)
+      scope[program.parameters[i]] = arguments[i];
     for (const Step& step : program.body) step.run(scope);
     Tensors results;
     for (const Program::Result& result : program.results) {
@@ -41,14 +62,19 @@ void make_call(const Program& program, const Program::Call& call,
 
 std::string to_string(const Program& program) {
   Speller spell;
-  std::string text = lines(program.captures, "") + "auto f = compile([&](const Tensors& in) {\n";
-  for (size_t i = 0; i < program.parameters.size(); ++i)
-    text += element(program.parameters[i], "in", i);
+  std::string parameters;
+  std::string arguments;
+  for (const Var parameter : program.parameters) {
+    parameters += (parameters.empty() ? "Tensor " : ", Tensor ") + spell(parameter);
+    arguments += (arguments.empty() ? "" : ", ") + spell(parameter);
+  }
+  std::string text = lines(program.captures, "") + "auto f = compile([&](" + parameters + ") {\n";
   Vars returned;
   for (const Program::Result& result : program.results) returned.push_back(result.inside);
-  text += lines(program.body, "  ") + "  return Tensors" + spell(returned) + ";\n});\n";
+  text += lines(program.body, "  ") + "  return Tensors" + spell(returned) + ";\n}, " +
+          options_text(options_of(program)) + ");\n";
   for (const Program::Call& call : program.calls) {
-    const std::string plain = "f(" + spell(program.parameters) + ")";
+    const std::string plain = "f(" + arguments + ")";
     text += "{\n" + lines(call.before, "  ");
     text += "  Tensors out = " + (call.no_grad ? "(NoGrad(), " + plain + ")" : plain) + ";\n";
     for (size_t i = 0; i < program.results.size(); ++i)

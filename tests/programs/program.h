@@ -1,5 +1,6 @@
 #pragma once
 
+#include "taper/compile/compile.h"
 #include "tests/programs/step.h"
 
 namespace taper::test {
@@ -19,13 +20,20 @@ struct Program {
     Var outside;
   };
 
+  static constexpr size_t most_parameters = 3;
+
   /// Runs once, and makes the tensors that the function may capture.
   Steps captures;
   Vars parameters;
   Steps body;
   std::vector<Result> results;
   std::vector<Call> calls;
+  /// What `compile` is told about the parameters' sizes.
+  std::map<Var, std::vector<Dim>> marks;
+  Dynamic dynamic = Dynamic::OnceChanged;
 };
+
+CompileOptions options_of(const Program& program);
 
 /// The program's function, with the tensors in `captured`.
 std::function<Tensors(const Tensors&)> function_of(const Program& program, Scope captured);

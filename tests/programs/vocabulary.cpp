@@ -2,7 +2,11 @@
 
 #include <limits>
 
+#include "taper/autograd/checkpoint.h"
+#include "taper/autograd/function.h"
 #include "taper/autograd/grad.h"
+#include "taper/tensor/grad_mode.h"
+#include "taper/trace/control_flow.h"
 #include "tests/programs/dice.h"
 
 namespace taper::test {
@@ -23,6 +27,22 @@ T sample_element(Dice& dice, bool special) {
   }
 }
 
+struct CustomView : Function {
+  Tensors forward(ForwardContext& /*context*/, const Tensors& x) override { return x; }
+  Tensors backward(const BackwardContext& /*context*/, const Tensors& g) const override {
+    return {mul(g[0], 2)};
+  }
+};
+
+struct CustomNegate : Function {
+  Tensors forward(ForwardContext& context, const Tensors& x) override {
+    return context.dirty = {neg_(x[0])};
+  }
+  Tensors backward(const BackwardContext& /*context*/, const Tensors& g) const override {
+    return {mul(g[0], -2)};
+  }
+};
+
 }  // namespace
 
 Tensor sample(const Shape& sizes, DType dtype, int64_t seed, bool special) {
@@ -37,6 +57,44 @@ Tensor sample(const Shape& sizes, DType dtype, int64_t seed, bool special) {
 const Tensor& clear_grad(const Tensor& x) {
   x.set_grad({});
   return x;
+}
+
+Tensor product_or_masked_product(const Tensor& predicate, const Tensor& a, const Tensor& b) {
+  const auto masked = [&] {
+    Tensor product = mul(a, b);
+    zero_(slice(unsqueeze(product, -1), 0, 0, {}, 2));
+    return product;
+  };
+  return cond(gt(predicate, 0), [&] { return mul(a, b); }, masked);
+}
+
+Tensor add_repeatedly(const Tensor& counted, const Tensor& start, const Tensor& step) {
+  const NoGrad no_grad;
+  // Outside the loop, since compiling finds an error in a body that never runs.
+  const Tensor increment = expand(to(step, start.dtype()), start.sizes());
+  const auto goes_on = [](const Tensors& state) { return gt(state[0], 0); };
+  const auto advance = [&](const Tensors& state) {
+    return Tensors{sub(state[0], 1), add(state[1], increment)};
+  };
+  return while_loop(goes_on, advance, {minimum(sum(gt(counted, 0)), 3), start}).back();
+}
+
+const Tensor& square_where_(const Tensor& x, const Tensor& mask) {
+  return index_put_(x, {mask}, square(index(x, {mask})));
+}
+
+Tensor custom_view(const Tensor& x) { return Function::apply(CustomView(), {x}).front(); }
+
+const Tensor& custom_negate_(const Tensor& x) {
+  Function::apply(CustomNegate(), {x});
+  return x;
+}
+
+Tensor checkpointed_product(const Tensor& a, const Tensor& b) {
+  const auto product = [](const Tensors& x) {
+    return Tensors{mul_(dropout(mul(x[0], x[1])), x[0])};
+  };
+  return checkpoint(product, {a, b}).front();
 }
 
 const Tensor& run_backward(const Tensors& outputs, const Tensors& tangents, bool retain_graph) {

@@ -20,6 +20,21 @@ inline const Tensor& detach_(const Tensor& x) { return x.detach_(); }
 inline Tensor grad_of(const Tensor& x) { return x.grad(); }
 const Tensor& clear_grad(const Tensor& x);
 
+/// A `cond`. Both branches use both operands, or one would get zeros in place of no gradient.
+Tensor product_or_masked_product(const Tensor& predicate, const Tensor& a, const Tensor& b);
+/// A `while_loop` that runs once for each positive element of `counted`, up to three times.
+Tensor add_repeatedly(const Tensor& counted, const Tensor& start, const Tensor& step);
+const Tensor& square_where_(const Tensor& x, const Tensor& mask);
+inline Tensor select_at(const Tensor& x, int64_t dim, const Tensor& position) {
+  return select(x, dim, item(position).to_int());
+}
+
+// Custom Functions whose gradient is twice the true one.
+Tensor custom_view(const Tensor& x);
+const Tensor& custom_negate_(const Tensor& x);
+/// A product with dropout and a write inside, computed again by the backward pass.
+Tensor checkpointed_product(const Tensor& a, const Tensor& b);
+
 const Tensor& run_backward(const Tensors& outputs, const Tensors& tangents, bool retain_graph);
 
 /// Undefined if no output depends on `input`. Keeps the graph.

@@ -107,6 +107,38 @@ TEST(OutForms, F5_several_outputs_work_eagerly_functionalized_and_compiled) {
   }
 }
 
+TEST(Functionalize, a_literal_may_be_written_to) {
+  const auto f = functionalize([](const Tensors& x) { return Tensors{tensor({1, 2}).add_(x[0])}; });
+  expect_values(f({tensor({10})})[0], {11, 12});
+}
+
+TEST(Functionalize, a_backward_pass_inside_leaves_plain_gradients) {
+  const Tensor captured = leaf({3});
+  const Tensor passed = tensor({2.0}, DType::Float64);
+  const TensorFunction step = [&](const Tensors& x) {
+    (x[0].requires_grad_() * captured).backward();
+    return Tensors();
+  };
+  functionalize(functionalize(step))({passed});
+  EXPECT_TRUE(passed.requires_grad());
+  expect_values(passed.grad(), {3});
+  expect_values(captured.grad(), {2});
+  expect_error<TraceError>([&] { functionalize(step)({passed}); }, "cannot mutate a plain tensor");
+}
+
+TEST(Functionalize, writes_before_an_error_reach_the_caller_with_their_history) {
+  const Tensor source = leaf({1});
+  const Tensor x = source * 1;
+  const auto f = functionalize([](const Tensors& in) {
+    in[0].mul_(3);
+    return Tensors{in[1].add_(1)};
+  });
+  expect_error<AutogradError>([&] { f({x, source}); }, "a leaf that requires");
+  expect_values(x, {3});
+  expect_values(source, {1});
+  expect_values(grad(x, source), {3});
+}
+
 struct Program {
   const char* name;
   /// Given two overlapping halves of one storage, the second detached.
