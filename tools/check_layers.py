@@ -24,6 +24,7 @@ LAYERS = (
     "schedule",
     "cpu",
     "compile",
+    "debug",
     "aten",
     "nn",
     "optim",

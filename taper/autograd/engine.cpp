@@ -20,6 +20,7 @@ namespace taper::detail {
 namespace {
 
 thread_local int running_passes = 0;
+thread_local uint64_t sequence_being_run = 0;
 
 /// Every node that the edges lead to, each before the nodes that lead to it.
 std::vector<GradNode*> reachable_nodes(const Edges& starts,
@@ -163,6 +164,7 @@ class Engine {
   }
 
   void execute(GradNode& node) {
+    const ScopedValue running(sequence_being_run, node.sequence());
     Task& task = tasks_[&node];
     if (pass_.stops.contains(&node)) return collect(task, task.grads);
     Results gradients(node.inputs.size());
@@ -252,6 +254,9 @@ GradReceivers*& current_grad_receivers() {
 }
 
 int backward_depth() { return running_passes; }
+
+uint64_t present_sequence() { return LeafNode().sequence(); }
+uint64_t running_sequence() { return sequence_being_run; }
 
 bool leads_to(const Edge& start, const Edges& targets) {
   const std::vector<GradNode*> nodes = reachable_nodes({start});

@@ -34,6 +34,11 @@ GradReceivers*& current_grad_receivers();
 /// How many backward passes are running on this thread.
 int backward_depth();
 
+/// A number above the `sequence` of every node so far, and below that of every later one.
+uint64_t present_sequence();
+/// That of the node whose gradient this thread is computing, or zero.
+uint64_t running_sequence();
+
 /// Whether the history from `start` passes through any of `targets`, other than at its start.
 bool leads_to(const Edge& start, const Edges& targets);
 

@@ -6,7 +6,10 @@
 #include <mutex>
 
 #include "taper/base/fail.h"
+#include "taper/base/log.h"
+#include "taper/compile/journal.h"
 #include "taper/compile/program.h"
+#include "taper/trace/assume.h"
 
 namespace taper::detail {
 namespace {
@@ -28,14 +31,17 @@ struct ProgramCache::State {
   /// A list that only grows at its head, so that calls walk it without a lock.
   struct Entry {
     Entry(const FlatFunction& function, const FlatValues& arguments, const Freedom& freedom,
-          const Entry* older)
-        : program(function, arguments, freedom), older(older) {}
+          const std::shared_ptr<const Pipeline>& pipeline, const Entry* older)
+        : program(function, arguments, freedom, pipeline), older(older) {}
 
     Program program;
     const Entry* older;
   };
 
-  explicit State(const CompileOptions& options) : limit(options.recompile_limit), policy(options) {}
+  State(const CompileOptions& options, fx::Compiler backward_backend)
+      : limit(options.recompile_limit),
+        policy(options),
+        pipeline(std::make_shared<Pipeline>(options, std::move(backward_backend))) {}
 
   /// Tries the programs from `newest` up to, but without, `stop`.
   static std::optional<FlatValues> try_each(const Entry* newest, const Entry* stop,
@@ -46,17 +52,18 @@ struct ProgramCache::State {
     return std::nullopt;
   }
 
-  std::unique_ptr<Entry> compile(const FlatFunction& function, const FlatValues& arguments) const {
-    Freedom freedom = policy.freedom_for(arguments);
+  std::unique_ptr<Entry> compile(const FlatFunction& function, const FlatValues& arguments,
+                                 Freedom freedom,
+                                 const std::shared_ptr<const Pipeline>& through) const {
     try {
-      return std::make_unique<Entry>(function, arguments, freedom, newest);
+      return std::make_unique<Entry>(function, arguments, freedom, through, newest);
     } catch (const InternalError&) {
       throw;
     } catch (const Error&) {
       if (!freedom.fix()) throw;
     }
     // Constant sizes give eager mode's error, with numbers in place of symbols.
-    return std::make_unique<Entry>(function, arguments, freedom, newest);
+    return std::make_unique<Entry>(function, arguments, freedom, through, newest);
   }
 
   /// Why the program that comes nearest does not fit. Nothing if there is none.
@@ -84,14 +91,35 @@ struct ProgramCache::State {
                  limit, reason ? ". In this one, " + to_string(*reason) : "");
       return false;
     }
-    newest = entries.emplace_back(compile(function, arguments)).get();
+    if (reason && is_logged(LogTopic::Recompiles)) {
+      write_log(LogTopic::Recompiles, fmt::format("{}: program {}, because {}", pipeline->subject(),
+                                                  entries.size() + 1, to_string(*reason)));
+    }
+    newest =
+        entries.emplace_back(compile(function, arguments, policy.freedom_for(arguments), pipeline))
+            .get();
+    if (is_logged(LogTopic::Guards)) {
+      write_log(LogTopic::Guards,
+                fmt::format("{}: program {}", pipeline->subject(), entries.size()),
+                to_string(entries.back()->program.describe_guards()));
+    }
     policy.remember(arguments);
     if (reason) reasons.push_back(std::move(*reason));
     return true;
   }
 
+  /// That of the program which would serve the call.
+  Freedom freedom_serving(const FlatValues& arguments) {
+    const std::scoped_lock lock(mutex);
+    for (const Entry* entry = newest; entry != nullptr; entry = entry->older) {
+      if (!entry->program.explain_miss(arguments)) return entry->program.freedom();
+    }
+    return policy.freedom_for(arguments);
+  }
+
   int64_t limit;
   ShapePolicy policy;
+  std::shared_ptr<const Pipeline> pipeline;
   std::atomic<const Entry*> newest = nullptr;
   std::mutex mutex;
   std::vector<std::unique_ptr<Entry>> entries;
@@ -99,8 +127,9 @@ struct ProgramCache::State {
   bool has_warned = false;
 };
 
-ProgramCache::ProgramCache(const CompileOptions& options, size_t parameter_count)
-    : state_(std::make_unique<State>(options)) {
+ProgramCache::ProgramCache(const CompileOptions& options, size_t parameter_count,
+                           fx::Compiler backward_backend)
+    : state_(std::make_unique<State>(options, std::move(backward_backend))) {
   if (std::max(options.shapes.size(), options.names.size()) > parameter_count) {
     fail<ValueError>("the options have {} shapes and {} names, but the function has {} parameters",
                      options.shapes.size(), options.names.size(), parameter_count);
@@ -120,6 +149,22 @@ FlatValues ProgramCache::call(const FlatValues& arguments, const FlatFunction& f
     tried = newest;
     if (!state_->grow(tried, function, arguments)) return function(arguments);
   }
+}
+
+void ProgramCache::rehearse(const FlatValues& arguments, const FlatFunction& function,
+                            Journal& journal) const {
+  refuse_while_tracing("explain");
+  if (is_intercepted(arguments)) fail<ValueError>("explain needs plain tensors that have values");
+  state_->policy.check(arguments);
+  const auto watched = std::make_shared<Pipeline>(*state_->pipeline);
+  watched->journal = &journal;
+  journal.label = watched->label;
+  journal.recompile_reasons = recompile_reasons();
+  journal.lap({});
+  const auto entry =
+      state_->compile(function, arguments, state_->freedom_serving(arguments), watched);
+  journal.guards = entry->program.describe_guards();
+  entry->program.rehearse(arguments, journal);
 }
 
 int64_t ProgramCache::size() const {

@@ -9,9 +9,28 @@
 #include <vector>
 
 #include "taper/compile/flat_values.h"
+#include "taper/fx/graph.h"
 #include "taper/trace/dim.h"
 
 namespace taper {
+
+namespace fx {
+
+/// Returns a graph with the same inputs and outputs. It may edit and return its argument.
+using Pass = std::function<Graph(Graph)>;
+/// Returns what runs the graph: the graph itself, `compile(graph)`, or a function of your own,
+/// which leaves its arguments as they are. Threads may call that function at the same time.
+using Compiler = std::function<TensorFunction(Graph)>;
+
+}  // namespace fx
+
+/// The stages of `compile`, in order. To find which one is at fault, stop after each.
+enum class CompileStage : uint8_t {
+  Tracing,   // The traced graphs run node by node, and backward passes recompute nothing.
+  Autograd,  // The same, with the partition's choice of what to save and what to recompute.
+  Fusion,    // After the user's passes, an interpreter runs the fused loops. It is very slow.
+  Codegen,
+};
 
 /// When an unmarked size of an argument becomes symbolic. Sizes of 0 and 1 never do.
 enum class Dynamic : uint8_t { OnceChanged, Always, Never };
@@ -25,22 +44,35 @@ struct CompileOptions {
   std::vector<std::string> names;
   /// After this many programs, a call that none of them fits warns once and runs eagerly.
   int64_t recompile_limit = 32;
+  /// What logs and `explain` call the function.
+  std::string label;
+  /// Applied in order to each forward and backward graph. See docs/extending.md.
+  std::vector<fx::Pass> passes;
+  /// Takes each graph after the passes, in place of Taper's fusion and code generation.
+  fx::Compiler backend;
+  CompileStage stop_after = CompileStage::Codegen;
 };
 
 namespace detail {
+
+struct Journal;
 
 using FlatFunction = std::function<FlatValues(const FlatValues&)>;
 
 /// The programs compiled for one function.
 class ProgramCache {
  public:
-  ProgramCache(const CompileOptions& options, size_t parameter_count);
+  ProgramCache(const CompileOptions& options, size_t parameter_count,
+               fx::Compiler backward_backend = {});
   ProgramCache(const ProgramCache&) = delete;
   ProgramCache& operator=(const ProgramCache&) = delete;
   ~ProgramCache();
 
   /// Runs a program whose guards hold, tracing `function` for one if there is none.
   FlatValues call(const FlatValues& arguments, const FlatFunction& function);
+
+  /// Compiles the program for a call once more and runs it on copies, so that nothing changes.
+  void rehearse(const FlatValues& arguments, const FlatFunction& function, Journal& journal) const;
 
   int64_t size() const;
   std::vector<std::string> recompile_reasons() const;
@@ -49,6 +81,8 @@ class ProgramCache {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+struct CompiledAccess;
 
 }  // namespace detail
 
@@ -60,15 +94,11 @@ template <class Result, class... Parameters>
 class Compiled<Result(Parameters...)> {
  public:
   Compiled(std::function<Result(Parameters...)> function, const CompileOptions& options)
-      : function_(flatten(std::move(function))),
-        programs_(std::make_shared<detail::ProgramCache>(options, sizeof...(Parameters))) {}
+      : Compiled(std::move(function), options, {}) {}
 
   std::decay_t<Result> operator()(const std::decay_t<Parameters>&... arguments) const {
-    detail::FlatValues flat;
-    ((detail::Flat<std::decay_t<Parameters>>::add(flat, arguments),
-      flat.parameter_ends.push_back(flat.counts())),
-     ...);
-    [[maybe_unused]] const detail::FlatValues results = programs_->call(flat, function_);
+    [[maybe_unused]] const detail::FlatValues results =
+        programs_->call(flatten_arguments(arguments...), function_);
     if constexpr (!std::is_void_v<Result>) {
       detail::FlatReader reader{results};
       return detail::Flat<std::decay_t<Result>>::read(reader);
@@ -89,6 +119,22 @@ class Compiled<Result(Parameters...)> {
                 "a compiled function cannot rebind its caller's variables: take parameters by "
                 "value or const reference, and change tensors with in-place operators");
 
+  friend struct detail::CompiledAccess;
+
+  Compiled(std::function<Result(Parameters...)> function, const CompileOptions& options,
+           fx::Compiler backward_backend)
+      : function_(flatten(std::move(function))),
+        programs_(std::make_shared<detail::ProgramCache>(options, sizeof...(Parameters),
+                                                         std::move(backward_backend))) {}
+
+  static detail::FlatValues flatten_arguments(const std::decay_t<Parameters>&... arguments) {
+    detail::FlatValues flat;
+    ((detail::Flat<std::decay_t<Parameters>>::add(flat, arguments),
+      flat.parameter_ends.push_back(flat.counts())),
+     ...);
+    return flat;
+  }
+
   static detail::FlatFunction flatten(std::function<Result(Parameters...)> function) {
     return [function = std::move(function)](const detail::FlatValues& flat) {
       detail::FlatReader reader{flat};
@@ -108,6 +154,21 @@ class Compiled<Result(Parameters...)> {
   std::shared_ptr<detail::ProgramCache> programs_;
 };
 
+struct detail::CompiledAccess {
+  template <class Signature>
+  static Compiled<Signature> make(std::function<Signature> function, const CompileOptions& options,
+                                  fx::Compiler backward_backend) {
+    return {std::move(function), options, std::move(backward_backend)};
+  }
+
+  template <class Signature, class... Arguments>
+  static void rehearse(Journal& journal, const Compiled<Signature>& compiled,
+                       const Arguments&... arguments) {
+    compiled.programs_->rehearse(compiled.flatten_arguments(arguments...), compiled.function_,
+                                 journal);
+  }
+};
+
 /// Compiles a function of tensors. The first call traces it; later calls run the program while
 /// what it assumed (dtypes, sizes, strides, grad mode, aliasing, module state) still holds. A size
 /// that has changed once, or that `options` marks, no longer counts among those.
@@ -120,9 +181,18 @@ class Compiled<Result(Parameters...)> {
 /// another tensor to a captured variable is not seen.
 template <class Function>
 auto compile(Function function, const CompileOptions& options = {}) {
-  return [&]<class Signature>(std::function<Signature> erased) {
-    return Compiled<Signature>(std::move(erased), options);
-  }(std::function(std::move(function)));
+  return detail::CompiledAccess::make(std::function(std::move(function)), options, {});
+}
+
+/// Ahead-of-time autograd: `compile`, with one back end for forward graphs and one for backward
+/// graphs. A backward graph is made when a backward pass first needs it. An empty `forward` is the
+/// back end of `options`, and an empty `backward` is `forward`.
+template <class Function>
+auto aot_function(Function function, fx::Compiler forward, fx::Compiler backward,
+                  CompileOptions options = {}) {
+  if (forward) options.backend = std::move(forward);
+  return detail::CompiledAccess::make(std::function(std::move(function)), options,
+                                      std::move(backward));
 }
 
 }  // namespace taper

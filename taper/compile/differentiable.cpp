@@ -5,9 +5,12 @@
 
 #include "taper/autograd/engine.h"
 #include "taper/base/fail.h"
+#include "taper/base/unique_names.h"
 #include "taper/compile/conditions.h"
+#include "taper/compile/journal.h"
 #include "taper/graph/tighten.h"
 #include "taper/ops/copy.h"
+#include "taper/ops/creation.h"
 #include "taper/tensor/grad_mode.h"
 
 namespace taper::detail {
@@ -17,15 +20,6 @@ const TensorType& type_at(const Edge& edge) { return edge.node->results[edge.res
 
 /// The layout in which gradients cross a program's boundary: that of the tensor they belong to.
 TensorType gradient_type(const Edge& edge) { return type_like(type_at(edge), type_at(edge).dtype); }
-
-/// A copy with the same strides, gaps and all.
-Tensor copy_in_same_layout(const Tensor& real) {
-  const TensorType& type = type_of(real);
-  Tensor copy = allocate_tensor({type.dtype, type.sizes, type.strides});
-  const Storage& storage = *copy.impl().storage;
-  if (storage.bytes != 0) std::memcpy(storage.data, address_of(real.impl()), storage.bytes.value());
-  return copy;
-}
 
 /// `tangent` with its dimensions dense and in `order`.
 Tensor in_order(const Tensor& tangent, const Dims& order) {
@@ -44,6 +38,14 @@ uint64_t writes_to_inputs(const Trace& trace) {
 }
 
 }  // namespace
+
+Tensor copy_in_same_layout(const Tensor& real) {
+  const TensorType& type = type_of(real);
+  Tensor copy = allocate_tensor({type.dtype, type.sizes, type.strides});
+  const Storage& storage = *copy.impl().storage;
+  if (storage.bytes != 0) std::memcpy(storage.data, address_of(real.impl()), storage.bytes.value());
+  return copy;
+}
 
 Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges) {
   Joint joint{std::move(input_edges),
@@ -139,8 +141,10 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
 };
 
 DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const ShapeEnv& shapes,
-                                             Forward forward, Joint joint)
+                                             Forward forward, Joint joint,
+                                             std::shared_ptr<const Pipeline> pipeline)
     : trace_(std::move(trace)),
+      pipeline_(std::move(pipeline)),
       shapes_(shapes),
       joint_(std::move(joint)),
       output_count_(forward.graph.outputs.size()),
@@ -151,13 +155,48 @@ DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const
     graph.nodes = recording.cut(graph, forward.effects, forward.begin);
   };
   cut_nodes();
-  saved_values_ = choose_saved_values(recording, graph, joint_.section, forward.shareable);
+  pipeline_->lap("Autograd and partition");
+  if (forward.direction == Direction::Forward && pipeline_->is_watched()) show_traced(forward);
+  saved_values_ = choose_saved_values(recording, graph, joint_.section, forward.shareable,
+                                      pipeline_->may_recompute());
   plan_saving(graph, forward.shareable);
+  name_saved(graph);
   if (graph.outputs.size() != output_count_) cut_nodes();
   drop_unused_inputs(graph);
   verify(graph);
-  executable_ = std::make_unique<SegmentedProgram>(tighten(graph, shapes_));
   shapes_.validate();
+  const Graph tight = tighten(graph, shapes_);
+  pipeline_->lap("Autograd and partition");
+  executable_ = pipeline_->compile(tight, shapes_, forward.direction);
+}
+
+void DifferentiableProgram::show_traced(const Forward& forward) const {
+  pipeline_->show("traced", forward.graph);
+  const BackwardSection& backward = joint_.section;
+  if (backward.gradients.empty()) return;
+  Graph joint = forward.graph;
+  UniqueNames names;
+  for (const Label& label : joint.labels) names.take(label.name);
+  for (const Tensor& tangent : backward.tangents) {
+    joint.inputs.push_back(tangent);
+    joint.labels.push_back({names.take("grad")});
+  }
+  joint.outputs.insert(joint.outputs.end(), backward.gradients.begin(), backward.gradients.end());
+  joint.nodes = trace_->recording.cut(joint, forward.effects);
+  pipeline_->show("joint", joint);
+}
+
+void DifferentiableProgram::name_saved(const Graph& forward) {
+  UniqueNames names;
+  for (size_t i = 0; i < saved_.size(); ++i) {
+    const Recording& recording = trace_->recording;
+    backward_names_.push_back(
+        names.take(saved_[i].from == Saved::From::Output
+                       ? recording[*recording.producer(saved_values_[i])].op->schema.name
+                       : forward.labels[saved_[i].position].name));
+  }
+  for (size_t i = 0; i < joint_.output_edges.size(); ++i)
+    backward_names_.push_back(names.take("grad"));
 }
 
 void DifferentiableProgram::plan_saving(Graph& forward, const ValueSet& shareable) {
@@ -198,6 +237,7 @@ void DifferentiableProgram::drop_unused_inputs(Graph& forward) {
   for (const Graph::Write& write : forward.writes) note(forward.inputs[write.input]);
 
   Tensors inputs;
+  std::vector<Label> labels;
   std::vector<size_t> new_positions;
   for (size_t i = 0; i < forward.inputs.size(); ++i) {
     new_positions.push_back(inputs.size());
@@ -205,9 +245,11 @@ void DifferentiableProgram::drop_unused_inputs(Graph& forward) {
     is_used_[i] = true;
     graph_inputs_.push_back(i);
     inputs.push_back(forward.inputs[i]);
+    labels.push_back(forward.labels[i]);
   }
   if (!read.empty()) fail_for_unsaved_value();
   forward.inputs = std::move(inputs);
+  forward.labels = std::move(labels);
   for (Graph::Write& write : forward.writes) write.input = new_positions[write.input];
 }
 
@@ -237,6 +279,39 @@ std::shared_ptr<GradNode> DifferentiableProgram::make_node(const Results& saved,
   return node;
 }
 
+void DifferentiableProgram::rehearse(std::span<const Tensor> inputs, std::span<const Word> symbols,
+                                     Journal& journal) {
+  const NoGrad no_grad;
+  const Run forward = run(inputs, symbols);
+  journal.saved.clear();
+  for (size_t i = 0; i < saved_.size(); ++i) {
+    const auto [from, position] = saved_[i];
+    const bool is_computed = from == Saved::From::Output;
+    const Recording& recording = trace_->recording;
+    journal.saved.push_back(
+        {backward_names_[i],
+         is_computed ? describe(recording[*recording.producer(saved_values_[i])]) : "",
+         type_of(forward.saved[i]),
+         is_computed ? position >= output_count_ : from == Saved::From::CopyOfInput});
+  }
+  journal.has_backward = !joint_.output_edges.empty();
+  if (!journal.has_backward || !journal.backward_error.empty()) return;
+
+  Results grads;
+  for (const Tensor& tangent : joint_.section.tangents) {
+    grads.push_back(
+        ones(cpu::evaluated(tangent.sizes(), this->symbols(), forward.symbols), tangent.dtype()));
+  }
+  SmallVector<bool, 8> needed;
+  for (size_t i = 0; i < joint_.input_edges.size(); ++i) needed.push_back(true);
+  journal.lap({});
+  try {
+    make_node(forward.saved, Edges(needed.size()), forward.symbols)->backward(grads, needed);
+  } catch (const Error& error) {
+    journal.backward_error = error.what();
+  }
+}
+
 const DifferentiableProgram::Backward& DifferentiableProgram::backward_for(
     const Request& request, std::span<const Word> symbols) {
   const std::scoped_lock lock(trace_->mutex);
@@ -263,11 +338,13 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
 
   auto backward = std::make_shared<Backward>();
   Graph graph{.symbols = names, .inputs = saved_values_};
+  for (size_t i = 0; i < saved_.size(); ++i) graph.labels.push_back({backward_names_[i]});
   Edges input_edges = joint_.input_edges;
   BackwardPass pass{.targets = Edges(), .retain_graph = true, .create_graph = request.create_graph};
   for (size_t i = 0; i < joint_.output_edges.size(); ++i) {
     if (request.tangents[i] == Tangent::Absent) continue;
     const Tensor& tangent = graph.inputs.emplace_back(joint_.section.tangents[i]);
+    graph.labels.push_back({backward_names_[saved_.size() + i]});
     backward->tangent_orders.push_back(memory_order(type_of(tangent)));
     pass.roots.push_back(joint_.output_edges[i]);
     pass.seeds.push_back(trace.functionalizer.wrap(tangent, type_of(tangent)));
@@ -297,8 +374,10 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
   std::vector<size_t> effects = trace.recording.effects(begin);
   Joint joint = trace_joint(trace, std::move(input_edges), std::move(output_edges));
   backward->program = std::make_shared<DifferentiableProgram>(
-      trace_, shapes, Forward{std::move(graph), std::move(effects), std::move(shareable), begin},
-      std::move(joint));
+      trace_, shapes,
+      Forward{std::move(graph), std::move(effects), std::move(shareable), begin,
+              Direction::Backward},
+      std::move(joint), pipeline_);
   backward->guards.emplace(names, std::span(shapes.guards()).subspan(shapes_.guards().size()));
   return backward;
 }

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "taper/compile/partition.h"
-#include "taper/compile/segmented_program.h"
+#include "taper/compile/pipeline.h"
 #include "taper/trace/trace.h"
 
 namespace taper::detail {
@@ -21,6 +21,9 @@ struct Joint {
 
 /// Needs a session of `trace`.
 Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges);
+
+/// A copy with the same strides, gaps and all.
+Tensor copy_in_same_layout(const Tensor& real);
 
 /// A compiled forward pass, and the backward passes that have been asked of it so far.
 ///
@@ -40,11 +43,13 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
     ValueSet shareable;
     /// Where its own nodes start in the recording. Earlier ones that it needs are recomputed.
     size_t begin = 0;
+    /// What it is to the user's function.
+    Direction direction = Direction::Forward;
   };
 
   /// It may run only where the guards of `shapes` hold.
   DifferentiableProgram(std::shared_ptr<Trace> trace, const ShapeEnv& shapes, Forward forward,
-                        Joint joint);
+                        Joint joint, std::shared_ptr<const Pipeline> pipeline);
 
   struct Run {
     Results outputs;
@@ -65,6 +70,9 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   /// per output edge.
   std::shared_ptr<GradNode> make_node(const Results& saved, Edges inputs,
                                       std::span<const Word> symbols);
+
+  /// Runs it, and then a backward pass from all outputs to all inputs, whose gradients it drops.
+  void rehearse(std::span<const Tensor> inputs, std::span<const Word> symbols, Journal& journal);
 
  private:
   class CompiledNode;
@@ -87,17 +95,22 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
     size_t position;
   };
 
+  void show_traced(const Forward& forward) const;
   void plan_saving(Graph& forward, const ValueSet& shareable);
+  void name_saved(const Graph& forward);
   void drop_unused_inputs(Graph& forward);
   const Backward& backward_for(const Request& request, std::span<const Word> symbols);
   std::shared_ptr<const Backward> compile_backward(const Request& request,
                                                    std::span<const Word> symbols);
 
   std::shared_ptr<Trace> trace_;
+  std::shared_ptr<const Pipeline> pipeline_;
   ShapeEnv shapes_;
   Joint joint_;
   Tensors saved_values_;
   std::vector<Saved> saved_;
+  /// For the inputs of backward graphs: the saved values, then all tangents.
+  std::vector<std::string> backward_names_;
   size_t output_count_;
   std::vector<bool> is_used_;
   std::vector<size_t> graph_inputs_;

@@ -46,6 +46,9 @@ class Guards {
   /// Nothing if the trace is valid for this call, and then `frame` has its inputs and slots.
   std::optional<Mismatch> check(const FlatValues& arguments, Frame& frame) const;
 
+  /// The grad mode that a call must have.
+  bool needs_grad_mode() const { return grad_enabled_; }
+
  private:
   struct InputGuard {
     const Input* input = nullptr;

@@ -16,9 +16,11 @@ namespace {
 /// values that suffices.
 class Partitioner {
  public:
-  Partitioner(const Recording& recording, const Graph& forward, const ValueSet& shareable)
+  Partitioner(const Recording& recording, const Graph& forward, const ValueSet& shareable,
+              bool may_recompute)
       : recording_(recording),
         shareable_(shareable),
+        may_recompute_(may_recompute),
         materialized_(schedule::materialized_values(forward, default_backend())) {
     for (const Tensor& input : forward.inputs) inputs_.insert(key_of(input));
     for (const Tensor& output : forward.outputs) outputs_.insert(key_of(output));
@@ -100,7 +102,7 @@ class Partitioner {
   /// have to be written out a second time.
   bool is_cheap_to_recompute(const Node& node) const {
     const ValueKey key = key_of(node.results.front());
-    return node.op->form == Form::Map &&
+    return may_recompute_ && node.op->form == Form::Map &&
            !(read_by_calls_.contains(key) && materialized_.contains(key));
   }
 
@@ -119,6 +121,7 @@ class Partitioner {
 
   const Recording& recording_;
   const ValueSet& shareable_;
+  bool may_recompute_;
   ValueSet materialized_;
   ValueSet inputs_;
   ValueSet outputs_;
@@ -131,9 +134,10 @@ class Partitioner {
 }  // namespace
 
 Tensors choose_saved_values(const Recording& recording, const Graph& forward,
-                            const BackwardSection& backward, const ValueSet& shareable) {
+                            const BackwardSection& backward, const ValueSet& shareable,
+                            bool may_recompute) {
   if (backward.begin == backward.end && backward.gradients.empty()) return {};
-  return Partitioner(recording, forward, shareable).choose(backward);
+  return Partitioner(recording, forward, shareable, may_recompute).choose(backward);
 }
 
 void fail_for_unsaved_value() {

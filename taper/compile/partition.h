@@ -17,7 +17,8 @@ struct BackwardSection {
 ///
 /// `shareable` are the inputs and outputs of `forward` that may be saved without a copy.
 Tensors choose_saved_values(const Recording& recording, const Graph& forward,
-                            const BackwardSection& backward, const ValueSet& shareable);
+                            const BackwardSection& backward, const ValueSet& shareable,
+                            bool may_recompute);
 
 /// Throws for a backward pass that needs something outside the saved values.
 [[noreturn]] void fail_for_unsaved_value();

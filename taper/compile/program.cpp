@@ -1,5 +1,9 @@
 #include "taper/compile/program.h"
 
+#include "taper/base/fail.h"
+#include "taper/base/unique_names.h"
+#include "taper/compile/journal.h"
+
 namespace taper::detail {
 namespace {
 
@@ -34,14 +38,17 @@ Joint trace_joint_of(Trace& trace, const Boundary& boundary, ValueSet& shareable
 
 }  // namespace
 
-Program::Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom)
+Program::Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom,
+                 const std::shared_ptr<const Pipeline>& pipeline)
     : freedom_(std::move(freedom)) {
   // Recording the boundary may meet more inputs, so it is part of each attempt.
   trace_ = trace_until_settled([&](Trace& attempt) {
+    attempt.records_locations = pipeline->reveals_graphs();
     const FlatValues results = function(proxies_for(attempt, arguments, freedom_));
     boundary_.emplace(attempt, results);
   });
   Trace& trace = *trace_;
+  pipeline->lap("Tracing");
 
   DifferentiableProgram::Forward forward;
   Joint joint;
@@ -54,8 +61,10 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
     joint = trace_joint_of(trace, *boundary_, forward.shareable);
   }
   buffers_ = trace.inputs.buffers;
+  UniqueNames names;
   for (const InputBuffer& buffer : buffers_) {
     forward.graph.inputs.push_back(buffer.value);
+    forward.graph.labels.push_back({names.take(input_name(trace, buffer.input))});
     if (buffer.has_new_version()) changed_inputs_.push_back(buffer.input);
   }
   forward.graph.symbols = trace.symbols;
@@ -63,7 +72,7 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
   seed_symbol_ = trace.seed_symbol;
   draw_count_ = trace.draw_count;
   kernels_ = std::make_shared<DifferentiableProgram>(trace_, trace.shapes, std::move(forward),
-                                                     std::move(joint));
+                                                     std::move(joint), pipeline);
 
   evaluator_.emplace(trace.symbols);
   boundary_->link(trace, kernels_->symbols());
@@ -92,7 +101,38 @@ std::optional<Explanation> Program::explain_miss(const FlatValues& arguments) co
   const std::optional<Mismatch> mismatch = guards_->check(arguments, frame);
   if (!mismatch) return std::nullopt;
   const std::scoped_lock lock(trace_->mutex);
-  return explain(*mismatch, *trace_, freedom_, arguments, frame);
+  return explain_mismatch(*mismatch, *trace_, freedom_, arguments, frame);
+}
+
+std::vector<GuardGroup> Program::describe_guards() const {
+  const std::scoped_lock lock(trace_->mutex);
+  return list_guards(*trace_, freedom_, guards_->needs_grad_mode());
+}
+
+void Program::rehearse(const FlatValues& arguments, Journal& journal) const {
+  constexpr size_t fewest_runs = 3;
+  constexpr size_t most_runs = 15;
+  constexpr double enough_seconds = 0.5;
+  Frame frame;
+  if (guards_->check(arguments, frame))
+    fail<TraceError>("the call no longer fits the program that was just traced for it");
+  const auto run_once = [&](cpu::Timeline& timeline) {
+    const ScopedValue recording(cpu::current_timeline(), &timeline);
+    Tensors inputs;
+    for (const InputBuffer& buffer : buffers_) {
+      const Tensor input = buffer_argument(buffer, frame.tensors[buffer.input]);
+      inputs.push_back(buffer.is_written() ? copy_in_same_layout(input) : input);
+    }
+    kernels_->rehearse(inputs, {frame.slots.data(), symbol_count_}, journal);
+  };
+  // The first run compiles the backward pass, and warms the caches.
+  cpu::Timeline first;
+  run_once(first);
+  const double start = cpu::seconds_now();
+  for (size_t runs = 1; runs <= most_runs; ++runs) {
+    run_once(journal.rehearsals.emplace_back());
+    if (runs >= fewest_runs && cpu::seconds_now() - start >= enough_seconds) break;
+  }
 }
 
 }  // namespace taper::detail

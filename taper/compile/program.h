@@ -2,19 +2,26 @@
 
 #include "taper/compile/boundary.h"
 #include "taper/compile/compile.h"
-#include "taper/compile/explain.h"
+#include "taper/compile/guard_text.h"
 
 namespace taper::detail {
 
 /// One trace of a function, compiled: check the guards, run the kernels, restore the boundary.
 class Program {
  public:
-  Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom);
+  Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom,
+          const std::shared_ptr<const Pipeline>& pipeline);
 
   /// The results, or nothing if the program is not valid for this call.
   std::optional<FlatValues> try_call(const FlatValues& arguments) const;
   /// Why it is not, or nothing if it is.
   std::optional<Explanation> explain_miss(const FlatValues& arguments) const;
+
+  const Freedom& freedom() const { return freedom_; }
+  std::vector<GuardGroup> describe_guards() const;
+
+  /// Times a few runs, forward and backward, on copies of what they write and with fixed draws.
+  void rehearse(const FlatValues& arguments, Journal& journal) const;
 
  private:
   Freedom freedom_;

@@ -13,6 +13,19 @@ namespace {
 
 RawTensor raw_tensor(const Tensor& tensor) { return {address_of(tensor.impl()), type_of(tensor)}; }
 
+// Runs a call that has no program around it, which a profile counts as a step of its own.
+template <class Work>
+void run_as_step(const Operator& op, Arguments arguments, const Work& work) {
+  if (current_timeline() == nullptr) [[likely]] {
+    return work();
+  }
+  const Node node{&op, {arguments.begin(), arguments.end()}};
+  const ProgramLabels labels{.steps = {schedule::label_call(node)}};
+  RunTimer timer(std::make_shared<const ProgramLabels>(labels), {});
+  work();
+  timer.end_step();
+}
+
 // Returns false, having done nothing, if an operand must be copied first.
 bool call_directly(const Library& library, Arguments arguments, const Results& results) {
   RawTensors operands;
@@ -20,7 +33,7 @@ bool call_directly(const Library& library, Arguments arguments, const Results& r
   if (!std::ranges::all_of(operands, library.can_read, &RawTensor::type)) return false;
   RawTensors raw_results;
   for (const Tensor& result : results) raw_results.push_back(raw_tensor(result));
-  library.run(operands, raw_results, arguments);
+  run_as_step(library.op(), arguments, [&] { library.run(operands, raw_results, arguments); });
   return true;
 }
 
@@ -38,7 +51,7 @@ class CpuBackend final : public schedule::Target {
     Results results;
     for (const TensorType& type : types) results.push_back(allocate_tensor(type));
     if (op.form == Form::Host) {
-      op.run(results, arguments);
+      run_as_step(op, arguments, [&] { op.run(results, arguments); });
       return results;
     }
     const Library* library = library_for(op, arguments);

@@ -23,6 +23,14 @@ std::vector<KernelStep::Code> prepare_code(const schedule::Plan& plan, Engine en
   return code;
 }
 
+std::shared_ptr<const ProgramLabels> labels_of(const schedule::Plan& plan) {
+  ProgramLabels labels{plan.symbols};
+  for (const schedule::Step& step : plan.steps) {
+    if (const schedule::StepLabel* label = label_of(step)) labels.steps.push_back(*label);
+  }
+  return std::make_shared<const ProgramLabels>(std::move(labels));
+}
+
 }  // namespace
 
 Engine& current_engine() {
@@ -31,7 +39,10 @@ Engine& current_engine() {
 }
 
 Program::Program(const schedule::Plan& plan, Engine engine)
-    : input_count_(plan.input_count), symbol_count_(plan.symbols.size()), evaluator_(plan.symbols) {
+    : input_count_(plan.input_count),
+      symbol_count_(plan.symbols.size()),
+      evaluator_(plan.symbols),
+      labels_(labels_of(plan)) {
   FrameLayout layout(plan, evaluator_);
   for (const TensorType& type : plan.outputs) outputs_.emplace_back(type, layout);
   arena_bytes_ = layout.slot_of(plan.arena_bytes);
@@ -68,7 +79,14 @@ void Program::run_steps(Frame& frame) const {
       frame.addresses.push_back(arena + frame.slots[block.offset]);
     }
   }
-  for (const auto& step : steps_) std::visit([&](const auto& one) { one.run(frame); }, step);
+  std::optional<RunTimer> timer;
+  if (current_timeline() != nullptr) [[unlikely]] {
+    timer.emplace(labels_, std::span<const Word>(frame.slots.data(), symbol_count_));
+  }
+  for (const auto& step : steps_) {
+    std::visit([&](const auto& one) { one.run(frame); }, step);
+    if (timer) timer->end_step();
+  }
 }
 
 void Program::run(Frame& frame) const {

@@ -5,6 +5,7 @@
 
 #include "taper/cpu/call_step.h"
 #include "taper/cpu/kernel_step.h"
+#include "taper/cpu/timeline.h"
 #include "taper/tensor/backend.h"
 
 namespace taper::detail::cpu {
@@ -26,6 +27,9 @@ class Program final : public Executable {
   /// addresses of the inputs and the outputs.
   void run(Frame& frame) const;
 
+  /// What the runs of this program have in a timeline.
+  const std::shared_ptr<const ProgramLabels>& labels() const { return labels_; }
+
  private:
   void evaluate(Frame& frame) const;
   void run_steps(Frame& frame) const;
@@ -37,6 +41,7 @@ class Program final : public Executable {
   size_t arena_bytes_ = 0;  // A slot.
   std::vector<FrameLayout::Block> blocks_;
   std::vector<std::variant<KernelStep, CallStep>> steps_;
+  std::shared_ptr<const ProgramLabels> labels_;
 };
 
 }  // namespace taper::detail::cpu

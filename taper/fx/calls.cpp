@@ -223,11 +223,9 @@ std::vector<const Operator*> operators_in(std::string_view space, std::string_vi
   std::vector<const Operator*> found;
   if (const Operator* op = registry.find(qualified)) found.push_back(op);
   if (is_exact) return found;
-  const std::string prefix = qualified + '.';
-  for (auto next = registry.operators().lower_bound(prefix);
-       next != registry.operators().end() && next->first.starts_with(prefix); ++next) {
+  for (const Operator* op : registry.named_overloads(qualified)) {
     // An overload may be a further name for another.
-    if (std::ranges::count(found, next->second) == 0) found.push_back(next->second);
+    if (std::ranges::count(found, op) == 0) found.push_back(op);
   }
   return found;
 }

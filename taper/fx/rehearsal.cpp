@@ -7,17 +7,6 @@
 namespace taper::detail {
 namespace {
 
-/// Nothing is known of an operand's storage, so it is taken to hold whatever is asked of it.
-Tensor proxy_for_operand(const Trace& trace, const Standin& operand) {
-  constexpr int64_t any_storage_bytes = int64_t{1} << 60;
-  const TensorType& type = operand.type;
-  const Tensor value = make_fake({type.dtype, type.sizes, type.strides});
-  Tensor proxy = trace.functionalizer.wrap(value, type, any_storage_bytes);
-  trace.functionalizer.storage_of(proxy)->is_partial = true;
-  if (operand.requires_grad) proxy.requires_grad_();
-  return proxy;
-}
-
 std::vector<Scalar> data_symbols_of(const Recording& recording,
                                     const std::vector<Standin>& results) {
   std::vector<Scalar> symbols;
@@ -33,6 +22,16 @@ std::vector<Scalar> data_symbols_of(const Recording& recording,
 }
 
 }  // namespace
+
+Tensor proxy_for_operand(const Trace& trace, const Standin& operand) {
+  constexpr int64_t any_storage_bytes = int64_t{1} << 60;
+  const TensorType& type = operand.type;
+  const Tensor value = make_fake({type.dtype, type.sizes, type.strides});
+  Tensor proxy = trace.functionalizer.wrap(value, type, any_storage_bytes);
+  trace.functionalizer.storage_of(proxy)->is_partial = true;
+  if (operand.requires_grad) proxy.requires_grad_();
+  return proxy;
+}
 
 fx::TensorFunction call_on_tensors(const Operator& op, Arguments arguments) {
   return [&op, arguments](const Tensors& tensors) {

@@ -30,6 +30,11 @@ struct Rehearsal {
   std::vector<SymBool> guards;
 };
 
+class Trace;
+
+/// Nothing is known of an operand's storage, so it is taken to hold whatever is asked of it.
+Tensor proxy_for_operand(const Trace& trace, const Standin& operand);
+
 /// `op` as a function of the tensors among `arguments`, which it refers to.
 fx::TensorFunction call_on_tensors(const Operator& op, Arguments arguments);
 

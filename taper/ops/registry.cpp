@@ -1,8 +1,29 @@
 #include "taper/ops/registry.h"
 
+#include <mutex>
+
 #include "taper/base/fail.h"
 
 namespace taper::detail {
+namespace {
+
+struct CustomTable {
+  std::mutex mutex;
+  Registry::Operators operators;
+};
+
+// Never destroyed, like the operators.
+CustomTable& custom_table() {
+  static auto& table = *new CustomTable;
+  return table;
+}
+
+const Operator* find_in(const Registry::Operators& operators, std::string_view name) {
+  const auto found = operators.find(name);
+  return found == operators.end() ? nullptr : found->second;
+}
+
+}  // namespace
 
 const Registry& Registry::instance() {
   static const Registry registry = [] {
@@ -47,8 +68,38 @@ const Registry& Registry::instance() {
 }
 
 const Operator* Registry::find(std::string_view name) const {
-  const auto found = operators_.find(name);
-  return found == operators_.end() ? nullptr : found->second;
+  if (const Operator* own = find_in(operators_, name)) return own;
+  const std::scoped_lock lock(custom_table().mutex);
+  return find_in(custom_table().operators, name);
+}
+
+const Operator& Registry::add_custom(Operator op) {
+  CustomTable& table = custom_table();
+  const std::scoped_lock lock(table.mutex);
+  std::string name = op.schema.qualified_name();
+  if (table.operators.contains(name)) {
+    fail<ValueError>(
+        "the operator {} is already defined. Define each once, as a static variable, or add an "
+        "overload name.",
+        name);
+  }
+  Operator& kept = new_operator(op.schema);
+  kept = std::move(op);
+  table.operators.emplace(std::move(name), &kept);
+  return kept;
+}
+
+std::vector<const Operator*> Registry::named_overloads(std::string_view name) const {
+  const std::string prefix = std::string(name) + '.';
+  const std::scoped_lock lock(custom_table().mutex);
+  std::vector<const Operator*> found;
+  for (const Operators* table : {&operators_, &std::as_const(custom_table().operators)}) {
+    for (auto next = table->lower_bound(prefix);
+         next != table->end() && next->first.starts_with(prefix); ++next) {
+      found.push_back(next->second);
+    }
+  }
+  return found;
 }
 
 void Registry::add_synonym(std::string_view name, std::string_view meaning) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "taper/ops/in_place.h"
 #include "taper/tensor/definition.h"
@@ -18,7 +19,14 @@ class Registry {
 
   /// Null if there is none. `name` is as in "aten::add.Tensor".
   const Operator* find(std::string_view name) const;
+  /// Those with an overload name, for a `name` such as "aten::add".
+  std::vector<const Operator*> named_overloads(std::string_view name) const;
+  /// Only Taper's own, whereas the two above find the user's too.
   const Operators& operators() const { return operators_; }
+
+  /// Keeps a user's operator until the process ends. Throws ValueError if its name is taken. Any
+  /// thread may call this at any time.
+  static const Operator& add_custom(Operator op);
 
   template <class... Definitions>
   void add() {

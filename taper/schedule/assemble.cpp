@@ -34,6 +34,7 @@ class KernelAssembler {
     launch_.coverage = group_.members.front().stage.coverage;
     launch_.parallel_points = numel(extents_of(loops_where(group_.loops, false)));
     launch_.points = numel(extents_of(group_.loops));
+    launch_.label = label();
     add_local_buffers();
     const bool may_store_across_lanes = stores_contiguously();
     const int last_pass = std::ranges::max_element(group_.members, {}, &Group::Member::pass)->pass;
@@ -59,6 +60,17 @@ class KernelAssembler {
   };
 
   size_t number_of(const Group::Member& member) const { return &member - group_.members.data(); }
+
+  StepLabel label() const {
+    std::vector<const Node*> nodes;
+    TensorType stored;
+    for (const Group::Member& member : group_.members) {
+      const Stage& stage = member.stage;
+      nodes.insert(nodes.end(), stage.nodes.begin(), stage.nodes.end());
+      if (stage.result() != no_buffer) stored = plan_.buffers[stage.result()].type;
+    }
+    return label_kernel(std::move(nodes), stored);
+  }
 
   bool is_in_loops(const Group::Member& member) const {
     return has_serial(group_.loops) && !member.is_per_row;

@@ -155,7 +155,7 @@ class GraphLowering {
   }
 
   void lower_call(const Node& node) {
-    Call call{.op = node.op, .arguments = node.arguments};
+    Call call{.op = node.op, .arguments = node.arguments, .label = label_call(node)};
     for_each_tensor(node.arguments, [&](const Tensor& operand) {
       call.operands.push_back(operand_for(*node.op, operand));
     });

@@ -67,9 +67,9 @@ class KernelListing {
 
 std::string describe(const Step& step, KernelListing& kernels) {
   if (const auto* launch = std::get_if<Launch>(&step)) {
-    return fmt::format("launch k{}(b{}{}{})", kernels.number_of(launch->kernel),
+    return fmt::format("launch k{}(b{}{}{})  # {}", kernels.number_of(launch->kernel),
                        fmt::join(launch->buffers, ", b"), launch->arguments.empty() ? "" : "; ",
-                       fmt::join(launch->arguments, ", "));
+                       fmt::join(launch->arguments, ", "), name_of(launch->label));
   }
   if (const auto* call = std::get_if<Call>(&step)) {
     return fmt::format("call {}({}) -> {}", call->op->schema.qualified_name(),
@@ -98,6 +98,12 @@ Accesses accesses_of(const Step& step) {
   for (const Location& operand : call.operands) add_once(accesses.reads, operand.buffer);
   for (const Location& result : call.results) add_once(accesses.writes, result.buffer);
   return accesses;
+}
+
+const StepLabel* label_of(const Step& step) {
+  if (const auto* launch = std::get_if<Launch>(&step)) return &launch->label;
+  const auto* call = std::get_if<Call>(&step);
+  return call != nullptr ? &call->label : nullptr;
 }
 
 std::string to_string(const Plan& plan) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "taper/loop/kernel.h"
+#include "taper/schedule/label.h"
 #include "taper/tensor/operator.h"
 
 namespace taper::detail::schedule {
@@ -56,6 +57,7 @@ struct Launch {
   std::vector<CheckThrower> throwers;  // For each of its checks.
   SymInt parallel_points;
   SymInt points;  // Of the parallel and serial axes together.
+  StepLabel label;
 };
 
 /// A Host primitive, or an operator that the back end has a library for.
@@ -64,6 +66,7 @@ struct Call {
   ArgumentList arguments;          // Its tensors are the graph's values.
   std::vector<Location> operands;  // Where those are, in the order of `for_each_tensor`.
   std::vector<Location> results;
+  StepLabel label;
 };
 
 /// What is left of a copy between buffers in the same memory. It does nothing at run time.
@@ -93,6 +96,9 @@ struct Accesses {
 };
 
 Accesses accesses_of(const Step& step);
+
+/// Null for a step that does nothing at run time.
+const StepLabel* label_of(const Step& step);
 
 std::string to_string(const Plan& plan);
 

@@ -103,6 +103,9 @@ class ReductionSplitter {
 
   Stage reduce_partials() const {
     Stage stage{.loops = partial_loops_, .code = stage_.code};
+    for (const Node* node : stage_.nodes) {
+      if (node->op->form == Form::Reduce) stage.nodes.push_back(node);
+    }
     // The instruction that gave the terms is no longer needed, so it can make way for the load.
     stage.code[stage.code[reduce_].operands[0]] = {.op = Op::Load,
                                                    .type = stage.code[reduce_].type,

@@ -32,6 +32,8 @@ struct Stage {
   Loops loops;
   std::vector<loop::Instruction> code;
   std::vector<CheckThrower> throwers;
+  /// Those that it computes, for its kernel's label.
+  std::vector<const Node*> nodes;
 
   BufferId result() const {
     return code.back().op == loop::Op::Store ? code.back().buffer : no_buffer;

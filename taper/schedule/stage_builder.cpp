@@ -23,7 +23,7 @@ class StageBuilder final : public LoopBody {
     for (const auto& [earlier_at, element] : computed_[key_of(tensor)]) {
       if (identical(earlier_at, at)) return element;
     }
-    const Expr element = compute(*sources_.inlined.at(key_of(tensor)), at);
+    const Expr element = compute(note(*sources_.inlined.at(key_of(tensor))), at);
     computed_[key_of(tensor)].emplace_back(at, element);
     return element;
   }
@@ -38,14 +38,17 @@ class StageBuilder final : public LoopBody {
                     .operands = {value.id(), loop::no_value, loop::no_value},
                     .buffer = target.buffer,
                     .index = place_of(target.type, at)});
-    Stage stage{coverage, loops(), builder().code(), throwers()};
+    Stage stage{coverage, loops(), builder().code(), throwers(), nodes_};
     remove_dead_code(stage.code);
     arrange_loops(stage);
     return stage;
   }
 
+  const Node& note(const Node& node) { return *nodes_.emplace_back(&node); }
+
  private:
   const Sources& sources_;
+  std::vector<const Node*> nodes_;
   ValueMap<SmallVector<std::pair<Index, Expr>, 1>> computed_;
 };
 
@@ -68,7 +71,7 @@ const Location* Sources::find(const Tensor& value) const {
 Stage compute_stage(const Sources& sources, const Node& node, const Location& target) {
   StageBuilder body(sources);
   const Index at = body.open_loops(target.type.sizes);
-  return body.store(target, at, body.compute(node, at), Coverage::Whole);
+  return body.store(target, at, body.compute(body.note(node), at), Coverage::Whole);
 }
 
 Stage read_stage(const Sources& sources, const Tensor& value, const Location& target) {
@@ -80,7 +83,7 @@ Stage read_stage(const Sources& sources, const Tensor& value, const Location& ta
 Stage write_stage(const Sources& sources, const Node& node, const WriteNest& write,
                   const Location& target) {
   StageBuilder body(sources);
-  auto [at, value] = body.compute(node, write);
+  auto [at, value] = body.compute(body.note(node), write);
   if (write.nest.combine) value = combine(*write.nest.combine, body.load(target, at), value);
   const bool is_ordered = has_serial(body.loops());
   return body.store(target, at, value, is_ordered ? Coverage::Ordered : Coverage::Part);

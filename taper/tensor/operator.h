@@ -34,14 +34,14 @@ struct Operator {
   /// may keep it whole.
   std::function<TensorTypes(Arguments)> infer;
   /// Null for a composite that is differentiated through its body.
-  void (*vjp)(Tape&, Arguments) = nullptr;
+  std::function<void(Tape&, Arguments)> vjp;
 
   /// Map, Reduce and View.
   loop::Expr (*lower)(Lowering&, const Index&, Arguments) = nullptr;
   /// Write.
   void (*lower_writes)(Lowering&, Arguments) = nullptr;
   /// Host and Mutation: works on real tensors. Host results are allocated as `infer` says.
-  void (*run)(const Results&, Arguments) = nullptr;
+  std::function<void(const Results&, Arguments)> run;
   /// Composite.
   std::function<Results(Arguments)> body;
 

@@ -13,8 +13,6 @@
 namespace taper::detail {
 namespace {
 
-uint64_t present_sequence() { return LeafNode().sequence(); }
-
 /// Marks what is recorded during its life as nested, even if the function throws.
 class Nesting {
  public:

@@ -65,12 +65,22 @@ const Node& Trace::append(Node node) {
     }
   }
   node.backward_depth = backward_depth();
-  node.origin = origin;
+  node.origin = origin_of_next_node();
   if (location != nullptr) node.location = *location;
   if (records_locations && node.location.return_addresses().empty())
     node.location = SourceLocation::capture();
   if (extension != nullptr) extension->annotate(node);
   return recording.append(std::move(node));
+}
+
+// A gradient belongs to the module whose history it is computed for.
+std::shared_ptr<const fx::Origin> Trace::origin_of_next_node() {
+  auto present = origin;
+  if (present == nullptr && backward_depth() > 0)
+    present = std::prev(origins_by_sequence_.upper_bound(running_sequence()))->second;
+  if (present != origins_by_sequence_.rbegin()->second)
+    origins_by_sequence_.emplace(present_sequence(), present);
+  return present;
 }
 
 std::vector<Graph::Write> Trace::writes() const {

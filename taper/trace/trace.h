@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <mutex>
 #include <unordered_set>
 
@@ -118,9 +119,12 @@ class Trace final : Capture, DrawSource, Interceptor {
   Results intercept(const Operator& op, Arguments arguments) override;
 
   Node make_item(Arguments arguments);
+  std::shared_ptr<const fx::Origin> origin_of_next_node();
   Tensor with_type(const std::function<Tensor()>& value, const TensorType& type);
 
   std::unordered_set<const void*> assumed_;
+  /// The origin of the history made from each sequence number on.
+  std::map<uint64_t, std::shared_ptr<const fx::Origin>> origins_by_sequence_ = {{0, nullptr}};
 };
 
 /// Calls `run` in a session of a new trace. If the inputs turn out to need their whole storages, or

@@ -1,12 +1,49 @@
-#include "taper/compile/explain.h"
+#include "taper/compile/guard_text.h"
 
 #include <algorithm>
 
 #include "taper/base/fail.h"
+#include "taper/base/printable.h"
 #include "taper/tensor/grad_mode.h"
 
 namespace taper::detail {
 namespace {
+
+/// Empty if it was not read from a module.
+std::string path_of(const Trace& trace, const Tensor& captured) {
+  const auto found = trace.attribute_paths.find(key_of(captured));
+  return found != trace.attribute_paths.end() ? found->second : "";
+}
+
+std::string name_in_guards(const Trace& trace, const Freedom& freedom, const Source& source) {
+  const auto owner = [&] {
+    return name_in_guards(trace, freedom, trace.inputs.tensors[source.index].source);
+  };
+  switch (source.kind) {
+    case Source::Kind::Argument: return freedom.tensors[source.index].name;
+    case Source::Kind::GradOf: return owner() + ".grad()";
+    case Source::Kind::BaseOf: return fmt::format("(base of {})", owner());
+    case Source::Kind::Captured: break;
+  }
+  const std::string path = path_of(trace, source.captured);
+  return path.empty() ? fmt::format("(captured {})", to_string(source.captured.handle()->type))
+                      : path;
+}
+
+std::string describe_input(const Input& input, const std::string& name, bool is_written) {
+  // The offset may be any.
+  const TensorType type{input.type.dtype, input.type.sizes, input.type.strides};
+  return fmt::format("{} is {}{}{}", name, to_string(type),
+                     input.node != nullptr ? ", requires a gradient" : "",
+                     is_written ? ", overlaps no other input" : "");
+}
+
+/// Empty for the range that any size or stride has.
+std::string describe_range(const Binding& binding, const Scalar& symbol) {
+  const auto [lower, upper] = binding.range;
+  if (upper != Range().upper) return fmt::format("{} <= {} <= {}", lower, symbol, upper);
+  return lower > 0 ? fmt::format("{} >= {}", symbol, lower) : "";
+}
 
 class Explainer {
  public:
@@ -69,13 +106,7 @@ class Explainer {
 
   std::string name_of(size_t index) const { return name_of(input(index).source); }
   std::string name_of(const Source& source) const {
-    switch (source.kind) {
-      case Source::Kind::Argument: return freedom_.tensors[source.index].name;
-      case Source::Kind::GradOf: return name_of(source.index) + ".grad()";
-      case Source::Kind::BaseOf: return fmt::format("(base of {})", name_of(source.index));
-      case Source::Kind::Captured: break;
-    }
-    return fmt::format("(captured {})", to_string(source.captured.handle()->type));
+    return name_in_guards(trace_, freedom_, source);
   }
 
   std::string cause_in_layout(const Mismatch& mismatch) const {
@@ -124,11 +155,74 @@ std::string to_string(const Explanation& explanation) {
   return explanation.cause + (origin.empty() ? "" : fmt::format(" (assumed by {})", origin));
 }
 
-Explanation explain(const Mismatch& mismatch, const Trace& trace, const Freedom& freedom,
-                    const FlatValues& arguments, const Frame& frame) {
+Explanation explain_mismatch(const Mismatch& mismatch, const Trace& trace, const Freedom& freedom,
+                             const FlatValues& arguments, const Frame& frame) {
   const Explainer explainer(trace, freedom, arguments, frame);
   if (mismatch.kind == Mismatch::Kind::Condition) return explainer.failed_condition();
   return {mismatch.kind, explainer.cause_of(mismatch)};
+}
+
+std::vector<GuardGroup> list_guards(const Trace& trace, const Freedom& freedom, bool grad_enabled) {
+  const Inputs& inputs = trace.inputs;
+  const auto name = [&](const Source& source) { return name_in_guards(trace, freedom, source); };
+  GuardGroup call{"The call",
+                  {fmt::format("gradients are {}", grad_enabled ? "on" : "off"),
+                   "plain numbers, lengths and absent values are as they were traced"}};
+  GuardGroup sizes{"Symbolic sizes"};
+  GuardGroup captured{"Captured tensors"};
+  GuardGroup state{"Module and optimizer state"};
+
+  for (size_t i = 0; i < trace.scalar_arguments.size(); ++i) {
+    call.guards.push_back(fmt::format("{} is any {}", freedom.scalars[i].name,
+                                      trace.symbols[trace.scalar_arguments[i]].dtype()));
+  }
+  for (const Input& input : inputs.tensors) {
+    (input.source.kind == Source::Kind::Argument ? call : captured)
+        .guards.push_back(
+            describe_input(input, name(input.source), inputs.buffers[input.buffer].is_written()));
+    for (const Binding& binding : input.bindings) {
+      std::string range = describe_range(binding, trace.symbols[binding.symbol]);
+      if (!range.empty()) sizes.guards.push_back(std::move(range));
+    }
+  }
+  for (const auto& [source, first] : inputs.duplicates) {
+    call.guards.push_back(fmt::format("{} is the same tensor as {}", name(source),
+                                      name(inputs.tensors[first].source)));
+  }
+  for (const size_t input : inputs.without_grad)
+    captured.guards.push_back(name(inputs.tensors[input].source) + ".grad() is absent");
+  for (size_t i = 0; i < trace.shapes.guards().size(); ++i) {
+    sizes.guards.push_back(
+        to_string(Explanation{.cause = taper::to_string(trace.shapes.guards()[i]),
+                              .origin = trace.shapes.guard_origins()[i]}));
+  }
+  for (const Assumption& assumption : trace.assumptions)
+    state.guards.push_back(assumption.description);
+
+  std::vector groups = {std::move(call), std::move(sizes), std::move(captured), std::move(state)};
+  std::erase_if(groups, [](const GuardGroup& group) { return group.guards.empty(); });
+  return groups;
+}
+
+std::string to_string(const std::vector<GuardGroup>& groups) {
+  std::string text;
+  for (const GuardGroup& group : groups) {
+    text += group.heading + ":\n";
+    for (const std::string& guard : group.guards) text += fmt::format("  {}\n", printable(guard));
+  }
+  return text;
+}
+
+std::string input_name(const Trace& trace, size_t input) {
+  const Source& source = trace.inputs.tensors[input].source;
+  switch (source.kind) {
+    case Source::Kind::Argument: return trace.inputs.tensors[input].name;
+    case Source::Kind::GradOf: return input_name(trace, source.index) + ".grad";
+    case Source::Kind::BaseOf: return "base";
+    case Source::Kind::Captured: break;
+  }
+  const std::string path = path_of(trace, source.captured);
+  return path.empty() ? "captured" : path;
 }
 
 }  // namespace taper::detail

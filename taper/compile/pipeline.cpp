@@ -1,0 +1,114 @@
+#include "taper/compile/pipeline.h"
+
+#include <algorithm>
+
+#include "taper/base/fail.h"
+#include "taper/base/log.h"
+#include "taper/compile/journal.h"
+#include "taper/compile/user_graph.h"
+#include "taper/cpu/backend.h"
+#include "taper/cpu/program.h"
+#include "taper/fx/rehearsal.h"
+#include "taper/fx/state.h"
+#include "taper/graph/control.h"
+#include "taper/tensor/possible_aliases.h"
+
+namespace taper::detail {
+
+void Journal::lap(std::string_view stage) {
+  const double start = std::exchange(lap_start, cpu::seconds_now());
+  if (stage.empty()) return;
+  auto known = std::ranges::find_if(stage_seconds, [&](auto& one) { return one.first == stage; });
+  if (known == stage_seconds.end()) known = stage_seconds.emplace(known, stage, 0);
+  known->second += lap_start - start;
+}
+
+Pipeline::Pipeline(const CompileOptions& options, fx::Compiler backward_backend)
+    : label(options.label),
+      passes_(options.passes),
+      backend_(options.backend),
+      backward_backend_(backward_backend ? std::move(backward_backend) : options.backend),
+      stop_after_(options.stop_after) {
+  for (size_t i = 0; i < passes_.size(); ++i) {
+    if (!passes_[i]) fail<ValueError>("passes[{}] of the options is an empty function", i);
+  }
+}
+
+std::string Pipeline::subject() const { return label.empty() ? "a compiled function" : label; }
+
+bool Pipeline::is_watched() const { return journal != nullptr || is_logged(LogTopic::Graphs); }
+
+void Pipeline::lap(std::string_view stage) const {
+  if (journal != nullptr) journal->lap(stage);
+}
+
+void Pipeline::show(const std::string& title, const Graph& graph) const {
+  if (!is_watched()) return;
+  Graph shown = graph;
+  const std::vector<Scalar> read = free_symbols(graph);
+  const SymbolSet needed(read.begin(), read.end());
+  std::erase_if(shown.symbols, [&](const Scalar& symbol) { return !needed.contains(symbol); });
+  std::string text = to_string(shown, WithOrigins::Yes);
+  if (is_logged(LogTopic::Graphs)) write_log(LogTopic::Graphs, subject() + ": " + title, text);
+  if (journal != nullptr) journal->graphs.push_back({title, graph.nodes.size(), std::move(text)});
+  lap({});
+}
+
+std::unique_ptr<SegmentedProgram> Pipeline::compile(const Graph& graph, const ShapeEnv& shapes,
+                                                    Direction direction) const {
+  // A backward pass compiles inside its trace, which must not see what the user's passes compute.
+  const RealMode real;
+  const ScopedValue<ShapeEnv*> no_shapes(ShapeEnv::current(), nullptr);
+  const ScopedValue<PossibleAliases*> no_aliases(PossibleAliases::current(), nullptr);
+
+  const std::string title = direction == Direction::Forward ? "forward" : "backward";
+  show(title, graph);
+  const bool is_cut = std::ranges::any_of(graph.nodes, is_control);
+  int count = 0;
+  return std::make_unique<SegmentedProgram>(graph, [&](const Graph& segment) {
+    return compile_segment(segment, shapes, direction,
+                           is_cut ? fmt::format("{}, segment {}", title, ++count) : title);
+  });
+}
+
+std::unique_ptr<Executable> Pipeline::compile_segment(const Graph& segment, const ShapeEnv& shapes,
+                                                      Direction direction,
+                                                      const std::string& title) const {
+  const fx::Compiler& backend = direction == Direction::Forward ? backend_ : backward_backend_;
+  const bool stops_early = stop_after_ < CompileStage::Fusion;
+  if (!stops_early && passes_.empty() && !backend) return make_kernels(segment, title);
+
+  const UserGraph user(segment);
+  fx::Graph graph = user.graph();
+  if (stops_early) return user.running(graph);
+  for (size_t i = 0; i < passes_.size(); ++i) {
+    graph = passes_[i](graph);
+    user.check(graph, fmt::format("passes[{}]", i));
+    lap("Passes");
+    show(fmt::format("{} after passes[{}]", title, i), *ir_of(graph));
+  }
+  if (!backend) {
+    return user.lowering(graph, shapes, [pipeline = *this, title](const Graph& lowered) {
+      pipeline.lap("Passes");
+      return pipeline.make_kernels(lowered, title);
+    });
+  }
+  std::unique_ptr<Executable> executable = user.running(backend(graph));
+  lap("Back end");
+  return executable;
+}
+
+std::unique_ptr<Executable> Pipeline::make_kernels(const Graph& segment,
+                                                   const std::string& title) const {
+  schedule::Plan plan = cpu::plan_for(segment);
+  lap("Fusion and memory plan");
+  if (is_logged(LogTopic::Kernels))
+    write_log(LogTopic::Kernels, subject() + ": " + title, to_string(plan));
+  auto program = std::make_unique<cpu::Program>(
+      plan, stop_after_ == CompileStage::Fusion ? cpu::Engine::Interpreter : cpu::current_engine());
+  lap("Code generation");
+  if (journal != nullptr) journal->plans.push_back({title, std::move(plan), program->labels()});
+  return program;
+}
+
+}  // namespace taper::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "taper/compile/compile.h"
+#include "taper/compile/segmented_program.h"
+#include "taper/symbolic/shape_env.h"
+
+namespace taper::detail {
+
+struct Journal;
+
+enum class Direction : bool { Forward, Backward };
+
+/// The stages between a function's graphs and what runs them, as its options choose, and who
+/// watches those stages.
+class Pipeline {
+ public:
+  /// `backward_backend`, if there is one, replaces the options' for backward graphs.
+  Pipeline(const CompileOptions& options, fx::Compiler backward_backend);
+
+  /// What logs call the function.
+  std::string subject() const;
+  /// Whether a backward pass may compute values again that it could have saved.
+  bool may_recompute() const { return stop_after_ != CompileStage::Tracing; }
+  /// Whether `show` does anything.
+  bool is_watched() const;
+  /// Whether anyone sees the graphs, so that source lines are worth recording.
+  bool reveals_graphs() const {
+    return is_watched() || !passes_.empty() || backend_ || backward_backend_;
+  }
+
+  /// Ends the timing of a stage.
+  void lap(std::string_view stage) const;
+  /// Its own time counts towards no stage, so it should follow a `lap`.
+  void show(const std::string& title, const Graph& graph) const;
+
+  /// The result may run only where the guards of `shapes` hold.
+  std::unique_ptr<SegmentedProgram> compile(const Graph& graph, const ShapeEnv& shapes,
+                                            Direction direction) const;
+
+  std::string label;
+  /// May be null.
+  Journal* journal = nullptr;
+
+ private:
+  std::unique_ptr<Executable> compile_segment(const Graph& segment, const ShapeEnv& shapes,
+                                              Direction direction, const std::string& title) const;
+  std::unique_ptr<Executable> make_kernels(const Graph& segment, const std::string& title) const;
+
+  std::vector<fx::Pass> passes_;
+  fx::Compiler backend_;
+  fx::Compiler backward_backend_;
+  CompileStage stop_after_;
+};
+
+}  // namespace taper::detail

@@ -1,0 +1,48 @@
+#include "taper/cpu/timeline.h"
+
+#include <algorithm>
+#include <ctime>
+
+namespace taper::detail::cpu {
+
+Timeline*& current_timeline() {
+  thread_local Timeline* timeline = nullptr;
+  return timeline;
+}
+
+double seconds_now() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return static_cast<double>(now.tv_sec) + (static_cast<double>(now.tv_nsec) * 1e-9);
+}
+
+RunTimer::RunTimer(std::shared_ptr<const ProgramLabels> labels, std::span<const Word> symbols)
+    : run_(current_timeline()->emplace_back(std::move(labels),
+                                            std::vector(symbols.begin(), symbols.end()))),
+      pause_(current_timeline(), nullptr) {
+  run_.times.reserve(run_.labels->steps.size() + 1);
+  run_.times.push_back(seconds_now());
+}
+
+Shape evaluated(const Shape& numbers, std::span<const Scalar> symbols,
+                std::span<const Word> values) {
+  if (std::ranges::all_of(numbers, &SymInt::is_constant)) return numbers;
+  Evaluator evaluator(symbols);
+  std::vector<size_t> places;
+  for (const SymInt& number : numbers) places.push_back(evaluator.add(number));
+  std::vector slots(values.begin(), values.end());
+  slots.resize(evaluator.slot_count());
+  evaluator.run(slots);
+  Shape constants;
+  for (const size_t place : places) constants.emplace_back(slots[place]);
+  return constants;
+}
+
+schedule::StepLabel label_in(const TimedRun& run, size_t step) {
+  schedule::StepLabel label = run.labels->steps[step];
+  for (TensorType& type : label.types)
+    type = {type.dtype, evaluated(type.sizes, run.labels->symbols, run.symbols)};
+  return label;
+}
+
+}  // namespace taper::detail::cpu

@@ -1,0 +1,58 @@
+#pragma once
+
+// The clock readings behind profiles. Recording keeps only numbers; text is made of them later.
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "taper/base/scoped_value.h"
+#include "taper/schedule/label.h"
+#include "taper/symbolic/evaluator.h"
+
+namespace taper::detail::cpu {
+
+/// One label for each step that a program runs, in terms of its symbols.
+struct ProgramLabels {
+  std::vector<Scalar> symbols;
+  std::vector<schedule::StepLabel> steps;
+};
+
+struct TimedRun {
+  std::shared_ptr<const ProgramLabels> labels;
+  std::vector<Word> symbols;
+  /// When the run began, and then when each step ended. A step that threw has none.
+  std::vector<double> times;
+
+  size_t step_count() const { return times.size() - 1; }
+  double seconds_of(size_t step) const { return times[step + 1] - times[step]; }
+};
+
+using Timeline = std::vector<TimedRun>;
+
+/// Where this thread's steps are recorded, or null.
+Timeline*& current_timeline();
+
+/// Seconds on the steady clock.
+double seconds_now();
+
+/// Adds a run to the current timeline, which must exist. What a step calls counts as that step.
+class RunTimer {
+ public:
+  RunTimer(std::shared_ptr<const ProgramLabels> labels, std::span<const Word> symbols);
+
+  void end_step() { run_.times.push_back(seconds_now()); }
+
+ private:
+  TimedRun& run_;
+  ScopedValue<Timeline*> pause_;
+};
+
+/// `numbers` for the given values of `symbols`.
+Shape evaluated(const Shape& numbers, std::span<const Scalar> symbols,
+                std::span<const Word> values);
+
+/// The label of a step, with the sizes of that run.
+schedule::StepLabel label_in(const TimedRun& run, size_t step);
+
+}  // namespace taper::detail::cpu

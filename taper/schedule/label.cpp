@@ -1,0 +1,65 @@
+#include "taper/schedule/label.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "taper/base/fail.h"
+#include "taper/schedule/layout.h"
+
+namespace taper::detail::schedule {
+namespace {
+
+void add_to_label(StepLabel& label, const Node& node) {
+  const std::string_view name = node.op->schema.name;
+  if (std::ranges::count(label.operators, name) == 0) label.operators.push_back(name);
+  if (node.origin == nullptr) return;
+  const std::string& path = node.origin->module_path;
+  if (!path.empty() && std::ranges::count(label.modules, path) == 0) label.modules.push_back(path);
+}
+
+}  // namespace
+
+StepLabel label_kernel(std::vector<const Node*> nodes, const TensorType& stored) {
+  std::erase_if(nodes, [](const Node* node) { return node->op->form == Form::View; });
+  if (nodes.empty()) return {.operators = {"copy"}, .types = {stored}};
+  std::ranges::sort(nodes);  // They lie in one vector, in the graph's order.
+
+  StepLabel label;
+  const TensorType* largest = nullptr;
+  for (const Node* node : nodes) {
+    add_to_label(label, *node);
+    const Tensor* operand = node->arguments.empty() ? nullptr : node->arguments[0].get_if<Tensor>();
+    const bool reduces = node->op->form == Form::Reduce && operand != nullptr;
+    const TensorType& type = type_of(reduces ? *operand : node->results.front());
+    if (largest == nullptr || estimate_count(type.sizes) >= estimate_count(largest->sizes))
+      largest = &type;
+  }
+  label.types = {*largest};
+  return label;
+}
+
+StepLabel label_call(const Node& node) {
+  StepLabel label{.is_call = true};
+  add_to_label(label, node);
+  for_each_tensor(node.arguments,
+                  [&](const Tensor& operand) { label.types.push_back(type_of(operand)); });
+  return label;
+}
+
+std::string name_of(const StepLabel& label) {
+  return fmt::to_string(fmt::join(label.operators, ", "));
+}
+
+std::string sizes_of(const StepLabel& label) {
+  std::vector<std::string> texts;
+  for (size_t i = 0; i < label.types.size(); ++i) {
+    const TensorType& type = label.types[i];
+    const bool is_repeat = i > 0 && type.dtype == label.types[i - 1].dtype;
+    texts.push_back(fmt::format("{}{}", is_repeat ? "" : taper::to_string(type.dtype),
+                                taper::to_string(type.sizes)));
+  }
+  return fmt::to_string(fmt::join(texts, ", "));
+}
+
+}  // namespace taper::detail::schedule
