@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-CPP_FOLDERS = ("taper", "python", "tests", "examples", "bench")
+CPP_FOLDERS = ("taper", "cli", "python", "tests", "examples", "bench")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 #include "taper/cpu/tiled_product.h"
 
+#include <limits>
+
 #include "taper/cpu/parallel.h"
 #include "taper/ops/ops.h"
 #include "tests/cpu/kernel_trial.h"
@@ -16,7 +18,8 @@ Matrix matrix_of(const Tensor& x) {
 }
 
 Tensor multiplied(const Tiles& tiles, const Tensor& a, const Tensor& b, int threads) {
-  const Tensor c = full({a.size(0), b.size(1)}, NAN, a.dtype());
+  const Tensor c =
+      full({a.size(0), b.size(1)}, std::numeric_limits<double>::quiet_NaN(), a.dtype());
   const TiledProduct product(tiles, matrix_of(a), matrix_of(b), threads);
   const ThreadScratch scratch(product.scratch_bytes(), 1);
   product.run(matrix_of(a), matrix_of(b), matrix_of(c), scratch.of(0));

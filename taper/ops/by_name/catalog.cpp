@@ -20,7 +20,7 @@ struct Require {
   }
   static TensorType infer(const Tensor& holds, Requirement requirement) {
     need(holds.dtype() == DType::Bool, "bools");
-    need_choice(requirement, Requirement::Definite);
+    need_choice(requirement, Requirement::Total);
     return type_like(type_of(holds), DType::Bool);
   }
   static Expr lower(Lowering& loop, const Index& at, const Tensor& holds, Requirement requirement) {
