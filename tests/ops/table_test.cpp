@@ -319,8 +319,8 @@ std::optional<Tensors> outcome_of(const Row& row, const std::function<Tensors(In
 /// results, whether an operand broadcasts or is empty, or a padding that is a plain number.
 constexpr auto depends_on_sizes = std::to_array<std::string_view>({
     "chunk", "contiguous", "conv1d_same", "conv2d_same", "conv3d_same", "embedding_padded",
-    "index_put_by_mask", "linalg_matrix_norm(#0, inf)", "resize_", "split", "split_copy", "squeeze",
-    "squeeze_", "unbind", "_upsample_bilinear2d_aa(#0, [1, 2], False)",
+    "index_put_by_mask", "linalg_matrix_norm(#0, inf)", "resize_", "resize_as_", "split",
+    "split_copy", "squeeze", "squeeze_", "unbind", "_upsample_bilinear2d_aa(#0, [1, 2], False)",
     "lstm.input(#0, [#1, #2], [#3, neg(#3), #4], False, 1, 0., False, False, True)"});
 // clang-format on
 

@@ -101,7 +101,8 @@ Rows copy_rows() {
       {"resize_", [](In x) { return resize_(clone(detach(x[0])), {2, 3}); }, {real({4})},
        {{{2, 3}, {0.484375, -1.04688, 1.42188, -0.109375, 0, 0}}}, CutsGradient},
       {"resize_as_", [](In x) { return resize_as_(clone(detach(x[0])), x[1]); },
-       {real({4}), real({3, 1})}, {{{3, 1}, {0.484375, -1.04688, 1.42188}}}, CutsGradient},
+       {real({4}), real({3, 1})}, {{{3, 1}, {0.484375, -1.04688, 1.42188}}},
+       CutsGradient | ReadsSizes},
   };
 }
 // clang-format on

@@ -56,10 +56,14 @@ TEST_F(UnitSize, as_strided_counts_from_the_storage_of_an_alias) {
 }
 
 TEST_F(UnitSize, an_alias_made_under_no_grad_keeps_its_history) {
-  const auto f = compile(
-      [](const Tensor& x) { return sum((NoGrad(), contiguous(t(x).detach().requires_grad_()))); },
-      {.shapes = {{n}}});
+  const auto total = [](const Tensor& x) {
+    const Tensor leaf = t(x).detach().requires_grad_();
+    const Tensor dense = (NoGrad(), contiguous(leaf));
+    return sum(dense);
+  };
+  const auto f = compile(total, {.shapes = {{n}}});
   EXPECT_FALSE(f(ones({2, 2})).requires_grad());
+  EXPECT_TRUE(total(ones({1, 2})).requires_grad());
   EXPECT_TRUE(f(ones({1, 2})).requires_grad());
 }
 
