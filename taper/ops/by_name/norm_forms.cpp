@@ -10,11 +10,11 @@
 namespace taper::detail::by_name {
 namespace {
 
-/// `y`, then the mean and the inverse deviation of `x` over `dims`, which have no gradient.
+/// `y`, then the mean and the inverse deviation of `x` over `dims`. As in PyTorch, only those of a
+/// group normalization have a gradient: the other callers detach `x`.
 Tensors with_statistics(const Tensor& y, const Tensor& x, const Dims& dims, double eps,
                         const Tensor& weight, const Shape& sizes) {
-  const RowNorm::Rows rows =
-      RowNorm{.dims = dims, .eps = eps, .centers = true}.normalize(detach(x));
+  const RowNorm::Rows rows = RowNorm{.dims = dims, .eps = eps, .centers = true}.normalize(x);
   const DType dtype = weight.defined() ? weight.dtype() : x.dtype();
   return {y, reshape(to(rows.mean, dtype), sizes), reshape(to(rows.scale, dtype), sizes)};
 }
@@ -23,7 +23,7 @@ Tensors native_layer_norm(const Tensor& x, const Shape& shape, const Tensor& wei
                           const Tensor& bias, double eps) {
   const Tensor y = layer_norm(x, shape, weight, bias, eps);
   const int64_t first = x.dim() - std::ssize(shape);
-  return with_statistics(y, contiguous(x), dim_range(first, x.dim()), eps, weight,
+  return with_statistics(y, contiguous(detach(x)), dim_range(first, x.dim()), eps, weight,
                          joined(sizes_between(x, 0, first), Shape(shape.size(), 1)));
 }
 
@@ -50,7 +50,8 @@ Tensors native_batch_norm(const Tensor& x, const Tensor& weight, const Tensor& b
   if (!training) return {y, empty({0}, parameter.dtype()), empty({0}, parameter.dtype())};
   Dims dims = dim_range(1, x.dim());
   dims.front() = 0;
-  return with_statistics(y, contiguous(x, nearest_format(x)), dims, eps, parameter, {x.size(1)});
+  return with_statistics(y, contiguous(detach(x), nearest_format(x)), dims, eps, parameter,
+                         {x.size(1)});
 }
 
 /// The gradients of the input, weight and bias that `wanted` asks for. The statistics and the
