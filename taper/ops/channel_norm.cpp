@@ -71,7 +71,8 @@ struct BatchNorm {
 
   static void update(const Tensor& running, const Tensor& batch, double momentum,
                      const SymInt& count) {
-    const Tensor moved = lerp(widen(running), view(batch, running.sizes()), momentum);
+    // A traced graph does not record NoGrad.
+    const Tensor moved = lerp(widen(running), view(detach(batch), running.sizes()), momentum);
     // An empty batch has no statistics.
     copy_(running, always(count != 0) ? moved : where(scalar_tensor(count != 0), moved, running));
   }

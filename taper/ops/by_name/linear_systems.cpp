@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "taper/ops/by_name/catalog.h"
+#include "taper/ops/preconditions.h"
 
 namespace taper::detail::by_name {
 namespace {
@@ -62,33 +64,62 @@ void eliminate(std::span<double> a, std::span<double> b, size_t n, OnSingular on
   }
 }
 
-/// Gives the solutions and the pivots, for float64 matrices with equal batch sizes.
+/// Eliminates in each matrix of `a`, with an equal share of `sides`. Returns all their pivots.
+std::vector<double> eliminate_each(const Tensor& a, std::span<double> sides,
+                                   OnSingular on_singular) {
+  std::vector<double> matrices = a.to_vector<double>();
+  const auto n = static_cast<size_t>(a.size(-1).value());
+  std::vector<double> pivots;
+  for (size_t i = 0; i * n * n < matrices.size(); ++i) {
+    const size_t each = sides.size() / (matrices.size() / (n * n));
+    const std::span<double> matrix = std::span(matrices).subspan(i * n * n, n * n);
+    eliminate(matrix, sides.subspan(i * each, each), n, on_singular);
+    for (size_t k = 0; k < n; ++k) pivots.push_back(matrix[(k * n) + k]);
+  }
+  return pivots;
+}
+
+/// Fills `result` with what `fold` makes of `start` and each matrix's pivots.
+void fold_pivots(const Tensor& result, const Tensor& a, std::span<const double> pivots,
+                 double start, double (*fold)(double total, double pivot)) {
+  const int64_t n = a.size(-1).value();
+  for (int64_t i = 0; i < result.numel().value(); ++i) {
+    const auto first = pivots.begin() + (i * n);
+    result.data_ptr<double>()[i] = std::accumulate(first, first + n, start, fold);
+  }
+}
+
+void need_square_matrices(const Tensor& a) {
+  need(a.dtype() == DType::Float64 && a.dim() >= 2, "float64 matrices");
+  need(a.size(-1) == a.size(-2), "square matrices");
+}
+
+TensorType number_for_each_matrix(const Tensor& a) {
+  need_square_matrices(a);
+  return contiguous_type(DType::Float64, sizes_between(a, 0, a.dim() - 2));
+}
+
+/// Gives the solutions, for float64 matrices with equal batch sizes.
 struct Eliminate {
   static constexpr std::string_view schema =
-      "prims::eliminate(Tensor a, Tensor b, int on_singular) -> (Tensor solution, Tensor pivots)";
+      "prims::eliminate(Tensor a, Tensor b, int on_singular) -> Tensor";
   static constexpr Form form = Form::Host;
 
-  static TensorTypes infer(const Tensor& a, const Tensor& b, OnSingular /*on_singular*/) {
-    return {contiguous_type(DType::Float64, b.sizes()),
-            contiguous_type(DType::Float64, sizes_between(a, 0, a.dim() - 1))};
+  static TensorTypes infer(const Tensor& a, const Tensor& b, OnSingular on_singular) {
+    need_square_matrices(a);
+    need(b.dim() == a.dim(), "a right side for each matrix");
+    need_sizes(b, joined(sizes_between(a, 0, a.dim() - 1), {b.size(-1)}));
+    need_choice(on_singular, OnSingular::Nudge);
+    return {contiguous_type(DType::Float64, b.sizes())};
   }
 
   static void run(const Results& results, const Tensor& a, const Tensor& b,
                   OnSingular on_singular) {
-    std::vector<double> matrices = a.to_vector<double>();
     std::vector<double> sides = b.to_vector<double>();
-    const auto n = static_cast<size_t>(a.size(-1).value());
-    const auto each = n * static_cast<size_t>(b.size(-1).value());
-    auto* pivots = results[1].data_ptr<double>();
-    for (size_t i = 0; i * n * n < matrices.size(); ++i) {
-      const std::span<double> matrix = std::span(matrices).subspan(i * n * n, n * n);
-      eliminate(matrix, std::span(sides).subspan(i * each, each), n, on_singular);
-      for (size_t k = 0; k < n; ++k) *pivots++ = matrix[(k * n) + k];
-    }
-    std::ranges::copy(sides, results[0].data_ptr<double>());
+    eliminate_each(a, sides, on_singular);
+    std::ranges::copy(sides, results.front().data_ptr<double>());
   }
 
-  // The pivots have no gradient.
   static Tensor side_gradient(const Tensor& grad, const Tensor& a) {
     return call<Eliminate>(flipped(a), grad, OnSingular::Divide).front();
   }
@@ -158,10 +189,6 @@ Tensor inverse(const Tensor& a) {
   return solve_on_side(matrices, identity_like(a), true, OnSingular::Throw);
 }
 
-Tensor pivots_of(const Tensor& a) {
-  return call<Eliminate>(a, narrow(a, -1, 0, 0), OnSingular::Divide).back();
-}
-
 Tensor as_matrices(const Tensor& numbers) { return unsqueeze(unsqueeze(numbers, -1), -1); }
 
 Tensor determinant(const Tensor& a);
@@ -169,9 +196,24 @@ Tensor determinant(const Tensor& a);
 /// The derivative of the determinant, which singular matrices have too.
 struct Cofactors {
   static constexpr std::string_view schema = "prims::cofactors(Tensor a) -> Tensor";
-  static Tensor body(const Tensor& a) {
-    const Tensors parts = call<Eliminate>(a, identity_like(a), OnSingular::Nudge);
-    return flipped(parts[0]) * as_matrices(prod(parts[1], -1));
+  static constexpr Form form = Form::Host;
+
+  static TensorTypes infer(const Tensor& a) {
+    need_square_matrices(a);
+    return {contiguous_type(DType::Float64, a.sizes())};
+  }
+  static void run(const Results& results, const Tensor& a) {
+    const auto n = static_cast<size_t>(a.size(-1).value());
+    std::vector<double> inverses(static_cast<size_t>(a.numel().value()));
+    for (size_t row = 0; row * n < inverses.size(); ++row) inverses[(row * n) + (row % n)] = 1;
+    const std::vector<double> pivots = eliminate_each(a, inverses, OnSingular::Nudge);
+    auto* out = results.front().data_ptr<double>();
+    for (size_t first = 0; first < pivots.size(); first += n) {
+      const std::span<const double> own = std::span(pivots).subspan(first, n);
+      const double product = std::accumulate(own.begin(), own.end(), 1.0, std::multiplies());
+      for (size_t i = 0; i < n * n; ++i)
+        *out++ = product * inverses[((first + (i % n)) * n) + (i / n)];
+    }
   }
   static Tensor backward(const Tensor& grad, const Tensor& a, const Tensor& c) {
     return ((sum(grad * c, {-2, -1}, KeepDim::Yes) * c) - matmul(matmul(c, flipped(grad)), c)) /
@@ -181,24 +223,38 @@ struct Cofactors {
 };
 
 struct Determinant {
-  static constexpr std::string_view schema = "aten::linalg_det(Tensor A) -> Tensor";
-  static Tensor body(const Tensor& a) {
-    return to(prod(pivots_of(square_matrices(a)), -1), a.dtype());
+  static constexpr std::string_view schema = "prims::determinant(Tensor a) -> Tensor";
+  static constexpr Form form = Form::Host;
+
+  static TensorTypes infer(const Tensor& a) { return {number_for_each_matrix(a)}; }
+  static void run(const Results& results, const Tensor& a) {
+    fold_pivots(results.front(), a, eliminate_each(a, {}, OnSingular::Divide), 1,
+                [](double product, double pivot) { return product * pivot; });
   }
   static Tensor backward(const Tensor& grad, const Tensor& a) {
-    return as_matrices(grad) * call<Cofactors>(square_matrices(a));
+    return as_matrices(grad) * call<Cofactors>(a).front();
   }
   static void vjp(Tape& tape, const Tensor& a) { tape.gradient(a, backward, a); }
 };
 
-Tensor determinant(const Tensor& a) { return call<Determinant>(a); }
+Tensor determinant(const Tensor& a) {
+  return to(call<Determinant>(square_matrices(a)).front(), a.dtype());
+}
 
 struct LogDeterminant {
   static constexpr std::string_view schema =
-      "aten::linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)";
-  static std::array<Tensor, 2> body(const Tensor& a) {
-    const Tensor pivots = pivots_of(square_matrices(a));
-    return {to(prod(sign(pivots), -1), a.dtype()), to(sum(log(abs(pivots)), -1), a.dtype())};
+      "prims::log_determinant(Tensor a) -> (Tensor sign, Tensor logabsdet)";
+  static constexpr Form form = Form::Host;
+
+  static TensorTypes infer(const Tensor& a) {
+    return {number_for_each_matrix(a), number_for_each_matrix(a)};
+  }
+  static void run(const Results& results, const Tensor& a) {
+    const std::vector<double> pivots = eliminate_each(a, {}, OnSingular::Divide);
+    fold_pivots(results[0], a, pivots, 1,
+                [](double sign, double pivot) { return sign * (int{pivot > 0} - int{pivot < 0}); });
+    fold_pivots(results[1], a, pivots, 0,
+                [](double sum, double pivot) { return sum + std::log(std::abs(pivot)); });
   }
   static void vjp(Tape& tape, const Tensor& a) {
     const auto rule = [](const Results& grads, std::span<const bool>, Arguments saved) -> Results {
@@ -211,9 +267,14 @@ struct LogDeterminant {
   }
 };
 
+Tensors sign_and_logdet(const Tensor& a) {
+  const Tensors parts = call<LogDeterminant>(square_matrices(a));
+  return {to(parts[0], a.dtype()), to(parts[1], a.dtype())};
+}
+
 Tensor logdet(const Tensor& a) {
-  const auto [signs, logs] = call<LogDeterminant>(a);
-  return where(signs < 0, not_a_number, logs);
+  const Tensors parts = sign_and_logdet(a);
+  return where(parts[0] < 0, not_a_number, parts[1]);
 }
 
 /// The lower factor, from the lower triangle of float64 matrices.
@@ -221,7 +282,10 @@ struct CholeskyFactor {
   static constexpr std::string_view schema = "prims::cholesky(Tensor a) -> Tensor";
   static constexpr Form form = Form::Host;
 
-  static TensorTypes infer(const Tensor& a) { return {contiguous_type(DType::Float64, a.sizes())}; }
+  static TensorTypes infer(const Tensor& a) {
+    need_square_matrices(a);
+    return {contiguous_type(DType::Float64, a.sizes())};
+  }
 
   static void run(const Results& results, const Tensor& a) {
     const std::vector<double> matrices = a.to_vector<double>();
@@ -280,6 +344,8 @@ void add_linear_systems(Catalog& catalog) {
       solve_triangular);
   catalog.add("aten::linalg_inv(Tensor A) -> Tensor", inverse);
   catalog.add("aten::inverse(Tensor self) -> Tensor", inverse);
+  catalog.add("aten::linalg_det(Tensor A) -> Tensor", determinant);
+  catalog.add("aten::linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)", sign_and_logdet);
   catalog.add("aten::det(Tensor self) -> Tensor", determinant);
   catalog.add("aten::logdet(Tensor self) -> Tensor", logdet);
   catalog.add("aten::linalg_cholesky(Tensor self, *, bool upper=False) -> Tensor", cholesky);

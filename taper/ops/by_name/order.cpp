@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "taper/ops/by_name/catalog.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/reduced_dims.h"
 
 namespace taper::detail::by_name {
@@ -163,7 +164,9 @@ struct RunningExtreme {
   static constexpr Form form = Form::Write;
   static constexpr bool differentiable = false;
 
-  static TensorType infer(const Tensor& x, int64_t /*dim*/, loop::Reduction /*reduction*/) {
+  static TensorType infer(const Tensor& x, int64_t dim, loop::Reduction reduction) {
+    need_dim(x, dim);
+    need(reduction == loop::Reduction::Min || reduction == loop::Reduction::Max, "an extreme");
     return contiguous_type(x.dtype(), x.sizes());
   }
   static void lower(Lowering& loop, const Tensor& x, int64_t dim, loop::Reduction reduction) {
@@ -191,6 +194,7 @@ struct RunningLogSum {
   static constexpr Form form = Form::Host;
 
   static TensorTypes infer(const Tensor& rows) {
+    need_dim(rows, 0);
     return {contiguous_type(DType::Float64, rows.sizes())};
   }
   static void run(const Results& results, const Tensor& rows) {

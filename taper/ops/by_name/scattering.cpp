@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/ops/by_name/catalog.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/reduced_dims.h"
 #include "taper/ops/selection.h"
 
@@ -19,8 +20,15 @@ struct ScatterCombine {
       "bool include_self) -> Tensor";
   static constexpr Form form = Form::Write;
 
-  static TensorType infer(const Tensor& x, int64_t dim, const Tensor& index,
-                          const Tensor& /*source*/, Reduction /*reduction*/, bool /*include*/) {
+  static TensorType infer(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source,
+                          Reduction reduction, bool /*include*/) {
+    need_dim(x, dim);
+    need_choice(reduction, Reduction::Max);
+    need(index.dtype() == DType::Int64 && index.dim() == x.dim(), "an int64 index of equal rank");
+    need(source.dtype() == x.dtype(), "a source of the same dtype");
+    need_sizes(source, index.sizes());
+    for (int64_t d = 0; d < x.dim(); ++d)
+      need(d == dim ? SymBool(true) : index.size(d) <= x.size(d), "an index within the input");
     if (!expect((x.size(dim) != 0) | (index.numel() == 0), Fault::Index)) {
       fail<IndexError>("cannot index into dimension {} of {}, which is empty.", dim, x.sizes());
     }

@@ -6,6 +6,7 @@
 
 #include "taper/ops/by_name/catalog.h"
 #include "taper/ops/by_name/special_math.h"
+#include "taper/ops/preconditions.h"
 
 namespace taper::detail::by_name {
 namespace {
@@ -28,7 +29,9 @@ struct SpecialFunction {
       "prims::special_function(Tensor self, int function, int order) -> Tensor";
   static constexpr Form form = Form::Host;
 
-  static TensorTypes infer(const Tensor& x, Special /*function*/, int64_t order) {
+  static TensorTypes infer(const Tensor& x, Special function, int64_t order) {
+    need_choice(function, Special::ScaledBesselI);
+    need(function < Special::BesselI || order <= 1, "a Bessel function of order 0 or 1");
     if (order < 0) fail<ValueError>("the order is {}, but must not be negative.", order);
     if (order > special::max_order) fail<ValueError>("the order {} is unsupported.", order);
     return {contiguous_type(DType::Float64, x.sizes())};
