@@ -10,6 +10,7 @@
 #include "taper/graph/indirect.h"
 #include "taper/ops/registry.h"
 #include "taper/symbolic/parse.h"
+#include "taper/tensor/float_list.h"
 
 namespace taper {
 namespace detail {
@@ -286,10 +287,14 @@ Argument to_dispatch(const Schema& schema, size_t position, const fx::Argument& 
   const bool takes_tensors = position < schema.parameters.size() &&
                              (schema.parameters[position].type.starts_with("Tensor") ||
                               schema.parameters[position].type == "Any[]");
-  const auto is_integer = [](const fx::Argument& item) {
-    return item.kind() == ArgumentKind::Number && item.number().dtype() == DType::Int64;
+  const auto is_listed_number = [dtype = list_dtype(schema, position)](const fx::Argument& item) {
+    return item.kind() == ArgumentKind::Number && item.number().dtype() == dtype;
   };
-  if (!takes_tensors && std::ranges::all_of(items, is_integer)) return argument.shape();
+  if (!takes_tensors && std::ranges::all_of(items, is_listed_number)) {
+    Shape numbers;
+    for (const fx::Argument& item : items) numbers.push_back(box_list_item(item.number()));
+    return numbers;
+  }
   Tensors tensors;
   for (const fx::Argument& item : items) {
     const Argument inner = to_dispatch(schema, position, item, tensor_for);
@@ -311,9 +316,8 @@ ArgumentList to_dispatch(const Schema& schema, const fx::Arguments& arguments) {
   return converted;
 }
 
-fx::Argument to_toolkit(const Argument& argument,
-                        const std::function<fx::Argument(const Tensor&)>& for_tensor,
-                        const std::function<Scalar(const Scalar&)>& for_number) {
+fx::Argument to_toolkit(const Schema& schema, size_t position, const Argument& argument,
+                        const ForTensor& for_tensor, const ForNumber& for_number) {
   if (const auto* tensor = argument.get_if<Tensor>()) return for_tensor(*tensor);
   if (const auto* number = argument.get_if<Scalar>()) return for_number(*number);
   if (const auto* dtype = argument.get_if<DType>()) return *dtype;
@@ -321,12 +325,22 @@ fx::Argument to_toolkit(const Argument& argument,
   if (argument.is_none()) return {};
   fx::Arguments items;
   if (const auto* numbers = argument.get_if<Shape>()) {
-    for (const SymInt& number : *numbers) items.emplace_back(for_number(number));
+    const DType dtype = list_dtype(schema, position);
+    for (const SymInt& item : *numbers)
+      items.emplace_back(for_number(unbox_list_item(item, dtype)));
   } else {
     for (const Tensor& tensor : argument.tensors())
       items.push_back(tensor.defined() ? for_tensor(tensor) : fx::Argument());
   }
   return items;
+}
+
+fx::Arguments to_toolkit(const Schema& schema, Arguments arguments, const ForTensor& for_tensor,
+                         const ForNumber& for_number) {
+  fx::Arguments converted;
+  for (size_t i = 0; i < arguments.size(); ++i)
+    converted.push_back(to_toolkit(schema, i, arguments[i], for_tensor, for_number));
+  return converted;
 }
 
 }  // namespace detail

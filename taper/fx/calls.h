@@ -33,8 +33,13 @@ Argument to_dispatch(const Schema& schema, size_t position, const fx::Argument& 
 /// For a call on tensors.
 ArgumentList to_dispatch(const Schema& schema, const fx::Arguments& arguments);
 
-fx::Argument to_toolkit(const Argument& argument,
-                        const std::function<fx::Argument(const Tensor&)>& for_tensor,
-                        const std::function<Scalar(const Scalar&)>& for_number = std::identity());
+using ForTensor = std::function<fx::Argument(const Tensor&)>;
+using ForNumber = std::function<Scalar(const Scalar&)>;
+
+/// For the argument at `position` of a call, and for all of them.
+fx::Argument to_toolkit(const Schema& schema, size_t position, const Argument& argument,
+                        const ForTensor& for_tensor, const ForNumber& for_number = std::identity());
+fx::Arguments to_toolkit(const Schema& schema, Arguments arguments, const ForTensor& for_tensor,
+                         const ForNumber& for_number = std::identity());
 
 }  // namespace taper::detail

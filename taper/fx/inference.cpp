@@ -128,8 +128,8 @@ Inference infer_indirect_call(const GraphState& graph, const Node& node) {
 
 Inference infer_getitem(const GraphState& graph, const Node& node) {
   const auto* container = node.arguments[0].get_if<Tensor>();
-  const fx::Argument key =
-      to_toolkit(node.arguments[1], [](const Tensor&) { return fx::Argument(); });
+  const fx::Argument key = to_toolkit(node.op->schema, 1, node.arguments[1],
+                                      [](const Tensor&) { return fx::Argument(); });
   if (container == nullptr) fail<ValueError>("the container must be a value");
   const fx::Type type = graph.type(graph.id_of(*container));
   const bool is_position =
@@ -204,7 +204,7 @@ Inference infer_composite(const Operator& op, Arguments arguments) {
   const Rehearsal rehearsal = rehearse(call_on_tensors(op, arguments), operands, ShapeEnv());
   Inference inference{Types(), rehearsal.symbols, rehearsal.conduct};
   for (const Standin& result : rehearsal.results)
-    inference.types->push_back(toolkit_type(result.type));
+    inference.types->push_back(result.is_absent ? fx::Type() : toolkit_type(result.type));
   // These depend on strides and sizes that may be different when the node runs.
   inference.conduct.returns_aliases |= op.schema.returns.find("(a") != std::string::npos;
   inference.conduct.writes_operands |= op.writes_arguments();

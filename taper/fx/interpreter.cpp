@@ -99,6 +99,16 @@ class InheritedOrigin {
   std::optional<detail::ScopedValue<const detail::SourceLocation*>> location_;
 };
 
+template <class Action>
+void blaming_input(const detail::Label& input, Action action) {
+  try {
+    action();
+  } catch (Error& error) {
+    error.set_operator('%' + input.name);
+    throw;
+  }
+}
+
 bool may_draw(const detail::Node& node) {
   return node.conduct.has_effect || node.op == &detail::draw_operator() ||
          std::ranges::any_of(node.regions, [](const auto& region) {
@@ -145,14 +155,16 @@ class Interpreter::Run {
       const detail::Label& label = ir_.labels[i];
       Argument actual = label.attribute == nullptr ? *next++ : content_of(i);
       if (label.symbol) {
-        symbols_.bind(*label.symbol, as_number(actual));
+        blaming_input(label, [&] { symbols_.bind(*label.symbol, as_number(actual)); });
         actual = symbols_.evaluate(*label.symbol);
       }
       values_.emplace(key_of(ir_.inputs[i]), std::move(actual));
     }
     std::vector<Type> types;
-    for (size_t i = 0; i < ir_.inputs.size(); ++i)
-      symbols_.learn(types.emplace_back(labelled_type(ir_.inputs, ir_.labels, i)), input(i));
+    for (size_t i = 0; i < ir_.inputs.size(); ++i) {
+      types.push_back(labelled_type(ir_.inputs, ir_.labels, i));
+      blaming_input(ir_.labels[i], [&] { symbols_.learn(types[i], input(i)); });
+    }
     for (size_t i = 0; i < ir_.inputs.size() && role_ != Role::Region; ++i) {
       if (symbols_.fits(types[i], input(i))) continue;
       fail<ShapeError>("%{} must be {}, but is {}", ir_.labels[i].name, to_string(types[i]),
@@ -208,13 +220,11 @@ class Interpreter::Run {
   }
 
   void step(const detail::Node& node, const Node& handle) {
-    Arguments arguments;
-    blaming(node, [&] {
-      for (const detail::Argument& argument : node.arguments) {
-        arguments.push_back(to_toolkit(
-            argument, [&](const Tensor& token) { return values_.at(key_of(token)); },
-            [&](const Scalar& number) { return symbols_.evaluate(number); }));
-      }
+    const Arguments arguments = blaming(node, [&] {
+      return to_toolkit(
+          node.op->schema, node.arguments,
+          [&](const Tensor& token) { return values_.at(key_of(token)); },
+          [&](const Scalar& number) { return symbols_.evaluate(number); });
     });
     const InheritedOrigin origin(node);
     const Arguments results = owner_.run_node(handle, arguments);

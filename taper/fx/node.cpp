@@ -28,7 +28,8 @@ size_t parameter_named(const detail::Node& node, std::string_view name) {
 }
 
 Argument argument_at(const detail::GraphPart& part, size_t position) {
-  return to_toolkit(node_at(part).arguments[position], [&](const Tensor& token) {
+  const detail::Node& node = node_at(part);
+  return to_toolkit(node.op->schema, position, node.arguments[position], [&](const Tensor& token) {
     return FxAccess::value(part.state, part.state->id_of(token));
   });
 }

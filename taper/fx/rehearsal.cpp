@@ -1,6 +1,5 @@
 #include "taper/fx/rehearsal.h"
 
-#include "taper/base/fail.h"
 #include "taper/graph/control.h"
 #include "taper/trace/trace.h"
 
@@ -56,7 +55,10 @@ Rehearsal rehearse(const fx::TensorFunction& function, const std::vector<Standin
   Rehearsal rehearsal;
   Conduct& conduct = rehearsal.conduct;
   for (const Tensor& result : function(proxies)) {
-    if (!result.defined()) fail<ValueError>("result {} is undefined", rehearsal.results.size());
+    if (!result.defined()) {
+      rehearsal.results.push_back({.is_absent = true});
+      continue;
+    }
     const auto [first, is_fresh] = first_in_storage.emplace(
         result.impl().storage.get(), operands.size() + rehearsal.results.size());
     rehearsal.results.push_back({type_of(result), result.requires_grad(),

@@ -17,6 +17,8 @@ struct Standin {
   bool requires_grad = false;
   /// Of a result: an operand, or else an earlier result counted after those, in the same storage.
   std::optional<size_t> alias_of;
+  /// Of a result: it is undefined, as a gradient that a mask leaves out is.
+  bool is_absent = false;
 };
 
 struct Rehearsal {

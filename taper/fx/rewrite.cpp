@@ -272,17 +272,14 @@ class PatternRewriter {
                             const std::unordered_map<ValueKey, fx::Value>& values,
                             const NamedNumbers& numbers) {
     if (!node.regions.empty()) fail<ValueError>("{}: a replacement has no regions", describe(node));
-    ResolvedCall call{node.op};
-    for (const Argument& argument : node.arguments) {
-      call.arguments.push_back(to_toolkit(
-          argument, [&](const Tensor& token) { return values.at(key_of(token)); },
-          [&](const Scalar& expression) {
-            const std::optional<Scalar> number = with_numbers(expression, numbers);
-            if (!number)
-              fail<ValueError>("{}: the pattern does not give {}", describe(node), expression);
-            return *number;
-          }));
-    }
+    const auto matched_value = [&](const Tensor& token) { return values.at(key_of(token)); };
+    const auto matched_number = [&](const Scalar& expression) {
+      const std::optional<Scalar> number = with_numbers(expression, numbers);
+      if (!number) fail<ValueError>("{}: the pattern does not give {}", describe(node), expression);
+      return *number;
+    };
+    const ResolvedCall call{
+        node.op, to_toolkit(node.op->schema, node.arguments, matched_value, matched_number)};
     fx::NodeOptions options;
     if (node.op == &call_operator()) options.types.emplace(node.results.size());
     return add_call(graph, call, options);

@@ -36,6 +36,7 @@ void attach_opaque_history(const std::string& name, const Tensors& operands, con
   node->inputs = hidden_sources;
   for (const Tensor& operand : operands) node->inputs.push_back(history(operand));
   for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].defined()) continue;
     const Edge edge = add_result(node, type_of(results[i]));
     if (rehearsal.results[i].requires_grad) set_history(results[i], edge);
   }
@@ -163,9 +164,7 @@ Results Tracer::decompose(const Operator& op, Arguments arguments) {
   const fx::Function& function = *decomposition_of(op);
   const Rehearsal expected = rehearse(call_on_tensors(op, arguments),
                                       standins_for(tensors_among(arguments)), *ShapeEnv::current());
-  fx::Arguments given;
-  for (const Argument& argument : arguments)
-    given.push_back(to_toolkit(argument, [](const Tensor& tensor) { return tensor; }));
+  const fx::Arguments given = to_toolkit(op.schema, arguments, std::identity());
 
   std::unordered_set<const Operator*> active = being_decomposed_;
   active.insert(&op);
@@ -175,6 +174,7 @@ Results Tracer::decompose(const Operator& op, Arguments arguments) {
 
   const auto has_type = [](const Tensor& result, const Standin& wanted) {
     const auto could_match = [](const SymInt& a, const SymInt& b) { return !always(a != b); };
+    if (wanted.is_absent) return !result.defined();
     return result.defined() && result.dtype() == wanted.type.dtype &&
            std::ranges::equal(result.sizes(), wanted.type.sizes, could_match);
   };
@@ -209,12 +209,10 @@ Tensors Tracer::record_call(const std::string& name, const fx::Argument& callee,
   }
   const auto call = [&, all = node.arguments](const Tensors& tensors) {
     auto next = tensors.begin();
-    fx::Arguments given;
-    for (const Argument& argument : Arguments(all).subspan(1)) {
-      given.push_back(to_toolkit(argument, [&](const Tensor& tensor) {
-        return objects.contains(key_of(tensor)) ? objects.at(key_of(tensor)) : *next++;
-      }));
-    }
+    const fx::Arguments given =
+        to_toolkit(call_operator().schema, Arguments(all).subspan(1), [&](const Tensor& tensor) {
+          return objects.contains(key_of(tensor)) ? objects.at(key_of(tensor)) : *next++;
+        });
     Tensors results;
     for (const fx::Argument& result : callee.function()(given)) results.push_back(result.tensor());
     return results;
@@ -246,8 +244,11 @@ Rehearsal Tracer::rehearse_or_run(const std::string& name, const fx::TensorFunct
   Tensors blanks;
   for (const TensorType& type : types) blanks.push_back(zeros(type.sizes, type.dtype));
   Rehearsal rehearsal;
-  for (const Tensor& result : call(blanks))
-    rehearsal.results.push_back({type_of(result), requires_grad && is_floating(result.dtype())});
+  for (const Tensor& result : call(blanks)) {
+    rehearsal.results.push_back(
+        result.defined() ? Standin{type_of(result), requires_grad && is_floating(result.dtype())}
+                         : Standin{.is_absent = true});
+  }
   return rehearsal;
 }
 
@@ -274,12 +275,21 @@ Tensors Tracer::record_opaque(const std::string& name, Node node, const fx::Tens
   node.conduct.has_effect |= node.op == &call_operator();
   node.conduct.returns_aliases |=
       node.op == &call_operator() || node.op->schema.returns.find("(a") != std::string::npos;
-  for (const Standin& result : rehearsal.results) node.results.push_back(make_fake(result.type));
+  for (const Standin& result : rehearsal.results) {
+    node.results.push_back(make_fake(result.type));
+    node.labels.push_back({node.op->schema.name});
+    if (result.is_absent) node.labels.back().type = fx::Type();
+  }
 
   const Functionalizer& functionalizer = trace_.functionalizer;
   Tensors all = operands;
   for (const Tensor& value : trace_.append(std::move(node)).results) {
-    const std::optional<size_t> alias = rehearsal.results[all.size() - operands.size()].alias_of;
+    const Standin& rehearsed = rehearsal.results[all.size() - operands.size()];
+    if (rehearsed.is_absent) {
+      all.emplace_back();
+      continue;
+    }
+    const std::optional<size_t> alias = rehearsed.alias_of;
     const auto storage = functionalizer.storage_of(
         all.emplace_back(functionalizer.wrap_result(value, type_of(value))));
     const TensorType& type = type_of(value);

@@ -7,6 +7,7 @@
 #include "taper/base/unique_names.h"
 #include "taper/graph/graph.h"
 #include "taper/symbolic/parse.h"
+#include "taper/tensor/float_list.h"
 
 namespace taper {
 namespace detail {
@@ -27,9 +28,9 @@ class SymbolPrinter {
     });
   }
 
-  std::string list(const Shape& numbers) {
+  std::string list(const Shape& numbers, DType dtype = DType::Int64) {
     Texts texts;
-    for (const SymInt& item : numbers) texts.push_back(number(item));
+    for (const SymInt& item : numbers) texts.push_back(number(unbox_list_item(item, dtype)));
     return '[' + join(texts) + ']';
   }
 
@@ -124,7 +125,8 @@ class GraphPrinter {
     for (const Argument& argument : node.arguments) {
       const size_t i = arguments.size();
       const bool is_named = i < schema.parameters.size() && schema.parameters[i].is_keyword_only;
-      arguments.push_back((is_named ? schema.parameters[i].name + '=' : "") + text_of(argument));
+      arguments.push_back((is_named ? schema.parameters[i].name + '=' : "") +
+                          text_of(argument, list_dtype(schema, i)));
     }
     text_ += fmt::format("{}{}{}{}({})", indent_, join(results), results.empty() ? "" : " = ",
                          schema.qualified_name(), join(arguments));
@@ -165,10 +167,10 @@ class GraphPrinter {
     return join(texts);
   }
 
-  std::string text_of(const Argument& argument) {
+  std::string text_of(const Argument& argument, DType item_dtype) {
     if (const auto* tensors = argument.get_if<Tensors>()) return '[' + names_of(*tensors) + ']';
     if (const auto* scalar = argument.get_if<Scalar>()) return symbols_.number(*scalar);
-    if (const auto* list = argument.get_if<Shape>()) return symbols_.list(*list);
+    if (const auto* list = argument.get_if<Shape>()) return symbols_.list(*list, item_dtype);
     if (const auto* dtype = argument.get_if<DType>()) return taper::to_string(*dtype);
     if (const auto* text = argument.get_if<std::string>()) return quote(*text);
     return name_of(argument.tensor());

@@ -294,6 +294,11 @@ TEST(Interpreter, an_error_keeps_its_class_and_names_the_node) {
                            "%row (aten::index_select) in embed: index 2 is out of range");
 }
 
+TEST(Interpreter, a_size_outside_its_range_names_its_input) {
+  const fx::Graph graph = fx::parse("symbol n in [2, 4]\n input %x: float32[n]\n return %x");
+  expect_error<ValueError>([&] { graph({ones({5})}); }, "%x: n is 5, outside its range [2, 4]");
+}
+
 TEST(Interpreter, takes_any_strides_and_many_threads) {
   const fx::Graph graph = fx::trace([](In x) { return nonzero(x.flatten() > 0); }, {ones({2, 2})});
   std::vector<std::jthread> threads;

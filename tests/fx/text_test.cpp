@@ -58,6 +58,22 @@ TEST(Text, results_take_the_names_that_are_written) {
   EXPECT_EQ(names_of(graph.nodes()[0].results()), (Names{"a", "a_2", "a_1"}));
 }
 
+TEST(Text, lists_hold_floats_and_bools_too) {
+  const fx::Graph graph = fx::parse(R"(
+    input %x: float32[1, 1, 2]
+    %wide = upsample_nearest1d.vec(%x, None, [1.5])
+    %w = narrow(%x, 2, 0, 1)
+    %a, %b, %c = convolution_backward(%x, %x, %w, None, [1], [0], [1], false, [0], 1, [true, true, false])
+    return %wide, %c)");
+  const fx::Nodes nodes = graph.nodes();
+  EXPECT_EQ(nodes[0].argument("scale_factors"), fx::Argument(fx::Arguments{1.5}));
+  EXPECT_EQ(nodes[2].argument("output_mask"), fx::Argument({true, true, false}));
+  expect_round_trip(graph);
+  const Tensors results = graph({ones({1, 1, 2})});
+  EXPECT_EQ(results[0].sizes(), Shape({1, 1, 3}));
+  EXPECT_FALSE(results[1].defined());
+}
+
 std::string repeated(const std::string& part, int count) {
   std::string text;
   for (int i = 0; i < count; ++i) text += part;
@@ -81,6 +97,8 @@ TEST(Text, a_fault_names_its_line) {
       {"%y = gelu(%x, approximate=\"a)", "the quotes are not closed"},
       {"%y = take_range(%x, 7, 0, 1, 1)", "%y (prims::take_range): needs a dimension of [3]"},
       {"%y = take_range(%x, 0, 2, 2, 1)", "%y (prims::take_range): needs elements that lie within"},
+      {"%y = determinant(%x)", "%y (prims::determinant): needs float64 matrices"},
+      {"%y = running_extreme(%x, 1, 3)", "%y (prims::running_extreme): needs a dimension of [3]"},
       {"%y = grow_storage_(%x, 1)", "%y (prims::grow_storage_): is internal"},
       {"%y = cond(true, [%x])", "%y (prims::cond): takes 2 regions, not 0"},
       {"%y = cond(true, [%x]) {\nreturn\n} {\nreturn\n}", "%y (prims::cond): the operands are"},
