@@ -1,5 +1,14 @@
+add_library(turns OBJECT turns.cpp)
+target_link_libraries(turns PRIVATE taper::taper fmt::fmt)
+
+if(TAPER_BUILD_COMMAND)
+  add_executable(suite_bench suite_bench.cpp)
+  target_link_libraries(suite_bench PRIVATE turns taper_job gpt_model DNNL::dnnl
+                                            OpenMP::OpenMP_CXX)
+endif()
+
 add_executable(gpt_bench gpt_bench.cpp)
-target_link_libraries(gpt_bench PRIVATE gpt_model fmt::fmt)
+target_link_libraries(gpt_bench PRIVATE turns gpt_model fmt::fmt)
 
 add_executable(graph_bench graph_bench.cpp)
 target_link_libraries(graph_bench PRIVATE taper::taper fmt::fmt)

@@ -1,59 +1,21 @@
-// Taper's side of bench/compare.py. It answers in lines of JSON: first with the time of its first
-// call, and then with the time of a step for each line that it reads.
+// Taper's side of bench/compare.py.
 
 #include <fmt/format.h>
 #include <taper/taper.h>
 
 #include <algorithm>
 #include <array>
-#include <chrono>
-#include <fstream>
 #include <functional>
-#include <iostream>
-#include <stdexcept>
 
+#include "bench/turns.h"
 #include "examples/gpt/model.h"
 
 namespace {
 
+using bench::status_mb;
+using bench::Step;
+using bench::warmup_steps;
 using taper::Tensor;
-using Step = std::function<void()>;
-
-constexpr int warmup_steps = 3;
-constexpr size_t steps_per_turn = 3;
-
-double seconds_of(const Step& step) {
-  const auto start = std::chrono::steady_clock::now();
-  step();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-/// A field of /proc/self/status. `getrusage` would include the parent's peak.
-double status_mb(std::string_view field) {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != field) {
-  }
-  double kilobytes = 0;
-  if (!(status >> kilobytes)) throw std::runtime_error("cannot read /proc/self/status");
-  return kilobytes / 1024;
-}
-
-void report_time(const Step& step) {
-  const double first_call = seconds_of(step);
-  for (int i = 0; i < warmup_steps; ++i) step();
-  std::cout << fmt::format(R"({{"first_call_s": {}}})", first_call) << '\n';
-  // Reading flushes the answers.
-  for (std::string request; std::getline(std::cin, request);) {
-    step();  // The other systems have had the caches.
-    std::array<double, steps_per_turn> samples = {};
-    for (double& sample : samples) sample = seconds_of(step);
-    std::ranges::sort(samples);
-    std::cout << fmt::format(R"({{"step_ms": {}, "peak_rss_mb": {}}})",
-                             1e3 * samples[steps_per_turn / 2], status_mb("VmHWM:"))
-              << '\n';
-  }
-}
 
 std::string memory_now() {
   const taper::MemoryStats stats = taper::memory_stats();
@@ -92,7 +54,7 @@ void run(const taper::CompileOptions& options, const std::string& workload, int 
       model.zero_grad();
       loss(tokens, targets).backward();
     };
-    report_time(step);
+    bench::serve(step);
     return;
   }
 
@@ -108,7 +70,7 @@ void run(const taper::CompileOptions& options, const std::string& workload, int 
       options);
   const Step step = [&] { train(tokens, targets); };
   if (workload == "training") {
-    report_time(step);
+    bench::serve(step);
   } else {
     report_memory(step, memory_steps);
   }

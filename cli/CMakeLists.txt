@@ -1,11 +1,15 @@
 find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
 
-set(sources bench.cpp job.cpp main.cpp run.cpp status.cpp train.cpp)
+# The benchmarks time the same step.
+add_library(taper_job OBJECT job.cpp status.cpp)
+set_target_properties(taper_job PROPERTIES UNITY_BUILD ${TAPER_BUNDLE_SOURCES})
+target_link_libraries(taper_job PUBLIC taper::taper fmt::fmt PRIVATE indicators::indicators)
+
+set(sources bench.cpp main.cpp run.cpp train.cpp)
 add_executable(taper_command options.cpp ${sources})
 taper_bundle(taper_command ${sources})
-target_link_libraries(taper_command PRIVATE taper::taper fmt::fmt CLI11::CLI11
-                                            indicators::indicators)
+target_link_libraries(taper_command PRIVATE taper_job CLI11::CLI11)
 add_dependencies(taper_programs taper_command)
 
 # Optimizing CLI11 takes longer than all its runs together.
