@@ -211,9 +211,10 @@ again.</p><div class="panel"><table><tr><th>In the backward graph</th><th>Type</
         counted(rows.size(), "tensor"), format_bytes(saved_bytes()));
     for (const auto& [name, source, type, takes_memory] : rows) {
       const std::string as_input = takes_memory ? "a copy of an input" : "an input";
-      html_.add(R"(<tr><td class="code">%{}</td><td class="code">{}</td><td class="number">{}</td>
+      html_.add(R"(<tr>
+<td class="code" title="{}">%{}</td><td class="code">{}</td><td class="number">{}</td>
 <td class="code">{}</td></tr>)",
-                name, fmt::format("{}{}", type.dtype, type.sizes),
+                name, shortened(name, 48), fmt::format("{}{}", type.dtype, type.sizes),
                 takes_memory ? format_bytes(bytes_in(type)) : "none",
                 source.empty() ? as_input : source);
     }

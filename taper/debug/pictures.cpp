@@ -16,7 +16,7 @@ constexpr double letter_width = 6.7;  // Of the 11-pixel monospace font.
 // The columns of the steps' picture, from the right.
 constexpr double bar_width = 70;
 constexpr double bar_left = picture_width - bar_width - 8;
-constexpr double modules_left = bar_left - 225;
+constexpr double modules_left = bar_left - 300;
 constexpr double sizes_left = modules_left - 270;
 constexpr double widest_gutter = 150;
 

@@ -100,6 +100,14 @@ TEST(Explain, keeps_names_as_text) {
                           Not(HasSubstr("://")), Not(HasSubstr("url("))));
 }
 
+TEST(Explain, lets_no_name_reverse_the_words_after_it) {
+  const std::string right_to_left = {'\xe2', '\x80', '\xae'};
+  const auto f =
+      compile([](const Tensor& x) { return -x; }, {.names = {"a" + right_to_left + "→"}});
+  EXPECT_THAT(explain(f, ones({2})),
+              AllOf(HasSubstr("a\\u202e→ is float32[2]"), Not(HasSubstr(right_to_left))));
+}
+
 TEST(Explain, covers_branches_not_taken_and_sizes_from_data) {
   const auto f = compile([](const Tensor& x) {
     const Tensor kept = masked_select(x, x > 0);
