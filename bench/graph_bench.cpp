@@ -1,14 +1,17 @@
-// Times tracing and each pass on graphs of 10,000 and 100,000 nodes. A step is linear if its time
-// per node stays about the same; a quadratic one would take ten times as long per node.
+// Times tracing and each pass on graphs of 10,000 and 100,000 nodes, or of the sizes given as
+// arguments. A step is linear if its time per node stays about the same; a quadratic one would take
+// ten times as long per node for ten times the nodes.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <taper/taper.h>
 
 #include <algorithm>
-#include <array>
+#include <charconv>
 #include <chrono>
+#include <cstring>
 #include <limits>
 #include <map>
+#include <span>
 
 namespace {
 
@@ -16,9 +19,9 @@ namespace fx = taper::fx;
 using taper::Tensor;
 using taper::Tensors;
 
-constexpr std::array<int64_t, 2> node_counts = {10'000, 100'000};
 constexpr int64_t nodes_per_layer = 10;
-constexpr int repeats = 3;
+constexpr int64_t most_repeats = 3;
+constexpr int64_t nodes_for_all_repeats = 300'000;
 
 /// Deep and wide at once: every layer reads the one before, the input and a tensor of its own, and
 /// one node at the end reads them all. Each has a constant and a pattern.
@@ -71,7 +74,8 @@ class Table {
   template <class Step>
   void measure(const std::string& name, int64_t nodes, const Step& step) {
     double best = std::numeric_limits<double>::infinity();
-    for (int i = 0; i < repeats; ++i) {
+    const int64_t repeats = std::clamp<int64_t>(nodes_for_all_repeats / nodes, 1, most_repeats);
+    for (int64_t i = 0; i < repeats; ++i) {
       const auto start = std::chrono::steady_clock::now();
       [[maybe_unused]] const auto result = step();
       const std::chrono::duration<double, std::micro> time =
@@ -82,13 +86,13 @@ class Table {
     times_[name].push_back(best / static_cast<double>(nodes));
   }
 
-  void print() const {
-    fmt::println("{:<34}{:>10}{:>10}{:>8}", "microseconds per node, at", node_counts[0],
-                 node_counts[1], "ratio");
+  void print(const std::vector<int64_t>& node_counts) const {
+    fmt::println("{:<34}{:>10}{:>8}", "microseconds per node, at", fmt::join(node_counts, ""),
+                 "ratio");
     for (const std::string& name : names_) {
       const std::vector<double>& times = times_.at(name);
-      fmt::println("{:<34}{:>10.2f}{:>10.2f}{:>8.2f}", name, times[0], times[1],
-                   times[1] / times[0]);
+      fmt::println("{:<34}{:>10.2f}{:>8.2f}", name, fmt::join(times, ""),
+                   times.back() / times.front());
     }
   }
 
@@ -134,8 +138,19 @@ void measure_steps(Table& table, int64_t nodes) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  std::vector<int64_t> node_counts;
+  for (const char* const word : std::span(argv + 1, argv + argc)) {
+    int64_t& nodes = node_counts.emplace_back();
+    const char* const end = word + std::strlen(word);
+    if (std::from_chars(word, end, nodes).ptr != end || nodes < nodes_per_layer) {
+      fmt::println(stderr, "usage: ./dev bench graphs [NODES...], each at least {}",
+                   nodes_per_layer);
+      return 2;
+    }
+  }
+  if (node_counts.empty()) node_counts = {10'000, 100'000};
   Table table;
   for (const int64_t nodes : node_counts) measure_steps(table, nodes);
-  table.print();
+  table.print(node_counts);
 }
