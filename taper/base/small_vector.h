@@ -69,7 +69,7 @@ class SmallVector {
   }
 
   // `value` is a copy because it may be an element, which growing would move.
-  void resize(size_t count, T value = T()) {
+  void resize(size_t count, T value = T()) {  // NOLINT(performance-unnecessary-value-param)
     while (size_ > count) pop_back();
     while (size_ < count) emplace_back(value);
   }

@@ -180,7 +180,7 @@ struct detail::CompiledAccess {
 /// `backward()` change them. Any other captured C++ state is read once, at the trace, and assigning
 /// another tensor to a captured variable is not seen.
 template <class Function>
-auto compile(Function function, const CompileOptions& options = {}) {
+auto compile(Function function, const CompileOptions& options = {}) {  // NOLINT(*-value-param)
   return detail::CompiledAccess::make(std::function(std::move(function)), options, {});
 }
 

@@ -32,6 +32,7 @@ bool autograd_matches(const Input& input, const Tensor& real) {
 bool all_differ(const Frame& frame) {
   SmallVector<const TensorImpl*, 16> identities;
   for (const Tensor& tensor : frame.tensors) identities.push_back(tensor.handle().get());
+  // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): any order finds repeats.
   std::sort(identities.begin(), identities.end());
   return std::adjacent_find(identities.begin(), identities.end()) == identities.end();
 }

@@ -28,6 +28,7 @@ class Partitioner {
 
   Tensors choose(const BackwardSection& backward) {
     require_what_is_read(backward);
+    // NOLINTNEXTLINE(modernize-loop-convert): connecting adds values.
     for (size_t next = 0; next < values_.size(); ++next) connect(values_[next]);
     const std::vector<bool> is_backward = network_.sink_side();
     Tensors saved;

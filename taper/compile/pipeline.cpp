@@ -27,8 +27,9 @@ Pipeline::Pipeline(const CompileOptions& options, fx::Compiler backward_backend)
     : label(options.label),
       passes_(options.passes),
       backend_(options.backend),
-      backward_backend_(backward_backend ? std::move(backward_backend) : options.backend),
+      backward_backend_(std::move(backward_backend)),
       stop_after_(options.stop_after) {
+  if (!backward_backend_) backward_backend_ = backend_;
   for (size_t i = 0; i < passes_.size(); ++i) {
     if (!passes_[i]) fail<ValueError>("passes[{}] of the options is an empty function", i);
   }

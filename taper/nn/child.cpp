@@ -9,8 +9,9 @@ namespace taper::detail {
 
 void replace_child(const ChildSlot& slot, const Place& place, std::shared_ptr<nn::Module> module) {
   if (module == nullptr) fail<ValueError>("{} cannot be a null pointer", slot.name());
-  slot.set(module);
-  module->place_.settle_at(place);
+  const nn::Module& child = *module;
+  slot.set(std::move(module));
+  child.place_.settle_at(place);
 }
 
 void wrong_child_type(const ChildSlot& slot, const std::type_info& expected) {

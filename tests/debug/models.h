@@ -7,7 +7,8 @@
 namespace taper::test {
 
 /// It would end an element, an attribute, a string or a line, and its last byte is not UTF-8.
-inline const std::string hostile_name = "</script><img src=x onerror=\"alert('&')\">{}\\\n\x1b\xff";
+inline constexpr const char* hostile_name =
+    "</script><img src=x onerror=\"alert('&')\">{}\\\n\x1b\xff";
 
 /// `tanh(linear(x))`, inside a module of the given name.
 struct NamedLayer : nn::Module {

@@ -89,7 +89,7 @@ INSTANTIATE_TEST_SUITE_P(
 TEST_P(EveryRoute, trains_like_eager_mode_on_changing_sizes) {
   const auto train = [](const std::optional<CompileOptions>& options) {
     manual_seed(1);
-    const nn::Sequential model(nn::Linear(4, 6), nn::LayerNorm({6}), nn::Dropout(0.25));
+    const nn::Sequential model(nn::Linear(4, 6), nn::LayerNorm(6), nn::Dropout(0.25));
     optim::AdamW optimizer(model.parameters());
     std::function step = [&](const Tensor& x, const Scalar& weight) {
       optimizer.zero_grad();
@@ -202,7 +202,7 @@ TEST(Passes, run_in_order_before_the_back_end_and_see_module_paths) {
   const nn::Sequential model(nn::Lambda([](const Tensor& x) { return sin(x); }));
   std::vector<std::string> seen;
   const auto to_cos = replacing_sin([](fx::Graph& g, const auto& x) { return g.call("cos", {x}); });
-  const fx::Pass note = [&](fx::Graph graph) {
+  const fx::Pass note = [&](const fx::Graph& graph) {
     const fx::Node node = graph.nodes().at(0);
     seen.push_back(node.schema().name + " in " + node.origin().module_path);
     return graph;
@@ -221,7 +221,7 @@ TEST(Passes, are_blamed_for_changing_the_signature) {
   expect_blame([](const fx::Graph&) { return fx::Graph(); },
                "passes[0] returned a graph with 0 inputs and 0 outputs for one with 1 and 1");
   expect_blame(
-      replacing_sin([](fx::Graph& g, const auto& x) { return g.call("sum", {x, Shape({0})}); }),
+      replacing_sin([](fx::Graph& g, const auto& x) { return g.call("sum", {x, Shape{0}}); }),
       "the passes gave float32[] as output 0, which must be float32[3]");
   expect_blame(replacing_sin([](fx::Graph& g, const auto& x) { return g.call("cos_", {x}); }),
                "changes its input 0 in place");

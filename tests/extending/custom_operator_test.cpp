@@ -114,7 +114,7 @@ TEST(CustomOperator, takes_lists_and_every_kind_of_number) {
       {.schema = "test::totals(Tensor[] xs, int[1] dims, int? plus, bool negate, Scalar times, "
                  "ScalarType dtype, str word) -> Tensor[]",
        .shape =
-           [](const Tensors& xs, const Dims& dims, auto, bool, auto, DType dtype, auto) {
+           [](const Tensors& xs, const Dims& dims, auto, bool, const Scalar&, DType dtype, auto) {
              std::vector<ResultType> types;
              for (const Tensor& x : xs) types.push_back({dtype, x.sum(dims).sizes()});
              return types;

@@ -9,7 +9,7 @@ namespace {
 
 using Kind = fx::Type::Kind;
 
-const fx::Type vector3(DType::Float32, {3});
+fx::Type vector3() { return {DType::Float32, {3}}; }
 
 TEST(Operators, G8_each_overload_has_its_schema) {
   const std::vector<Schema> found = fx::overloads("resize_as_");
@@ -33,7 +33,7 @@ TEST(Operators, resize_as_takes_the_sizes_and_the_format) {
   const Tensor x = resize_as_(zeros({1}), empty({2, 3, 4, 5}), MemoryFormat::ChannelsLast);
   EXPECT_EQ(x.strides(), Shape({60, 1, 15, 3}));
   EXPECT_EQ(resize_as_(zeros({1}).expand({6}), empty({6}), MemoryFormat::Contiguous).strides(),
-            Shape({1}));
+            Shape{1});
 }
 
 TEST(Operators, G9_normalizing_names_arguments_and_fills_defaults) {
@@ -89,10 +89,10 @@ std::string element_type(const fx::Type& type, const fx::Argument& key) {
 
 TEST(Types, G10_getitem_is_typed_from_its_parent) {
   const fx::Type pair = fx::Type::tuple({Kind::Tensor, Kind::Int});
-  const fx::Type named = fx::Type::named_tuple({{"values", vector3}, {"scale", Kind::Float}});
+  const fx::Type named = fx::Type::named_tuple({{"values", vector3()}, {"scale", Kind::Float}});
   EXPECT_EQ(element_type(pair, 1), "int");
   EXPECT_EQ(element_type(pair, -2), "Tensor");
-  EXPECT_EQ(element_type(fx::Type::list_of(vector3), 7), "float32[3]");
+  EXPECT_EQ(element_type(fx::Type::list_of(vector3()), 7), "float32[3]");
   EXPECT_EQ(element_type(fx::Type::tuple_of(Kind::Bool), 7), "bool");
   EXPECT_EQ(element_type(named, 0), "float32[3]");
   EXPECT_EQ(element_type(named, "scale"), "float");
@@ -141,7 +141,7 @@ TEST(Building, types_each_node_and_runs_differentiably) {
 
 TEST(Building, a_refused_call_names_its_node_and_changes_nothing) {
   fx::Graph graph;
-  const fx::Value x = graph.add_input("x", vector3);
+  const fx::Value x = graph.add_input("x", vector3());
   const std::string before = to_string(graph);
   expect_error<ShapeError>(
       [&] {
@@ -159,12 +159,12 @@ TEST(Building, a_refused_call_names_its_node_and_changes_nothing) {
 
 TEST(Building, regions_and_sizes_from_data) {
   fx::Graph graph;
-  const fx::Value x = graph.add_input("x", vector3);
+  const fx::Value x = graph.add_input("x", vector3());
   const fx::Node found = graph.call("nonzero", {x});
   const SymInt count = found.symbols().at(0).to_int();
   const auto branch = [&](const char* op) {
     fx::Graph region;
-    region.set_outputs({region.call(op, {region.add_input("y", vector3), count})});
+    region.set_outputs({region.call(op, {region.add_input("y", vector3()), count})});
     return region;
   };
   graph.set_outputs(

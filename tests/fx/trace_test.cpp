@@ -114,7 +114,7 @@ TEST(Trace, G4_fake_tracing_allocates_no_data) {
   EXPECT_EQ(type.sizes(), Shape({huge, huge}));
   EXPECT_EQ(type.strides(), Shape({huge, 1}));
   EXPECT_EQ(type.dtype(), DType::Float32);
-  EXPECT_EQ(nodes[1].result().type().sizes(), Shape({huge}));
+  EXPECT_EQ(nodes[1].result().type().sizes(), Shape{huge});
   const fx::Graph turned = fx::trace([](In x) { return x.t(); }, {fx::fake({huge, 2 * huge})});
   EXPECT_EQ(turned.outputs()[0].type().strides(), Shape({1, 2 * huge}));
 }

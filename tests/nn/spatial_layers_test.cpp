@@ -16,7 +16,7 @@ TEST(Conv, starts_uniform_by_its_fan_in) {
   const ConvTranspose1d transposed(100, 8, 16, {.groups = 2});
   EXPECT_EQ(plain.weight->sizes(), Shape({100, 4, 2, 8}));
   EXPECT_EQ(transposed.weight->sizes(), Shape({100, 4, 16}));
-  EXPECT_EQ(transposed.bias->sizes(), Shape({8}));
+  EXPECT_EQ(transposed.bias->sizes(), Shape{8});
   for (const Attribute& values : {plain.weight, plain.bias, transposed.weight}) {
     EXPECT_NEAR(values->abs().amax().item<double>(), 0.12, 0.005);
   }

@@ -27,7 +27,7 @@ TEST(Creation, ranges_have_exact_ends) {
   expect_values(linspace(0.1, 0.7, 2, Float64), {0.1, 0.7}, Tolerance());
   expect_values(linspace(3, 9, 1), {3});
   expect_values(arange(true, 3), {1, 2});
-  EXPECT_EQ(arange(3, 3).sizes(), Shape({0}));
+  EXPECT_EQ(arange(3, 3).sizes(), Shape{0});
   const int64_t large = (int64_t{1} << 60) + 1;
   expect_close(arange(large, large + 2), tensor({large, large + 1}));
 }

@@ -83,7 +83,7 @@ TEST(Pointwise, nan_passes_through_extremes_and_clamps) {
   expect_values(clamp(x, 2, 3), {nan, 2});
   expect_values(relu(x), {nan, 1});
   expect_values(sign(x), {0, 1});
-  expect_values(x != x, {1, 0});
+  expect_values(x != x.clone(), {1, 0});
 }
 
 TEST(Pointwise, zeros_keep_their_sign) {
@@ -208,7 +208,7 @@ TEST(Pointwise, errors_name_the_operator_and_the_values) {
   const Tensor x = ones({2, 3});
   const Tensor mask = x > 0;
   expect_error<ShapeError>([&] { x + ones({2}); }, "[2, 3]");
-  expect_error<DTypeError>([&] { x & x; },
+  expect_error<DTypeError>([&] { x & x.clone(); },
                            "bitwise_and: takes integer or bool tensors, not float32");
   expect_error<DTypeError>([&] { 1 - mask; }, "~ to invert a mask");
   expect_error<DTypeError>([&] { add(tensor({1}), 1, 0.5); }, "alpha is the float 0.5");

@@ -24,7 +24,7 @@ TEST(Reduction, no_elements_give_the_identity) {
 
 TEST(Reduction, empty_tensors_keep_their_other_sizes) {
   const Tensor x = ones({2, 0}).requires_grad_();
-  EXPECT_EQ(amax(x, 0).sizes(), Shape({0}));
+  EXPECT_EQ(amax(x, 0).sizes(), Shape{0});
   for (const Tensor& y : {softmax(x, 1), log_softmax(x, 0), cumprod(x, 1), layer_norm(x, {0})}) {
     EXPECT_EQ(y.sizes(), x.sizes());
     EXPECT_EQ(grad(sum(y), x).sizes(), x.sizes());
