@@ -12,3 +12,6 @@ target_link_libraries(gpt_bench PRIVATE turns gpt_model fmt::fmt)
 
 add_executable(graph_bench graph_bench.cpp)
 target_link_libraries(graph_bench PRIVATE taper::taper fmt::fmt)
+
+add_executable(call_bench call_bench.cpp)
+target_link_libraries(call_bench PRIVATE taper::taper fmt::fmt)

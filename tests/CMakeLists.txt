@@ -36,6 +36,8 @@ target_compile_options(symbolic_tests PRIVATE -g1)
 target_compile_options(shapes_tests PRIVATE -g1)
 set_source_files_properties(ops/list_test.cpp PROPERTIES
   COMPILE_DEFINITIONS OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
+set_source_files_properties(subclass/page_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
 target_link_libraries(symbolic_tests PRIVATE z3::libz3)
 
 if(TAPER_BUILD_EXAMPLES)

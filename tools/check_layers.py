@@ -27,6 +27,7 @@ LAYERS = (
     "debug",
     "aten",
     "nn",
+    "subclasses",
     "optim",
     "io",
     "pt2",

@@ -9,6 +9,7 @@
 #include "taper/ops/views.h"
 #include "taper/tensor/capture.h"
 #include "taper/tensor/grad_mode.h"
+#include "taper/tensor/subclass_state.h"
 
 namespace taper {
 namespace detail {
@@ -69,7 +70,7 @@ Tensor separate(const Tensor& output, const Tensors& inputs) {
   const NoGrad no_grad;
   Tensor result = position_of(output, inputs) ? view_as(output, output) : shallow_alias(output);
   const auto source = std::find_if(inputs.begin(), inputs.end(), [&](const Tensor& input) {
-    return input.defined() && input.is_alias_of(output);
+    return input.defined() && share_elements(input, output);
   });
   if (source != inputs.end()) {
     result.impl().base = source->impl().base.defined() ? source->impl().base : resolve(*source);

@@ -7,6 +7,7 @@
 #include "taper/ops/creation.h"
 #include "taper/symbolic/expect.h"
 #include "taper/tensor/possible_aliases.h"
+#include "taper/tensor/subclass_state.h"
 
 namespace taper {
 namespace {
@@ -21,7 +22,9 @@ Tensor seed_for(const Tensor& output, const Tensor& given, size_t position) {
           "sum().",
           position, output.sizes());
     }
-    return ones(output.sizes(), output.dtype());
+    // A wrapper may want a seed of its own kind.
+    return detail::inner_of(output) != nullptr ? ones_like(output)
+                                               : ones(output.sizes(), output.dtype());
   }
   if (!detail::expect_equal(given.sizes(), output.sizes())) {
     fail<ShapeError>("output {} has sizes {}, but its gradient has {}", position, output.sizes(),

@@ -10,6 +10,7 @@
 #include "taper/symbolic/algebra.h"
 #include "taper/tensor/capture.h"
 #include "taper/tensor/grad_mode.h"
+#include "taper/tensor/subclass_state.h"
 
 namespace taper::detail {
 namespace {
@@ -79,7 +80,7 @@ bool can_take_over(const Tensor& grad, const TensorType& type) {
   const bool is_only_reference = resolve(grad).handle().use_count() == 1 &&
                                  impl.storage.use_count() == (has_base ? 2 : 1) &&
                                  (!has_base || impl.base.handle().use_count() == 1);
-  return is_only_reference && !impl.storage->is_borrowed &&
+  return is_only_reference && inner_of(impl) == nullptr && !impl.storage->is_borrowed &&
          identical(impl.type.strides, type.strides) &&
          identical(impl.storage->bytes, grad.numel() * itemsize(type.dtype));
 }
@@ -112,7 +113,7 @@ void AutogradState::accumulate(Tensor grad, const TensorType& type) {
     const TensorType layout = type_like(type, type.dtype);
     const bool take = !is_grad_enabled() && can_take_over(grad, layout);
     total = take ? shallow_alias(grad) : convert(grad, layout.dtype, layout.strides);
-  } else if (is_grad_enabled()) {
+  } else if (is_grad_enabled() || (inner_of(grad) != nullptr && inner_of(total) == nullptr)) {
     total = add(total, grad);
   } else {
     add_(total, grad);

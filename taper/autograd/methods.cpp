@@ -98,6 +98,8 @@ void Tensor::set_data(const Tensor& source) const {
   }
   impl().type = source.impl().type;
   impl().storage = source.impl().storage;
+  for (const detail::Slot slot : {detail::Slot::Override, detail::Slot::Subclass})
+    impl().interceptor(slot) = source.impl().interceptor(slot);
   impl().base = {};
   detail::retype(*this);
 }

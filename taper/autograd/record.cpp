@@ -116,7 +116,7 @@ class WriteNode final : public GradNode {
   std::string_view name() const override { return "copy_"; }
 
   Results backward(const Results& grads, std::span<const bool> needed) override {
-    return {grads[0], needed[1] ? zeros(grads[0].sizes(), grads[0].dtype()) : Tensor()};
+    return {grads[0], needed[1] ? zeros_like(grads[0]) : Tensor()};
   }
 };
 

@@ -4,6 +4,7 @@
 #include "taper/base/fail.h"
 #include "taper/ops/copy.h"
 #include "taper/tensor/grad_mode.h"
+#include "taper/tensor/subclass_state.h"
 
 namespace taper::detail {
 
@@ -21,11 +22,13 @@ SavedTensor::SavedTensor(const Tensor& tensor, const Edge* own_result) {
     edge_ = history(tensor);
   }
   Tensor value = shallow_alias(tensor);
+  // An override sees the user's calls, not those of gradient rules.
+  value.impl().interceptor(Slot::Override) = nullptr;
   if (value.impl().storage.get() == dispatch_state().overwritten) value = clone(value);
   if (const SavedValueKeeper* keeper = current_saved_value_keeper()) {
     recover_ = (*keeper)(value);
   } else {
-    version_ = value.impl().storage->version;
+    version_ = version_of(value);
     value_ = std::move(value);
   }
 }
@@ -37,11 +40,11 @@ Tensor SavedTensor::unpack(std::string_view saver) const {
         "a second time, set retain_graph the first time.",
         saver);
   }
-  if (value_.defined() && value_.impl().storage->version != version_) {
+  if (value_.defined() && version_of(value_) != version_) {
     fail<AutogradError>(
         "a tensor {} that {} saved for its gradient has been modified by an in-place operation: it "
         "is at version {}, not {}. Change a clone() of it instead.",
-        to_string(type_of(value_)), saver, value_.impl().storage->version.load(), version_);
+        to_string(type_of(value_)), saver, version_of(value_), version_);
   }
   const Tensor value = recover_ ? recover_() : value_;
   const Edge edge{edge_ ? edge_.node : own_node_.lock(), edge_.result};

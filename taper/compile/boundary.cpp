@@ -5,29 +5,6 @@
 #include "taper/symbolic/algebra.h"
 
 namespace taper::detail {
-namespace {
-
-/// The sizes, then the strides, then the offset.
-SymInt& field(TensorType& type, size_t position) {
-  const size_t rank = type.sizes.size();
-  if (position < rank) return type.sizes[position];
-  return position < 2 * rank ? type.strides[position - rank] : type.offset;
-}
-
-}  // namespace
-
-void Boundary::Layout::link(Evaluator& evaluator) {
-  for (size_t position = 0; position <= 2 * type.sizes.size(); ++position) {
-    SymInt& value = field(type, position);
-    if (!value.is_constant()) slots.emplace_back(position, evaluator.add(std::exchange(value, 0)));
-  }
-}
-
-TensorType Boundary::Layout::evaluate(const Frame& frame) const {
-  TensorType result = type;
-  for (const auto& [position, slot] : slots) field(result, position) = frame.slots[slot];
-  return result;
-}
 
 // Recording.
 
@@ -47,7 +24,7 @@ Boundary::Boundary(Trace& trace, const FlatValues& results)
   outside_history_ = OutsideHistory(trace.inputs);
   for (const bool views : {false, true}) {
     for (size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].proxy.impl().base.defined() == views) record_change(inputs[i], i);
+      if (inputs[i].proxy.impl().base.defined() == views) record_change(trace, inputs[i], i);
     }
   }
   for (const Tensor& tensor : results.tensors)
@@ -60,13 +37,17 @@ Boundary::Boundary(Trace& trace, const FlatValues& results)
   made_proxies_ = {};
 }
 
-void Boundary::record_change(const Input& input, size_t index) {
+void Boundary::record_change(Trace& trace, const Input& input, size_t index) {
   const TensorImpl& impl = input.proxy.impl();
-  if (!input.has_new_history() && identical(impl.type, input.type)) return;
+  const bool is_rewrapped =
+      input.inner != nullptr &&
+      (inner_of(impl) != input.inner.get() || !identical(impl.storage->bytes, input.storage_bytes));
+  if (!input.has_new_history() && identical(impl.type, input.type) && !is_rewrapped) return;
   const Edge edge = history(input.proxy);
   const AutogradState& state = *input.autograd;
   Change change{.input = index,
-                .layout = {impl.type},
+                .layout = TypeFormula(impl.type),
+                .wrapping = export_wrapping(trace, input.proxy),
                 .loses_base = input.view_origin && !impl.base.defined(),
                 .renews_leaf = input.node != nullptr && input.is_leaf && state.leaf != input.node};
   if (state.leaf != input.node) export_former_leaf(input.proxy, {true, index});
@@ -93,6 +74,7 @@ Boundary::History Boundary::export_history(const Tensor& proxy, Reference owner)
     return History::Leaf;
   }
   output_edges.push_back(edge);
+  differentiable_outputs.push_back(proxy);
   history_takers_.push_back(owner);
   return History::Result;
 }
@@ -108,20 +90,34 @@ void Boundary::record_grad(Trace& trace, const Tensor& proxy, Reference owner) {
   }
 }
 
+std::optional<Boundary::Wrapping> Boundary::export_wrapping(Trace& trace, const Tensor& proxy) {
+  const InnerTensors* inner = inner_of(proxy);
+  if (inner == nullptr) return std::nullopt;
+  Wrapping wrapping{.subclass = inner->subclass,
+                    .ragged_source = source_of_ragged_size(proxy.sizes(), inner->tensors),
+                    .storage_bytes = proxy.impl().storage->bytes};
+  for (const Tensor& part : inner->tensors) wrapping.inner.push_back(export_tensor(trace, part));
+  return wrapping;
+}
+
 Boundary::Reference Boundary::export_tensor(Trace& trace, const Tensor& tensor) {
   const Tensor& proxy = resolve(tensor);
   if (const auto found = known_.find(key_of(proxy)); found != known_.end()) return found->second;
   const TensorImpl& impl = proxy.impl();
-  const auto [storage, is_new] =
-      storages_.emplace(impl.storage.get(), Reference{false, output_values.size()});
-  Made made{storage->second, {impl.type}, {}, impl.view_origin};
-  if (is_new) {
-    trace.possible_aliases.expose(proxy);
+  Made made{.layout = TypeFormula(impl.type),
+            .wrapping = export_wrapping(trace, proxy),
+            .function_override = proxy.impl().interceptor(Slot::Override),
+            .view_origin = impl.view_origin};
+  if (impl.base.defined()) made.base = export_tensor(trace, impl.base);
+  const Reference reference{false, made_.size()};
+  const auto [storage, is_new] = storages_.emplace(
+      impl.storage.get(), made.wrapping ? reference : Reference{false, output_values.size()});
+  made.storage = storage->second;
+  if (is_new) trace.possible_aliases.expose(proxy);
+  if (is_new && !made.wrapping) {
     output_values.push_back(trace.storage_value(proxy));
     output_storages.push_back(trace.functionalizer.storage_of(proxy));
   }
-  if (impl.base.defined()) made.base = export_tensor(trace, impl.base);
-  const Reference reference{false, made_.size()};
   export_former_leaf(proxy, reference);
   made.history = export_history(proxy, reference);
   made_.push_back(std::move(made));
@@ -137,8 +133,12 @@ bool Boundary::depends_on_identity() const {
 void Boundary::link(const Trace& trace, const std::vector<Scalar>& symbols) {
   input_count_ = trace.inputs.tensors.size();
   Evaluator& evaluator = evaluator_.emplace(symbols);
-  for (Change& change : changes_) change.layout.link(evaluator);
-  for (Made& made : made_) made.layout.link(evaluator);
+  const auto link_type = [&](TypeFormula& layout, std::optional<Wrapping>& wrapping) {
+    layout.link(evaluator);
+    if (wrapping) wrapping->storage_bytes_slot = evaluator.add(wrapping->storage_bytes);
+  };
+  for (Change& change : changes_) link_type(change.layout, change.wrapping);
+  for (Made& made : made_) link_type(made.layout, made.wrapping);
   for (const Scalar& scalar : result_numbers_.scalars)
     result_scalar_slots_.push_back(evaluator.add(scalar));
 }
@@ -170,6 +170,12 @@ FlatValues Boundary::after_run(Frame& frame, DifferentiableProgram& program,
   evaluator_->run(frame.slots);
   for (const Change& change : changes_) apply(change, frame);
   rebuild(frame, run.outputs);
+  for (const Change& change : changes_) {
+    if (!change.wrapping) continue;
+    frame.tensors[change.input].handle()->interceptor(Slot::Subclass) =
+        std::make_shared<InnerTensors>(change.wrapping->subclass,
+                                       inner_tensors_of(*change.wrapping, frame));
+  }
   for (const auto& [owner, is_former] : new_leaves_) {
     const Tensor& leaf = at(frame, owner);
     if (is_former) set_history(leaf, {});
@@ -194,10 +200,17 @@ FlatValues Boundary::after_run(Frame& frame, DifferentiableProgram& program,
   return results;
 }
 
+Results Boundary::inner_tensors_of(const Wrapping& wrapping, const Frame& frame) const {
+  Results inner;
+  for (const Reference part : wrapping.inner) inner.push_back(at(frame, part));
+  return inner;
+}
+
 void Boundary::apply(const Change& change, const Frame& frame) {
   const Tensor& real = frame.tensors[change.input];
   TensorImpl& impl = real.impl();
-  impl.type = change.layout.evaluate(frame);
+  impl.type = change.layout.evaluate(frame.slots, ragged_size_in(impl.type.sizes).value_or(0));
+  if (change.wrapping) impl.storage->bytes = frame.slots[change.wrapping->storage_bytes_slot];
   if (change.loses_base) {
     impl.base = {};
     impl.view_origin = ViewOrigin::Operator;
@@ -207,11 +220,32 @@ void Boundary::apply(const Change& change, const Frame& frame) {
   retype(real);
 }
 
+Tensor Boundary::rebuild_wrapper(const Made& made, const Frame& frame) const {
+  const Wrapping& wrapping = *made.wrapping;
+  Results inner = inner_tensors_of(wrapping, frame);
+  const SymInt ragged =
+      wrapping.ragged_source ? ragged_size_from(inner[*wrapping.ragged_source]) : 0;
+  const bool is_first =
+      !made.storage.is_input && input_count_ + made.storage.index == frame.tensors.size();
+  std::shared_ptr<Storage> storage =
+      is_first ? make_wrapper_storage(frame.slots[wrapping.storage_bytes_slot], inner)
+               : at(frame, made.storage).handle()->storage;
+  return assemble_wrapper(wrapping.subclass, std::move(inner),
+                          made.layout.evaluate(frame.slots, ragged), std::move(storage));
+}
+
 void Boundary::rebuild(Frame& frame, const Results& outputs) const {
   for (const Made& made : made_) {
-    const Tensor& owner =
-        made.storage.is_input ? frame.tensors[made.storage.index] : outputs[made.storage.index];
-    Tensor tensor = make_tensor(made.layout.evaluate(frame), owner.handle()->storage);
+    Tensor tensor;
+    if (made.wrapping) {
+      tensor = rebuild_wrapper(made, frame);
+    } else {
+      const Tensor& owner =
+          made.storage.is_input ? frame.tensors[made.storage.index] : outputs[made.storage.index];
+      tensor = make_tensor(made.layout.evaluate(frame.slots), owner.handle()->storage);
+    }
+    if (made.function_override)
+      tensor.handle()->interceptor(Slot::Override) = made.function_override;
     if (made.base) {
       const Tensor& parent = at(frame, *made.base);
       const TensorImpl& parent_impl = *parent.handle();

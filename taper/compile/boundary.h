@@ -5,6 +5,7 @@
 #include "taper/compile/differentiable.h"
 #include "taper/compile/flat_values.h"
 #include "taper/compile/frame.h"
+#include "taper/compile/type_formula.h"
 #include "taper/trace/outside_history.h"
 
 namespace taper::detail {
@@ -25,6 +26,8 @@ class Boundary {
   /// The ends of the function's history, in the trace.
   Edges input_edges;
   Edges output_edges;
+  /// The proxies that have `output_edges`.
+  Tensors differentiable_outputs;
 
   /// Whether the result would differ if two inputs were one tensor.
   bool depends_on_identity() const;
@@ -44,21 +47,24 @@ class Boundary {
     size_t index = 0;
   };
 
-  /// A type whose integers may be in a frame's slots.
-  struct Layout {
-    TensorType type;
-    std::vector<std::pair<size_t, size_t>> slots;  // Which field, and its slot.
-
-    void link(Evaluator& evaluator);
-    TensorType evaluate(const Frame& frame) const;
+  /// What makes a tensor a wrapper subclass.
+  struct Wrapping {
+    std::shared_ptr<const WrapperSubclass> subclass;
+    std::vector<Reference> inner;
+    std::optional<size_t> ragged_source;
+    SymInt storage_bytes;
+    size_t storage_bytes_slot = 0;
   };
 
   enum class History : uint8_t { Unchanged, None, Leaf, Result };
 
   struct Made {
-    /// An input with the same storage, or else a position in `output_values`.
+    /// An input with the same storage, or else a position in `output_values`. For a wrapper, the
+    /// first tensor with the same storage, which may be itself.
     Reference storage;
-    Layout layout;
+    TypeFormula layout;
+    std::optional<Wrapping> wrapping;
+    std::shared_ptr<Interceptor> function_override;
     std::optional<Reference> base;
     ViewOrigin view_origin = ViewOrigin::Operator;
     History history = History::None;
@@ -66,7 +72,8 @@ class Boundary {
 
   struct Change {
     size_t input = 0;
-    Layout layout;
+    TypeFormula layout;
+    std::optional<Wrapping> wrapping;
     History history = History::Unchanged;
     bool loses_base = false;
     bool renews_leaf = false;
@@ -78,14 +85,17 @@ class Boundary {
     bool is_former = false;
   };
 
-  void record_change(const Input& input, size_t index);
+  void record_change(Trace& trace, const Input& input, size_t index);
   void record_grad(Trace& trace, const Tensor& proxy, Reference owner);
   Reference export_tensor(Trace& trace, const Tensor& tensor);
+  std::optional<Wrapping> export_wrapping(Trace& trace, const Tensor& proxy);
   void export_former_leaf(const Tensor& proxy, Reference owner);
   History export_history(const Tensor& proxy, Reference owner);
 
   const Tensor& at(const Frame& frame, Reference reference) const;
+  Results inner_tensors_of(const Wrapping& wrapping, const Frame& frame) const;
   static void apply(const Change& change, const Frame& frame);
+  Tensor rebuild_wrapper(const Made& made, const Frame& frame) const;
   void rebuild(Frame& frame, const Results& outputs) const;
 
   size_t input_count_ = 0;

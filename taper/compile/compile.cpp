@@ -18,11 +18,8 @@ namespace {
 /// enclosing trace, which the function then simply becomes part of.
 bool is_intercepted(const FlatValues& arguments) {
   return dispatch_state().has_modes() ||
-         std::any_of(arguments.tensors.begin(), arguments.tensors.end(), [](const Tensor& tensor) {
-           TensorImpl& impl = tensor.impl();
-           return impl.storage->is_fake || impl.interceptor(Slot::Override) != nullptr ||
-                  impl.interceptor(Slot::Subclass) != nullptr;
-         });
+         std::any_of(arguments.tensors.begin(), arguments.tensors.end(),
+                     [](const Tensor& tensor) { return is_fake(tensor); });
 }
 
 }  // namespace
@@ -154,7 +151,8 @@ FlatValues ProgramCache::call(const FlatValues& arguments, const FlatFunction& f
 void ProgramCache::rehearse(const FlatValues& arguments, const FlatFunction& function,
                             Journal& journal) const {
   refuse_while_tracing("explain");
-  if (is_intercepted(arguments)) fail<ValueError>("explain needs plain tensors that have values");
+  if (is_intercepted(arguments))
+    fail<ValueError>("explain needs tensors that have values, and no mode");
   state_->policy.check(arguments);
   const auto watched = std::make_shared<Pipeline>(*state_->pipeline);
   watched->journal = &journal;

@@ -11,6 +11,7 @@
 #include "taper/graph/tighten.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
+#include "taper/symbolic/ragged.h"
 #include "taper/tensor/grad_mode.h"
 
 namespace taper::detail {
@@ -21,14 +22,21 @@ const TensorType& type_at(const Edge& edge) { return edge.node->results[edge.res
 /// The layout in which gradients cross a program's boundary: that of the tensor they belong to.
 TensorType gradient_type(const Edge& edge) { return type_like(type_at(edge), type_at(edge).dtype); }
 
-/// `tangent` with its dimensions dense and in `order`.
-Tensor in_order(const Tensor& tangent, const Dims& order) {
-  const TensorType wanted = dense_type(tangent.dtype(), tangent.sizes(), order);
-  for (int64_t d = 0; d < wanted.dim(); ++d) {
-    if (wanted.sizes[d] > 1 && wanted.strides[d] != tangent.stride(d))
-      return convert(tangent, wanted.dtype, wanted.strides);
-  }
-  return tangent;
+/// The slots of `evaluator`, if there is one.
+Words slots_of(const std::optional<Evaluator>& evaluator, std::span<const Word> symbols) {
+  if (!evaluator) return {};
+  Words slots(symbols.begin(), symbols.end());
+  slots.resize(evaluator->slot_count());
+  evaluator->run(slots);
+  return slots;
+}
+
+/// Only wrappers need an evaluator.
+void link_packing(Packing& packing, std::optional<Evaluator>& evaluator,
+                  const std::vector<Scalar>& symbols) {
+  if (!packing.is_wrapper()) return;
+  if (!evaluator) evaluator.emplace(symbols);
+  packing.link(*evaluator);
 }
 
 uint64_t writes_to_inputs(const Trace& trace) {
@@ -47,7 +55,7 @@ Tensor copy_in_same_layout(const Tensor& real) {
   return copy;
 }
 
-Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges) {
+Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges, const Tensors& outputs) {
   Joint joint{std::move(input_edges),
               std::move(output_edges),
               {.begin = trace.recording.size()},
@@ -59,15 +67,18 @@ Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges) {
                     .targets = joint.input_edges,
                     .retain_graph = true,
                     .skips_failures = true};
-  for (const Edge& output : joint.output_edges) {
-    const Tensor& tangent = joint.section.tangents.emplace_back(make_fake(gradient_type(output)));
-    pass.seeds.push_back(trace.functionalizer.wrap(tangent, type_of(tangent)));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    joint.tangents.push_back(
+        Packing::for_tangent_of(outputs[i], gradient_type(joint.output_edges[i])));
+    std::span<const bool> none_plain;
+    pass.seeds.push_back(
+        joint.tangents.back().make_tangent(trace, none_plain, joint.section.tangents));
   }
   const Tensors gradients = run_backward(pass);
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i].defined())
-      joint.section.gradients.push_back(
-          trace.output_value(gradients[i], gradient_type(joint.input_edges[i])));
+      Packing::flatten(trace, gradients[i], gradient_type(joint.input_edges[i]),
+                       joint.section.gradients);
   }
   joint.section.end = trace.recording.size();
   return joint;
@@ -76,9 +87,14 @@ Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges) {
 struct DifferentiableProgram::Backward {
   /// Takes the saved values, then the tangents that are defined.
   std::shared_ptr<DifferentiableProgram> program;
-  std::vector<Dims> tangent_orders;
-  /// For each output of the program: which input's gradient it is, and whether it has a history.
-  std::vector<std::pair<size_t, bool>> gradients;
+  struct Gradient {
+    size_t input;
+    bool has_history;
+    Packing packing;
+  };
+  /// In the order of the program's outputs.
+  std::vector<Gradient> gradients;
+  std::optional<Evaluator> gradient_evaluator;
   /// What it assumes beyond the guards of its forward pass.
   std::optional<Conditions> guards;
 };
@@ -96,16 +112,19 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
   Results backward(const Results& grads, std::span<const bool> needed) override {
     Request request{.needed = {needed.begin(), needed.end()}, .create_graph = is_grad_enabled()};
     for (const Tensor& grad : grads) request.tangents.push_back(kind_of(grad));
+    FlatTangents tangents;
+    const Words slots = slots_of(program_->tangent_evaluator_, symbols_);
+    for (size_t i = 0; i < grads.size(); ++i) {
+      if (grads[i].defined()) program_->joint_.tangents[i].coerce(grads[i], slots, tangents);
+    }
+    request.is_plain = std::move(tangents.is_plain);
     const Backward& pass = program_->backward_for(request, symbols_);
 
     Tensors arguments(saved_.size());
     for (size_t i = 0; i < saved_.size(); ++i) {
       if (pass.program->uses_input(i)) arguments[i] = saved_[i].unpack(name());
     }
-    for (const Tensor& grad : grads) {
-      if (grad.defined())
-        arguments.push_back(in_order(grad, pass.tangent_orders[arguments.size() - saved_.size()]));
-    }
+    arguments.insert(arguments.end(), tangents.leaves.begin(), tangents.leaves.end());
     Run run = pass.program->run(arguments, symbols_);
 
     std::shared_ptr<GradNode> node;
@@ -117,10 +136,14 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
       node = pass.program->make_node(run.saved, std::move(edges), run.symbols);
     }
     Results gradients(inputs.size());
-    for (size_t i = 0; i < run.outputs.size(); ++i) {
-      const auto [input, has_history] = pass.gradients[i];
-      if (has_history) set_history(run.outputs[i], add_result(node, type_of(run.outputs[i])));
-      gradients[input] = std::move(run.outputs[i]);
+    const Words gradient_slots = slots_of(pass.gradient_evaluator, run.symbols);
+    std::span<Tensor> leaves = run.outputs;
+    for (const auto& [input, has_history, packing] : pass.gradients) {
+      const std::optional<SymInt> ragged = packing.is_wrapper() && inputs[input]
+                                               ? ragged_size_in(type_at(inputs[input]).sizes)
+                                               : std::nullopt;
+      const Tensor& gradient = gradients[input] = packing.assemble(leaves, gradient_slots, ragged);
+      if (has_history) set_history(gradient, add_result(node, type_of(gradient)));
     }
     return gradients;
   }
@@ -168,6 +191,7 @@ DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const
   const Graph tight = tighten(graph, shapes_);
   pipeline_->lap("Autograd and partition");
   executable_ = pipeline_->compile(tight, shapes_, forward.direction);
+  for (Packing& tangent : joint_.tangents) link_packing(tangent, tangent_evaluator_, symbols());
 }
 
 void DifferentiableProgram::show_traced(const Forward& forward) const {
@@ -297,15 +321,17 @@ void DifferentiableProgram::rehearse(std::span<const Tensor> inputs, std::span<c
   journal.has_backward = !joint_.output_edges.empty();
   if (!journal.has_backward || !journal.backward_error.empty()) return;
 
-  Results grads;
-  for (const Tensor& tangent : joint_.section.tangents) {
-    grads.push_back(
-        ones(cpu::evaluated(tangent.sizes(), this->symbols(), forward.symbols), tangent.dtype()));
-  }
   SmallVector<bool, 8> needed;
   for (size_t i = 0; i < joint_.input_edges.size(); ++i) needed.push_back(true);
-  journal.lap({});
   try {
+    Results grads;
+    for (const Packing& tangent : joint_.tangents) {
+      const TensorType& type = tangent.type();
+      for (const SymInt& size : type.sizes) refuse_ragged_size(size);
+      grads.push_back(
+          ones(cpu::evaluated(type.sizes, this->symbols(), forward.symbols), type.dtype));
+    }
+    journal.lap({});
     make_node(forward.saved, Edges(needed.size()), forward.symbols)->backward(grads, needed);
   } catch (const Error& error) {
     journal.backward_error = error.what();
@@ -341,13 +367,15 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
   for (size_t i = 0; i < saved_.size(); ++i) graph.labels.push_back({backward_names_[i]});
   Edges input_edges = joint_.input_edges;
   BackwardPass pass{.targets = Edges(), .retain_graph = true, .create_graph = request.create_graph};
+  const Flags plain_flags(request.is_plain.begin(), request.is_plain.end());
+  std::span<const bool> is_plain = plain_flags;
   for (size_t i = 0; i < joint_.output_edges.size(); ++i) {
     if (request.tangents[i] == Tangent::Absent) continue;
-    const Tensor& tangent = graph.inputs.emplace_back(joint_.section.tangents[i]);
-    graph.labels.push_back({backward_names_[saved_.size() + i]});
-    backward->tangent_orders.push_back(memory_order(type_of(tangent)));
     pass.roots.push_back(joint_.output_edges[i]);
-    pass.seeds.push_back(trace.functionalizer.wrap(tangent, type_of(tangent)));
+    pass.seeds.push_back(joint_.tangents[i].make_tangent(trace, is_plain, graph.inputs));
+    const std::string& name = backward_names_[saved_.size() + i];
+    for (size_t part = 0; graph.labels.size() < graph.inputs.size(); ++part)
+      graph.labels.push_back({part == 0 ? name : fmt::format("{}_part{}", name, part)});
     if (request.tangents[i] == Tangent::WithHistory)
       input_edges.push_back(history(pass.seeds.back().requires_grad_()));
   }
@@ -362,22 +390,28 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
         "custom Function or a checkpoint. Call backward() inside the compiled function instead.");
   }
   Edges output_edges;
+  Tensors differentiable;
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) continue;
-    graph.outputs.push_back(trace.output_value(gradients[i], gradient_type(joint_.input_edges[i])));
+    Packing packing =
+        Packing::flatten(trace, gradients[i], gradient_type(joint_.input_edges[i]), graph.outputs);
     const Edge edge = pass.create_graph ? history(gradients[i]) : Edge();
-    if (edge) output_edges.push_back(edge);
-    backward->gradients.emplace_back(i, static_cast<bool>(edge));
+    backward->gradients.push_back({i, static_cast<bool>(edge), std::move(packing)});
+    if (!edge) continue;
+    output_edges.push_back(edge);
+    differentiable.push_back(gradients[i]);
   }
   ValueSet shareable;
   for (const Tensor& input : graph.inputs) shareable.insert(key_of(input));
   std::vector<size_t> effects = trace.recording.effects(begin);
-  Joint joint = trace_joint(trace, std::move(input_edges), std::move(output_edges));
+  Joint joint = trace_joint(trace, std::move(input_edges), std::move(output_edges), differentiable);
   backward->program = std::make_shared<DifferentiableProgram>(
       trace_, shapes,
       Forward{std::move(graph), std::move(effects), std::move(shareable), begin,
               Direction::Backward},
       std::move(joint), pipeline_);
+  for (Backward::Gradient& gradient : backward->gradients)
+    link_packing(gradient.packing, backward->gradient_evaluator, backward->program->symbols());
   backward->guards.emplace(names, std::span(shapes.guards()).subspan(shapes_.guards().size()));
   return backward;
 }

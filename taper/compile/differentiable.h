@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "taper/compile/packing.h"
 #include "taper/compile/partition.h"
 #include "taper/compile/pipeline.h"
 #include "taper/trace/trace.h"
@@ -17,10 +18,12 @@ struct Joint {
   Edges output_edges;
   BackwardSection section;
   int64_t forward_draws = 0;
+  /// One for each output edge.
+  std::vector<Packing> tangents;
 };
 
-/// Needs a session of `trace`.
-Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges);
+/// Needs a session of `trace`. `outputs` are the proxies that have `output_edges`.
+Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges, const Tensors& outputs);
 
 /// A copy with the same strides, gaps and all.
 Tensor copy_in_same_layout(const Tensor& real);
@@ -83,6 +86,8 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   /// Which outputs have a gradient, which inputs need one, and whether it is to have a history.
   struct Request {
     std::vector<Tangent> tangents;
+    /// See FlatTangents.
+    std::vector<bool> is_plain;
     std::vector<bool> needed;
     bool create_graph = false;
 
@@ -107,6 +112,8 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   std::shared_ptr<const Pipeline> pipeline_;
   ShapeEnv shapes_;
   Joint joint_;
+  /// For the tangents that are wrappers.
+  std::optional<Evaluator> tangent_evaluator_;
   Tensors saved_values_;
   std::vector<Saved> saved_;
   /// For the inputs of backward graphs: the saved values, then all tangents.

@@ -15,6 +15,22 @@ std::string path_of(const Trace& trace, const Tensor& captured) {
   return found != trace.attribute_paths.end() ? found->second : "";
 }
 
+std::string inner_name(const Trace& trace, const Source& source) {
+  return trace.inputs.tensors[source.index].inner->subclass->inner_names().at(source.position);
+}
+
+/// As in "Logged Pair", or empty for a plain tensor.
+std::string subclass_names(const Subclass* function_override, const Subclass* wrapper) {
+  const std::string outer = function_override != nullptr ? function_override->name() : "";
+  if (wrapper == nullptr) return outer;
+  return outer.empty() ? wrapper->name() : outer + " " + wrapper->name();
+}
+
+std::string subclass_names(const Input& input) {
+  return subclass_names(input.function_override.get(),
+                        input.inner != nullptr ? input.inner->subclass.get() : nullptr);
+}
+
 std::string name_in_guards(const Trace& trace, const Freedom& freedom, const Source& source) {
   const auto owner = [&] {
     return name_in_guards(trace, freedom, trace.inputs.tensors[source.index].source);
@@ -23,6 +39,7 @@ std::string name_in_guards(const Trace& trace, const Freedom& freedom, const Sou
     case Source::Kind::Argument: return freedom.tensors[source.index].name;
     case Source::Kind::GradOf: return owner() + ".grad()";
     case Source::Kind::BaseOf: return fmt::format("(base of {})", owner());
+    case Source::Kind::InnerOf: return owner() + "." + inner_name(trace, source);
     case Source::Kind::Captured: break;
   }
   const std::string path = path_of(trace, source.captured);
@@ -33,8 +50,9 @@ std::string name_in_guards(const Trace& trace, const Freedom& freedom, const Sou
 std::string describe_input(const Input& input, const std::string& name, bool is_written) {
   // The offset may be any.
   const TensorType type{input.type.dtype, input.type.sizes, input.type.strides};
-  return fmt::format("{} is {}{}{}", name, to_string(type),
-                     input.node != nullptr ? ", requires a gradient" : "",
+  const std::string subclass = subclass_names(input);
+  return fmt::format("{} is {}{}{}{}{}", name, subclass, subclass.empty() ? "" : " ",
+                     to_string(type), input.node != nullptr ? ", requires a gradient" : "",
                      is_written ? ", overlaps no other input" : "");
 }
 
@@ -67,6 +85,18 @@ class Explainer {
                            arguments_.scalars[index].dtype(),
                            trace_.symbols[trace_.scalar_arguments[index]].dtype());
       case AbsentInput: return fmt::format("{} is absent, but was present", name_of(index));
+      case Subclass: {
+        const auto or_plain = [](const std::string& names) {
+          return names.empty() ? describe_subclass(nullptr) : names;
+        };
+        return fmt::format(
+            "{} is {}, but was {}", name_of(index),
+            or_plain(subclass_names(override_in(real(index)), wrapper_subclass_in(real(index)))),
+            or_plain(subclass_names(input(index))));
+      }
+      case RaggedSize:
+        return fmt::format("{} no longer shares its ragged size with another input",
+                           name_of(index));
       case InputType:
         return fmt::format("{} is {}{}, but was {}{}", name_of(index), real(index).type.dtype,
                            real(index).type.sizes, input(index).type.dtype,
@@ -178,8 +208,8 @@ std::vector<GuardGroup> list_guards(const Trace& trace, const Freedom& freedom, 
   }
   for (const Input& input : inputs.tensors) {
     (input.source.kind == Source::Kind::Argument ? call : captured)
-        .guards.push_back(
-            describe_input(input, name(input.source), inputs.buffers[input.buffer].is_written()));
+        .guards.push_back(describe_input(input, name(input.source),
+                                         inputs.buffers[input.buffer].must_be_apart()));
     for (const Binding& binding : input.bindings) {
       std::string range = describe_range(binding, trace.symbols[binding.symbol]);
       if (!range.empty()) sizes.guards.push_back(std::move(range));
@@ -219,6 +249,8 @@ std::string input_name(const Trace& trace, size_t input) {
     case Source::Kind::Argument: return trace.inputs.tensors[input].name;
     case Source::Kind::GradOf: return input_name(trace, source.index) + ".grad";
     case Source::Kind::BaseOf: return "base";
+    case Source::Kind::InnerOf:
+      return input_name(trace, source.index) + "." + inner_name(trace, source);
     case Source::Kind::Captured: break;
   }
   const std::string path = path_of(trace, source.captured);

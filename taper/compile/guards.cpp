@@ -13,9 +13,19 @@ Tensor fetch(const Source& source, const FlatValues& arguments, const Frame& fra
     case Source::Kind::Argument: return arguments.tensors[source.index];
     case Source::Kind::Captured: return source.captured;
     case Source::Kind::GradOf: return frame.tensors[source.index].grad();
+    case Source::Kind::InnerOf:
+      return inner_of(*frame.tensors[source.index].handle())->tensors[source.position];
     case Source::Kind::BaseOf: break;
   }
   return frame.tensors[source.index].impl().base;
+}
+
+bool subclass_matches(const Input& input, const TensorImpl& real) {
+  if (!same_subclass(override_in(real), input.function_override.get())) return false;
+  const InnerTensors* inner = inner_of(real);
+  if (inner == nullptr || input.inner == nullptr) return inner == nullptr && input.inner == nullptr;
+  return inner->tensors.size() == input.inner_inputs.size() &&
+         same_subclass(inner->subclass.get(), input.inner->subclass.get());
 }
 
 bool autograd_matches(const Input& input, const Tensor& real) {
@@ -52,6 +62,7 @@ Guards::Guards(const Trace& trace, const FlatValues& arguments, bool inputs_must
       constants_(arguments.constants),
       duplicates_(trace.inputs.duplicates),
       without_grad_(trace.inputs.without_grad),
+      equally_ragged_(trace.inputs.equally_ragged),
       buffers_(trace.inputs.buffers),
       hidden_bases_(trace.inputs),
       assumptions_(trace.assumptions),
@@ -59,7 +70,7 @@ Guards::Guards(const Trace& trace, const FlatValues& arguments, bool inputs_must
   for (const size_t slot : trace.scalar_arguments)
     scalars_.emplace_back(slot, trace.symbols[slot].dtype());
   for (const Input& input : trace.inputs.tensors) add_input(input, trace.symbols, evaluator);
-  for (const InputBuffer& buffer : buffers_) is_written_.push_back(buffer.is_written());
+  for (const InputBuffer& buffer : buffers_) is_written_.push_back(buffer.must_be_apart());
   for (const SymBool& condition : trace.shapes.guards())
     condition_slots_.push_back(evaluator.add(condition));
 }
@@ -78,7 +89,7 @@ void Guards::add_input(const Input& input, const std::vector<Scalar>& symbols,
     if (value.is_constant() && (has_fixed_sizes || field.kind != Stride)) {
       guard.constants.emplace_back(field, value.value());
     } else if (!binds_itself) {
-      guard.computed.emplace_back(field, evaluator.add(value));
+      guard.computed.emplace_back(field, evaluator.add(at_nominal_length(value)));
     }
   };
   for (const LayoutField::Kind kind : {Size, Stride}) {
@@ -120,6 +131,7 @@ std::optional<Mismatch> Guards::bind_input(size_t index, const FlatValues& argum
   const Tensor& real = frame.tensors.emplace_back(fetch(input.source, arguments, frame));
   if (!real.defined()) return Mismatch{AbsentInput, index};
   const TensorImpl& impl = real.impl();
+  if (!subclass_matches(input, impl)) return Mismatch{Subclass, index};
   if (impl.type.dtype != input.type.dtype || impl.type.dim() != input.type.dim())
     return Mismatch{InputType, index};
   for (const auto& [field, value] : guard.constants) {
@@ -167,6 +179,10 @@ std::optional<Mismatch> Guards::check_aliasing(const FlatValues& arguments,
     const auto& [source, input] = duplicates_[i];
     if (fetch(source, arguments, frame).handle() != frame.tensors[input].handle())
       return Mismatch{Duplicate, i};
+  }
+  for (const auto& [first, other] : equally_ragged_) {
+    if (ragged_size_from(frame.tensors[first]) != ragged_size_from(frame.tensors[other]))
+      return Mismatch{RaggedSize, other};
   }
   for (const size_t input : without_grad_) {
     if (frame.tensors[input].grad().defined()) return Mismatch{PresentGrad, input};

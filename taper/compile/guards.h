@@ -16,6 +16,7 @@ struct Mismatch {
     Assumption,
     ScalarType,
     AbsentInput,
+    Subclass,
     InputType,
     ConstantField,
     Range,
@@ -24,6 +25,7 @@ struct Mismatch {
     ComputedField,
     Condition,
     Duplicate,
+    RaggedSize,
     PresentGrad,
     HiddenBase,
     Overlap,
@@ -71,6 +73,7 @@ class Guards {
   std::vector<InputGuard> inputs_;
   std::vector<std::pair<Source, size_t>> duplicates_;
   std::vector<size_t> without_grad_;
+  std::vector<std::pair<size_t, size_t>> equally_ragged_;
   std::vector<InputBuffer> buffers_;
   HiddenBases hidden_bases_;
   std::vector<bool> is_written_;

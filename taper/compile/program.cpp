@@ -22,7 +22,8 @@ FlatValues proxies_for(Trace& trace, const FlatValues& arguments, const Freedom&
 Joint trace_joint_of(Trace& trace, const Boundary& boundary, ValueSet& shareable) {
   for (const InputBuffer& buffer : trace.inputs.buffers) buffer.contents->was_read = false;
   for (const auto& storage : boundary.output_storages) storage->was_read = false;
-  Joint joint = trace_joint(trace, boundary.input_edges, boundary.output_edges);
+  Joint joint = trace_joint(trace, boundary.input_edges, boundary.output_edges,
+                            boundary.differentiable_outputs);
   for (size_t i = 0; i < boundary.output_values.size(); ++i) {
     if (boundary.output_storages[i]->was_read) shareable.insert(key_of(boundary.output_values[i]));
   }
@@ -43,6 +44,7 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
     : freedom_(std::move(freedom)) {
   // Recording the boundary may meet more inputs, so it is part of each attempt.
   trace_ = trace_until_settled([&](Trace& attempt) {
+    attempt.inputs.takes_wrappers = true;
     attempt.records_locations = pipeline->reveals_graphs();
     const FlatValues results = function(proxies_for(attempt, arguments, freedom_));
     boundary_.emplace(attempt, results);
@@ -60,13 +62,17 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
     trace.inputs.finish();
     joint = trace_joint_of(trace, *boundary_, forward.shareable);
   }
-  buffers_ = trace.inputs.buffers;
   UniqueNames names;
-  for (const InputBuffer& buffer : buffers_) {
+  std::vector<size_t> positions;
+  for (const InputBuffer& buffer : trace.inputs.buffers) {
+    if (buffer.has_new_version()) changed_inputs_.push_back(buffer.input);
+    positions.push_back(buffers_.size());
+    if (buffer.is_wrapper) continue;
+    buffers_.push_back(buffer);
     forward.graph.inputs.push_back(buffer.value);
     forward.graph.labels.push_back({names.take(input_name(trace, buffer.input))});
-    if (buffer.has_new_version()) changed_inputs_.push_back(buffer.input);
   }
+  for (Graph::Write& write : forward.graph.writes) write.input = positions[write.input];
   forward.graph.symbols = trace.symbols;
   symbol_count_ = trace.symbols.size();
   seed_symbol_ = trace.seed_symbol;

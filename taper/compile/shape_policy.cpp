@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/base/fail.h"
+#include "taper/tensor/subclass_state.h"
 
 namespace taper::detail {
 namespace {
@@ -38,16 +39,22 @@ std::string range_text(const Dim& dim) {
                                     : fmt::format("[{}, {}]", dim.min(), dim.max());
 }
 
+/// Returns whether anything was free.
+bool fix_layout(TensorFreedom& tensor) {
+  bool was_free = std::ranges::any_of(tensor.sizes, &Dim::is_marked) ||
+                  std::ranges::any_of(tensor.strides, std::identity());
+  tensor.sizes.clear();
+  tensor.strides.clear();
+  for (TensorFreedom& inner : tensor.inner) was_free = fix_layout(inner) || was_free;
+  return was_free;
+}
+
 }  // namespace
 
 bool Freedom::fix() {
   bool was_free = !scalars.empty();
   for (ScalarFreedom& scalar : scalars) scalar.is_fixed = true;
-  for (TensorFreedom& tensor : tensors) {
-    was_free = was_free || std::ranges::any_of(tensor.sizes, &Dim::is_marked) ||
-               std::ranges::any_of(tensor.strides, std::identity());
-    tensor = {tensor.name};
-  }
+  for (TensorFreedom& tensor : tensors) was_free = fix_layout(tensor) || was_free;
   return was_free;
 }
 
@@ -138,21 +145,50 @@ ShapePolicy::Sightings ShapePolicy::sightings_with(const std::string& name,
   return seen;
 }
 
+void ShapePolicy::complete(TensorFreedom& freedom, const Tensor& tensor,
+                           const std::vector<bool>& is_loose) const {
+  const TensorType& type = type_of(tensor);
+  const Sightings seen = sightings_with(freedom.name, type);
+  freedom.strides = seen.stride_changed;
+  bool varies = false;
+  for (size_t d = 0; d < type.sizes.size(); ++d) {
+    Dim& dim = freedom.sizes[d];
+    const bool is_ragged = has_ragged_size(type.sizes[d]);
+    // Nobody has asked for 0 and 1, which broadcast, squeeze and alias as no other size does.
+    if (!dim.is_marked() && !is_ragged && (seen.size_changed[d] || is_loose[d]) &&
+        type.sizes[d] > 1)
+      dim = Dim(LayoutField{.dim = d}.name_in(freedom.name), 2);
+    varies = varies || dim.is_marked() || (is_ragged && unmarked_ != Dynamic::Never);
+  }
+
+  // An inner size that equals the wrapper's at the same place shares its symbol. Any other is taken
+  // to follow from those that vary.
+  const InnerTensors* inner = inner_of(tensor);
+  if (inner == nullptr) return;
+  const std::vector<std::string> names = inner->subclass->inner_names();
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Shape& sizes = inner->tensors[i].sizes();
+    TensorFreedom part{freedom.name + "." + names[i]};
+    std::vector<bool> follows;
+    for (int64_t d = 0; d < std::ssize(sizes); ++d) {
+      const int64_t outer = d + type.dim() - std::ssize(sizes);
+      const bool is_shared = outer >= 0 && type.sizes[outer] == sizes[d];
+      part.sizes.push_back(is_shared ? freedom.sizes[outer] : Dim());
+      follows.push_back(varies && !is_shared);
+    }
+    complete(part, inner->tensors[i], follows);
+    freedom.inner.push_back(std::move(part));
+  }
+}
+
 Freedom ShapePolicy::freedom_for(const FlatValues& arguments) const {
   Freedom freedom;
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
-    const TensorType& type = type_of(arguments.tensors[i]);
-    const std::string name = name_of(arguments, &FlatCounts::tensors, i);
-    const Sightings seen = sightings_with(name, type);
     TensorFreedom& tensor =
-        freedom.tensors.emplace_back(name, std::vector<Dim>(), seen.stride_changed);
-    for (size_t d = 0; d < type.sizes.size(); ++d) {
-      Dim& dim =
-          tensor.sizes.emplace_back(mark_of(parameter_of(arguments, &FlatCounts::tensors, i), d));
-      // Nobody has asked for 0 and 1, which broadcast, squeeze and alias as no other size does.
-      if (!dim.is_marked() && seen.size_changed[d] && type.sizes[d] > 1)
-        dim = Dim(LayoutField{.dim = d}.name_in(name), 2);
-    }
+        freedom.tensors.emplace_back(name_of(arguments, &FlatCounts::tensors, i));
+    for (int64_t d = 0; d < arguments.tensors[i].dim(); ++d)
+      tensor.sizes.push_back(mark_of(parameter_of(arguments, &FlatCounts::tensors, i), d));
+    complete(tensor, arguments.tensors[i], std::vector<bool>(tensor.sizes.size()));
   }
   for (size_t i = 0; i < arguments.scalars.size(); ++i) {
     freedom.scalars.push_back({name_of(arguments, &FlatCounts::scalars, i),
@@ -165,11 +201,16 @@ Freedom ShapePolicy::freedom_for(const FlatValues& arguments) const {
 
 void ShapePolicy::remember(const FlatValues& arguments) {
   if (unmarked_ == Dynamic::Never) return;
-  for (size_t i = 0; i < arguments.tensors.size(); ++i) {
-    const TensorType& type = type_of(arguments.tensors[i]);
-    const std::string name = name_of(arguments, &FlatCounts::tensors, i);
-    sightings_.insert_or_assign({name, type.dim()}, sightings_with(name, type));
-  }
+  for (size_t i = 0; i < arguments.tensors.size(); ++i)
+    remember(name_of(arguments, &FlatCounts::tensors, i), arguments.tensors[i]);
+}
+
+void ShapePolicy::remember(const std::string& name, const Tensor& tensor) {
+  sightings_.insert_or_assign({name, tensor.dim()}, sightings_with(name, type_of(tensor)));
+  const InnerTensors* inner = inner_of(tensor);
+  if (inner == nullptr) return;
+  const std::vector<std::string> names = inner->subclass->inner_names();
+  for (size_t i = 0; i < names.size(); ++i) remember(name + "." + names[i], inner->tensors[i]);
 }
 
 }  // namespace taper::detail

@@ -54,6 +54,10 @@ class ShapePolicy {
   std::string name_of(size_t parameter) const;
   std::string name_of(const FlatValues& arguments, size_t FlatCounts::* list, size_t item) const;
   Dim mark_of(size_t parameter, size_t dimension) const;
+  /// Fills in what `freedom` leaves unmarked. A size that `is_loose` need not have changed before.
+  void complete(TensorFreedom& freedom, const Tensor& tensor,
+                const std::vector<bool>& is_loose) const;
+  void remember(const std::string& name, const Tensor& tensor);
   Sightings sightings_with(const std::string& name, const TensorType& type) const;
 
   Dynamic unmarked_;

@@ -4,6 +4,7 @@
 #include "taper/symbolic/division.h"
 #include "taper/symbolic/node.h"
 #include "taper/symbolic/prover.h"
+#include "taper/symbolic/ragged.h"
 
 namespace taper {
 
@@ -67,6 +68,12 @@ std::optional<SymBool> balance(Op op, const Polynomial& value) {
   return SymBool(make_node(op, {a, b}));
 }
 
+bool is_ragged(const Polynomial& value) {
+  return std::ranges::any_of(value.terms(), [](const Monomial& term) {
+    return std::ranges::any_of(term.atoms, detail::has_ragged_size);
+  });
+}
+
 // `op` is Equal or NotEqual.
 [[gnu::noinline]] SymBool equality(Op op, const SymInt& a, const SymInt& b) {
   const bool if_equal = op == Op::Equal;
@@ -78,6 +85,7 @@ std::optional<SymBool> balance(Op op, const Polynomial& value) {
   const Polynomial negated = -gap;
   if (proves_non_negative(gap + -1) || proves_non_negative(negated + -1)) return !if_equal;
   if (proves_non_negative(gap) && proves_non_negative(negated)) return if_equal;
+  if (is_ragged(gap)) return !if_equal;
   const bool leads_left = gap.terms().front().coefficient < 0;
   if (std::optional<SymBool> balanced = balance(op, leads_left ? gap : negated)) return *balanced;
   return SymBool(make_node(op, {a, b}));

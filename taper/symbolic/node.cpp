@@ -99,6 +99,7 @@ void summarize_part(SymNode& node, const SymValue& part) {
   node.hash = hash_combine(node.hash, child == nullptr ? part.bits() : child->hash);
   if (child == nullptr) return;
   node.has_hint &= child->has_hint;
+  node.is_ragged |= child->is_ragged;
   node.youngest = std::max(node.youngest, child->youngest);
   node.height = std::max(node.height, child->height + 1);
   if (node.height > max_height) {
@@ -126,12 +127,15 @@ void estimate_from_operands(SymNode& node) {
   node.estimate = value.value_or(0);
 }
 
+std::atomic<uint64_t> symbol_count = 0;
+
 SymValue make_numbered_symbol(uint64_t serial, DType dtype, std::string name,
                               std::optional<Word> hint, Word estimate, Range range,
-                              std::optional<SymInt> extent) {
+                              std::optional<SymInt> extent, bool is_ragged) {
   std::unique_ptr<SymNode> node = start_node(Op::Symbol);
   node->dtype = dtype;
   node->youngest = serial;
+  node->is_ragged = is_ragged;
   node->hash = hash_combine(node->hash, serial);
   node->has_hint = hint.has_value();
   node->estimate = hint.value_or(estimate);
@@ -154,15 +158,19 @@ std::strong_ordering compare(const SymValue& a, const SymValue& b) {
 
 SymValue make_symbol(DType dtype, std::string name, std::optional<Word> hint, Word estimate,
                      Range range, std::optional<SymInt> extent) {
-  static std::atomic<uint64_t> count = 0;
-  return make_numbered_symbol(++count, dtype, std::move(name), hint, estimate, range,
-                              std::move(extent));
+  return make_numbered_symbol(++symbol_count, dtype, std::move(name), hint, estimate, range,
+                              std::move(extent), false);
+}
+
+SymValue make_ragged_symbol(std::string name, Word estimate, Range range) {
+  return make_numbered_symbol(++symbol_count, DType::Int64, std::move(name), {}, estimate, range,
+                              {}, true);
 }
 
 SymInt with_range(const SymInt& symbol, Range range) {
   const SymNode& node = node_of(symbol);
   return SymInt(make_numbered_symbol(node.youngest, node.dtype, node.name, hint_of(symbol.repr()),
-                                     node.estimate, range, node.extent));
+                                     node.estimate, range, node.extent, node.is_ragged));
 }
 
 SymValue make_node(Op op, Operands operands, SymInt quotient) {

@@ -21,6 +21,8 @@ struct SymNode {
   DType dtype = DType::Int64;
   /// Whether `estimate` is the value at the hints.
   bool has_hint = false;
+  /// Whether a symbol inside is a ragged size. See ragged.h.
+  bool is_ragged = false;
   /// Zero for a symbol.
   uint32_t height = 0;
   /// The serial number of the youngest symbol inside. A symbol is identified by it.
@@ -72,6 +74,7 @@ std::strong_ordering compare(const SymValue& a, const SymValue& b);
 /// `estimate` stands in where there is no hint.
 SymValue make_symbol(DType dtype, std::string name, std::optional<Word> hint, Word estimate = 0,
                      Range range = {}, std::optional<SymInt> extent = {});
+SymValue make_ragged_symbol(std::string name, Word estimate, Range range);
 /// The same symbol, known to lie in `range`.
 SymInt with_range(const SymInt& symbol, Range range);
 /// Folds constant operands, and integers whose range is one point.

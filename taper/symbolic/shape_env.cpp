@@ -6,6 +6,7 @@
 #include "taper/base/fail.h"
 #include "taper/symbolic/knowledge.h"
 #include "taper/symbolic/node.h"
+#include "taper/symbolic/ragged.h"
 #include "taper/symbolic/validation.h"
 
 namespace taper {
@@ -28,6 +29,7 @@ Word required_hint(const Scalar& value) {
 }
 
 ShapeEnv& environment_for(const Scalar& value) {
+  refuse_ragged_size(value);
   if (ShapeEnv::current() == nullptr) {
     fail<TraceError>(
         "cannot read the value of {}, which is symbolic, outside the trace that made it. Return "
@@ -188,6 +190,7 @@ std::optional<bool> ShapeEnv::decide(const SymBool& condition) {
 bool ShapeEnv::expect(const SymBool& condition, Fault fault) {
   if (const std::optional<bool> answer = decide(condition)) return *answer;
   if (facts_->record_check == nullptr) return guard(condition);
+  refuse_ragged_size(condition);
   const SymBool tested = facts_->as_tested(condition);
   facts_->record_check(tested, fault, facts_->origin());
   assume(tested);

@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "taper/base/fail.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/symbolic/ragged.h"
 #include "taper/symbolic/shape_env.h"
 #include "taper/tensor/backend.h"
 #include "taper/tensor/capture.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/tensor/operator.h"
 #include "taper/tensor/overlap.h"
+#include "taper/tensor/subclass_state.h"
 
 namespace taper {
 namespace detail {
@@ -83,6 +86,18 @@ Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
   return results;
 }
 
+void refuse_ragged_numbers(Arguments arguments) {
+  for (const Argument& argument : arguments) {
+    if (const auto* number = argument.get_if<Scalar>()) {
+      if (!number->is_constant()) refuse_ragged_size(*number);
+    } else if (const auto* list = argument.get_if<Shape>()) {
+      for (const SymInt& item : *list) {
+        if (!item.is_constant()) refuse_ragged_size(item);
+      }
+    }
+  }
+}
+
 Results route(const Operator& op, Arguments arguments) {
   DispatchState& state = thread_state;
   const Carried carried(arguments);
@@ -94,8 +109,18 @@ Results route(const Operator& op, Arguments arguments) {
       running.emplace(shapes->running_operator(), op.schema.name);
     }
   }
+  const bool has_wrapper = carried.interceptors[static_cast<size_t>(Slot::Subclass)] != nullptr;
+  if (!has_wrapper) {
+    refuse_ragged_numbers(arguments);
+  } else if (state.first_slot > Slot::Subclass) {
+    for_each_tensor(arguments, [](const Tensor& x) { refuse_wrapper(x, "functionalized"); });
+  }
   for (auto index = static_cast<size_t>(state.first_slot); index < slot_count; ++index) {
     const auto slot = static_cast<Slot>(index);
+    if (has_wrapper && slot == std::max(state.first_slot, Slot::Autograd)) [[unlikely]] {
+      if (std::optional<Results> results = rewrite_for_wrappers(op, arguments))
+        return std::move(*results);
+    }
     const ModeScope* scope = state.modes[index];
     Interceptor* interceptor = scope != nullptr ? &scope->mode() : carried.interceptors[index];
     if (interceptor == nullptr) continue;
@@ -113,6 +138,7 @@ void link_to_base(const Tensor& view, const Tensor& source) {
   TensorImpl& impl = view.impl();
   const TensorImpl& parent = source.impl();
   if (impl.storage != parent.storage) return;  // An interceptor made a copy or a graph value.
+  if (&impl == &parent) return;
   impl.base = parent.base.defined() ? parent.base : resolve(source);
   impl.view_origin = thread_state.grad_enabled ? parent.view_origin : ViewOrigin::NoGrad;
 }

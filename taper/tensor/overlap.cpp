@@ -4,10 +4,16 @@
 
 #include "taper/base/fail.h"
 #include "taper/symbolic/expect.h"
+#include "taper/tensor/subclass_state.h"
 
 namespace taper::detail {
 
 AddressRange address_range(const TensorImpl& real) {
+  // A wrapper has no memory, so it claims its storage object, which only its aliases do too.
+  if (inner_of(real) != nullptr) {
+    const auto place = reinterpret_cast<uintptr_t>(real.storage.get());
+    return {place, place + 1};
+  }
   const int64_t bytes = span(real.type).value() * itemsize(real.type.dtype);
   if (bytes == 0) return {};
   const auto begin = reinterpret_cast<uintptr_t>(address_of(real));

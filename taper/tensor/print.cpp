@@ -6,6 +6,7 @@
 #include <ostream>
 
 #include "taper/base/fail.h"
+#include "taper/tensor/subclass_state.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper {
@@ -111,10 +112,7 @@ class Printer {
   size_t next_ = 0;
 };
 
-}  // namespace
-
-std::string to_string(const Tensor& tensor) {
-  if (!tensor.defined()) return "undefined";
+std::string plain_text(const Tensor& tensor) {
   const DType dtype = tensor.dtype();
   if (detail::is_fake(tensor))
     return fmt::format("{}..., size={}, dtype={})", opening, tensor.sizes(), dtype);
@@ -123,6 +121,24 @@ std::string to_string(const Tensor& tensor) {
   const bool is_implied = dtype == DType::Float32 || dtype == DType::Int64 || dtype == DType::Bool;
   return fmt::format("{}{}{})", opening, Printer(tensor).print(0),
                      is_implied ? "" : ", dtype=" + to_string(dtype));
+}
+
+std::string wrapper_text(const detail::InnerTensors& inner) {
+  const std::vector<std::string> names = inner.subclass->inner_names();
+  std::string text = inner.subclass->name() + "(";
+  for (size_t i = 0; i < names.size(); ++i)
+    text += fmt::format("{}{}={}", i == 0 ? "" : ", ", names[i], to_string(inner.tensors[i]));
+  return text + ")";
+}
+
+}  // namespace
+
+std::string to_string(const Tensor& tensor) {
+  if (!tensor.defined()) return "undefined";
+  const detail::InnerTensors* inner = detail::inner_of(tensor);
+  const std::string text = inner != nullptr ? wrapper_text(*inner) : plain_text(tensor);
+  const FunctionOverride* subclass = override_in(tensor.impl());
+  return subclass != nullptr ? fmt::format("{}({})", subclass->name(), text) : text;
 }
 
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor) {

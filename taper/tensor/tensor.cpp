@@ -6,6 +6,8 @@
 
 #include "taper/base/fail.h"
 #include "taper/tensor/capture.h"
+#include "taper/tensor/grad_mode.h"
+#include "taper/tensor/subclass_state.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper {
@@ -109,7 +111,13 @@ bool Tensor::is_alias_of(const Tensor& other) const {
   return impl().storage == other.impl().storage;
 }
 
-void* Tensor::data_ptr() const { return address_of(real_impl(*this)); }
+void* Tensor::data_ptr() const {
+  if (const auto subclass = wrapper_of(*this)) {
+    fail<ValueError>("data_ptr: {} has no memory of its own. Use its inner_tensors().",
+                     subclass->name());
+  }
+  return address_of(real_impl(*this));
+}
 
 void Tensor::expect_dtype(DType expected) const {
   if (dtype() != expected) {
@@ -126,6 +134,10 @@ void Tensor::read_item(void* out, DType dtype) const {
 
 void Tensor::read_elements(void* out, DType dtype) const {
   const TensorImpl& impl = real_impl(*this);
+  if (inner_of(impl) != nullptr) {
+    const NoGrad no_grad;
+    return detail::plain_values_of(*this).read_elements(out, dtype);
+  }
   auto* next = static_cast<std::byte*>(out);
   detail::visit_dtype(dtype, [&]<class T>(T) {
     for_each_address(impl, [&](const std::byte* address) {

@@ -110,7 +110,7 @@ void ArgumentSymbols::follow_sizes(SymbolicLayout& layout, const TensorImpl& rea
       type.strides[d] = leaves_gap ? max(stride, inside + 1) : stride;
     }
     inside = type.strides[d] * type.sizes[d];
-    actual_inside = actual * real.type.sizes[d].value();
+    actual_inside = actual * LayoutField{.dim = d}.of(real);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "taper/symbolic/ragged.h"
 #include "taper/symbolic/shape_env.h"
 #include "taper/tensor/tensor_impl.h"
 #include "taper/trace/dim.h"
@@ -18,6 +19,8 @@ struct TensorFreedom {
   /// Each is empty, or has one entry per dimension.
   std::vector<Dim> sizes;
   std::vector<bool> strides;
+  /// For a wrapper subclass: the same for each inner tensor.
+  std::vector<TensorFreedom> inner;
 };
 
 struct ScalarFreedom {
@@ -40,7 +43,10 @@ struct LayoutField {
     if (kind == Kind::Stride) return type.strides[dim];
     return kind == Kind::Offset ? type.offset : storage_bytes;
   }
-  int64_t of(const TensorImpl& real) const { return of(real.type, real.storage->bytes).value(); }
+  int64_t of(const TensorImpl& real) const {
+    const SymInt& field = of(real.type, real.storage->bytes);
+    return field.is_constant() ? field.value() : at_nominal_length(field).value();
+  }
 
   /// As in "x.size(1)".
   std::string name_in(std::string_view tensor) const;

@@ -11,6 +11,7 @@
 #include "taper/ops/views.h"
 #include "taper/tensor/capture.h"
 #include "taper/tensor/definition.h"
+#include "taper/tensor/subclass_state.h"
 #include "taper/trace/functionalizer.h"
 
 namespace taper {
@@ -66,6 +67,7 @@ Tensor alias_with_type(Tensor tensor, const TensorType& type) {
 class Crossing {
  public:
   Tensor enter(const Tensor& tensor) {
+    refuse_wrapper(tensor, "functionalized");
     const TensorImpl& outer = tensor.impl();
     if (const auto found = wrappers_.find(&outer); found != wrappers_.end()) return found->second;
     Tensor& root = roots_[outer.storage.get()];

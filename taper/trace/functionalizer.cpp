@@ -6,7 +6,9 @@
 #include "taper/base/fail.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/mutation.h"
+#include "taper/tensor/capture.h"
 #include "taper/tensor/operator.h"
+#include "taper/tensor/subclass_state.h"
 #include "taper/trace/functional_view.h"
 
 namespace taper::detail {
@@ -108,6 +110,7 @@ bool Functionalizer::owns(const Tensor& tensor) const {
 }
 
 Tensor Functionalizer::unwrap(const Tensor& wrapper) const {
+  refuse_wrapper(resolve(wrapper), "a value in a graph, or one that leaves cond or while_loop");
   FunctionalView& view = view_of(*this, wrapper);
   if (view.storage()->region == open_regions_.back()) return view.read();
   check_visible(wrapper);

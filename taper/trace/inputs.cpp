@@ -19,6 +19,14 @@ auto outside_trace(Action action) {
   return action();
 }
 
+TensorType with_each_field(TensorType type, const std::function<SymInt(const SymInt&)>& change) {
+  for (Shape* fields : {&type.sizes, &type.strides}) {
+    for (SymInt& field : *fields) field = change(field);
+  }
+  type.offset = change(type.offset);
+  return type;
+}
+
 }  // namespace
 
 Results InputNode::backward(const Results& /*grads*/, std::span<const bool> /*needed*/) {
@@ -36,7 +44,8 @@ void InputNode::note_visit(bool is_target) {
 }
 
 AddressRange buffer_range(const InputBuffer& buffer, const TensorImpl& real) {
-  return buffer.is_whole_storage() ? address_range(*real.storage) : address_range(real);
+  const bool takes_all = buffer.is_whole_storage() && !buffer.is_wrapper;
+  return takes_all ? address_range(*real.storage) : address_range(real);
 }
 
 Tensor buffer_argument(const InputBuffer& buffer, const Tensor& real) {
@@ -66,23 +75,85 @@ const Tensor& Inputs::proxy(const Source& source, const Tensor& real,
 }
 
 size_t Inputs::add(const Source& source, const Tensor& real, const TensorFreedom& freedom) {
+  if (!takes_wrappers) refuse_wrapper(real, "an input of a graph");
   const size_t index = tensors.size();
   tensors.push_back({.source = source, .name = freedom.name, .real = real});
   by_identity_.emplace(real.handle().get(), index);
+  Results inner = add_inner(index, freedom);
   if (whole_.contains(real.handle()->storage)) {
     place_in_whole_storage(index);
   } else {
     place_alone(index, freedom);
   }
+  mirror_subclass(index, std::move(inner));
   mirror_autograd(index);
   return index;
 }
 
+Results Inputs::add_inner(size_t index, const TensorFreedom& freedom) {
+  Results proxies;
+  const InnerTensors* real = inner_of(*tensors[index].real.handle());
+  for (size_t i = 0; real != nullptr && i < real->tensors.size(); ++i) {
+    const Source source{.kind = Source::Kind::InnerOf, .index = index, .position = i};
+    proxies.push_back(proxy(source, real->tensors[i],
+                            i < freedom.inner.size() ? freedom.inner[i] : TensorFreedom()));
+    tensors[index].inner_inputs.push_back(by_identity_.at(real->tensors[i].handle().get()));
+  }
+  return proxies;
+}
+
+void Inputs::mirror_subclass(size_t index, Results inner) {
+  Input& input = tensors[index];
+  TensorImpl& real = *input.real.handle();
+  TensorImpl& impl = *input.proxy.handle();
+  impl.interceptor(Slot::Override) = real.interceptor(Slot::Override);
+  input.function_override = override_of(input.proxy);
+  if (inner_of(real) == nullptr) return;
+  buffers[input.buffer].is_wrapper = true;
+  mirror_ragged_size(index, inner);
+  input.inner = std::make_shared<InnerTensors>(inner_of(real)->subclass, std::move(inner));
+  impl.interceptor(Slot::Subclass) = input.inner;
+}
+
+// The proxy's ragged size is that of the proxy for its offsets, so no call has to pass one.
+void Inputs::mirror_ragged_size(size_t index, const Results& inner) {
+  Input& input = tensors[index];
+  const TensorImpl& real = *input.real.handle();
+  const std::optional<size_t> source = outside_trace(
+      [&] { return source_of_ragged_size(real.type.sizes, inner_of(real)->tensors); });
+  if (!source) return;
+  const auto [first, is_first] = first_ragged_.emplace(*ragged_size_in(real.type.sizes), index);
+  if (!is_first) {
+    equally_ragged.emplace_back(first->second, index);
+    adopt_ragged_size(inner[*source], *ragged_size_in(tensors[first->second].type.sizes));
+  }
+  const SymInt size = ragged_size_from(inner[*source]);
+  input.proxy.handle()->type = input.type = with_each_field(input.type, [&](const SymInt& field) {
+    return substitute(field, [&](const Scalar& symbol) {
+      return has_ragged_size(symbol) ? std::optional<Scalar>(size) : std::nullopt;
+    });
+  });
+}
+
+bool Inputs::is_in_argument(const Source& source) const {
+  return source.kind == Source::Kind::InnerOf ? is_in_argument(tensors[source.index].source)
+                                              : source.kind == Source::Kind::Argument;
+}
+
+// For a gradient, its owner. For a part of one, the same part of the owner if there is one.
+const Input* Inputs::input_differentiated_by(const Source& source) const {
+  if (source.kind == Source::Kind::GradOf) return &tensors[source.index];
+  if (source.kind != Source::Kind::InnerOf) return nullptr;
+  const Input* owner = input_differentiated_by(tensors[source.index].source);
+  if (owner == nullptr || source.position >= owner->inner_inputs.size()) return owner;
+  return &tensors[owner->inner_inputs[source.position]];
+}
+
 SymbolicLayout Inputs::layout_of(const Input& input, const TensorFreedom& freedom) {
   const TensorImpl& real = *input.real.handle();
-  if (input.source.kind == Source::Kind::Argument) return symbols_.layout(real, freedom);
-  if (input.source.kind == Source::Kind::GradOf) {
-    const Input& owner = tensors[input.source.index];
+  if (is_in_argument(input.source)) return symbols_.layout(real, freedom);
+  if (const Input* differentiated = input_differentiated_by(input.source)) {
+    const Input& owner = *differentiated;
     const bool follows_owner = !std::ranges::all_of(owner.type.sizes, &SymInt::is_constant) &&
                                owner.real.handle()->type.sizes == real.type.sizes;
     if (follows_owner) return symbols_.layout(real, owner.type.sizes, owner.name + ".grad()");
@@ -108,14 +179,15 @@ void Inputs::place_in_whole_storage(size_t index) {
   Input& input = tensors[index];
   const TensorImpl& real = *input.real.handle();
   input.type = real.type;
-  const bool has_room = (span(real.type) * itemsize(real.type.dtype) < real.storage->bytes).value();
-  if (has_room && input.source.kind == Source::Kind::Argument)
+  const TensorType extent = with_each_field(real.type, at_nominal_length);
+  const bool has_room = (span(extent) * itemsize(extent.dtype) < real.storage->bytes).value();
+  if (has_room && is_in_argument(input.source))
     input.type.offset =
         symbols_.any_value(input.bindings, {LayoutField::Kind::Offset}, real, input.name);
   input.storage_bytes = real.storage->bytes;
   const auto [first, is_first] = first_in_storage_.emplace(real.storage.get(), index);
   if (is_first) {
-    const Tensor value = make_fake(storage_layout(real.type, whole_.at(real.storage)));
+    const Tensor value = make_fake(storage_layout(extent, whole_.at(real.storage)));
     input.proxy = functionalizer_.wrap(value, type_of(value), input.storage_bytes);
     input.buffer = buffers.size();
     buffers.push_back(
@@ -172,7 +244,7 @@ std::optional<WholeStorages> Inputs::storages_for_retry() const {
   for (const InputBuffer& buffer : buffers) {
     if (buffer.contents->lacked_elements || buffer.is_whole_storage()) take_whole(buffer);
     claims.push_back({buffer_range(buffer, *tensors[buffer.input].real.handle()),
-                      buffer.is_written(), claims.size()});
+                      buffer.must_be_apart(), claims.size()});
   }
   for (const auto& [a, b] : find_conflicts(claims)) {
     if (tensors[buffers[a].input].real.handle()->storage !=

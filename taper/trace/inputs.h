@@ -6,7 +6,9 @@
 #include <unordered_map>
 
 #include "taper/autograd/history.h"
+#include "taper/symbolic/algebra.h"
 #include "taper/tensor/overlap.h"
+#include "taper/tensor/subclass_state.h"
 #include "taper/trace/argument_symbols.h"
 #include "taper/trace/functionalizer.h"
 
@@ -14,10 +16,11 @@ namespace taper::detail {
 
 /// How a call finds one of its inputs.
 struct Source {
-  enum class Kind : uint8_t { Argument, Captured, GradOf, BaseOf };
+  enum class Kind : uint8_t { Argument, Captured, GradOf, BaseOf, InnerOf };
   Kind kind = Kind::Argument;
-  size_t index = 0;  // Of the argument, or of the input whose gradient or base this is.
+  size_t index = 0;  // Of the argument, or of the input whose gradient, base or part this is.
   Tensor captured;
+  size_t position = 0;  // Among a wrapper's inner tensors.
 };
 
 /// Stands for the history that an input has outside the trace.
@@ -43,9 +46,13 @@ struct InputBuffer {
   Tensor value;
   std::shared_ptr<FunctionalStorage> contents;
   const Storage* proxy_storage = nullptr;
+  /// That of a wrapper subclass has no elements, and is no input of the graph.
+  bool is_wrapper = false;
 
   bool is_whole_storage() const { return !contents->is_partial; }
   bool is_written() const { return contents->writes != 0; }
+  /// Whether the trace holds only if no other buffer overlaps this one.
+  bool must_be_apart() const { return is_wrapper ? has_new_version() : is_written(); }
   /// A change of layout counts too.
   bool has_new_version() const { return proxy_storage->version != 0; }
 };
@@ -62,6 +69,9 @@ struct Input {
   TensorType type;
   SymInt storage_bytes;
   std::vector<Binding> bindings;
+  std::shared_ptr<const FunctionOverride> function_override;
+  std::shared_ptr<InnerTensors> inner;  // The proxy's, if it is a wrapper.
+  std::vector<size_t> inner_inputs;
   std::shared_ptr<InputNode> node;  // Null unless it requires a gradient.
   bool is_leaf = true;
   uint64_t epoch = 0;
@@ -108,9 +118,18 @@ class Inputs {
   std::vector<std::pair<Source, size_t>> duplicates;
   /// Inputs whose gradient was read and found absent.
   std::vector<size_t> without_grad;
+  /// Wrappers that have one ragged size.
+  std::vector<std::pair<size_t, size_t>> equally_ragged;
+  /// Whether the trace's owner can take wrapper subclasses apart in each call.
+  bool takes_wrappers = false;
 
  private:
   size_t add(const Source& source, const Tensor& real, const TensorFreedom& freedom);
+  Results add_inner(size_t index, const TensorFreedom& freedom);
+  void mirror_subclass(size_t index, Results inner);
+  void mirror_ragged_size(size_t index, const Results& inner);
+  bool is_in_argument(const Source& source) const;
+  const Input* input_differentiated_by(const Source& source) const;
   SymbolicLayout layout_of(const Input& input, const TensorFreedom& freedom);
   void place_alone(size_t index, const TensorFreedom& freedom);
   void place_in_whole_storage(size_t index);
@@ -123,6 +142,8 @@ class Inputs {
   std::unordered_map<const TensorImpl*, size_t> by_identity_;
   std::unordered_map<const TensorImpl*, size_t> captured_;
   std::unordered_map<const Storage*, size_t> first_in_storage_;
+  /// For each real ragged size, the first input that has it.
+  std::unordered_map<SymInt, size_t, Structural, Structural> first_ragged_;
 };
 
 }  // namespace taper::detail

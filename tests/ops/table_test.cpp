@@ -15,6 +15,7 @@
 #include "taper/symbolic/validation.h"
 #include "taper/trace/make_graph.h"
 #include "tests/support/expect.h"
+#include "tests/support/pair.h"
 
 namespace taper::test {
 namespace {
@@ -59,7 +60,8 @@ Tensors gradients(const Tensors& outputs, const Tensors& inputs) {
   for (const Tensor& y : outputs) {
     if (!y.requires_grad()) continue;
     ends.push_back(y);
-    tangents.push_back(view(linspace(1, 2, y.numel(), y.dtype()), y.sizes()));
+    const Tensor tangent = view(linspace(1, 2, y.numel(), y.dtype()), y.sizes());
+    tangents.push_back(subclass_of<Pair>(y) ? pair(tangent, tangent) : tangent);
   }
   Tensors sources = inputs;
   std::erase_if(sources, [](const Tensor& x) { return !x.requires_grad(); });
@@ -257,6 +259,43 @@ TEST_P(Table, compiled_agrees_with_eager) {
       EXPECT_EQ(actual[i].requires_grad(), expected[i].requires_grad());
     }
     expect_all_close(gradients(actual, inputs), gradients(expected, inputs));
+  });
+}
+
+/// The usual inputs, of which those that are only drawn from a range come in reverse order.
+Tensors other_inputs(const Row& row) {
+  Tensors inputs = usual_inputs(row);
+  for (size_t i = 0; i < inputs.size() && !row.has(ReadsValues); ++i) {
+    if (row.inputs[i].values.empty())
+      inputs[i].copy_(flip(inputs[i].view({-1}), 0).view(inputs[i].sizes()));
+  }
+  return inputs;
+}
+
+TEST_P(Table, pairs_agree_with_their_two_tensors_eagerly_and_compiled) {
+  for_each_row(NoTraits, [](const Row& row) {
+    const auto outcome = [&](const Tensors& inputs, const std::function<Tensors(In)>& function) {
+      manual_seed(7);
+      Tensors results = function(with_grad(inputs));
+      std::ranges::copy(gradients(results, inputs), std::back_inserter(results));
+      return results;
+    };
+    const std::array expected = {outcome(usual_inputs(row), row.function),
+                                 outcome(other_inputs(row), row.function)};
+    const auto check = [&](const std::function<Tensors(In)>& function) {
+      Tensors pairs = usual_inputs(row);
+      std::ranges::transform(pairs, other_inputs(row), pairs.begin(), pair);
+      const Tensors actual = outcome(pairs, function);
+      for (size_t side = 0; side < expected.size(); ++side) {
+        const auto half = [&](const Tensor& y) {
+          return y.defined() && subclass_of<Pair>(y) ? inner_tensors(y)[side] : y;
+        };
+        expect_all_close(transformed(actual, half), expected[side]);
+      }
+    };
+    check(row.function);
+    SCOPED_TRACE("compiled");
+    check(compile([&](In x) { return row.function(x); }, {.stop_after = CompileStage::Fusion}));
   });
 }
 

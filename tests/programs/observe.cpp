@@ -8,6 +8,7 @@
 #include "taper/autograd/history.h"
 #include "taper/ops/creation.h"
 #include "taper/tensor/generator.h"
+#include "taper/tensor/subclass.h"
 #include "taper/tensor/tensor_impl.h"
 #include "taper/trace/functionalize.h"
 
@@ -38,6 +39,7 @@ bool has_few_digits(const Tensor& x) {
 }
 
 bool may_be_rounded(const Tensor& x) {
+  if (wrapper_of(x) != nullptr) return std::ranges::any_of(inner_tensors(x), may_be_rounded);
   if (x.dtype() == DType::Float32) return !has_few_digits<float>(x);
   return x.dtype() != DType::Float64 || !has_few_digits<double>(x);
 }
@@ -184,7 +186,8 @@ class Observer {
     if (dynamic_cast<const InternalError*>(&error) != nullptr) return Fault;
     if (dynamic_cast<const TraceError*>(&error) != nullptr)
       return is_documented_refusal(text) ? Refusal : Fault;
-    if (contains(text, "is declared as")) return Refusal;
+    if (contains(text, "is declared as") || contains(text, "as a tangent, but got Pair"))
+      return Refusal;
     const bool met_change = contains(text, "modified by an in-place operation") ||
                             contains(text, "after its base was modified");
     return !is_in_function_ && met_change ? VersionCheck : Error;
@@ -197,6 +200,8 @@ class Observer {
     };
     // The only tensors that are not passed to `functionalize` are the leaves' gradients.
     if (contains(text, "cannot mutate a plain tensor")) return body_has("run_backward");
+    if (contains(text, "is a wrapper subclass"))
+      return body_has("product_or_masked_product") || body_has("add_repeatedly");
     if (contains(text, "data-dependent")) return body_has("select_at");
     return contains(text, "history was made outside") || contains(text, "history made outside");
   }
@@ -226,9 +231,20 @@ class Observer {
       if (const auto found = versions_.find(var); found != versions_.end())
         snapshot.tensors.back().facts +=
             x.impl().storage->version != found->second ? ", written" : "";
-      if (x.defined()) snapshot.tensors.push_back(state_of(name + ".grad()", x.grad()));
+      if (!x.defined()) continue;
+      add_inner_states(name, x, snapshot);
+      snapshot.tensors.push_back(state_of(name + ".grad()", x.grad()));
+      if (x.grad().defined()) add_inner_states(name + ".grad()", x.grad(), snapshot);
     }
     history_.snapshots.push_back(std::move(snapshot));
+  }
+
+  void add_inner_states(const std::string& name, const Tensor& x, Snapshot& snapshot) {
+    if (wrapper_of(x) == nullptr) return;
+    // Which handles are one tensor is the wrapper's own affair.
+    const Tensors inner = inner_tensors(x);
+    snapshot.tensors.push_back(state_of(name + ".a", inner[0].detach()));
+    snapshot.tensors.push_back(state_of(name + ".b", inner[1].detach()));
   }
 
   TensorState state_of(const std::string& name, const Tensor& x) {
@@ -241,9 +257,11 @@ class Observer {
     if (x.requires_grad()) state.facts += x.is_leaf() ? ", a leaf" : ", with history";
     const auto alias =
         std::ranges::find_if(seen_, [&](const auto& other) { return x.is_alias_of(other.second); });
+    const bool is_pair = wrapper_of(x) != nullptr;
+    if (is_pair) state.facts += ", a Pair";
     if (alias != seen_.end()) {
       state.facts += ", an alias of " + alias->first;
-    } else {
+    } else if (!is_pair) {
       const detail::Storage& storage = *x.impl().storage;
       state.bytes.assign(reinterpret_cast<const char*>(storage.data), storage.bytes.value());
       state.facts += ", in " + std::to_string(state.bytes.size()) + " bytes";

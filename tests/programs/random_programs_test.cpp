@@ -12,6 +12,7 @@
 #include "tests/programs/compare.h"
 #include "tests/programs/generate.h"
 #include "tests/programs/shrink.h"
+#include "tests/programs/vocabulary.h"
 
 namespace taper::test {
 namespace {
@@ -67,13 +68,17 @@ struct Tally {
   std::map<History::Ending, int64_t> endings;
 };
 
-void check_programs(Way way, Engine engine, int64_t default_count) {
+enum class Samples : bool { Plain, Pairs };
+
+void check_programs(Way way, Engine engine, int64_t default_count,
+                    Samples samples = Samples::Plain) {
   const detail::ScopedValue chosen(detail::cpu::current_engine(), engine);
   const int64_t first = setting("TAPER_FIRST_SEED", 0);
   const int64_t end = first + setting("TAPER_PROGRAMS", default_count);
   Tally tally;
   for (int64_t seed = first; seed < end && tally.differences < most_reports; ++seed) {
     const Program program = generate_program(seed);
+    const detail::ScopedValue pairs(samples_are_pairs(), samples == Samples::Pairs);
     const Verdict verdict = compare_with_eager(program, way);
     tally.add(program, verdict);
     if (!verdict.difference.empty())
@@ -89,6 +94,10 @@ TEST(RandomPrograms, compiled_equals_eager_when_kernels_are_interpreted) {
 
 TEST(RandomPrograms, compiled_equals_eager_in_machine_code) {
   check_programs(Way::Compiled, Engine::MachineCode, 30);
+}
+
+TEST(RandomPrograms, compiled_equals_eager_on_pairs) {
+  check_programs(Way::Compiled, Engine::Interpreter, 100, Samples::Pairs);
 }
 
 TEST(RandomPrograms, functionalized_equals_eager) {

@@ -8,6 +8,7 @@
 #include "taper/tensor/grad_mode.h"
 #include "taper/trace/control_flow.h"
 #include "tests/programs/dice.h"
+#include "tests/support/pair.h"
 
 namespace taper::test {
 namespace {
@@ -45,13 +46,19 @@ struct CustomNegate : Function {
 
 }  // namespace
 
+bool& samples_are_pairs() {
+  thread_local bool are_pairs = false;
+  return are_pairs;
+}
+
 Tensor sample(const Shape& sizes, DType dtype, int64_t seed, bool special) {
   Dice dice(seed);
-  return detail::visit_dtype(dtype, [&]<class T>(T) {
+  const Tensor x = detail::visit_dtype(dtype, [&]<class T>(T) {
     std::vector<T> values(numel(sizes).value());
     for (auto&& value : values) value = sample_element<T>(dice, special && dice.percent(25));
     return tensor(values, sizes);
   });
+  return samples_are_pairs() ? pair(x, add(x, x)) : x;
 }
 
 const Tensor& clear_grad(const Tensor& x) {

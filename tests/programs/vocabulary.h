@@ -10,6 +10,9 @@ namespace taper::test {
 /// infinities and negative zero, or an integer type's extremes.
 Tensor sample(const Shape& sizes, DType dtype, int64_t seed, bool special = false);
 
+/// Whether this thread's samples are Pairs, whose second tensors are twice their first.
+bool& samples_are_pairs();
+
 inline Tensor same(const Tensor& x) { return x; }
 inline Tensor last_unbound(const Tensor& x, int64_t dim) {
   const Tensors pieces = unbind(x, dim);

@@ -36,29 +36,6 @@ TEST(Dispatch, modes_nest_and_belong_to_one_thread) {
   EXPECT_THAT(outer.names, ElementsAre("sin", "cos"));
 }
 
-/// Makes a tensor behave as twice its stored values, below autograd.
-class Doubled final : public detail::Interceptor {
- public:
-  bool keeps(const detail::Operator& /*op*/, detail::Arguments /*arguments*/) const override {
-    return false;
-  }
-
-  detail::Results intercept(const detail::Operator& op, detail::Arguments arguments) override {
-    return dispatch(op, map_tensors(arguments, [](const Tensor& tensor) {
-                      if (tensor.impl().interceptor(Slot::Subclass) == nullptr) return tensor;
-                      return detail::make_tensor(tensor.impl().type, tensor.impl().storage) * 2;
-                    }));
-  }
-};
-
-TEST(Dispatch, a_tensor_carries_its_subclass_below_autograd) {
-  const Tensor x = tensor({1.0, 2.0}).requires_grad_();
-  x.impl().interceptor(Slot::Subclass) = std::make_shared<Doubled>();
-  const Tensor y = x * x;
-  expect_values(y, {4, 16});
-  expect_values(grad(y.sum(), x), {4, 8});
-}
-
 TEST(Dispatch, errors_name_the_operator_that_the_user_called) {
   expect_error<IndexError>([] { ones({2, 3}).transpose(0, 2); }, "transpose: dimension 2");
   expect_error<ShapeError>([] { ones({2, 3}) + ones({4}); }, "add: sizes [2, 3] and [4]");
