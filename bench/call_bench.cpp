@@ -15,26 +15,29 @@ using taper::Tensor;
 using taper::Tensors;
 using taper::test::pair;
 
-/// The median over many short batches, which a disturbance of the machine does not move.
+constexpr size_t batches = 501;
+
 template <class Call>
-double microseconds_per(const Call& call) {
-  constexpr size_t batches = 201;
-  constexpr int calls_per_batch = 2000;
-  std::vector<double> times;
-  while (times.size() < batches) {
-    const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < calls_per_batch; ++i) call();
-    const std::chrono::duration<double, std::micro> taken =
-        std::chrono::steady_clock::now() - start;
-    times.push_back(taken.count() / calls_per_batch);
-  }
+double microseconds_in_batch(const Call& call) {
+  constexpr int calls = 1000;
+  const auto start = std::chrono::steady_clock::now();
+  for (int i = 0; i < calls; ++i) call();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+             .count() /
+         calls;
+}
+
+/// Over many short batches, so that a disturbance of the machine does not move it.
+double median_of(const std::function<double()>& measure) {
+  std::vector<double> times(batches);
+  std::ranges::generate(times, measure);
   std::ranges::sort(times);
   return times[batches / 2];
 }
 
 double compiled_call(const Tensor& x) {
   const auto doubled = taper::compile([](const Tensor& y) { return y * 2; });
-  return microseconds_per([&] { doubled(x); });
+  return median_of([&] { return microseconds_in_batch([&] { doubled(x); }); });
 }
 
 struct Identity : taper::Function {
@@ -51,9 +54,10 @@ struct PassThrough : taper::FunctionOverride {
 
 double cost_of_override(const Tensor& x) {
   const auto applying_to = [](const Tensors& inputs) {
-    return microseconds_per([&] { taper::Function::apply(Identity(), inputs); });
+    return microseconds_in_batch([&] { taper::Function::apply(Identity(), inputs); });
   };
-  return applying_to({with_override(x, std::make_shared<PassThrough>())}) - applying_to({x});
+  const Tensor overridden = with_override(x, std::make_shared<PassThrough>());
+  return median_of([&] { return applying_to({overridden}) - applying_to({x}); });
 }
 
 void report(std::string_view name, double microseconds, std::optional<double> target = {}) {

@@ -117,6 +117,7 @@ Boundary::Reference Boundary::export_tensor(Trace& trace, const Tensor& tensor) 
   if (is_new && !made.wrapping) {
     output_values.push_back(trace.storage_value(proxy));
     output_storages.push_back(trace.functionalizer.storage_of(proxy));
+    made.is_output_itself = identical(type_of(output_values.back()), impl.type);
   }
   export_former_leaf(proxy, reference);
   made.history = export_history(proxy, reference);
@@ -163,9 +164,11 @@ Edges Boundary::before_run(const Frame& frame) const {
   return edges;
 }
 
-FlatValues Boundary::after_run(Frame& frame, DifferentiableProgram& program,
-                               DifferentiableProgram::Run run, Edges edges) const {
-  frame.slots = {run.symbols.begin(), run.symbols.end()};
+void Boundary::after_run(Frame& frame, DifferentiableProgram& program,
+                         const DifferentiableProgram::Run& run, Edges& edges,
+                         FlatValues& results) const {
+  frame.slots.clear();
+  for (const Word symbol : run.symbols) frame.slots.push_back(symbol);
   frame.slots.resize(evaluator_->slot_count());
   evaluator_->run(frame.slots);
   for (const Change& change : changes_) apply(change, frame);
@@ -191,13 +194,12 @@ FlatValues Boundary::after_run(Frame& frame, DifferentiableProgram& program,
   for (const auto& [owner, grad] : grads_)
     make_state(at(frame, owner))->set_grad(grad ? at(frame, *grad) : Tensor());
 
-  FlatValues results = result_numbers_;
+  for (const int64_t constant : result_numbers_.constants) results.constants.push_back(constant);
   for (const Reference reference : result_tensors_) results.tensors.push_back(at(frame, reference));
-  for (size_t i = 0; i < results.scalars.size(); ++i) {
-    results.scalars[i] = {results.scalars[i].dtype(),
-                          SymValue(frame.slots[result_scalar_slots_[i]])};
+  for (size_t i = 0; i < result_scalar_slots_.size(); ++i) {
+    results.scalars.emplace_back(result_numbers_.scalars[i].dtype(),
+                                 SymValue(frame.slots[result_scalar_slots_[i]]));
   }
-  return results;
 }
 
 Results Boundary::inner_tensors_of(const Wrapping& wrapping, const Frame& frame) const {
@@ -239,6 +241,8 @@ void Boundary::rebuild(Frame& frame, const Results& outputs) const {
     Tensor tensor;
     if (made.wrapping) {
       tensor = rebuild_wrapper(made, frame);
+    } else if (made.is_output_itself) {
+      tensor = outputs[made.storage.index];
     } else {
       const Tensor& owner =
           made.storage.is_input ? frame.tensors[made.storage.index] : outputs[made.storage.index];

@@ -37,8 +37,9 @@ class Boundary {
 
   /// Checks what can fail before anything is written, and returns the inputs' real edges.
   Edges before_run(const Frame& frame) const;
-  FlatValues after_run(Frame& frame, DifferentiableProgram& program, DifferentiableProgram::Run run,
-                       Edges edges) const;
+  /// Takes `edges` from `before_run`, and fills the empty `results`.
+  void after_run(Frame& frame, DifferentiableProgram& program,
+                 const DifferentiableProgram::Run& run, Edges& edges, FlatValues& results) const;
 
  private:
   /// An input, or a tensor that the function made.
@@ -65,6 +66,8 @@ class Boundary {
     TypeFormula layout;
     std::optional<Wrapping> wrapping;
     std::shared_ptr<Interceptor> function_override;
+    /// It is the first tensor on the storage of an output, and has that output's type.
+    bool is_output_itself = false;
     std::optional<Reference> base;
     ViewOrigin view_origin = ViewOrigin::Operator;
     History history = History::None;

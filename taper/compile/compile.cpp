@@ -17,9 +17,14 @@ namespace {
 /// Whether something above the device expects to see each operator of this call. That includes an
 /// enclosing trace, which the function then simply becomes part of.
 bool is_intercepted(const FlatValues& arguments) {
-  return dispatch_state().has_modes() ||
-         std::any_of(arguments.tensors.begin(), arguments.tensors.end(),
-                     [](const Tensor& tensor) { return is_fake(tensor); });
+  const DispatchState& state = dispatch_state();
+  // A trace would show the calls to an override, which must not see those that it makes itself.
+  const bool hides_overrides = state.first_slot != Slot::Override;
+  return state.has_modes() ||
+         std::any_of(arguments.tensors.begin(), arguments.tensors.end(), [&](const Tensor& tensor) {
+           const TensorImpl& impl = tensor.impl();
+           return impl.storage->is_fake || (hides_overrides && override_in(impl) != nullptr);
+         });
 }
 
 }  // namespace
@@ -41,12 +46,24 @@ struct ProgramCache::State {
         pipeline(std::make_shared<Pipeline>(options, std::move(backward_backend))) {}
 
   /// Tries the programs from `newest` up to, but without, `stop`.
-  static std::optional<FlatValues> try_each(const Entry* newest, const Entry* stop,
-                                            const FlatValues& arguments) {
+  static bool try_each(const Entry* newest, const Entry* stop, const FlatValues& arguments,
+                       FlatValues& results) {
     for (const Entry* entry = newest; entry != stop; entry = entry->older) {
-      if (std::optional<FlatValues> results = entry->program.try_call(arguments)) return results;
+      if (entry->program.try_call(arguments, results)) return true;
     }
-    return std::nullopt;
+    return false;
+  }
+
+  /// Returns false if the call has to run eagerly.
+  bool call(const FlatValues& arguments, const FlatFunction& function, FlatValues& results) {
+    policy.check(arguments);
+    const Entry* tried = nullptr;
+    while (true) {
+      const Entry* const first = newest;
+      if (try_each(first, tried, arguments, results)) return true;
+      tried = first;
+      if (!grow(tried, function, arguments)) return false;
+    }
   }
 
   std::unique_ptr<Entry> compile(const FlatFunction& function, const FlatValues& arguments,
@@ -136,16 +153,10 @@ ProgramCache::ProgramCache(const CompileOptions& options, size_t parameter_count
 ProgramCache::~ProgramCache() = default;
 
 FlatValues ProgramCache::call(const FlatValues& arguments, const FlatFunction& function) {
-  if (is_intercepted(arguments)) return function(arguments);
-  state_->policy.check(arguments);
-  const State::Entry* tried = nullptr;
-  while (true) {
-    const State::Entry* newest = state_->newest;
-    if (std::optional<FlatValues> results = State::try_each(newest, tried, arguments))
-      return std::move(*results);
-    tried = newest;
-    if (!state_->grow(tried, function, arguments)) return function(arguments);
-  }
+  FlatValues results;
+  if (is_intercepted(arguments) || !state_->call(arguments, function, results))
+    results = function(arguments);
+  return results;
 }
 
 void ProgramCache::rehearse(const FlatValues& arguments, const FlatFunction& function,

@@ -279,15 +279,20 @@ void DifferentiableProgram::drop_unused_inputs(Graph& forward) {
 
 DifferentiableProgram::Run DifferentiableProgram::run(std::span<const Tensor> inputs,
                                                       std::span<const Word> symbols) const {
-  Run run{.saved = Results(saved_.size()), .symbols = {symbols.begin(), symbols.end()}};
+  Run run;
+  run.saved.resize(saved_.size());
+  for (const Word symbol : symbols) run.symbols.push_back(symbol);
   for (size_t i = 0; i < saved_.size(); ++i) {
     const auto [from, position] = saved_[i];
     if (from == Saved::From::Input) run.saved[i] = shallow_alias(inputs[position]);
     if (from == Saved::From::CopyOfInput) run.saved[i] = copy_in_same_layout(inputs[position]);
   }
   SmallVector<Tensor, 8> arguments;
-  for (const size_t position : graph_inputs_) arguments.push_back(inputs[position]);
-  run.outputs = executable_->run(arguments, run.symbols);
+  const bool takes_all = graph_inputs_.size() == inputs.size();
+  if (!takes_all) {
+    for (const size_t position : graph_inputs_) arguments.push_back(inputs[position]);
+  }
+  run.outputs = executable_->run(takes_all ? inputs : arguments, run.symbols);
   for (size_t i = 0; i < saved_.size(); ++i) {
     if (saved_[i].from == Saved::From::Output)
       run.saved[i] = shallow_alias(run.outputs[saved_[i].position]);

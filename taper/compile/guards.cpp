@@ -29,6 +29,9 @@ bool subclass_matches(const Input& input, const TensorImpl& real) {
 }
 
 bool autograd_matches(const Input& input, const Tensor& real) {
+  const TensorImpl& impl = *real.handle();
+  if (impl.interceptors[static_cast<size_t>(Slot::Autograd)] == nullptr && !impl.base.defined())
+    return input.node == nullptr;
   const Edge edge = history(real);
   if (input.node == nullptr || !edge) return input.node == nullptr && !edge;
   if (find_state(real)->is_leaf() != input.is_leaf) return false;
@@ -71,6 +74,7 @@ Guards::Guards(const Trace& trace, const FlatValues& arguments, bool inputs_must
     scalars_.emplace_back(slot, trace.symbols[slot].dtype());
   for (const Input& input : trace.inputs.tensors) add_input(input, trace.symbols, evaluator);
   for (const InputBuffer& buffer : buffers_) is_written_.push_back(buffer.must_be_apart());
+  writes_any_ = std::ranges::any_of(is_written_, std::identity());
   for (const SymBool& condition : trace.shapes.guards())
     condition_slots_.push_back(evaluator.add(condition));
 }
@@ -130,7 +134,7 @@ std::optional<Mismatch> Guards::bind_input(size_t index, const FlatValues& argum
   const Input& input = *guard.input;
   const Tensor& real = frame.tensors.emplace_back(fetch(input.source, arguments, frame));
   if (!real.defined()) return Mismatch{AbsentInput, index};
-  const TensorImpl& impl = real.impl();
+  const TensorImpl& impl = *real.handle();
   if (!subclass_matches(input, impl)) return Mismatch{Subclass, index};
   if (impl.type.dtype != input.type.dtype || impl.type.dim() != input.type.dim())
     return Mismatch{InputType, index};
@@ -190,7 +194,7 @@ std::optional<Mismatch> Guards::check_aliasing(const FlatValues& arguments,
   if (inputs_must_differ_ && !all_differ(frame)) return Mismatch{Overlap};
   if (const auto views = hidden_bases_.that_matter(frame.tensors); !views.empty())
     return Mismatch{HiddenBase, views.front()};
-  if (std::ranges::none_of(is_written_, std::identity())) return std::nullopt;
+  if (!writes_any_) return std::nullopt;
   SmallVector<Claim, 8> claims;
   for (size_t i = 0; i < buffers_.size(); ++i) {
     claims.push_back(

@@ -80,6 +80,7 @@ class Guards {
   std::vector<size_t> condition_slots_;
   std::vector<Assumption> assumptions_;
   bool inputs_must_differ_;
+  bool writes_any_ = false;
 };
 
 }  // namespace taper::detail

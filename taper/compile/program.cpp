@@ -85,9 +85,9 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
   guards_.emplace(trace, arguments, boundary_->depends_on_identity(), *evaluator_);
 }
 
-std::optional<FlatValues> Program::try_call(const FlatValues& arguments) const {
+bool Program::try_call(const FlatValues& arguments, FlatValues& results) const {
   Frame frame;
-  if (guards_->check(arguments, frame)) return std::nullopt;
+  if (guards_->check(arguments, frame)) return false;
   Edges edges = boundary_->before_run(frame);
   if (seed_symbol_) {
     const Draw first = next_draw(draw_count_);
@@ -99,7 +99,8 @@ std::optional<FlatValues> Program::try_call(const FlatValues& arguments) const {
     inputs.push_back(buffer_argument(buffer, frame.tensors[buffer.input]));
   for (const size_t input : changed_inputs_) ++frame.tensors[input].handle()->storage->version;
   DifferentiableProgram::Run run = kernels_->run(inputs, {frame.slots.data(), symbol_count_});
-  return boundary_->after_run(frame, *kernels_, std::move(run), std::move(edges));
+  boundary_->after_run(frame, *kernels_, run, edges, results);
+  return true;
 }
 
 std::optional<Explanation> Program::explain_miss(const FlatValues& arguments) const {

@@ -12,8 +12,8 @@ class Program {
   Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom,
           const std::shared_ptr<const Pipeline>& pipeline);
 
-  /// The results, or nothing if the program is not valid for this call.
-  std::optional<FlatValues> try_call(const FlatValues& arguments) const;
+  /// Fills the empty `results`. Returns false if the program is not valid for this call.
+  bool try_call(const FlatValues& arguments, FlatValues& results) const;
   /// Why it is not, or nothing if it is.
   std::optional<Explanation> explain_miss(const FlatValues& arguments) const;
 

@@ -28,7 +28,8 @@ FrameType::FrameType(const TensorType& type, FrameLayout& layout) : dtype_(type.
 }
 
 TensorType FrameType::in(const Frame& frame) const {
-  TensorType type{.dtype = dtype_};
+  TensorType type;  // Braces would clear all of it first, at more cost than the rest.
+  type.dtype = dtype_;
   for (const auto& [size, stride] : sizes_and_strides_) {
     type.sizes.emplace_back(frame.slots[size]);
     type.strides.emplace_back(frame.slots[stride]);

@@ -99,12 +99,12 @@ Results Program::run(std::span<const Tensor> inputs, std::span<const Word> symbo
   Frame frame;
   for (const Word value : symbols) frame.slots.push_back(value);
   evaluate(frame);
-  for (const Tensor& input : inputs) frame.addresses.push_back(address_of(input.impl()));
+  for (const Tensor& input : inputs) frame.addresses.push_back(address_of(*input.handle()));
   Results results;
   results.reserve(outputs_.size());
   for (const FrameType& type : outputs_) {
     frame.addresses.push_back(
-        address_of(results.emplace_back(allocate_tensor(type.in(frame))).impl()));
+        address_of(*results.emplace_back(allocate_tensor(type.in(frame))).handle()));
   }
   run_steps(frame);
   return results;

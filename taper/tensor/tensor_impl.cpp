@@ -8,16 +8,31 @@ Storage::~Storage() {
   if (on_release) on_release();
 }
 
+namespace {
+
+Tensor tensor_taking(TensorType& type, std::shared_ptr<Storage> storage) {
+  // Every member initializes itself. Clearing the whole object first would take longer than that.
+  auto impl = std::make_shared_for_overwrite<TensorImpl>();
+  impl->type.dtype = type.dtype;
+  for (SymInt& size : type.sizes) impl->type.sizes.push_back(std::move(size));
+  for (SymInt& stride : type.strides) impl->type.strides.push_back(std::move(stride));
+  impl->type.offset = std::move(type.offset);
+  impl->storage = std::move(storage);
+  return Tensor(std::move(impl));
+}
+
+}  // namespace
+
 Tensor make_tensor(TensorType type, std::shared_ptr<Storage> storage) {
-  return Tensor(std::make_shared<TensorImpl>(std::move(type), std::move(storage)));
+  return tensor_taking(type, std::move(storage));
 }
 
 Tensor allocate_tensor(TensorType type) {
-  auto storage = std::make_shared<Storage>();
+  auto storage = std::make_shared_for_overwrite<Storage>();
   storage->bytes = (type.offset + span(type)) * itemsize(type.dtype);
   storage->allocation = Allocation(static_cast<size_t>(storage->bytes.value()));
   storage->data = storage->allocation.data();
-  return make_tensor(std::move(type), std::move(storage));
+  return tensor_taking(type, std::move(storage));
 }
 
 Tensor make_fake(TensorType type) {

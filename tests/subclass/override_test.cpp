@@ -100,6 +100,16 @@ TEST(Override, is_traced_guarded_and_restored) {
   expect_values(compile([&] { return captured.sin(); })(), {5, 5});
 }
 
+TEST(Override, does_not_see_the_compiled_functions_that_it_calls) {
+  class Compiling final : public FunctionOverride {
+    std::string name() const override { return "Compiling"; }
+    Tensors intercept(const OperatorCall& call) const override {
+      return {compile([](const Tensor& x) { return x.sin(); })(call.tensors()[0]) + 1};
+    }
+  };
+  expect_values(with_override(zeros({2}), std::make_shared<Compiling>()).sin(), {1, 1});
+}
+
 TEST(Override, may_lie_on_a_wrapper) {
   const auto f = [](const Tensor& x) { return x.sin(); };
   const Tensor x = shifted(filled_pair(0, 0), 4);
