@@ -9,5 +9,6 @@ namespace cli {
 void run(const Options& options);
 void bench(const Options& options);
 void train(const Options& options);
+void explain(const Options& options);
 
 }  // namespace cli

@@ -12,13 +12,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-taper::StateDict load_tensors(const fs::path& path) {
-  std::string start(4, '\0');
-  if (fs::is_regular_file(path)) std::ifstream(path).read(start.data(), 4);
-  return start == "PK\3\4" ? taper::load_torch_tensors(path)
-                           : taper::load_safetensors(path).tensors;
-}
-
 taper::StateDict read_inputs(const Options& options, const taper::ExportedModule& model) {
   if (options.inputs) return load_tensors(*options.inputs);
   try {
@@ -42,6 +35,13 @@ std::map<std::string, Tensor> parameters_by_name(const taper::nn::Module& model)
 }
 
 }  // namespace
+
+taper::StateDict load_tensors(const fs::path& path) {
+  std::string start(4, '\0');
+  if (fs::is_regular_file(path)) std::ifstream(path).read(start.data(), 4);
+  return start == "PK\3\4" ? taper::load_torch_tensors(path)
+                           : taper::load_safetensors(path).tensors;
+}
 
 taper::ExportedModule load_model(const Options& options, const Status& status) {
   status.show("loading");
@@ -78,7 +78,7 @@ Job::Job(const Options& options, const Status& status)
       model_(load_model(options, status)),
       inputs_(model_.order_inputs(read_inputs(options, model_))),
       compiled_(taper::compile([this](const Tensors& inputs) { return compute(inputs); },
-                               {.names = {"inputs"}})) {
+                               {.names = {"inputs"}, .label = options.model.filename()})) {
   for (size_t i = 0; i < model_.output_names().size(); ++i) {
     result_names_.push_back(fmt::format("output.{}", i));
   }

@@ -12,6 +12,9 @@ namespace cli {
 using taper::Tensor;
 using taper::Tensors;
 
+/// Reads a safetensors file, or one from `torch.save`.
+taper::StateDict load_tensors(const std::filesystem::path& path);
+
 /// With the weights of `--weights`, if there are any.
 taper::ExportedModule load_model(const Options& options, const Status& status);
 

@@ -92,6 +92,10 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
       add_command(app, options, Command::Train, "train", "Minimize a model's first output"),
       options);
 
+  add_command(app, options, Command::Explain, "explain",
+              "Write a page on a model's graphs, kernels, memory and times")
+      .add_option("--out", options.out, "The HTML file; by default, report.html");
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -9,7 +9,7 @@
 
 namespace cli {
 
-enum class Command : uint8_t { Run, Bench, Train };
+enum class Command : uint8_t { Run, Bench, Train, Explain };
 
 struct TrainOptions {
   std::filesystem::path data;

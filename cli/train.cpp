@@ -21,8 +21,7 @@ namespace optim = taper::optim;
 class Batches {
  public:
   Batches(const taper::ExportedModule& model, const Options& options)
-      : data_(model.order_inputs(taper::load_safetensors(options.train.data).tensors)),
-        random_(options.seed) {
+      : data_(model.order_inputs(load_tensors(options.train.data))), random_(options.seed) {
     const auto first = std::ranges::find_if(data_, [](const Tensor& x) { return x.dim() > 0; });
     if (first == data_.end()) throw taper::ShapeError("the data has no rows to cut batches from.");
     order_.resize(first->size(0).value());

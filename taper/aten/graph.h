@@ -89,6 +89,8 @@ struct Call {
   Value result;
   /// The model's source line for messages, as in "model.py:41". It may be empty.
   std::string location;
+  /// The innermost module that was running, as in "blocks.0.qkv". It may be empty.
+  std::string module_path;
 };
 
 struct Graph {

@@ -10,6 +10,7 @@
 #include "taper/base/fail.h"
 #include "taper/base/printable.h"
 #include "taper/tensor/grad_mode.h"
+#include "taper/trace/trace.h"
 
 namespace taper::detail::aten {
 
@@ -49,6 +50,7 @@ struct Program::Steps {
     std::vector<size_t> dead;
     /// What errors start with.
     std::string place;
+    std::shared_ptr<const fx::Origin> origin;
   };
 
   class Names;
@@ -150,6 +152,25 @@ void refuse_unsupported(const Graph& graph) {
       lines_of.size(), lines_of.size() == 1 ? "" : "s", list);
 }
 
+/// Tells a running trace where in the model each call is.
+class CallOrigins {
+ public:
+  CallOrigins() = default;
+  CallOrigins(const CallOrigins&) = delete;
+  CallOrigins& operator=(const CallOrigins&) = delete;
+  ~CallOrigins() {
+    if (trace_ != nullptr) trace_->origin = outer_;
+  }
+
+  void enter(const std::shared_ptr<const fx::Origin>& origin) const {
+    if (trace_ != nullptr) trace_->origin = origin != nullptr ? origin : outer_;
+  }
+
+ private:
+  Trace* trace_ = Trace::current();
+  std::shared_ptr<const fx::Origin> outer_ = trace_ != nullptr ? trace_->origin : nullptr;
+};
+
 }  // namespace
 
 Program::Program(const Graph& graph) {
@@ -167,6 +188,8 @@ Program::Program(const Graph& graph) {
     step.result = names.define(call.result);
     step.place =
         printable(call.location.empty() ? call.target : call.target + " at " + call.location);
+    if (!call.module_path.empty() || !call.location.empty())
+      step.origin = std::make_shared<const fx::Origin>(call.module_path, call.location);
     steps->list.push_back(std::move(step));
     ++names.step;
   }
@@ -187,7 +210,9 @@ Values Program::operator()(const Values& inputs) const {
   const GradMode restored(is_grad_enabled());
   Values frame = inputs;
   frame.resize(steps_->slot_count);
+  const CallOrigins origins;
   for (const Steps::Step& step : steps_->list) {
+    origins.enter(step.origin);
     try {
       step.result.assign(step.run(step.arguments.read(frame).list(), step.regions), frame);
     } catch (Error& error) {

@@ -71,6 +71,15 @@ std::string location_from(std::string_view trace) {
   return location;
 }
 
+/// The stack lists "key,path,class" for each module, with semicolons between them.
+std::string module_path_from(std::string_view stack) {
+  const std::string_view innermost = stack.substr(stack.rfind(';') + 1);
+  const size_t first = innermost.find(',');
+  const size_t last = innermost.rfind(',');
+  if (first == last) return {};
+  return fmt::format("{:.200}", innermost.substr(first + 1, last - first - 1));
+}
+
 std::string target_from(std::string_view target) {
   constexpr std::string_view prefix = "torch.ops.";
   if (target.starts_with(prefix)) target.remove_prefix(prefix.size());
@@ -149,7 +158,8 @@ aten::Call GraphReader::call(const Json& node) {
   const std::string& target = text_of(node.at("target"));
   const Json& metadata = node.at("metadata");
   aten::Call call{.target = target_from(target),
-                  .location = location_from(note_of(metadata, "stack_trace"))};
+                  .location = location_from(note_of(metadata, "stack_trace")),
+                  .module_path = module_path_from(note_of(metadata, "nn_module_stack"))};
   const bool is_higher_order = call.target.starts_with("higher_order.");
   for (const Json& input : items_of(node.at("inputs"))) {
     const std::string& name = text_of(input.at("name"));

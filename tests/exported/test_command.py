@@ -82,7 +82,7 @@ def failure(*arguments):
 
 def test_help_version_and_bad_usage(path):
     assert re.fullmatch(r"taper \d+\.\d+\.\d+\n", succeed("--version"))
-    assert all(word in succeed("--help") for word in ["run", "bench", "train"])
+    assert all(word in succeed("--help") for word in ["run", "bench", "train", "explain"])
     assert "--lr" in succeed("train", "--help")
     train = ["train", path, "--data", "d", "--out", "o"]
     for arguments in (
@@ -116,6 +116,16 @@ def test_bench_prints_one_line_of_json(path):
         "bench", path, "--grads", "--seconds", 0, "--threads", 1, "--json"
     ).splitlines()
     assert all(json.loads(line)[key] > 0 for key in ["first_call_s", "step_ms", "peak_rss_mb"])
+
+
+def test_explain_names_the_models_modules_and_lines(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert succeed("explain", path, "--grads") == "wrote report.html\n"
+    page = (tmp_path / "report.html").read_text()
+    assert "<h1>a módel.pt2</h1>" in page
+    assert "\nin line" in page
+    assert f"test_command.py:{Regression.forward.__code__.co_firstlineno + 1}" in page
+    assert "would replace a file that is read" in failure("explain", path, "--out", path)
 
 
 @pytest.mark.parametrize(

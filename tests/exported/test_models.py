@@ -59,7 +59,8 @@ class Stateful(nn.Module):
         return self.head(x * self.scale).square() * torch.tensor([2.0]), self.calls * 1
 
 
-def test_tied_weights_buffers_and_constants(path, core_aten=False):
+@both_graphs
+def test_tied_weights_buffers_and_constants(path, core_aten):
     model, inputs = Stateful(), {"tokens": torch.tensor([1, 5, 1, 2, 6])}
     export(path, model, inputs, core_aten=core_aten)
     expect_same(path, model, inputs)
