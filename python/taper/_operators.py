@@ -64,6 +64,17 @@ def _written_by(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> 
     return _tensors_in([given.get(p.name) for p in op._schema.arguments if p.is_write])
 
 
+def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
+    """The gap for a call that Taper can run, but with a result that eager PyTorch does not give."""
+    if op is aten.as_strided_scatter.default and torch.is_grad_enabled():
+        # PyTorch gives `self` the gradient of the elements that were replaced, not of those kept.
+        return [f"{op} with gradients enabled"] if args[0].is_floating_point() else []
+    if op is aten.kthvalue.default and args[0].dtype not in (torch.float32, torch.float64):
+        # Equal elements are common in these, and PyTorch's algorithm decides which one is taken.
+        return [f"{op} of {args[0].dtype}"]
+    return []
+
+
 class OperatorRecorder(TorchDispatchMode):
     """Writes down the operators of one node while it runs on fake tensors."""
 
@@ -116,6 +127,7 @@ class OperatorRecorder(TorchDispatchMode):
 
         result = self._run_on_fakes(op, args, kwargs)
         made = _tensors_in(result)
+        gaps = gaps or _unlike_eager(op, args)
         gaps = gaps or [f"{op} giving {part}" for part in map(foreign_part, made) if part]
         if torch.get_default_dtype() != torch.float32 and not gaps:
             dtype = self._assumed_dtype(args, kwargs, made)

@@ -41,5 +41,6 @@ Values match_arguments(const Schema& schema, const Call& call);
 
 /// The number itself, or the element of a tensor that stands in for one.
 Scalar read_number(const Value& value);
+MemoryFormat memory_format_of(const Value& value);
 
 }  // namespace taper::detail::aten

@@ -11,14 +11,6 @@
 namespace taper::detail::aten {
 namespace {
 
-MemoryFormat memory_format_of(const Value& value) {
-  const int64_t code = value.number().to_int().value();
-  if (code < 0 || code > static_cast<int>(MemoryFormat::ChannelsLast3d)) {
-    fail<ValueError>("{} is not a memory format", code);
-  }
-  return static_cast<MemoryFormat>(code);
-}
-
 Tensors box_tensors(const Value& value, bool allows_none) {
   Tensors tensors;
   for (const Value& item : value.list()) {
@@ -87,6 +79,14 @@ Value run_operator(const Operator& op, const Values& values) {
 }
 
 }  // namespace
+
+MemoryFormat memory_format_of(const Value& value) {
+  const int64_t code = value.number().to_int().value();
+  if (code < 0 || code > static_cast<int>(MemoryFormat::ChannelsLast3d)) {
+    fail<ValueError>("{} is not a memory format", code);
+  }
+  return static_cast<MemoryFormat>(code);
+}
 
 std::optional<Binding> bind_operator(const Call& call) {
   const Operator* op = Registry::instance().find(schema_name(call.target));

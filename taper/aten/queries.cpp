@@ -25,6 +25,10 @@ Value list_of_sizes(const Shape& sizes) {
 
 Value query_item(const Values& arguments) { return {item(self_of(arguments))}; }
 
+Value query_contiguous(const Values& arguments) {
+  return {Scalar(self_of(arguments).is_contiguous(memory_format_of(arguments[1])))};
+}
+
 Value assert_true(const Values& arguments) {
   check(read_number(arguments[0]).to_bool(), arguments.size() > 1 ? arguments[1].text() : "");
   return {};
@@ -75,6 +79,7 @@ constexpr auto query_table = std::to_array<std::pair<std::string_view, Query>>({
     {"sym_numel(Tensor self)", [](const Values& a) { return Value{Scalar(self_of(a).numel())}; }},
     {"sym_storage_offset(Tensor self)",
      [](const Values& a) { return Value{Scalar(self_of(a).storage_offset())}; }},
+    {"sym_is_contiguous(Tensor self, MemoryFormat memory_format=0)", query_contiguous},
     {"item(Tensor self)", query_item},
     {"_local_scalar_dense(Tensor self)", query_item},
     {"is_nonzero(Tensor self)",

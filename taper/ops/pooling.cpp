@@ -146,6 +146,15 @@ struct MaxPoolBackward {
         scatter_add(flatten(zeros(x.sizes(), terms.dtype()), -2), -1, flatten(indices, -2), terms);
     return contiguous(to(view(sums, x.sizes()), x.dtype()), pooled_format(x, 2));
   }
+  static Tensor at_chosen(const Tensor& grad, const Tensor& indices) {
+    return reshape(gather(flatten(grad, -2), -1, flatten(indices, -2)), indices.sizes());
+  }
+  static void vjp(Tape& tape, const Tensor& grad, const Tensor& x, const Dims& /*kernel_size*/,
+                  const Dims& /*stride*/, const Dims& /*padding*/, const Dims& /*dilation*/,
+                  bool /*ceil_mode*/, const Tensor& indices) {
+    tape.gradient(grad, at_chosen, indices);
+    tape.gradient(x, zero_gradient);
+  }
 };
 
 /// What to divide the windows' `sums` by. Whatever `ceil_mode` adds never counts.

@@ -83,7 +83,10 @@ struct VectorNorm {
     if (std::isinf(order)) return (order > 0 ? amax : amin)(abs(x), dims, keepdim);
     if (order < 0) {
       ReducedDims(x, dims, keepdim).check_not_empty();
-      return pow(sum(pow(abs(x), order), dims, keepdim), 1 / order);
+      // One zero makes the norm zero. Kept out of the powers, it leaves the gradient zero too.
+      const Tensor is_zero = x == 0;
+      const Tensor total = sum(pow(where(is_zero, 1, abs(x)), order), dims, keepdim);
+      return pow(total, 1 / order) * (sum(is_zero, dims, keepdim) == 0);
     }
     return power_flat_at_zero(sum(power_flat_at_zero(abs(x), order), dims, keepdim), 1 / order);
   }

@@ -162,7 +162,7 @@ struct Addcmul : Pointwise<Addcmul, Domain::Numbers, Tensor, Tensor, Tensor, Sca
   }
 
   static Tensor factor_gradient(const Tensor& grad, const Tensor& other, const Scalar& value) {
-    return grad * value * other;
+    return grad * (other * value);
   }
 
   static void vjp(Tape& tape, const Tensor& x, const Tensor& a, const Tensor& b,

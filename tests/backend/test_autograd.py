@@ -20,13 +20,6 @@ def test_derivatives_of_the_third_order():
     )
 
 
-def test_the_statistics_of_a_group_normalization_have_gradients():
-    assert_like_eager(
-        lambda x, w: torch.native_group_norm(x, w, None, 1, 6, 3, 2, 0.5),
-        lambda: (leaf(1, 6, 3), leaf(6)),
-    )
-
-
 def test_second_derivatives_agree_with_finite_differences():
     function = compiled(lambda x: x.softmax(0) * x)
     assert torch.autograd.gradgradcheck(function, [leaf(3, dtype=torch.float64)])

@@ -111,6 +111,15 @@ def test_complex_numbers_stay_in_pytorch():
     falls_back(function, lambda: (leaf(8),), mentions="complex64")
 
 
+def test_what_taper_would_answer_otherwise_stays_in_pytorch():
+    falls_back(
+        lambda x, y: x.as_strided_scatter(y, [2], [2]),
+        lambda: (leaf(5), leaf(2)),
+        mentions="as_strided_scatter",
+    )
+    falls_back(lambda x: x.kthvalue(9), lambda: (torch.randint(3, (4, 20)),), mentions="kthvalue")
+
+
 def test_a_new_leaf_is_made_by_pytorch():
     def function(x):
         weight = x.new_ones(3, requires_grad=True)

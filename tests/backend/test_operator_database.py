@@ -15,6 +15,7 @@ from unittest import mock
 import pytest
 import torch
 from compare import compiled, gradients
+from taper._native import Call
 from torch import Tensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -86,3 +87,16 @@ def test_no_operator_disagrees_with_pytorch(database):
     pairs = chooser.sample([(op, d) for op, d in pairs if op.supports_dtype(d, "cpu")], COUNT)
     refused = [op.full_name for op, dtype in pairs if not runs(op, dtype, chooser)]
     assert len(refused) < COUNT / 2, refused
+
+
+def test_all_of_core_aten_is_known_but_for_complex_numbers():
+    core = []
+    for name in torch._C._dispatch_get_all_op_names():
+        if name.startswith("aten::"):
+            packet, _, overload = name.removeprefix("aten::").partition(".")
+            op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+            core += [str(op)] if torch.Tag.core in op.tags else []
+    assert len(core) > 180
+    # A known operator is refused for its missing arguments, and so with a longer text.
+    unknown = {name for name in core if Call(name, [], {}, None, "").unsupported() == [name]}
+    assert unknown == {"aten._fft_c2r.default", "aten._fft_r2c.default"}

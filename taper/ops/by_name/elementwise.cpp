@@ -121,11 +121,26 @@ Tensor signbit(const Tensor& x) {
   return is_floating(x.dtype()) ? call<CopySign>(1, detach(x)) < 0 : x < 0;
 }
 
-/// NaN loses to any number.
-template <Tensor (*wins)(const Operand&, const Operand&)>
-Tensor extreme_number(const Tensor& a, const Tensor& b) {
-  return where(wins(a, b) | isnan(b), a, b);
-}
+/// NaN loses to any number. The gradient is that of `maximum` or `minimum`.
+template <bool is_max>
+struct ExtremeNumber {
+  static constexpr std::string_view schema =
+      is_max ? "aten::fmax(Tensor self, Tensor other) -> Tensor"
+             : "aten::fmin(Tensor self, Tensor other) -> Tensor";
+  static Tensor loses(const Tensor& own, const Tensor& other) {
+    return is_max ? own < other : own > other;
+  }
+  static Tensor body(const Tensor& a, const Tensor& b) {
+    return where(loses(a, b) | isnan(a), b, a);
+  }
+  static Tensor share(const Tensor& grad, const Tensor& own, const Tensor& other) {
+    return where(loses(own, other), 0, where(own == other, grad / 2, grad));
+  }
+  static void vjp(Tape& tape, const Tensor& a, const Tensor& b) {
+    tape.gradient(a, share, a, b);
+    tape.gradient(b, share, b, a);
+  }
+};
 
 Tensor logaddexp2(const Tensor& a, const Tensor& b) {
   const DType dtype = Operands(a, b).common_dtype(Domain::Floats);
@@ -180,13 +195,11 @@ Tensor isclose(const Tensor& a, const Tensor& b, double rtol, double atol, bool 
 void add_binary_functions(Catalog& catalog) {
   constexpr InPlace too = InPlace::Too;
   catalog.registry().add_with_in_place<CopySign, Hypot, XLogY>();
-  catalog.registry().add<LogAddExp, XLog1pY>();
+  catalog.registry().add<LogAddExp, XLog1pY, ExtremeNumber<true>, ExtremeNumber<false>>();
   catalog.add("aten::logaddexp2(Tensor self, Tensor other) -> Tensor", logaddexp2);
-  catalog.add("aten::fmax(Tensor self, Tensor other) -> Tensor", extreme_number<ge>);
-  catalog.add("aten::fmin(Tensor self, Tensor other) -> Tensor", extreme_number<le>);
   catalog.add("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", ldexp);
   catalog.add(
-      "aten::rsub.Scalar(Tensor self, Scalar other, Scalar alpha=1) -> Tensor",
+      "aten::rsub.Tensor(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
       [](const Operand& a, const Operand& b, const Scalar& alpha) { return sub(b, a, alpha); });
   catalog.add(
       "aten::clamp_min.Tensor(Tensor self, Tensor min) -> Tensor",

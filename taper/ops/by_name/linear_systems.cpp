@@ -323,7 +323,8 @@ Tensor cholesky(const Tensor& a, bool upper) {
 
 Tensor matrix_power(const Tensor& a, int64_t exponent) {
   square_matrices(to(detach(a), floating_dtype(a)));
-  if (exponent == 0) return fresh(identity_like(a));
+  // The identity keeps a history, with a gradient of zero.
+  if (exponent == 0) return copy_(fresh(a), identity_like(a));
   Tensor power = exponent < 0 ? inverse(a) : a;
   Tensor product;
   for (int64_t left = exponent; left != 0; left /= 2) {

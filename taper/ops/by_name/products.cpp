@@ -95,20 +95,49 @@ Tensor cross(const Tensor& a, const Tensor& b, OptionalDim dim) {
   return cross_along(a, b, dim.value_or(-1));
 }
 
+/// For the factors from `first` to `last`, the one at `[first][last]` ends the left part.
+using Splits = std::vector<std::vector<size_t>>;
+
+/// The order with the fewest multiplications. A symbolic size counts as large, and adds no guard.
+Splits cheapest_splits(const Tensors& factors) {
+  const auto extent = [](const Tensor& factor, int64_t dim) -> double {
+    if (factor.dim() == 1) return 1;
+    return factor.size(dim).is_constant() ? factor.size(dim).value() : 1024;
+  };
+  const size_t count = factors.size();
+  Splits splits(count, std::vector<size_t>(count));
+  std::vector costs(count, std::vector<double>(count));
+  for (size_t last = 1; last < count; ++last) {
+    for (size_t first = last; first-- > 0;) {
+      costs[first][last] = infinity;
+      for (size_t end = first; end < last; ++end) {
+        const double cost =
+            costs[first][end] + costs[end + 1][last] +
+            (extent(factors[first], 0) * extent(factors[end], 1) * extent(factors[last], 1));
+        // Of equal orders, PyTorch takes the last for three factors and otherwise the first.
+        if (cost > costs[first][last] || (cost == costs[first][last] && count != 3)) continue;
+        costs[first][last] = cost;
+        splits[first][last] = end;
+      }
+    }
+  }
+  return splits;
+}
+
+Tensor chain_product(const Tensors& factors, const Splits& splits, size_t first, size_t last) {
+  if (first == last) return factors[first];
+  const size_t end = splits[first][last];
+  const Tensor left = chain_product(factors, splits, first, end);
+  return matmul(left, chain_product(factors, splits, end + 1, last));
+}
+
 Tensor multi_dot(const Tensors& factors) {
   if (factors.size() < 2) fail<ValueError>("needs at least two tensors.");
   for (const Tensor& factor : factors) {
     const bool is_end = &factor == &factors.front() || &factor == &factors.back();
     check_rank(factor, "a factor", is_end ? 1 : 2, 2);
   }
-  // A vector at the end keeps every product a vector.
-  const bool from_right = factors.back().dim() == 1;
-  Tensor product = from_right ? factors.back() : factors.front();
-  for (size_t i = 1; i < factors.size(); ++i) {
-    product =
-        from_right ? matmul(factors[factors.size() - 1 - i], product) : matmul(product, factors[i]);
-  }
-  return product;
+  return chain_product(factors, cheapest_splits(factors), 0, factors.size() - 1);
 }
 
 Tensor vander(const Tensor& x, const std::optional<SymInt>& columns) {

@@ -65,7 +65,9 @@ struct Resizing {
   }
 
   Tensor interpolated(const Tensor& x, Filter filter) const {
-    if (filter == Filter::Linear && (scale ? bool(from == size) : always(from == size))) return x;
+    if (filter == Filter::Linear &&
+        (scale ? static_cast<bool>(from == size) : always(from == size)))
+      return x;
     const Tensor at = arange(size, x.dtype());
     Tensor centers = align_corners ? at * step() : ((at + 0.5) * step()) - 0.5;
     if (filter == Filter::Linear) centers = clamp(centers, 0);
@@ -184,7 +186,9 @@ Tensor brought_inside(Tensor coordinate, const SymInt& size, Outside outside, bo
   if (outside == Outside::Reflection) {
     const double edge = align_corners ? 0 : -0.5;
     const SymInt length = align_corners ? max(size - 1, 1) : size;
-    coordinate = edge + (length - abs(length - fmod(abs(coordinate - edge), 2 * length)));
+    // Folding is exact, so that no coordinate moves across a pixel's edge.
+    const Tensor in_period = fmod(abs(coordinate - edge), 2 * length);
+    coordinate = edge + where(in_period < length, in_period, (2 * length) - in_period);
   }
   return clamp(coordinate, 0, size - 1);
 }

@@ -142,7 +142,7 @@ constexpr auto other_synonyms = std::to_array<Synonym>({
     {"remainder.Scalar_Tensor", "remainder.Tensor"},
     {"repeat_interleave.self_int", "repeat_interleave.self_Tensor"},
     {"row_stack", "vstack"},
-    {"rsub.Tensor", "rsub.Scalar"},
+    {"rsub.Scalar", "rsub.Tensor"},
     {"searchsorted.Scalar", "searchsorted.Tensor"},
     {"special_digamma", "digamma"},
     {"special_erf", "erf"},
