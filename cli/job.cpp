@@ -39,8 +39,15 @@ std::map<std::string, Tensor> parameters_by_name(const taper::nn::Module& model)
 taper::StateDict load_tensors(const fs::path& path) {
   std::string start(4, '\0');
   if (fs::is_regular_file(path)) std::ifstream(path).read(start.data(), 4);
-  return start == "PK\3\4" ? taper::load_torch_tensors(path)
-                           : taper::load_safetensors(path).tensors;
+  if (start == "PK\3\4") return taper::load_torch_tensors(path);
+  try {
+    return taper::load_safetensors(path).tensors;
+  } catch (const taper::IoError& error) {
+    if (!fs::is_regular_file(path)) throw;
+    throw taper::IoError(fmt::format(
+        "{}\nTensors must come from safetensors, or from torch.save in PyTorch 1.6 or later.",
+        error.what()));
+  }
 }
 
 taper::ExportedModule load_model(const Options& options, const Status& status) {

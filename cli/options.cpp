@@ -9,6 +9,8 @@ namespace {
 /// Unlike CLI11's own ranges, it refuses NaN, and speaks of no limit that nobody meant.
 CLI::Validator at_least(double least) {
   const auto complain = [least](const std::string& text) -> std::string {
+    // CLI11 would drop it, and read 0,001 as 1.
+    if (text.find(',') != std::string::npos) return "needs a number without a comma, not " + text;
     double value = 0;
     if (CLI::detail::lexical_cast(text, value) && value >= least && value <= 1e12) return {};
     return "needs a number from " + std::to_string(std::lround(least)) + " up, but got " + text;
@@ -38,6 +40,7 @@ CLI::App& add_command(CLI::App& app, Options& options, Command command, const st
   parser.add_option("--wrt", options.wrt, "The same, but only for these")
       ->type_name("A,B")
       ->delimiter(',')
+      ->transform([](const std::string& name) { return CLI::detail::trim_copy(name); })
       ->allow_extra_args(false)
       ->excludes(grads);
   return parser;

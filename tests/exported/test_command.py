@@ -95,6 +95,7 @@ def test_help_version_and_bad_usage(path):
         train[:4],
         [*train, "--momentum", 0.9],
         [*train, "--batch-size", 0],
+        [*train, "--lr", "0,001"],
     ):
         result = taper(*arguments)
         assert (result.returncode, result.stdout) == (2, ""), arguments
@@ -102,7 +103,7 @@ def test_help_version_and_bad_usage(path):
 
 def test_run_prints_or_saves_the_chosen_gradients(path, model, data, tmp_path):
     assert re.search(r"grad.line.bias: float32\[1\]", succeed("run", path, "--grads"))
-    succeed("run", "--wrt", "y,line.weight", path, "--out", tmp_path / "out")
+    succeed("run", "--wrt", "y, line.weight", path, "--out", tmp_path / "out")
     results = load_file(tmp_path / "out")
     assert results.keys() == {"output.0", "grad.y", "grad.line.weight"}
     torch.testing.assert_close(results["output.0"], model(data["x"][:4], data["y"][:4]))
@@ -256,6 +257,13 @@ def test_weights_may_come_from_torch_save(path, data, tmp_path, protocol):
         succeed("run", path, "--weights", tmp_path / "weights", "--out", tmp_path / "out")
         expected = other(data["x"][:4], data["y"][:4])
         torch.testing.assert_close(load_file(tmp_path / "out")["output.0"], expected)
+
+
+def test_data_may_come_from_torch_save_but_not_from_its_old_format(training, data):
+    training[3].write_bytes(pickled(data))
+    assert "step 4/4" in succeed(*training)
+    training[3].write_bytes(pickled(data, _use_new_zipfile_serialization=False))
+    assert "PyTorch 1.6 or later" in failure(*training)
 
 
 def test_a_pickle_runs_no_code(path, tmp_path):
