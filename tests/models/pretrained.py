@@ -4,10 +4,21 @@
 """
 
 import argparse
+import copy
 import sys
 
+from torch import nn
+
 from tests.models.catalog import MODELS
-from tests.models.routes import ROUTES, TOLERANCE, eager, worst_error
+from tests.models.routes import ROUTES, TOLERANCE, Tensors, eager, worst_error
+
+
+def distances_from_float64(model: nn.Module, inputs: Tensors, *results: Tensors) -> list[float]:
+    def widened(tensors: Tensors) -> Tensors:
+        return {name: x.double() if x.is_floating_point() else x for name, x in tensors.items()}
+
+    exact = eager(copy.deepcopy(model).double(), widened(inputs))
+    return [worst_error(widened(result), exact)[0] for result in results]
 
 
 def main() -> int:
@@ -20,12 +31,17 @@ def main() -> int:
         model, inputs = MODELS[name].build(pretrained=True)
         expected = eager(model, inputs)
         for route in [args.route] if args.route else ROUTES:
-            error, where = worst_error(ROUTES[route](model, inputs), expected)
-            verdict = "ok" if error < TOLERANCE else "WRONG"
-            print(
-                f"{verdict} {MODELS[name].repository}, {route}: {error:.1e} in {where}", flush=True
-            )
-            passed = passed and error < TOLERANCE
+            actual = ROUTES[route](model, inputs)
+            error, where = worst_error(actual, expected)
+            ok, detail = error < TOLERANCE, f"{error:.1e} in {where}"
+            if not ok:
+                # A deep network's gradients jump wherever rounding flips a ReLU, in PyTorch too.
+                ours, theirs = distances_from_float64(model, inputs, actual, expected)
+                ok = ours <= theirs
+                detail += f"; from float64, Taper is {ours:.1e} away and PyTorch {theirs:.1e}"
+            verdict = "ok" if ok else "WRONG"
+            print(f"{verdict} {MODELS[name].repository}, {route}: {detail}", flush=True)
+            passed = passed and ok
     return 0 if passed else 1
 
 
