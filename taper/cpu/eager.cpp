@@ -7,6 +7,7 @@
 #include "taper/cpu/shared_cache.h"
 #include "taper/schedule/schedule.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/tensor/recent_calls.h"
 
 namespace taper::detail::cpu {
 namespace {
@@ -224,6 +225,20 @@ class CallReader {
   SmallVector<std::pair<int64_t, SymInt>, 8> sizes_;  // The distinct ones above 1.
 };
 
+Repetition repetition_of(std::shared_ptr<const Program> program, const Frame& first,
+                         Engine engine) {
+  return [program = std::move(program), engine,
+          symbols = SmallVector<Word, 8>(first.slots.begin(), first.slots.end())](
+             std::span<std::byte* const> addresses) {
+    if (current_engine() != engine) return false;
+    Frame frame;
+    for (const Word value : symbols) frame.slots.push_back(value);
+    for (std::byte* address : addresses) frame.addresses.push_back(address);
+    program->run(frame);
+    return true;
+  };
+}
+
 }  // namespace
 
 void run_as_program(const Operator& op, Arguments arguments, const Results* results,
@@ -236,6 +251,10 @@ void run_as_program(const Operator& op, Arguments arguments, const Results* resu
     const CallReader<true> symbolic(op, arguments, results);
     return std::make_shared<const Program>(make_plan(symbolic.graph, target), engine);
   });
+  if (results != nullptr && results->size() == 1) {
+    remember_call(op, arguments, type_of(results->front()),
+                  repetition_of(program, call.frame, engine));
+  }
   program->run(call.frame);
 }
 

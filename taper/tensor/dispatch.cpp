@@ -11,6 +11,7 @@
 #include "taper/tensor/grad_mode.h"
 #include "taper/tensor/operator.h"
 #include "taper/tensor/overlap.h"
+#include "taper/tensor/recent_calls.h"
 #include "taper/tensor/subclass_state.h"
 
 namespace taper {
@@ -68,6 +69,11 @@ bool try_in_place(const Operator& functional, Arguments arguments) {
 Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
   if (op.form == Form::View) {
     return {make_tensor(op.infer(arguments).front(), arguments[0].tensor().impl().storage)};
+  }
+  if (Tensor repeated = fake ? Tensor() : repeat_call(op, arguments); repeated.defined()) {
+    Results results;
+    results.push_back(std::move(repeated));
+    return results;
   }
   if (op.form == Form::Mutation) {
     op.run({}, arguments);
