@@ -3,11 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
 
 #include "taper/base/fail.h"
+#include "taper/cpu/parallel.h"
 
 namespace taper::detail {
 namespace {
@@ -40,16 +42,23 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
   size_ = static_cast<uint64_t>(info.st_size);
 }
 
-void InputFile::read(void* data, size_t bytes) {
-  if (bytes > 0 && std::fread(data, 1, bytes, file_.get()) != bytes) {
-    cannot("read", path_, std::feof(file_.get()) != 0 ? "it ends too early" : describe(errno));
+void InputFile::read(uint64_t offset, void* data, size_t bytes) const {
+  for (size_t done = 0; done < bytes;) {
+    const ssize_t count = pread(fileno(file_.get()), static_cast<char*>(data) + done, bytes - done,
+                                static_cast<off_t>(offset + done));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) cannot("read", path_, count == 0 ? "it ends too early" : describe(errno));
+    done += static_cast<size_t>(count);
   }
 }
 
-void InputFile::seek(uint64_t offset) {
-  if (fseeko(file_.get(), static_cast<off_t>(offset), SEEK_SET) != 0) {
-    cannot("read", path_, describe(errno));
-  }
+void for_each_piece(size_t bytes, const std::function<void(size_t, size_t)>& work) {
+  constexpr size_t piece = size_t{256} << 10;
+  const auto count = static_cast<int64_t>((bytes + piece - 1) / piece);
+  cpu::for_each_task(get_num_threads(), count, [&](int64_t task, int /*thread*/) {
+    const size_t begin = static_cast<size_t>(task) * piece;
+    work(begin, std::min(piece, bytes - begin));
+  });
 }
 
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <memory>
 
 namespace taper::detail {
@@ -13,21 +14,24 @@ struct CloseFile {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 
-/// A regular file, read from its start or from where `seek` says.
+/// A regular file, which any number of threads may read at once.
 class InputFile {
  public:
   explicit InputFile(std::filesystem::path path);
 
   uint64_t size() const { return size_; }
   /// Reads exactly that many bytes.
-  void read(void* data, size_t bytes);
-  void seek(uint64_t offset);
+  void read(uint64_t offset, void* data, size_t bytes) const;
 
  private:
   std::filesystem::path path_;
   std::unique_ptr<std::FILE, CloseFile> file_;
   uint64_t size_ = 0;
 };
+
+/// Calls `work(begin, bytes)` for the pieces of that many bytes, on several threads. Filling fresh
+/// memory is bound by page faults, and a piece stays in the cache for what follows.
+void for_each_piece(size_t bytes, const std::function<void(size_t, size_t)>& work);
 
 /// Writes under a temporary name beside `path`. Until `commit` succeeds, whatever is at `path`
 /// stays as it was, even if the process or the machine stops.

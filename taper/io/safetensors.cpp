@@ -38,20 +38,23 @@ std::string diagnose(uint64_t header_bytes, uint64_t file_bytes) {
                      file_bytes);
 }
 
-SafetensorsHeader read_header(detail::InputFile& file, const std::filesystem::path& path) {
+/// Also returns where the data starts.
+std::pair<SafetensorsHeader, uint64_t> read_header(const detail::InputFile& file,
+                                                   const std::filesystem::path& path) {
   uint64_t header_bytes = 0;
   if (file.size() < sizeof header_bytes) {
     invalid(path, fmt::format("it has only {} bytes", file.size()));
   }
-  file.read(&header_bytes, sizeof header_bytes);
+  file.read(0, &header_bytes, sizeof header_bytes);
   const uint64_t rest = file.size() - sizeof header_bytes;
   if (header_bytes > std::min(rest, detail::max_safetensors_header_bytes)) {
     invalid(path, diagnose(header_bytes, file.size()));
   }
   std::string text(header_bytes, '\0');
-  file.read(text.data(), text.size());
+  file.read(sizeof header_bytes, text.data(), text.size());
   try {
-    return detail::parse_safetensors_header(text, rest - header_bytes);
+    return {detail::parse_safetensors_header(text, rest - header_bytes),
+            sizeof header_bytes + header_bytes};
   } catch (const IoError& error) {
     invalid(path, error.what());
   }
@@ -86,15 +89,18 @@ std::vector<StoredTensor> lay_out(const StateDict& tensors) {
 
 Safetensors load_safetensors(const std::filesystem::path& path) {
   detail::refuse_while_tracing("reading a file");
-  detail::InputFile file(path);
-  SafetensorsHeader header = read_header(file, path);
+  const detail::InputFile file(path);
+  auto [header, data_start] = read_header(file, path);
 
   Safetensors contents{.metadata = std::move(header.metadata)};
   for (const StoredTensor& stored : header.tensors) {
     const Tensor tensor = empty(stored.sizes, stored.dtype);
     const size_t bytes = stored.end - stored.begin;
-    file.read(tensor.data_ptr(), bytes);
-    if (stored.dtype == DType::Bool && !holds_only_bools(tensor.data_ptr(), bytes)) {
+    auto* const data = static_cast<std::byte*>(tensor.data_ptr());
+    const uint64_t start = data_start + stored.begin;
+    detail::for_each_piece(
+        bytes, [&](size_t at, size_t count) { file.read(start + at, data + at, count); });
+    if (stored.dtype == DType::Bool && !holds_only_bools(data, bytes)) {
       invalid(path, fmt::format("the bools of {:.200?} are not all 0 or 1", stored.name));
     }
     contents.tensors.emplace(stored.name, tensor);

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 #include "taper/base/fail.h"
@@ -100,10 +101,8 @@ std::string Zip::Source::read(uint64_t offset, uint64_t bytes) const {
 
 Zip::Zip(const std::filesystem::path& path) {
   const auto file = std::make_shared<InputFile>(path);
-  source_ = {file->size(), [file](uint64_t offset, void* out, size_t bytes) {
-               file->seek(offset);
-               file->read(out, bytes);
-             }};
+  source_ = {file->size(),
+             [file](uint64_t offset, void* out, size_t bytes) { file->read(offset, out, bytes); }};
   allowance_ = std::make_shared<uint64_t>((256 * mebibyte) + (32 * file->size()));
   expect_archive(source_.read(0, std::min<uint64_t>(source_.size, 32)));
   read_directory();
@@ -275,13 +274,20 @@ void Zip::read(std::string_view name, void* out) const {
   const Entry& found = entry(name);
   if (found.size == 0) return;
   auto* const bytes = static_cast<unsigned char*>(out);
-  if (found.method == method_stored) {
-    source_.copy(data_offset(found), out, found.size);
-  } else if (!inflate_into(found, bytes)) {
+  const bool is_stored = found.method == method_stored;
+  if (!is_stored && !inflate_into(found, bytes)) {
     damaged(fmt::format("the entry {:.200?} does not unpack", name));
   }
+  const uint64_t start = data_offset(found);
+  std::atomic<uLong> checksum = 0;
+  for_each_piece(found.size, [&](size_t at, size_t count) {
+    if (is_stored) source_.copy(start + at, bytes + at, count);
+    // A CRC is linear: the whole's is the XOR of its pieces', each advanced past what follows it.
+    const auto following = static_cast<z_off_t>(found.size - at - count);
+    checksum ^= crc32_combine(crc32_z(0, bytes + at, count), 0, following);
+  });
   // PyTorch can be told to leave checksums out.
-  if (found.checksum != 0 && crc32_z(0, bytes, found.size) != found.checksum) {
+  if (found.checksum != 0 && checksum != found.checksum) {
     damaged(fmt::format("the entry {:.200?} fails its checksum", name));
   }
 }

@@ -65,6 +65,13 @@ TEST_F(SafetensorsFile, every_dtype_and_layout_comes_back_with_the_metadata) {
   EXPECT_EQ(file_count(), 1);
 }
 
+TEST_F(SafetensorsFile, a_tensor_that_is_read_in_several_pieces_comes_back) {
+  const Tensor numbers = arange(100'001);
+  save_safetensors(path_, {{"first", arange(3)}, {"numbers", numbers}});
+  EXPECT_EQ(load_safetensors(path_).tensors.at("numbers").to_vector<int64_t>(),
+            numbers.to_vector<int64_t>());
+}
+
 TEST_F(SafetensorsFile, entries_may_come_in_any_order_and_unaligned) {
   write_file(object(entry("b", "I16", "", "1,3") + R"(,"__metadata__":null,)" +
                     entry("a", "U8", "1", "0,1")) +
