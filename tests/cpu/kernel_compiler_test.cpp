@@ -2,8 +2,11 @@
 
 #include <gmock/gmock.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -11,6 +14,7 @@
 
 #include "taper/base/error.h"
 #include "taper/cpu/disk_cache.h"
+#include "taper/cpu/isa.h"
 #include "tests/cpu/kernel_trial.h"
 
 namespace taper::detail::cpu {
@@ -39,6 +43,15 @@ int64_t result_of(const Code& code) {
 bool is_mapped(uintptr_t address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the page is asked about, never read.
   return msync(reinterpret_cast<void*>(address - address % getpagesize()), 1, MS_ASYNC) == 0;
+}
+
+// The child ends with what `work` returns, and never goes back to the test.
+template <class Work>
+pid_t start_process(const Work& work) {
+  const pid_t child = fork();
+  if (child < 0) throw std::runtime_error("cannot fork");
+  if (child == 0) _exit([&]() noexcept { return work(); }());
+  return child;
 }
 
 // Each test starts with an empty cache of its own.
@@ -137,6 +150,76 @@ TEST_F(KernelCompiler, an_unwritable_cache_only_costs_compiles) {
   EXPECT_EQ(result_of(compile_one(5)), 5);
   EXPECT_EQ(result_of(compile_one(5)), 5);
   EXPECT_EQ(compiled(), 2);
+}
+
+TEST_F(KernelCompiler, a_read_only_cache_serves_its_entries_and_takes_no_more) {
+  const auto use_read_only_cache = [&] {
+    // Permissions do not bind root.
+    constexpr uid_t nobody = 65534;
+    if (geteuid() == 0 && (chown(root.c_str(), nobody, nobody) != 0 || seteuid(nobody) != 0))
+      return 2;
+    const DiskCache cache(root);
+    cache.insert("old", "value");
+    const fs::path folder = files().at(0).parent_path();
+    const auto allow = [&](fs::perms rights) {
+      for (const fs::path& path : {folder, folder.parent_path()}) fs::permissions(path, rights);
+    };
+    allow(fs::perms::owner_read | fs::perms::owner_exec);
+    cache.insert("old", "other");
+    cache.insert("new", "value");
+    const bool holds = cache.find("old") == "value" && !cache.find("new") && files().size() == 1;
+    allow(fs::perms::owner_all);
+    return holds ? 0 : 1;
+  };
+  int status = 0;
+  waitpid(start_process(use_read_only_cache), &status, 0);
+  ASSERT_TRUE(WIFEXITED(status));
+  if (WEXITSTATUS(status) == 2) GTEST_SKIP() << "root cannot become another user here";
+  EXPECT_EQ(WEXITSTATUS(status), 0);
+}
+
+TEST_F(KernelCompiler, processes_that_write_one_entry_and_are_killed_never_leave_it_torn) {
+  const DiskCache cache(root, int64_t{1} << 40);
+  const std::array values = {std::string(1 << 18, 'a'), std::string(1 << 17, 'b')};
+  cache.insert("key", values[0]);
+  const auto is_whole = [&] { return std::ranges::count(values, cache.find("key")) == 1; };
+  for (int round = 0; round < 5; ++round) {
+    std::vector<pid_t> writers;
+    writers.reserve(values.size());
+    for (const std::string& value : values) {
+      writers.push_back(start_process([&]() -> int {
+        alarm(60);  // In case the test dies first.
+        while (true) cache.insert("key", value);
+      }));
+    }
+    for (int i = 0; i < 100; ++i) EXPECT_TRUE(is_whole());
+    for (const pid_t writer : writers) {
+      kill(writer, SIGKILL);
+      waitpid(writer, nullptr, 0);
+    }
+    EXPECT_TRUE(is_whole());
+  }
+}
+
+TEST_F(KernelCompiler, the_half_written_file_of_a_killed_process_counts_and_is_dropped) {
+  constexpr int64_t capacity = 1 << 20;
+  const DiskCache cache(root, capacity);
+  cache.insert("key", "value");
+  const fs::path abandoned = files().at(0).string() + ".a1B2c3";
+  std::ofstream(abandoned) << std::string(capacity, 'x');
+  EXPECT_EQ(cache.find("key"), "value");
+  cache.insert("key", "again");
+  EXPECT_EQ(cache.find("key"), "again");
+  EXPECT_FALSE(fs::exists(abandoned));
+}
+
+TEST_F(KernelCompiler, code_for_other_cpu_features_is_not_loaded) {
+  if (selected_isa() == Isa::Sse) GTEST_SKIP() << "this CPU has only one instruction set";
+  compile_one(7);
+  const ScopedVariable isa("TAPER_CPU", "sse");
+  EXPECT_EQ(result_of(compile_one(7)), 7);
+  EXPECT_EQ(compiled(), 2);
+  EXPECT_EQ(loaded(), 0);
 }
 
 TEST_F(KernelCompiler, entries_are_private_and_ignored_once_others_can_write_them) {
