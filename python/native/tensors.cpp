@@ -1,6 +1,10 @@
 // Tensors over PyTorch's memory, and Taper's memory for PyTorch.
 
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/tuple.h>
+
+#include <unordered_map>
+#include <unordered_set>
 
 #include "bindings.h"
 #include "taper/autograd/history.h"
@@ -38,16 +42,26 @@ Memory borrow(nb::handle owner, uintptr_t address, int64_t bytes) {
   return {std::move(storage)};
 }
 
-Tensor tensor_in(const Memory& memory, DType dtype, const Integers& sizes, const Integers& strides,
-                 int64_t offset) {
-  TensorType type{dtype, {sizes.begin(), sizes.end()}, {strides.begin(), strides.end()}, offset};
+Tensor tensor_of_type(const Memory& memory, TensorType type) {
   const int64_t span = detail::span(type).value();
-  if (span != 0 && (offset + span) * itemsize(dtype) > memory.storage->bytes.value()) {
+  const int64_t end = (type.offset.value() + span) * itemsize(type.dtype);
+  if (span != 0 && end > memory.storage->bytes.value()) {
     throw ValueError("a tensor " + to_string(type) + " reaches beyond its storage");
   }
   // Unlike from_blob, this takes unaligned memory: weights mapped from a file often are, and no
   // kernel uses an aligned load.
   return detail::make_tensor(std::move(type), memory.storage);
+}
+
+Tensor tensor_in(const Memory& memory, DType dtype, const Integers& sizes, const Integers& strides,
+                 int64_t offset) {
+  return tensor_of_type(
+      memory, {dtype, {sizes.begin(), sizes.end()}, {strides.begin(), strides.end()}, offset});
+}
+
+bool fills_memory(const Tensor& tensor) {
+  const detail::TensorImpl& impl = tensor.impl();
+  return span(impl.type).value() * itemsize(impl.type.dtype) == impl.storage->bytes.value();
 }
 
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
@@ -80,6 +94,135 @@ Edge track(const Tensor& tensor, bool is_leaf) {
   Edge edge = add_result(detail::make_grad_node<detail::LeafNode>(), detail::type_of(tensor));
   detail::set_history(tensor, edge);
   return edge;
+}
+
+/// The members of PyTorch's tensors and storages. Making a name costs as much as looking it up.
+struct Members {
+  static nb::handle named(const char* text) { return PyUnicode_InternFromString(text); }
+
+  nb::handle untyped_storage = named("untyped_storage");
+  nb::handle data_ptr = named("data_ptr");
+  nb::handle nbytes = named("nbytes");
+  nb::handle dtype = named("dtype");
+  nb::handle shape = named("shape");
+  nb::handle stride = named("stride");
+  nb::handle storage_offset = named("storage_offset");
+  nb::handle requires_grad = named("requires_grad");
+  nb::handle is_leaf = named("is_leaf");
+};
+
+const Members& members() {
+  static const Members names;
+  return names;
+}
+
+Shape shape_from(nb::handle tuple) {
+  Shape shape;
+  for (const nb::handle item : nb::cast<nb::tuple>(tuple))
+    shape.emplace_back(nb::cast<int64_t>(item));
+  return shape;
+}
+
+const Tensor* tensor_if(nb::handle object) {
+  return nb::isinstance<Tensor>(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
+}
+
+std::tuple<nb::list, nb::list, nb::list> lend_all(const nb::list& arguments, nb::handle tensor_type,
+                                                  const nb::dict& dtypes, bool differentiable) {
+  const Members& member = members();
+  nb::list inputs;
+  nb::list sources;
+  nb::list targets;
+  // Each key is kept alive, by the arguments or by its memory.
+  std::unordered_map<PyObject*, nb::object> lent;
+  std::unordered_map<PyObject*, Memory> memories;
+  for (const nb::handle theirs : arguments) {
+    if (!nb::isinstance(theirs, tensor_type)) {
+      inputs.append(theirs);
+      continue;
+    }
+    nb::object& ours = lent[theirs.ptr()];
+    if (!ours.is_valid()) {
+      const nb::object storage = theirs.attr(member.untyped_storage)();
+      Memory& memory = memories[storage.ptr()];
+      if (memory.storage == nullptr) {
+        memory = borrow(storage, nb::cast<uintptr_t>(storage.attr(member.data_ptr)()),
+                        nb::cast<int64_t>(storage.attr(member.nbytes)()));
+      }
+      Tensor tensor =
+          tensor_of_type(memory, {nb::cast<DType>(dtypes[nb::getattr(theirs, member.dtype)]),
+                                  shape_from(nb::getattr(theirs, member.shape)),
+                                  shape_from(theirs.attr(member.stride)()),
+                                  nb::cast<int64_t>(theirs.attr(member.storage_offset)())});
+      if (differentiable && nb::cast<bool>(theirs.attr(member.requires_grad))) {
+        sources.append(theirs);
+        targets.append(track(tensor, nb::cast<bool>(theirs.attr(member.is_leaf))));
+      }
+      ours = nb::cast(std::move(tensor));
+    }
+    inputs.append(ours);
+  }
+  return {inputs, sources, targets};
+}
+
+bool are_all_fresh(const nb::list& outputs, const nb::list& inputs) {
+  for (const nb::handle input : inputs) {
+    const Tensor* tensor = tensor_if(input);
+    if (tensor != nullptr && tensor->impl().storage->version != 0) return false;
+  }
+  std::unordered_set<const Storage*> seen;
+  for (const nb::handle output : outputs) {
+    const Tensor* tensor = tensor_if(output);
+    if (tensor == nullptr) continue;
+    const Storage* storage = tensor->impl().storage.get();
+    if (storage->is_borrowed || storage->bytes == 0 || !fills_memory(*tensor) ||
+        !seen.insert(storage).second) {
+      return false;
+    }
+  }
+  return true;
+}
+
+std::optional<std::tuple<nb::list, nb::list, nb::list>> take_fresh(const nb::list& outputs,
+                                                                   const nb::list& inputs,
+                                                                   nb::handle from_dlpack) {
+  if (!are_all_fresh(outputs, inputs)) return std::nullopt;
+  nb::list taken;
+  nb::list results;
+  nb::list roots;
+  for (const nb::handle output : outputs) {
+    const Tensor* tensor = tensor_if(output);
+    const nb::object theirs =
+        tensor != nullptr ? from_dlpack(to_dlpack(*tensor)) : nb::borrow(output);
+    taken.append(theirs);
+    if (tensor == nullptr) continue;
+    if (Edge edge = detail::history(*tensor); edge.node != nullptr) {
+      results.append(theirs);
+      roots.append(std::move(edge));
+    }
+  }
+  return std::tuple(taken, results, roots);
+}
+
+nb::list shared_among(const std::vector<Memory>& saved, const nb::list& ours,
+                      const nb::list& theirs) {
+  std::unordered_map<const Storage*, std::vector<nb::handle>> holders;
+  for (size_t i = 0; i < ours.size(); ++i) {
+    if (const Tensor* tensor = tensor_if(ours[i]))
+      holders[tensor->impl().storage.get()].push_back(theirs[i]);
+  }
+  nb::list shared;
+  for (const Memory& memory : saved) {
+    const auto found = holders.extract(memory.storage.get());
+    if (found.empty()) continue;
+    nb::list tensors;
+    for (const nb::handle tensor : found.mapped()) tensors.append(tensor);
+    const nb::object storage = memory.storage->is_borrowed
+                                   ? found.mapped()[0].attr(members().untyped_storage)()
+                                   : nb::none();
+    shared.append(nb::make_tuple(Memory(memory), tensors, storage));
+  }
+  return shared;
 }
 
 template <class T>
@@ -116,6 +259,10 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("size", [](M m) { return m.storage->bytes.value(); })
       .def_prop_ro("version", [](M m) { return m.storage->version.load(); });
 
+  module.def("lend_all", lend_all);
+  module.def("take_fresh", take_fresh);
+  module.def("shared_among", shared_among);
+
   using T = const Tensor&;
   nb::class_<Tensor>(module, "Tensor")
       .def(nb::new_(&tensor_in))
@@ -128,11 +275,7 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("sizes", [](T t) { return integers_of(t.sizes()); })
       .def_prop_ro("strides", [](T t) { return integers_of(t.strides()); })
       .def_prop_ro("offset", [](T t) { return t.storage_offset().value(); })
-      .def_prop_ro("fills_memory",
-                   [](T t) {
-                     const int64_t bytes = span(t.impl().type).value() * itemsize(t.dtype());
-                     return bytes == t.impl().storage->bytes.value();
-                   })
+      .def_prop_ro("fills_memory", fills_memory)
       .def_prop_ro("may_overlap_itself", [](T t) { return may_overlap_itself(t.impl().type); })
       .def_prop_ro("base", [](T t) { return if_present(t.impl().base.defined(), t.impl().base); })
       .def_prop_ro("view_origin", [](T t) { return t.impl().view_origin; })

@@ -7,23 +7,48 @@ PyTorch's own operators, so that they can be written to later.
 
 import collections
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from taper import _native
-from taper._memory import Block, Blocks, view_like
+from taper._memory import DTYPES, Block, Blocks, view_like
 from taper._native import Edge, Memory, Program, ViewOrigin
 from taper._report import UnsupportedError
 from taper._steps import Trait
 
 
-def call_program(program: Program, arguments: Sequence[Any], traits: Trait) -> list[Any]:
-    crossing = _Crossing(traits, Trait.DIFFERENTIATES in traits)
+# Asking the engine whether `autograd.grad` wants a leaf's gradient costs a C++ exception. Where a
+# pass touches fewer bytes than this for each input, computing them all is quicker.
+_WORTH_ASKING_BYTES = 32 << 10
+
+
+def call_program(program: Program, arguments: list[Any], traits: Trait) -> list[Any]:
+    differentiable = Trait.DIFFERENTIATES in traits
     if Trait.WRITES in traits:
-        crossing.prepare_for_writes([x for x in arguments if isinstance(x, Tensor)])
+        return _call_writing(program, arguments, _Crossing(traits, differentiable))
+    # Most calls only make new tensors, and so need no record of how anything aliases.
+    inputs, sources, targets = _native.lend_all(arguments, Tensor, DTYPES, differentiable)
+    try:
+        outputs, saved = program.run(inputs, torch.get_num_threads(), _draw_seed)
+    except BaseException:
+        _Crossing(traits, differentiable).adopt(arguments, inputs, sources, targets).count_writes()
+        raise
+    fresh = _native.take_fresh(outputs, inputs, torch._C._from_dlpack)
+    if fresh is None:
+        crossing = _Crossing(traits, differentiable).adopt(arguments, inputs, sources, targets)
+        return crossing.receive(outputs, saved, crossing.count_writes())
+    taken, results, roots = fresh
+    if roots:
+        shared = _native.shared_among(saved, inputs + outputs, arguments + taken)
+        _attach(_History(traits, roots, targets, sources), results, saved, shared)
+    return taken
+
+
+def _call_writing(program: Program, arguments: list[Any], crossing: "_Crossing") -> list[Any]:
+    crossing.prepare_for_writes([x for x in arguments if isinstance(x, Tensor)])
     inputs = [crossing.lend(x) if isinstance(x, Tensor) else x for x in arguments]
     try:
         outputs, saved = program.run(inputs, torch.get_num_threads(), _draw_seed)
@@ -85,6 +110,20 @@ class _Crossing:
                 self.sources.append(theirs)
                 self.targets.append(loan.edge)
         return loan.ours
+
+    def adopt(
+        self, arguments: list[Any], inputs: list[Any], sources: list[Tensor], targets: list[Edge]
+    ) -> Self:
+        """Takes over from `lend_all`."""
+        self.sources += sources
+        self.targets += targets
+        edges = dict(zip(map(id, sources), targets, strict=True))
+        for theirs, ours in zip(arguments, inputs, strict=True):
+            if isinstance(theirs, Tensor) and id(theirs) not in self.loans:
+                self.loans[id(theirs)] = _Loan(theirs, ours, edges.get(id(theirs)))
+                self.counterparts[ours.id] = theirs
+                self.blocks.adopt(theirs, ours.memory)
+        return self
 
     def count_writes(self) -> list[_Loan]:
         """Raises the version of each input that has been written to, and returns those."""
@@ -167,15 +206,30 @@ class _Crossing:
             return
         known = self.blocks.by_id
         blocks = [known[key] for key in dict.fromkeys(m.id for m in saved) if key in known]
-        history = _History(
-            self.traits,
-            self.roots,
-            self.targets,
-            [x if x.is_leaf else _Ghost.apply(x) for x in self.sources],
-            [(Block(block.memory, [], block.storage), len(block.tensors)) for block in blocks],
-        )
-        watched = [tensor for block in blocks for tensor in block.tensors]
-        TaperGraph.apply((history, self.results, watched), *self.sources)
+        shared = [(block.memory, block.tensors, block.storage) for block in blocks]
+        history = _History(self.traits, self.roots, self.targets, self.sources)
+        _attach(history, self.results, saved, shared)
+
+
+def _attach(
+    history: "_History",
+    results: list[Tensor],
+    saved: list[Memory],
+    shared: list[tuple[Memory, list[Tensor], torch.UntypedStorage | None]],
+) -> None:
+    """Completes the history, and makes it that of the results. `shared` is part of `saved`."""
+    if not torch.is_grad_enabled():
+        with torch.enable_grad():
+            return _attach(history, results, saved, shared)
+    sources = history.sources
+    history.sources = [x if x.is_leaf else _Ghost.apply(x) for x in sources]
+    history.work_bytes = sum([m.size for m in saved]) + sum([x.nbytes for x in sources])
+    watched = []
+    for memory, tensors, storage in shared:
+        history.saved.append((Block(memory, [], storage), len(tensors)))
+        watched += tensors
+    TaperGraph.apply((history, results, watched), *sources)
+    return None
 
 
 class _Ghost(torch.autograd.Function):
@@ -200,8 +254,10 @@ class _History:
     targets: list[Edge]
     sources: list[Tensor]
     """One per target, for the histories of higher derivatives to lead to."""
-    saved: list[tuple[Block, int]]
+    saved: list[tuple[Block, int]] = field(default_factory=list)
     """The shared memory that Taper has saved, and how many of the watched tensors lie in each."""
+    work_bytes: int = 0
+    """Of all that is saved, and of the gradients: a measure of the backward pass's work."""
 
 
 class TaperGraph(torch.autograd.Function):
@@ -230,23 +286,27 @@ def _backward(ctx: Any, seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
             "hook in it may switch gradients off, which Dynamo does not record. Call that Function "
             "under torch.compiler.disable."
         )
-    crossing = _Crossing(history.traits, create_graph)
     watched = iter(ctx.saved_tensors)
-    for block, count in history.saved:
+    for block, _ in history.saved:
         block.follow_storage()
-        tensors = [next(watched) for _ in range(count)]
-        if create_graph:
+    roots = [root for root, seed in zip(history.roots, seeds, strict=True) if seed is not None]
+    given = [_plain(seed) for seed in seeds if seed is not None]
+    crossing = _Crossing(history.traits, create_graph) if create_graph else None
+    if crossing:
+        for block, count in history.saved:
+            tensors = [next(watched) for _ in range(count)]
             crossing.blocks.add(Block(block.memory, tensors, block.storage))
-    if create_graph:
         crossing.sources += history.sources
         crossing.targets += history.targets
+        lent = [crossing.lend(seed) for seed in given]
+    else:
+        lent, _, _ = _native.lend_all(given, Tensor, DTYPES, False)
 
-    given = [(r, seed) for r, seed in zip(history.roots, seeds, strict=True) if seed is not None]
-    needed = [i for i, (node, _) in enumerate(ctx.next_functions) if _is_needed(node)]
+    needed = _needed(ctx, create_graph)
     retain_graph = torch._C._autograd._get_current_graph_task_keep_graph()
     gradients, saved = _native.gradients(
-        [root for root, _ in given],
-        [crossing.lend(_plain(seed)) for _, seed in given],
+        roots,
+        lent,
         [history.targets[i] for i in needed],
         retain_graph,
         create_graph,
@@ -255,8 +315,29 @@ def _backward(ctx: Any, seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
     )
     if not retain_graph:
         history.saved = []
-    by_source = dict(zip(needed, crossing.receive(gradients, saved), strict=True))
+    if crossing:
+        taken = crossing.receive(gradients, saved)
+    elif fresh := _native.take_fresh(gradients, lent, torch._C._from_dlpack):
+        taken = fresh[0]
+    else:
+        taken = (
+            _Crossing(history.traits, False).adopt(given, lent, [], []).receive(gradients, saved)
+        )
+    if len(needed) == len(history.targets):
+        return taken
+    by_source = dict(zip(needed, taken, strict=True))
     return [by_source.get(i) for i in range(len(history.targets))]
+
+
+def _needed(ctx: Any, create_graph: bool) -> Sequence[int]:
+    """The positions of the targets to differentiate. The engine drops what it does not want."""
+    history: _History = ctx.history
+    count = len(history.targets)
+    is_cheap = history.work_bytes < count * _WORTH_ASKING_BYTES
+    # A hook would show that a gradient was computed.
+    if is_cheap and not create_graph and Trait.HOOKS not in history.traits:
+        return range(count)
+    return [i for i, (node, _) in enumerate(ctx.next_functions) if _is_needed(node)]
 
 
 def _is_needed(node: Any) -> bool:

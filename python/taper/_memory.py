@@ -43,9 +43,10 @@ class Block:
         """Call before a later use, as `resize_` and `share_memory_` move a storage's contents."""
         if self.storage is None:
             return
-        if self.storage.nbytes() < self.memory.size:
+        size = self.memory.size
+        if self.storage.nbytes() < size:
             raise RuntimeError("the storage of a tensor that was saved for backward has been freed")
-        self.memory.move(self.storage.data_ptr(), self.memory.size)
+        self.memory.move(self.storage.data_ptr(), size)
 
 
 class Blocks:
@@ -94,6 +95,11 @@ class Blocks:
         return _native.Tensor(
             block.memory, DTYPES[tensor.dtype], tensor.shape, tensor.stride(), offset
         )
+
+    def adopt(self, theirs: torch.Tensor, memory: Memory) -> None:
+        """Learns of a tensor that was lent without `lend`."""
+        block = self.by_id.get(memory.id) or self.add(Block(memory, [], theirs.untyped_storage()))
+        block.tensors.append(theirs)
 
     def take(self, tensor: _native.Tensor) -> torch.Tensor:
         """A tensor for the same elements that is no view, but shares its aliases' version."""

@@ -1,5 +1,6 @@
 import enum
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from taper._steps import Value
 
@@ -73,6 +74,26 @@ class Tensor:
     def view_origin(self) -> ViewOrigin: ...
     @property
     def edge(self) -> Edge | None: ...
+
+# These three do for a whole call what _boundary.py does tensor by tensor, in the common case.
+
+def lend_all(
+    arguments: list[Any], tensor_type: type, dtypes: dict[Any, DType], differentiable: bool, /
+) -> tuple[list[Any], list[Any], list[Edge]]:
+    """Returns Taper's arguments, PyTorch's that require a gradient, and the edges of those."""
+
+def take_fresh(
+    outputs: list[Any], inputs: list[Any], from_dlpack: Callable[[Any], Any], /
+) -> tuple[list[Any], list[Any], list[Edge]] | None:
+    """Returns PyTorch's outputs, those of them that have a history, and the edges of those.
+
+    None, unless no input has been written to and each output is all of a memory of its own.
+    """
+
+def shared_among(
+    saved: Sequence[Memory], ours: list[Any], theirs: list[Any], /
+) -> list[tuple[Memory, list[Any], Any]]:
+    """Each saved memory that holds some of `ours`, with their counterparts and what it borrows."""
 
 # These four are those of taper/aten/graph.h.
 

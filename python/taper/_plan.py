@@ -30,6 +30,10 @@ def _names_of(step: Step) -> list[str | None]:
     return [leaf.text if isinstance(leaf, Name) else None for leaf in step.leaves]
 
 
+def _is_whole(step: Step) -> bool:
+    return len(step.leaves) == 1 and not isinstance(step.fake, (tuple, list))
+
+
 class _InPyTorch:
     def __init__(self, module: GraphModule, steps: Sequence[Step]) -> None:
         self.module = module
@@ -62,8 +66,16 @@ class _InTaper:
         for step in steps:
             reads |= {n: sizes for n, sizes in step.reads.items() if n in given and n not in reads}
         self.inputs = list(reads)
+        # Most values are one tensor or number, and need no taking apart or putting together.
+        whole = {names[0]: node for node, names in self.sources if _is_whole(recording.steps[node])}
+        self.whole_inputs = [whole[name] for name in self.inputs if name in whole]
         made = (name for step in self.results for name in _names_of(step) if name not in given)
         self.outputs = list(dict.fromkeys(filter(None, made)))
+        self.is_direct = (
+            len(self.whole_inputs) == len(self.inputs)
+            and all(map(_is_whole, self.results))
+            and [_names_of(step)[0] for step in self.results] == self.outputs
+        )
         grad_enabled = Trait.DIFFERENTIATES in self.traits
         graph = assemble(self.inputs, steps, list(map(Name, self.outputs)), grad_enabled)
         marks = [[_mark(size) for size in sizes] for sizes in reads.values()]
@@ -73,6 +85,23 @@ class _InTaper:
         program = self.program
         if program is None:
             return self.in_pytorch(values)
+        try:
+            if self.is_direct:
+                arguments = [values[node] for node in self.whole_inputs]
+                outputs = call_program(program, arguments, self.traits)
+                for step, output in zip(self.results, outputs, strict=True):
+                    values[step.node] = output
+            else:
+                self._call_by_names(program, values)
+        except NotTraceableError as error:
+            gaps = [Gap(str(error))]
+        else:
+            return self.settings(values)
+        report(gaps, "PyTorch runs that part of the graph", fallback=self.fallback)
+        self.program = None
+        return self.in_pytorch(values)
+
+    def _call_by_names(self, program: Program, values: Values) -> None:
         named: dict[str | None, Any] = {}
         for node, names in self.sources:
             value = values[node]
@@ -81,19 +110,10 @@ class _InTaper:
             else:
                 named[names[0]] = value
         arguments = [named[name] for name in self.inputs]
-        try:
-            outputs = call_program(program, arguments, self.traits)
-        except NotTraceableError as error:
-            gaps = [Gap(str(error))]
-        else:
-            named.update(zip(self.outputs, outputs, strict=True))
-            for step in self.results:
-                items = (named[x.text] if isinstance(x, Name) else x for x in step.leaves)
-                values[step.node] = rebuild(step.fake, items)
-            return self.settings(values)
-        report(gaps, "PyTorch runs that part of the graph", fallback=self.fallback)
-        self.program = None
-        return self.in_pytorch(values)
+        named.update(zip(self.outputs, call_program(program, arguments, self.traits), strict=True))
+        for step in self.results:
+            items = (named[x.text] if isinstance(x, Name) else x for x in step.leaves)
+            values[step.node] = rebuild(step.fake, items)
 
 
 class Plan:

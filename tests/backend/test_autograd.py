@@ -54,6 +54,17 @@ def test_an_unused_output_adds_nothing_to_the_gradient():
     assert y.grad is None
 
 
+@pytest.mark.parametrize("size", [2, 1 << 15], ids=["small", "large"])
+def test_only_the_inputs_that_are_asked_for_get_a_gradient(size):
+    a, b, c = (leaf(size) for _ in range(3))
+    function = compiled(lambda a, b, c: (a * b * c).sum())
+    function(a, b, c).backward(inputs=[b])
+    assert a.grad is None
+    assert c.grad is None
+    torch.testing.assert_close(b.grad, a * c)
+    torch.testing.assert_close(torch.autograd.grad(function(a, b, c), [c, a]), (a * b, b * c))
+
+
 def test_gradients_do_not_share_memory():
     a, b = leaf(3), leaf(3)
     function = compiled(torch.add)
