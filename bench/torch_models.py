@@ -46,7 +46,8 @@ class LlamaBlock(nn.Module):
         h = functional.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
         x = x + self.proj(_merge_heads(h))
         h = self.mlp_norm(x)
-        return x + self.down(functional.silu(self.gate(h)) * self.up(h))
+        result: Tensor = x + self.down(functional.silu(self.gate(h)) * self.up(h))
+        return result
 
 
 class Llama(nn.Module):
@@ -91,7 +92,8 @@ class ResidualBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         y = self.second(self.first(x).relu_())
         y += self.shortcut(x)
-        return y.relu_()
+        result: Tensor = y.relu_()
+        return result
 
 
 class ResNet18(nn.Module):
@@ -108,7 +110,8 @@ class ResNet18(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         features = self.blocks(self.stem(images))
-        return self.head(functional.adaptive_avg_pool2d(features, 1).flatten(1))
+        result: Tensor = self.head(functional.adaptive_avg_pool2d(features, 1).flatten(1))
+        return result
 
 
 class ResNetClassifier(nn.Module):
@@ -134,7 +137,8 @@ class BertLayer(nn.Module):
         q, k, v = (_split_heads(f(x), self.heads) for f in (self.q, self.k, self.v))
         attended = functional.scaled_dot_product_attention(q, k, v, attn_mask=keep)
         x = self.attn_norm(x + self.proj(_merge_heads(attended)))
-        return self.mlp_norm(x + self.down(functional.gelu(self.up(x))))
+        result: Tensor = self.mlp_norm(x + self.down(functional.gelu(self.up(x))))
+        return result
 
 
 class Bert(nn.Module):
@@ -191,7 +195,8 @@ class ShiftedSoftplusMlp(nn.Module):
         self.first, self.second = nn.Linear(source, hidden), nn.Linear(hidden, target)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.second(functional.softplus(self.first(x)) - math.log(2.0))
+        result: Tensor = self.second(functional.softplus(self.first(x)) - math.log(2.0))
+        return result
 
 
 class Interaction(nn.Module):
@@ -205,7 +210,8 @@ class Interaction(nn.Module):
         self, x: Tensor, radial: Tensor, envelope: Tensor, src: Tensor, dst: Tensor
     ) -> Tensor:
         messages = self.mix(x).index_select(0, src) * self.filter(radial) * envelope
-        return x + self.update(torch.zeros_like(x).index_add(0, dst, messages))
+        result: Tensor = x + self.update(torch.zeros_like(x).index_add(0, dst, messages))
+        return result
 
 
 class Potential(nn.Module):
@@ -231,7 +237,8 @@ class Potential(nn.Module):
         x = self.embed(species)
         for interaction in self.interactions:
             x = interaction(x, radial, envelope, src, dst)
-        return self.readout(x).sum()
+        result: Tensor = self.readout(x).sum()
+        return result
 
 
 # The next three kernels return dot(result, cotangent), so that their gradients are
@@ -249,7 +256,8 @@ class LayerNormKernel(nn.Module):
         self.norm = nn.LayerNorm(KERNEL_COLS)
 
     def forward(self, x: Tensor, cotangent: Tensor) -> Tensor:
-        return (self.norm(x) * cotangent).sum()
+        result: Tensor = (self.norm(x) * cotangent).sum()
+        return result
 
 
 class SwiGluKernel(nn.Module):

@@ -19,7 +19,6 @@ from taper._native import Edge, Memory, Program, ViewOrigin
 from taper._report import UnsupportedError
 from taper._steps import Trait
 
-
 # Asking the engine whether `autograd.grad` wants a leaf's gradient costs a C++ exception. Where a
 # pass touches fewer bytes than this for each input, computing them all is quicker.
 _WORTH_ASKING_BYTES = 32 << 10
