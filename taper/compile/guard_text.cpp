@@ -19,9 +19,9 @@ std::string inner_name(const Trace& trace, const Source& source) {
   return trace.inputs.tensors[source.index].inner->subclass->inner_names().at(source.position);
 }
 
-/// As in "Logged Pair", or empty for a plain tensor.
+/// The override's and then the wrapper's. Empty for a plain tensor.
 std::string subclass_names(const Subclass* function_override, const Subclass* wrapper) {
-  const std::string outer = function_override != nullptr ? function_override->name() : "";
+  std::string outer = function_override != nullptr ? function_override->name() : "";
   if (wrapper == nullptr) return outer;
   return outer.empty() ? wrapper->name() : outer + " " + wrapper->name();
 }

@@ -36,7 +36,7 @@ TEST(CompiledWrapper, T2_outer_sizes_are_symbolic) {
   EXPECT_EQ(f.compile_count(), 1);
 
   const auto g = compile([](const Tensor& t) { return t.t() * 2; }, {.shapes = {{Dim("n")}}});
-  for (const int n : {2, 5, 1}) EXPECT_EQ(g(filled_pair(1, 2, {n, 3})).strides(), Shape({1, 3}));
+  for (const int n : {2, 5, 1}) EXPECT_EQ(g(filled_pair(1, 2, {n, 3})).strides(), (Shape{1, 3}));
   EXPECT_EQ(g.compile_count(), 1);
 }
 
@@ -50,7 +50,7 @@ TEST(CompiledWrapper, T3_outer_sizes_may_differ_from_inner_ones) {
   for (const int length : {3, 5}) {
     const Tensor y =
         f(wrap(std::make_shared<Stretched>(), {ones({length})}, {DType::Float32, {2 * length}}));
-    EXPECT_EQ(y.sizes(), Shape({2 * length}));
+    EXPECT_EQ(y.sizes(), (Shape{2 * length}));
     expect_close(first(y), full({length}, 2.0 * length));
   }
   EXPECT_EQ(f.compile_count(), 1);
@@ -109,8 +109,8 @@ TEST(CompiledWrapper, T7_mutation_reaches_the_caller) {
     const Tensor before = first(y);
     turn(y);
     for (const Tensor& part : {y, first(y), second(y)}) {
-      EXPECT_EQ(part.sizes(), Shape({3, 2}));
-      EXPECT_EQ(part.strides(), Shape({1, 3}));
+      EXPECT_EQ(part.sizes(), (Shape{3, 2}));
+      EXPECT_EQ(part.strides(), (Shape{1, 3}));
     }
     EXPECT_TRUE(first(y).is_alias_of(before));
   }

@@ -81,7 +81,7 @@ TEST(Guide, int8_weights) {
 TEST(Guide, lazy_layers) {
   const nn::LazyLinear layer(3);
   layer(ones({2, 5}));  // The weight is now an ordinary [3, 5] parameter.
-  EXPECT_EQ(layer.weight->sizes(), Shape({3, 5}));
+  EXPECT_EQ(layer.weight->sizes(), (Shape{3, 5}));
 }
 
 TEST(Guide, counting_flops) {

@@ -51,7 +51,7 @@ TEST(Jagged, T8_a_ragged_size_is_equal_only_for_shared_offsets) {
   const auto compiled_add = compile(add);
   const Tensor x = jagged_ones({2, 3});
   for (const Tensor& y : {x * 2, compile(doubled)(x)}) {
-    EXPECT_EQ(y.sizes(), Shape({2, x.size(1), 4}));
+    EXPECT_EQ(y.sizes(), (Shape{2, x.size(1), 4}));
     expect_close(jagged_values(compiled_add(x, y)), full({5, 4}, 3.0));
   }
   const Tensor other = jagged_ones({2, 3});

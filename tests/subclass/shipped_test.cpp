@@ -113,7 +113,7 @@ TEST(Uninitialized, a_lazy_convolution_starts_as_an_ordinary_one) {
   const Tensor y = lazy(x);
   manual_seed(3);
   expect_close(y, nn::Conv2d(4, 6, 3, options)(x));
-  EXPECT_EQ(lazy.weight->sizes(), Shape({6, 2, 3, 3}));
+  EXPECT_EQ(lazy.weight->sizes(), (Shape{6, 2, 3, 3}));
   EXPECT_EQ(lazy.parameters().size(), 1);
 }
 
@@ -133,7 +133,7 @@ TEST(FlopCounter, counts_convolution_and_attention) {
   conv2d(image, ones({6, 2, 3, 3}).requires_grad_(), {}, {.groups = 2}).sum().backward();
   const Tensor query = ones({2, 3, 4}).requires_grad_();
   scaled_dot_product_attention(query, ones({2, 5, 4}), ones({2, 5, 6})).sum().backward();
-  const int64_t scores = 2 * 3 * 5;
+  const int scores = 2 * 3 * 5;
   EXPECT_THAT(counter.by_operator(),
               ElementsAre(std::pair("attention", 2 * scores * ((4 + 6) + (3 * 4) + (2 * 6))),
                           std::pair("convolution", 3 * 2 * (2 * 6 * 3 * 3) * (2 * 3 * 3))));

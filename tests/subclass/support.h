@@ -46,7 +46,7 @@ class Single : public WrapperSubclass {
   }
 
   Tensor unwrap(const Tensor& x) const {
-    const auto subclass = wrapper_of(x);
+    const WrapperSubclass* subclass = wrapper_of(x).get();
     return subclass != nullptr && typeid(*subclass) == typeid(*this) ? first(x) : x;
   }
 };

@@ -86,7 +86,7 @@ TEST(Tangents, T11_subclass_then_layout_then_inner_tensors_are_converted) {
       Placed::make(Pending::make(arange(4, DType::Float32)), Placement::Replicate);
   const Tensor gradient = compiled_gradient(Placed::make(ones({2}), Placement::Shard), replicated);
   EXPECT_EQ(wrapper_of(gradient)->name(), "Shard");
-  EXPECT_EQ(gradient.sizes(), Shape({4}));
+  EXPECT_EQ(gradient.sizes(), (Shape{4}));
   EXPECT_EQ(wrapper_of(first(gradient)), nullptr);
   expect_values(first(gradient), {0, 2});
 }
