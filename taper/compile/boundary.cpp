@@ -136,12 +136,16 @@ void Boundary::link(const Trace& trace, const std::vector<Scalar>& symbols) {
   Evaluator& evaluator = evaluator_.emplace(symbols);
   const auto link_type = [&](TypeFormula& layout, std::optional<Wrapping>& wrapping) {
     layout.link(evaluator);
-    if (wrapping) wrapping->storage_bytes_slot = evaluator.add(wrapping->storage_bytes);
+    if (wrapping && !wrapping->storage_bytes.is_constant())
+      wrapping->storage_bytes_slot = evaluator.add(wrapping->storage_bytes);
   };
   for (Change& change : changes_) link_type(change.layout, change.wrapping);
   for (Made& made : made_) link_type(made.layout, made.wrapping);
   for (const Scalar& scalar : result_numbers_.scalars)
     result_scalar_slots_.push_back(evaluator.add(scalar));
+  // A frame already starts with the symbols that the call gave.
+  if (evaluator.slot_count() == trace.symbols.size() && symbols.size() == trace.symbols.size())
+    evaluator_.reset();
 }
 
 // Restoring.
@@ -151,7 +155,7 @@ const Tensor& Boundary::at(const Frame& frame, Reference reference) const {
 }
 
 Edges Boundary::before_run(const Frame& frame) const {
-  outside_history_.check(frame.tensors);
+  if (outside_history_.has_targets()) outside_history_.check(frame.tensors);
   // Gradients that are about to be replaced make room for the new ones.
   for (const auto& [owner, grad] : grads_) {
     if (owner.is_input && grad && !grad->is_input) make_state(at(frame, owner))->set_grad({});
@@ -167,10 +171,12 @@ Edges Boundary::before_run(const Frame& frame) const {
 void Boundary::after_run(Frame& frame, DifferentiableProgram& program,
                          const DifferentiableProgram::Run& run, Edges& edges,
                          FlatValues& results) const {
-  frame.slots.clear();
-  for (const Word symbol : run.symbols) frame.slots.push_back(symbol);
-  frame.slots.resize(evaluator_->slot_count());
-  evaluator_->run(frame.slots);
+  if (evaluator_) {
+    frame.slots.clear();
+    for (const Word symbol : run.symbols) frame.slots.push_back(symbol);
+    frame.slots.resize(evaluator_->slot_count());
+    evaluator_->run(frame.slots);
+  }
   for (const Change& change : changes_) apply(change, frame);
   rebuild(frame, run.outputs);
   for (const Change& change : changes_) {
@@ -212,7 +218,7 @@ void Boundary::apply(const Change& change, const Frame& frame) {
   const Tensor& real = frame.tensors[change.input];
   TensorImpl& impl = real.impl();
   impl.type = change.layout.evaluate(frame.slots, ragged_size_in(impl.type.sizes).value_or(0));
-  if (change.wrapping) impl.storage->bytes = frame.slots[change.wrapping->storage_bytes_slot];
+  if (change.wrapping) impl.storage->bytes = change.wrapping->bytes_in(frame);
   if (change.loses_base) {
     impl.base = {};
     impl.view_origin = ViewOrigin::Operator;
@@ -229,11 +235,13 @@ Tensor Boundary::rebuild_wrapper(const Made& made, const Frame& frame) const {
       wrapping.ragged_source ? ragged_size_from(inner[*wrapping.ragged_source]) : 0;
   const bool is_first =
       !made.storage.is_input && input_count_ + made.storage.index == frame.tensors.size();
-  std::shared_ptr<Storage> storage =
-      is_first ? make_wrapper_storage(frame.slots[wrapping.storage_bytes_slot], inner)
-               : at(frame, made.storage).handle()->storage;
-  return assemble_wrapper(wrapping.subclass, std::move(inner),
-                          made.layout.evaluate(frame.slots, ragged), std::move(storage));
+  std::shared_ptr<Storage> storage = is_first
+                                         ? make_wrapper_storage(wrapping.bytes_in(frame), inner)
+                                         : at(frame, made.storage).handle()->storage;
+  Tensor wrapper = make_tensor(made.layout.evaluate(frame.slots, ragged), std::move(storage));
+  wrapper.handle()->interceptor(Slot::Subclass) =
+      std::make_shared<InnerTensors>(wrapping.subclass, std::move(inner));
+  return wrapper;
 }
 
 void Boundary::rebuild(Frame& frame, const Results& outputs) const {

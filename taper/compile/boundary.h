@@ -54,7 +54,11 @@ class Boundary {
     std::vector<Reference> inner;
     std::optional<size_t> ragged_source;
     SymInt storage_bytes;
-    size_t storage_bytes_slot = 0;
+    std::optional<size_t> storage_bytes_slot;
+
+    SymInt bytes_in(const Frame& frame) const {
+      return storage_bytes_slot ? frame.slots[*storage_bytes_slot] : storage_bytes;
+    }
   };
 
   enum class History : uint8_t { Unchanged, None, Leaf, Result };
@@ -102,7 +106,8 @@ class Boundary {
   void rebuild(Frame& frame, const Results& outputs) const;
 
   size_t input_count_ = 0;
-  /// Fills a frame's slots anew after a run, when the sizes that depend on data are known.
+  /// Fills a frame's slots anew after a run, when the sizes that depend on data are known. Empty
+  /// if it would add nothing.
   std::optional<Evaluator> evaluator_;
   std::vector<Change> changes_;
   std::vector<Made> made_;

@@ -77,6 +77,15 @@ Guards::Guards(const Trace& trace, const FlatValues& arguments, bool inputs_must
   writes_any_ = std::ranges::any_of(is_written_, std::identity());
   for (const SymBool& condition : trace.shapes.guards())
     condition_slots_.push_back(evaluator.add(condition));
+  slot_count_ = evaluator.slot_count();
+  has_conditions_ =
+      !condition_slots_.empty() ||
+      std::ranges::any_of(inputs_, [](const InputGuard& guard) { return !guard.computed.empty(); });
+  // Hidden bases matter only beside a change of an input's elements, layout or history.
+  depends_on_aliasing_ = !duplicates_.empty() || !equally_ragged_.empty() ||
+                         !without_grad_.empty() || inputs_must_differ_ || writes_any_ ||
+                         std::ranges::any_of(buffers_, &InputBuffer::has_new_version) ||
+                         std::ranges::any_of(trace.inputs.tensors, &Input::has_new_history);
 }
 
 void Guards::add_input(const Input& input, const std::vector<Scalar>& symbols,
@@ -115,7 +124,7 @@ std::optional<Mismatch> Guards::check(const FlatValues& arguments, Frame& frame)
     if (!assumptions_[i].holds()) return Mismatch{Assumption, i};
   }
   frame.tensors.clear();
-  frame.slots.resize(evaluator_.slot_count());
+  frame.slots.resize(slot_count_);
   for (size_t i = 0; i < scalars_.size(); ++i) {
     if (arguments.scalars[i].dtype() != scalars_[i].second) return Mismatch{ScalarType, i};
     frame.slots[scalars_[i].first] = arguments.scalars[i].repr().bits();
@@ -124,6 +133,7 @@ std::optional<Mismatch> Guards::check(const FlatValues& arguments, Frame& frame)
     if (auto mismatch = bind_input(i, arguments, frame)) return mismatch;
   }
   if (auto mismatch = check_conditions(frame)) return mismatch;
+  if (!depends_on_aliasing_) return std::nullopt;
   return check_aliasing(arguments, frame);
 }
 
@@ -143,7 +153,7 @@ std::optional<Mismatch> Guards::bind_input(size_t index, const FlatValues& argum
   }
   for (const auto& [field, symbol, scale, shift, range] : input.bindings) {
     const int64_t shifted = field.of(impl) - shift;
-    const int64_t value = frame.slots[symbol] = scale == 1 ? shifted : shifted / scale;
+    const int64_t value = frame.slots[symbol] = scale > 1 ? shifted / scale : shifted;
     if (value < range.lower || value > range.upper) return Mismatch{Range, index, field};
   }
   if (!autograd_matches(input, real)) return Mismatch{History, index};
@@ -157,6 +167,7 @@ std::optional<Mismatch> Guards::bind_input(size_t index, const FlatValues& argum
 }
 
 std::optional<Mismatch> Guards::check_conditions(Frame& frame) const {
+  if (!has_conditions_) return std::nullopt;
   try {
     evaluator_.run(frame.slots);
   } catch (const ValueError&) {

@@ -80,7 +80,12 @@ class Guards {
   std::vector<size_t> condition_slots_;
   std::vector<Assumption> assumptions_;
   bool inputs_must_differ_;
+
+  // What follows from the above, so that a simple call skips whole checks.
+  size_t slot_count_ = 0;
   bool writes_any_ = false;
+  bool has_conditions_ = false;
+  bool depends_on_aliasing_ = false;
 };
 
 }  // namespace taper::detail

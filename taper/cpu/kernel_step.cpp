@@ -28,9 +28,11 @@ KernelStep::KernelStep(const schedule::Launch& launch, Code code, FrameLayout& l
 int KernelStep::choose_parts(const Frame& frame) const {
   // Enough that a thread which falls behind leaves the others little to wait for.
   constexpr int parts_per_thread = 16;
+  const double work = static_cast<double>(frame.slots[points_]) * work_per_point_;
+  if (work < 2 * work_per_task) return 1;
   const int threads = get_num_threads();
   if (threads == 1 || !std::holds_alternative<std::shared_ptr<const MachineCode>>(code_)) return 1;
-  const double worth = static_cast<double>(frame.slots[points_]) * work_per_point_ / work_per_task;
+  const double worth = work / work_per_task;
   const Word most = std::min<Word>(frame.slots[parallel_points_], Word{threads} * parts_per_thread);
   const auto parts = static_cast<int>(std::clamp<double>(worth, 1, static_cast<double>(most)));
   return parts > threads ? parts - (parts % threads) : parts;
@@ -49,7 +51,7 @@ loop::Failure KernelStep::run_part(std::span<void* const> buffers, std::span<con
 void KernelStep::run(const Frame& frame) const {
   if (frame.slots[parallel_points_] == 0) return;
   const int parts = choose_parts(frame);
-  const int threads = std::min(parts, get_num_threads());
+  const int threads = parts == 1 ? 1 : std::min(parts, get_num_threads());
   SmallVector<Word, 32> parameters;
   for (const size_t slot : parameters_) parameters.push_back(frame.slots[slot]);
   SmallVector<ThreadScratch, 4> scratch;

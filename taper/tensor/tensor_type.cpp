@@ -70,8 +70,8 @@ int compare_dims(const TensorType& operand, int64_t rank, int64_t a, int64_t b) 
   return size_b <= 1 && guarded_estimate(operand.sizes[a]) > size_b ? 1 : 0;
 }
 
-/// Nothing for a symbolic or empty type, or on overflow. Every new tensor takes this path.
-std::optional<int64_t> constant_span(const TensorType& type) {
+/// Zero for a symbolic or empty type, or on overflow. Every new tensor takes this path.
+int64_t constant_span(const TensorType& type) {
   int64_t span = 1;
   for (size_t d = 0; d < type.sizes.size(); ++d) {
     const SymInt& size = type.sizes[d];
@@ -80,7 +80,7 @@ std::optional<int64_t> constant_span(const TensorType& type) {
     if (!size.is_constant() || !stride.is_constant() || size.value() <= 0 ||
         __builtin_mul_overflow(size.value() - 1, stride.value(), &reach) ||
         __builtin_add_overflow(span, reach, &span))
-      return std::nullopt;
+      return 0;
   }
   return span;
 }
@@ -223,7 +223,7 @@ bool may_overlap_itself(const TensorType& type) {
 }
 
 SymInt span(const TensorType& type) {
-  if (const std::optional<int64_t> known = constant_span(type)) return *known;
+  if (const int64_t known = constant_span(type); known != 0) return known;
   SymInt last = 0;
   SymInt nonempty = 1;
   for (size_t d = 0; d < type.sizes.size(); ++d) {
