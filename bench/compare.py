@@ -19,6 +19,8 @@ TAPER = "Taper"
 SYSTEMS = {
     TAPER: ["gpt_bench", "static"],
     f"{TAPER}, dynamic sizes": ["gpt_bench", "dynamic"],
+    f"{TAPER}, lazy device": ["gpt_bench", "lazy"],
+    f"{TAPER}, bfloat16 autocast": ["gpt_bench", "bfloat16"],
     "PyTorch eager": [sys.executable, "-m", "bench.torch_bench", "eager"],
     "PyTorch Inductor": [sys.executable, "-m", "bench.torch_bench", "inductor"],
 }

@@ -40,26 +40,42 @@ taper::CompileOptions dynamic_sizes() {
   return {.shapes = {{batch, length}, {batch, length}}};
 }
 
-void run(const taper::CompileOptions& options, const std::string& workload, int threads,
-         int memory_steps) {
+/// The ways in which Taper can run the model.
+constexpr std::array<std::string_view, 4> modes = {"static", "dynamic", "lazy", "bfloat16"};
+
+void run(const std::string& mode, const std::string& workload, int threads, int memory_steps) {
   taper::set_num_threads(threads);
+  const taper::CompileOptions options =
+      mode == "dynamic" ? dynamic_sizes() : taper::CompileOptions();
+  const taper::Device device = mode == "lazy" ? taper::Device::Lazy : taper::Device::Cpu;
   const gpt::Gpt model;
+  model.to(device);
   const Tensor tokens = taper::randint(gpt::vocabulary, {gpt::batch_size, gpt::context});
   const Tensor targets = taper::randint(gpt::vocabulary, {gpt::batch_size, gpt::context});
+  const taper::Autocast autocast(mode == "bfloat16" ? std::optional(taper::DType::BFloat16)
+                                                    : std::nullopt);
+  // On the lazy device, a compiled function only records its operators.
+  const auto step_of = [&](const std::function<Tensor(const Tensor&, const Tensor&)>& function) {
+    return [&, function] {
+      const Tensor loss = function(tokens.to(device), targets.to(device));
+      if (device == taper::Device::Lazy) taper::lazy::mark_step();
+    };
+  };
 
   if (workload == "gradients") {
-    const auto loss =
+    const auto compiled =
         taper::compile([&](const Tensor& x, const Tensor& y) { return model.loss(x, y); }, options);
-    const Step step = [&] {
+    bench::serve(step_of([&](const Tensor& x, const Tensor& y) {
       model.zero_grad();
-      loss(tokens, targets).backward();
-    };
-    bench::serve(step);
+      Tensor loss = compiled(x, y);
+      loss.backward();
+      return loss;
+    }));
     return;
   }
 
   const taper::optim::AdamW optimizer(model.parameters());
-  const auto train = taper::compile(
+  const Step step = step_of(taper::compile(
       [&](const Tensor& x, const Tensor& y) {
         optimizer.zero_grad();
         Tensor loss = model.loss(x, y);
@@ -67,8 +83,7 @@ void run(const taper::CompileOptions& options, const std::string& workload, int 
         optimizer.step();
         return loss;
       },
-      options);
-  const Step step = [&] { train(tokens, targets); };
+      options));
   if (workload == "training") {
     bench::serve(step);
   } else {
@@ -82,14 +97,14 @@ int main(int argc, char** argv) try {
   const std::vector<std::string> args(argv + 1, argv + argc);
   const bool is_timed = args.size() == 3 && (args[1] == "gradients" || args[1] == "training");
   const bool has_workload = is_timed || (args.size() == 4 && args[1] == "memory");
-  if (!has_workload || (args[0] != "static" && args[0] != "dynamic")) {
+  if (!has_workload || std::ranges::count(modes, args[0]) == 0) {
     fmt::println(stderr,
-                 "usage: gpt_bench static|dynamic gradients|training THREADS\n"
-                 "       gpt_bench static|dynamic memory THREADS STEPS");
+                 "usage: gpt_bench MODE gradients|training THREADS\n"
+                 "       gpt_bench MODE memory THREADS STEPS\n"
+                 "MODE is static, dynamic, lazy or bfloat16.");
     return 2;
   }
-  run(args[0] == "dynamic" ? dynamic_sizes() : taper::CompileOptions(), args[1], std::stoi(args[2]),
-      is_timed ? 0 : std::stoi(args[3]));
+  run(args[0], args[1], std::stoi(args[2]), is_timed ? 0 : std::stoi(args[3]));
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

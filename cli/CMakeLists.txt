@@ -6,7 +6,7 @@ add_library(taper_job OBJECT job.cpp status.cpp)
 set_target_properties(taper_job PROPERTIES UNITY_BUILD ${TAPER_BUNDLE_SOURCES})
 target_link_libraries(taper_job PUBLIC taper::taper fmt::fmt PRIVATE indicators::indicators)
 
-set(sources bench.cpp explain.cpp main.cpp run.cpp train.cpp)
+set(sources bench.cpp explain.cpp export.cpp main.cpp run.cpp train.cpp)
 add_executable(taper_command options.cpp ${sources})
 taper_bundle(taper_command ${sources})
 target_link_libraries(taper_command PRIVATE taper_job CLI11::CLI11)

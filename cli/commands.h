@@ -10,5 +10,6 @@ void run(const Options& options);
 void bench(const Options& options);
 void train(const Options& options);
 void explain(const Options& options);
+void export_model(const Options& options);
 
 }  // namespace cli

@@ -19,6 +19,7 @@ int main(int argc, char** argv) try {
     case cli::Command::Bench: cli::bench(options); break;
     case cli::Command::Train: cli::train(options); break;
     case cli::Command::Explain: cli::explain(options); break;
+    case cli::Command::Export: cli::export_model(options); break;
   }
   if (std::fflush(stdout) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot print");

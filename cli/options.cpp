@@ -99,6 +99,13 @@ std::variant<Options, int> parse_options(int argc, char** argv) {
               "Write a page on a model's graphs, kernels, memory and times")
       .add_option("--out", options.out, "The HTML file; by default, report.html");
 
+  CLI::App& exporting =
+      add_command(app, options, Command::Export, "export", "Translate a model's step for XLA");
+  exporting.add_option("--stablehlo", options.stablehlo, "Where to write the module, as text")
+      ->required();
+  exporting.add_option("--out", options.out,
+                       "Save the module's arguments, the weights among them, as safetensors");
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -9,7 +9,7 @@
 
 namespace cli {
 
-enum class Command : uint8_t { Run, Bench, Train, Explain };
+enum class Command : uint8_t { Run, Bench, Train, Explain, Export };
 
 struct TrainOptions {
   std::filesystem::path data;
@@ -31,6 +31,7 @@ struct Options {
   std::optional<std::filesystem::path> weights;
   std::optional<std::filesystem::path> inputs;
   std::optional<std::filesystem::path> out;
+  std::filesystem::path stablehlo;
   bool grads = false;
   std::vector<std::string> wrt;
   std::optional<int> threads;

@@ -49,6 +49,9 @@ if(TAPER_BUILD_EXAMPLES)
   add_executable(oracle_driver oracle/driver.cpp oracle/spatial.cpp)
   target_link_libraries(oracle_driver PRIVATE gpt_model)
   target_compile_options(oracle_driver PRIVATE -O0)
+  add_executable(xla_driver xla/driver.cpp)
+  target_link_libraries(xla_driver PRIVATE gpt_model)
+  target_compile_options(xla_driver PRIVATE -O0)
 
   set(paths PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
             PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python/site)

@@ -31,6 +31,8 @@ LAYERS = (
     "optim",
     "io",
     "pt2",
+    "stablehlo",
+    "lazy",
 )
 UMBRELLA = "taper/taper.h"
 

@@ -27,6 +27,8 @@ constexpr double temperature = 0.8;
 void train(const Gpt& model, const AdamW& optimizer, std::string_view text, int64_t steps_done,
            const Options& options) {
   const auto train_step = taper::compile([&](const Tensor& tokens, const Tensor& targets) {
+    std::optional<taper::Autocast> autocast;
+    if (options.bfloat16) autocast.emplace(taper::DType::BFloat16);
     optimizer.zero_grad();
     Tensor loss = model.loss(tokens, targets);
     loss.backward();

@@ -62,6 +62,7 @@ Gpt::Gpt(int64_t layers, int64_t width, int64_t heads)
 }
 
 Tensor Gpt::embed(const Tensor& tokens, const SymInt& start) const {
+  const taper::DefaultDevice device(tokens.device());
   return embed_(tokens) + position_(taper::arange(start, start + tokens.size(1)));
 }
 

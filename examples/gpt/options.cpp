@@ -19,6 +19,7 @@ std::variant<Options, int> parse_options(int argc, char** argv, Options defaults
       ->check(CLI::Range(1, 4096).description(""));
   app.add_option("--checkpoint", options.checkpoint, "Written every 100 steps and at the end");
   app.add_flag("--resume", options.resume, "Go on from the checkpoint instead of starting anew");
+  app.add_flag("--bfloat16", options.bfloat16, "Train under autocast, with products in bfloat16");
 
   try {
     app.parse(argc, argv);

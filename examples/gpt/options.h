@@ -15,6 +15,7 @@ struct Options {
   std::optional<int> threads;
   std::filesystem::path checkpoint;
   bool resume = false;
+  bool bfloat16 = false;
 };
 
 /// The options, or the exit status once help or a usage error has been printed.

@@ -8,6 +8,7 @@
 #include "taper/autograd/checkpoint.h"
 #include "taper/autograd/function.h"
 #include "taper/base/fail.h"
+#include "taper/ops/autocast.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/data_dependent.h"
 #include "taper/ops/rearrange.h"
@@ -111,7 +112,13 @@ Value run_with_grad_mode(const Values& arguments, const Regions& regions) {
   return {regions[0](values_from(arguments, 2))};
 }
 
-Value run_without_autocast(const Values& arguments, const Regions& regions) {
+Value run_with_autocast(const Values& arguments, const Regions& regions) {
+  const DType requested = arguments[1].is_none() ? DType::BFloat16 : arguments[1].dtype();
+  // PyTorch turns autocast off for a dtype that it cannot cast to.
+  const bool is_on = truth_of(arguments[2]) && compute_dtype(requested) != requested;
+  std::optional<Autocast> autocast;
+  if (arguments[0].text() == "cpu")
+    autocast.emplace(is_on ? std::optional(requested) : std::nullopt);
   return {regions[0](values_from(arguments, 5))};
 }
 
@@ -247,17 +254,13 @@ struct HigherOrder {
   std::vector<std::string_view> keywords;
 };
 
-bool turns_autocast_on(const Values& arguments) {
-  return arguments[0].text() == "cpu" && truth_of(arguments[2]);
-}
-
 }  // namespace
 
 std::optional<Binding> bind_higher_order(const Call& call) {
   static const std::map<std::string_view, HigherOrder> known = {
       {"torch._set_grad_enabled", {".", run_set_grad_enabled}},
       {"higher_order.wrap_with_set_grad_enabled", {".g", run_with_grad_mode}},
-      {"higher_order.wrap_with_autocast", {"....g", run_without_autocast}},
+      {"higher_order.wrap_with_autocast", {"....g", run_with_autocast}},
       {"higher_order.invoke_subgraph", {"g.", run_subgraph}},
       {"higher_order.cond", {".gg.", run_cond}},
       {"higher_order.while_loop", {"gg..", run_while_loop}},
@@ -279,9 +282,6 @@ std::optional<Binding> bind_higher_order(const Call& call) {
     if (is_graph != (i < pattern.size() && pattern[i] == 'g')) {
       fail<ValueError>("{} a subgraph as argument {}", is_graph ? "with" : "without", i);
     }
-  }
-  if (run == run_without_autocast && turns_autocast_on(arguments)) {
-    fail<ValueError>("with autocast enabled");
   }
   arguments.resize(arguments.size() + keywords.size(), {Values()});
   for (const auto& [name, value] : call.keywords) {

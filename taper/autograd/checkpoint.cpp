@@ -3,6 +3,7 @@
 #include "taper/autograd/history.h"
 #include "taper/autograd/saved_tensor.h"
 #include "taper/base/fail.h"
+#include "taper/ops/autocast.h"
 #include "taper/symbolic/expect.h"
 #include "taper/tensor/generator.h"
 #include "taper/tensor/grad_mode.h"
@@ -89,6 +90,8 @@ class Region : public std::enable_shared_from_this<Region> {
 
   void recompute() {
     const GradMode enabled(true);
+    const Autocast autocast(autocast_);
+    const DefaultDevice device(default_device_);
     Tensors inputs;
     for (const SavedTensor& input : inputs_) inputs.push_back(input.unpack(name));
     std::vector<std::optional<SavedTensor>> values;
@@ -105,6 +108,8 @@ class Region : public std::enable_shared_from_this<Region> {
 
   std::function<Tensors(const Tensors&)> function_;
   std::vector<SavedTensor> inputs_;
+  std::optional<DType> autocast_ = autocast_dtype();
+  Device default_device_ = default_device();
   DrawLog draws_;
   std::vector<Dropped> dropped_;
   std::vector<std::optional<SavedTensor>> recomputed_;

@@ -38,6 +38,7 @@ Tensors pull_back(const Tensors& outputs, const Tensors& weights, const Tensors&
 }
 
 Tensors jacobians_of(const Tensor& output, const Tensors& variables, CreateGraph create_graph) {
+  const DefaultDevice device(output.device());
   const int64_t count = output.numel().value();
   std::vector<Tensors> rows(variables.size());
   for (int64_t element = 0; element < count; ++element) {
@@ -77,6 +78,7 @@ JvpResult jvp(const std::function<Tensors(const Tensors&)>& function, const Tens
   // itself.
   Tensors weights;
   for (const Tensor& output : result.outputs) {
+    const DefaultDevice device(output.device());
     weights.push_back(
         zeros(output.sizes(), is_floating(output.dtype()) ? output.dtype() : DType::Float32)
             .requires_grad_());

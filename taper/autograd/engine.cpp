@@ -8,6 +8,7 @@
 
 #include "taper/autograd/history.h"
 #include "taper/base/fail.h"
+#include "taper/ops/autocast.h"
 #include "taper/ops/binary.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/reduction.h"
@@ -208,6 +209,7 @@ class Engine {
   }
 
   Results differentiate(GradNode& node, const Results& grads, const Flags& needed) const {
+    const DefaultDevice device(std::ranges::find_if(grads, &Tensor::defined)->device());
     Results gradients(needed.size());
     if (attempt([&] { gradients = node.backward(grads, needed); })) return gradients;
     for (size_t i = 0; i < needed.size(); ++i) {
@@ -244,6 +246,8 @@ class Engine {
 
 Tensors run_backward(const BackwardPass& pass) {
   const GradMode mode(pass.create_graph);
+  // Each rule runs in the dtypes that its operator ran in.
+  const Autocast without_autocast(std::nullopt);
   const ScopedValue depth(running_passes, running_passes + 1);
   return Engine(pass).run();
 }

@@ -22,6 +22,7 @@ Tensor seed_for(const Tensor& output, const Tensor& given, size_t position) {
           "sum().",
           position, output.sizes());
     }
+    const DefaultDevice device(output.device());
     // A wrapper may want a seed of its own kind.
     return detail::inner_of(output) != nullptr ? ones_like(output)
                                                : ones(output.sizes(), output.dtype());
@@ -29,6 +30,10 @@ Tensor seed_for(const Tensor& output, const Tensor& given, size_t position) {
   if (!detail::expect_equal(given.sizes(), output.sizes())) {
     fail<ShapeError>("output {} has sizes {}, but its gradient has {}", position, output.sizes(),
                      given.sizes());
+  }
+  if (given.device() != output.device()) {
+    fail<DeviceError>("output {} is on {}, but its gradient is on {}", position, output.device(),
+                      given.device());
   }
   return to(given, output.dtype());
 }

@@ -17,7 +17,7 @@ using Values = std::vector<double>;
 /// A new tensor with the sizes, dtype and order of dimensions of `model`.
 Tensor filled_like(const Tensor& model, Values values) {
   const Tensor result = detail::allocate_tensor(type_like(detail::type_of(model), model.dtype()));
-  return copy_(result, from_blob(values.data(), model.sizes()));
+  return copy_(result, from_blob(values.data(), model.sizes())).to(model.device());
 }
 
 /// Row `i` holds the derivatives of the output's element `i` with respect to the input's elements.

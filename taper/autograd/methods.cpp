@@ -58,6 +58,10 @@ void Tensor::set_grad(const Tensor& grad) const {
     fail<ShapeError>("set_grad: the tensor is {}{}, but the gradient is {}{}", dtype(), sizes(),
                      grad.dtype(), grad.sizes());
   }
+  if (grad.defined() && grad.device() != device()) {
+    fail<DeviceError>("set_grad: the tensor is on {}, but the gradient is on {}", device(),
+                      grad.device());
+  }
   detail::make_state(*this)->set_grad(grad);
 }
 

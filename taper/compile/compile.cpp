@@ -9,21 +9,23 @@
 #include "taper/base/log.h"
 #include "taper/compile/journal.h"
 #include "taper/compile/program.h"
+#include "taper/tensor/device_runtime.h"
 #include "taper/trace/assume.h"
 
 namespace taper::detail {
 namespace {
 
 /// Whether something above the device expects to see each operator of this call. That includes an
-/// enclosing trace, which the function then simply becomes part of.
+/// enclosing trace, which the function then simply becomes part of, and so does the lazy device.
 bool is_intercepted(const FlatValues& arguments) {
   const DispatchState& state = dispatch_state();
   // A trace would show the calls to an override, which must not see those that it makes itself.
   const bool hides_overrides = state.first_slot != Slot::Override;
-  return state.has_modes() ||
+  return state.has_modes() || state.default_device != Device::Cpu ||
          std::any_of(arguments.tensors.begin(), arguments.tensors.end(), [&](const Tensor& tensor) {
            const TensorImpl& impl = tensor.impl();
-           return impl.storage->is_fake || (hides_overrides && override_in(impl) != nullptr);
+           return impl.storage->is_fake || impl.storage->device != Device::Cpu ||
+                  (hides_overrides && override_in(impl) != nullptr);
          });
 }
 
@@ -90,11 +92,12 @@ struct ProgramCache::State {
     return nearest;
   }
 
-  /// Adds a program, unless another thread has since `seen`. Returns false past the limit.
+  /// Adds a program, unless another thread has since `seen`. Returns false past the limit, and
+  /// for a function that uses the lazy device.
   bool grow(const Entry* seen, const FlatFunction& function, const FlatValues& arguments) {
     const std::scoped_lock lock(mutex);
     if (newest != seen) return true;
-    if (has_warned) return false;
+    if (has_warned || !lazy_capture.expired()) return false;
     std::optional<Explanation> reason = nearest_miss(arguments);
     if (std::ssize(entries) >= limit) {
       has_warned = true;
@@ -109,9 +112,13 @@ struct ProgramCache::State {
       write_log(LogTopic::Recompiles, fmt::format("{}: program {}, because {}", pipeline->subject(),
                                                   entries.size() + 1, to_string(*reason)));
     }
-    newest =
-        entries.emplace_back(compile(function, arguments, policy.freedom_for(arguments), pipeline))
-            .get();
+    try {
+      entries.push_back(compile(function, arguments, policy.freedom_for(arguments), pipeline));
+    } catch (const DeviceInTrace& met) {
+      lazy_capture = met.storage;
+      return false;
+    }
+    newest = entries.back().get();
     if (is_logged(LogTopic::Guards)) {
       write_log(LogTopic::Guards,
                 fmt::format("{}: program {}", pipeline->subject(), entries.size()),
@@ -139,6 +146,8 @@ struct ProgramCache::State {
   std::vector<std::unique_ptr<Entry>> entries;
   std::vector<Explanation> reasons;
   bool has_warned = false;
+  /// While a lazy tensor that the function captured stays there, tracing is pointless.
+  std::weak_ptr<Storage> lazy_capture;
 };
 
 ProgramCache::ProgramCache(const CompileOptions& options, size_t parameter_count,

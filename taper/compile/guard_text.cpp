@@ -226,8 +226,9 @@ std::vector<GuardGroup> list_guards(const Trace& trace, const Freedom& freedom, 
         to_string(Explanation{.cause = taper::to_string(trace.shapes.guards()[i]),
                               .origin = trace.shapes.guard_origins()[i]}));
   }
-  for (const Assumption& assumption : trace.assumptions)
-    state.guards.push_back(assumption.description);
+  // The first is about the caller's autocast mode.
+  for (size_t i = 0; i < trace.assumptions.size(); ++i)
+    (i == 0 ? call : state).guards.push_back(trace.assumptions[i].description);
 
   std::vector groups = {std::move(call), std::move(sizes), std::move(captured), std::move(state)};
   std::erase_if(groups, [](const GuardGroup& group) { return group.guards.empty(); });

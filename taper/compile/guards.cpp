@@ -146,7 +146,8 @@ std::optional<Mismatch> Guards::bind_input(size_t index, const FlatValues& argum
   if (!real.defined()) return Mismatch{AbsentInput, index};
   const TensorImpl& impl = *real.handle();
   if (!subclass_matches(input, impl)) return Mismatch{Subclass, index};
-  if (impl.type.dtype != input.type.dtype || impl.type.dim() != input.type.dim())
+  if (impl.type.dtype != input.type.dtype || impl.type.dim() != input.type.dim() ||
+      impl.storage->device != Device::Cpu)
     return Mismatch{InputType, index};
   for (const auto& [field, value] : guard.constants) {
     if (field.of(impl) != value) return Mismatch{ConstantField, index, field};

@@ -3,6 +3,7 @@
 #include "taper/base/fail.h"
 #include "taper/base/unique_names.h"
 #include "taper/compile/journal.h"
+#include "taper/ops/autocast.h"
 
 namespace taper::detail {
 namespace {
@@ -16,6 +17,13 @@ FlatValues proxies_for(Trace& trace, const FlatValues& arguments, const Freedom&
         trace.inputs.proxy({Source::Kind::Argument, i}, arguments.tensors[i], freedom.tensors[i]));
   }
   return proxies;
+}
+
+void assume_autocast(Trace& trace) {
+  const std::optional<DType> dtype = autocast_dtype();
+  trace.assume(&dispatch_state().autocast,
+               {fmt::format("autocast is {}", dtype ? to_string(*dtype) : "off"),
+                [dtype] { return autocast_dtype() == dtype; }});
 }
 
 /// Traces the backward pass, and from what it reads learns what may be saved without a copy.
@@ -46,6 +54,7 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
   trace_ = trace_until_settled([&](Trace& attempt) {
     attempt.inputs.takes_wrappers = true;
     attempt.records_locations = pipeline->reveals_graphs();
+    assume_autocast(attempt);
     const FlatValues results = function(proxies_for(attempt, arguments, freedom_));
     boundary_.emplace(attempt, results);
   });
@@ -98,6 +107,8 @@ bool Program::try_call(const FlatValues& arguments, FlatValues& results) const {
   for (const InputBuffer& buffer : buffers_)
     inputs.push_back(buffer_argument(buffer, frame.tensors[buffer.input]));
   for (const size_t input : changed_inputs_) ++frame.tensors[input].handle()->storage->version;
+  // The graph has its casts, so operators that a back end calls must get no more.
+  const ScopedValue<Interceptor*> without_autocast(dispatch_state().autocast, nullptr);
   DifferentiableProgram::Run run = kernels_->run(inputs, {frame.slots.data(), symbol_count_});
   boundary_->after_run(frame, *kernels_, run, edges, results);
   return true;

@@ -177,6 +177,12 @@ Tensor fx::fake(const Shape& sizes, DType dtype) {
   return detail::make_fake({dtype, sizes, type.strides()});
 }
 
+Tensor fx::fake_like(const Tensor& tensor) {
+  Tensor like = detail::make_fake({tensor.dtype(), tensor.sizes(), tensor.strides()});
+  like.handle()->storage->device = tensor.device();
+  return like;
+}
+
 fx::Function fx::wrap(const std::string& name, Function function) {
   return [name, callee = Argument(std::move(function))](const Arguments& arguments) {
     detail::Tracer* tracer = detail::Tracer::current();

@@ -89,6 +89,8 @@ Graph trace(Callable&& function, const Tensors& examples, const TraceOptions& op
 
 /// A tensor without elements in memory, as an example for `trace`.
 Tensor fake(const Shape& sizes, DType dtype = DType::Float32);
+/// The same with the dtype, sizes, strides and device of `tensor`, of which nothing is computed.
+Tensor fake_like(const Tensor& tensor);
 
 /// A function that `trace` records as one node, which calls `function`. It returns tensors and
 /// leaves its arguments as they are.

@@ -89,6 +89,7 @@ std::vector<StoredTensor> lay_out(const StateDict& tensors) {
 
 Safetensors load_safetensors(const std::filesystem::path& path) {
   detail::refuse_while_tracing("reading a file");
+  const DefaultDevice on_cpu(Device::Cpu);
   const detail::InputFile file(path);
   auto [header, data_start] = read_header(file, path);
 
@@ -119,7 +120,7 @@ void save_safetensors(const std::filesystem::path& path, const StateDict& tensor
   file.write(&header_bytes, sizeof header_bytes);
   file.write(text.data(), text.size());
   for (const StoredTensor& stored : header.tensors) {
-    const Tensor dense = tensors.at(stored.name).detach().contiguous();
+    const Tensor dense = tensors.at(stored.name).detach().to(Device::Cpu).contiguous();
     file.write(dense.data_ptr(), stored.end - stored.begin);
   }
   file.commit();

@@ -45,9 +45,12 @@ const Part& look_up(const Named<Part>& parts, const Index& index, std::string_vi
                    fmt::join(names, ", "));
 }
 
-void convert_parameter(const Tensor& parameter, DType dtype) {
-  const Tensor data = parameter.detach().to(dtype);
-  const Tensor grad = parameter.grad().defined() ? parameter.grad().detach().to(dtype) : Tensor();
+void convert_parameter(const Tensor& parameter,
+                       const std::function<Tensor(const Tensor&)>& convert) {
+  const Tensor old = parameter.detach();
+  const Tensor data = convert(old);
+  if (data.is_same(old)) return;
+  const Tensor grad = parameter.grad().defined() ? convert(parameter.grad().detach()) : Tensor();
   parameter.set_grad({});
   parameter.set_data(data);
   parameter.set_grad(grad);
@@ -216,19 +219,22 @@ void Module::to(DType dtype) const {
   if (!is_floating(dtype)) {
     fail<DTypeError>("a module converts only to a floating dtype, not to {}", dtype);
   }
-  const auto needs_conversion = [&](const Tensor& tensor) {
-    return is_floating(tensor.dtype()) && tensor.dtype() != dtype;
-  };
-  for (const Tensor& parameter : parameters()) {
-    if (needs_conversion(parameter)) convert_parameter(parameter, dtype);
-  }
+  convert_tensors([&](const Tensor& x) { return is_floating(x.dtype()) ? x.to(dtype) : x; });
+}
+
+void Module::to(Device device) const {
+  refuse_while_tracing("moving a module to another device");
+  convert_tensors([&](const Tensor& x) { return x.to(device); });
+}
+
+void Module::convert_tensors(const std::function<Tensor(const Tensor&)>& convert) const {
+  for (const Tensor& parameter : parameters()) convert_parameter(parameter, convert);
   // A buffer is replaced, since it may be the caller's own tensor. Tied ones stay tied.
   std::unordered_map<std::shared_ptr<detail::TensorImpl>, Tensor> converted;
   for (const auto& [path, buffer] : attributes({Role::PersistentBuffer, Role::TransientBuffer})) {
-    if (!needs_conversion(*buffer)) continue;
     Tensor& replacement = converted[buffer->handle()];
-    if (!replacement.defined()) replacement = buffer->to(dtype);
-    buffer = replacement;
+    if (!replacement.defined()) replacement = convert(*buffer);
+    if (!replacement.is_same(*buffer)) buffer = replacement;
   }
 }
 

@@ -99,6 +99,8 @@ class Module {
   void eval() const { train(false); }
   /// Converts floating parameters, their gradients and buffers. Parameters keep their identity.
   void to(DType dtype) const;
+  /// Moves parameters, their gradients and buffers, in the same way.
+  void to(Device device) const;
   /// Makes every parameter's gradient undefined.
   void zero_grad() const;
 
@@ -115,6 +117,9 @@ class Module {
 
   using Role = Attribute::Role;
   using Visitor = std::function<void(const std::string& prefix, const Module& module)>;
+
+  /// Applies `convert` to the parameters, their gradients and the buffers of the whole tree.
+  void convert_tensors(const std::function<Tensor(const Tensor&)>& convert) const;
 
   template <class Value>
   Attribute assign(std::string_view name, const Value& value);

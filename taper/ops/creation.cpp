@@ -205,6 +205,7 @@ Tensor detail::literal(size_t count, const Shape& sizes, DType dtype,
   }
   Tensor values = allocate_tensor(contiguous_type(dtype, known));
   fill(address_of(*values.handle()));
+  if (default_device() != Device::Cpu) return values.to(default_device());
   // A trace keeps `values` for all runs, and a functionalizer writes only to what operators made.
   const bool is_functionalized =
       dispatch_state().modes[static_cast<size_t>(Slot::Functionalize)] != nullptr;

@@ -5,7 +5,10 @@
 
 #include "taper/base/fail.h"
 #include "taper/ops/creation.h"
+#include "taper/ops/infix.h"
+#include "taper/ops/ternary.h"
 #include "taper/tensor/grad_mode.h"
+#include "taper/tensor/tensor_impl.h"
 #include "taper/trace/assume.h"
 
 namespace taper::optim {
@@ -35,11 +38,13 @@ void Optimizer::add_group(const Tensors& parameters, double lr,
       fail<ValueError>("{}: parameter {} is listed twice, and would be updated twice", name_,
                        index);
     }
+    const DefaultDevice device(parameter.device());
     Entry entry{.parameter = parameter, .group = groups_.size()};
     for (const std::string& name : like_parameter) entry.state[name] = zeros_like(parameter);
     if (counts_steps) entry.state["step"] = zeros({}, DType::Float64);
     entries_.push_back(std::move(entry));
   }
+  const DefaultDevice device(parameters.empty() ? Device::Cpu : parameters.front().device());
   groups_.push_back({lr, scalar_tensor(lr, DType::Float64)});
 }
 
@@ -60,6 +65,12 @@ void Optimizer::expect_nonnegative(std::string_view hyperparameter, double value
 void Optimizer::expect_state_fits(size_t index) const {
   const Tensor& parameter = entries_[index].parameter;
   for (const auto& [name, state] : entries_[index].state) {
+    if (state.device() != parameter.device()) {
+      fail<DeviceError>(
+          "{}: parameter {} has moved from {} to {}; construct the optimizer after moving the "
+          "model",
+          name_, index, state.device(), parameter.device());
+    }
     if (name == "step") continue;
     if (state.dtype() != parameter.dtype() || state.sizes() != parameter.sizes()) {
       fail<ValueError>(
@@ -75,11 +86,43 @@ void Optimizer::step() const {
   for (size_t index = 0; index < entries_.size(); ++index) expect_state_fits(index);
   const NoGrad no_grad;
   for (const Entry& entry : entries_) {
-    const Tensor grad = entry.parameter.grad();
-    if (!grad.defined()) continue;
-    if (const auto step = entry.state.find("step"); step != entry.state.end()) step->second.add_(1);
-    update(entry, grad);
+    if (entry.parameter.grad().defined()) advance(entry);
   }
+}
+
+void Optimizer::step_unless(const Tensor& skip) const {
+  if (skip.numel() != 1) {
+    fail<ShapeError>("{}: skip has sizes {}, but must have one element", name_, skip.sizes());
+  }
+  if (!detail::is_fake(skip) && skip.device() == Device::Cpu) {
+    if (!skip.item<bool>()) step();
+    return;
+  }
+  for (size_t index = 0; index < entries_.size(); ++index) expect_state_fits(index);
+  const NoGrad no_grad;
+  const Tensor is_skipped = skip.reshape({}) != 0;
+  for (const Entry& entry : entries_) {
+    if (!entry.parameter.grad().defined()) continue;
+    // These copies cost nothing in a functional graph.
+    Entry trial{entry.parameter.clone(), entry.group};
+    trial.parameter.set_grad(entry.parameter.grad());
+    for (const auto& [name, state] : entry.state) trial.state[name] = state.clone();
+    advance(trial);
+    entry.parameter.copy_(where(is_skipped, entry.parameter, trial.parameter));
+    for (const auto& [name, state] : entry.state)
+      state.copy_(where(is_skipped, state, trial.state[name]));
+  }
+}
+
+void Optimizer::advance(const Entry& entry) const {
+  if (const auto step = entry.state.find("step"); step != entry.state.end()) step->second.add_(1);
+  update(entry, entry.parameter.grad());
+}
+
+Tensors Optimizer::parameters() const {
+  Tensors all;
+  for (const Entry& entry : entries_) all.push_back(entry.parameter);
+  return all;
 }
 
 void Optimizer::zero_grad() const {

@@ -30,8 +30,14 @@ class Optimizer {
 
   /// Updates each parameter that has a gradient. The state of the others stays as it is.
   void step() const;
+  /// The same, but nothing changes if the one element of `skip` is nonzero. Compiled and lazy code
+  /// decide that without reading it.
+  void step_unless(const Tensor& skip) const;
   /// Makes every gradient undefined.
   void zero_grad() const;
+
+  /// Those of all groups, in order.
+  Tensors parameters() const;
 
   size_t group_count() const { return groups_.size(); }
   /// The rate that a group was constructed with.
@@ -80,6 +86,7 @@ class Optimizer {
 
   const Group& group_at(size_t group) const;
   void expect_state_fits(size_t index) const;
+  void advance(const Entry& entry) const;
 
   std::string name_;
   std::vector<Group> groups_;

@@ -23,6 +23,8 @@ struct ExportedModule::Model {
   std::vector<std::string> output_names;
   /// The graph's first inputs. Each call reads them anew, as they may have been replaced.
   std::vector<nn::Attribute> state;
+  /// The positions in `state` of those that `Module::to` leaves behind.
+  std::vector<size_t> constants;
   /// The position in `state` and the stored dtype of a tensor that `Module::to` would convert.
   std::optional<std::pair<size_t, DType>> first_floating;
 };
@@ -33,6 +35,7 @@ namespace {
 template <class Read>
 auto reading(std::string_view what, const std::filesystem::path& path, const Read& read) {
   detail::refuse_while_tracing("reading a file");
+  const DefaultDevice on_cpu(Device::Cpu);
   try {
     return read();
   } catch (const OutOfMemoryError&) {
@@ -103,6 +106,16 @@ Tensors ExportedModule::operator()(const Tensors& inputs) const {
   aten::Values values;
   values.reserve(model.program.input_count());
   for (const nn::Attribute& attribute : model.state) values.push_back(aten::value_of(*attribute));
+  // The graph's own devices are those of the export, so its new tensors follow the inputs.
+  Device device = default_device();
+  for (const Tensor& input : inputs) {
+    if (input.defined() && (input.dim() > 0 || input.device() != Device::Cpu))
+      device = input.device();
+  }
+  const DefaultDevice scope(device);
+  for (const size_t i : model.constants) {
+    if (model.state[i]->defined()) values[i] = aten::value_of(model.state[i]->to(device));
+  }
   for (size_t i = 0; i < inputs.size(); ++i) {
     values.push_back(model.signature.inputs[i].is_number ? aten::Value{numbers[i]}
                                                          : aten::Value{inputs[i]});
@@ -160,6 +173,7 @@ ExportedModule load_exported(const std::filesystem::path& path) {
     for (size_t i = 0; i < tensors.size(); ++i) {
       const pt2::State& state = description.state[i];
       model.state.push_back(tree.place(state, tensors[i]));
+      if (state.role == pt2::State::Role::Constant) model.constants.push_back(i);
       const bool converts =
           is_floating(tensors[i].dtype()) && state.role != pt2::State::Role::Constant;
       if (converts && !model.first_floating) model.first_floating.emplace(i, tensors[i].dtype());

@@ -8,6 +8,7 @@
 #include "taper/base/hash.h"
 #include "taper/symbolic/division.h"
 #include "taper/symbolic/node.h"
+#include "taper/symbolic/operation.h"
 #include "taper/symbolic/rewrite.h"
 
 namespace taper::detail {
@@ -165,6 +166,11 @@ std::vector<Term> terms_of(const SymInt& value) {
         {static_cast<int64_t>(term.coefficient), {term.atoms.begin(), term.atoms.end()}});
   }
   return terms;
+}
+
+sym::Operation sym::operation_of(const Scalar& value) {
+  const SymNode& node = node_of(value);
+  return {node.op, node.operands};
 }
 
 Atom inspect_atom(const SymInt& atom) {

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "taper/base/fail.h"
+#include "taper/tensor/device_runtime.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper::detail {
@@ -21,7 +22,12 @@ const Tensor& resolve(const Tensor& tensor) {
   if (!tensor.defined()) fail<ValueError>("expected a tensor, but got an undefined one");
   const Storage& storage = *tensor.handle()->storage;
   Capture* capture = current_capture;
-  if (!storage.is_fake) return capture == nullptr ? tensor : capture->proxy_for(tensor);
+  if (!storage.is_fake) {
+    if (capture == nullptr) return tensor;
+    if (storage.device != Device::Cpu)
+      throw DeviceInTrace(storage.device, tensor.handle()->storage);
+    return capture->proxy_for(tensor);
+  }
   if (storage.trace_id != 0 && (capture == nullptr || capture->id() != storage.trace_id)) {
     fail<TraceError>(
         "a tensor {} escaped from a compiled function, and has no values outside it. Return it, "

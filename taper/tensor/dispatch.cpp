@@ -8,6 +8,7 @@
 #include "taper/symbolic/shape_env.h"
 #include "taper/tensor/backend.h"
 #include "taper/tensor/capture.h"
+#include "taper/tensor/device_runtime.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/tensor/operator.h"
 #include "taper/tensor/overlap.h"
@@ -24,10 +25,15 @@ thread_local DispatchState thread_state;
 struct Carried {
   std::array<Interceptor*, slot_count> interceptors = {};
   bool any_fake = false;
+  /// That of the last tensor.
+  std::optional<Device> device;
+  bool mixes_devices = false;
 
   explicit Carried(Arguments arguments) {
     for_each_tensor(arguments, [&](const Tensor& tensor) {
       const TensorImpl& impl = tensor.impl();
+      mixes_devices |= device && device != impl.storage->device;
+      device = impl.storage->device;
       any_fake |= impl.storage->is_fake;
       for (size_t slot = 0; slot < slot_count; ++slot) {
         if (interceptors[slot] == nullptr) interceptors[slot] = impl.interceptors[slot].get();
@@ -66,7 +72,15 @@ bool try_in_place(const Operator& functional, Arguments arguments) {
   return true;
 }
 
+Results run_on_runtime(DeviceRuntime& runtime, const Operator& op, Arguments arguments) {
+  const bool is_split = op.form == Form::Composite && !runtime.keeps(op, arguments);
+  return is_split ? decompose(thread_state.first_slot, op, arguments) : runtime.run(op, arguments);
+}
+
 Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
+  const Device device = thread_state.default_device;
+  if (op.form == Form::Host && &op == &transfer_operator()) return {run_transfer(arguments)};
+  if (device != Device::Cpu && !fake) return run_on_runtime(runtime_of(device), op, arguments);
   if (op.form == Form::View) {
     return {make_tensor(op.infer(arguments).front(), arguments[0].tensor().impl().storage)};
   }
@@ -76,6 +90,8 @@ Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
     return results;
   }
   if (op.form == Form::Mutation) {
+    if (fake && !is_fake(arguments[0].tensor()))
+      fail<TraceError>("a fake tensor has no values to write to a real one.");
     op.run({}, arguments);
     return {arguments[0].tensor()};
   }
@@ -88,7 +104,8 @@ Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
   const TensorTypes types = op.infer(arguments);
   if (!fake) return default_backend().run(op, arguments, types);
   Results results;
-  for (const TensorType& type : types) results.push_back(make_fake(type));
+  for (const TensorType& type : types)
+    results.emplace_back(make_fake(type)).handle()->storage->device = device;
   return results;
 }
 
@@ -107,6 +124,11 @@ void refuse_ragged_numbers(Arguments arguments) {
 Results route(const Operator& op, Arguments arguments) {
   DispatchState& state = thread_state;
   const Carried carried(arguments);
+  if (carried.mixes_devices) [[unlikely]] {
+    return route(op, gather_on_one_device(op, arguments));
+  }
+  // The tensors that a body or a rule makes from nothing join the arguments.
+  const ScopedValue device(state.default_device, carried.device.value_or(state.default_device));
   // Guards name the operator that the user called. Eager calls make none, and skip this.
   std::optional<ScopedValue<std::string_view>> running;
   if (carried.any_fake || state.modes[static_cast<size_t>(Slot::Trace)] != nullptr) [[unlikely]] {
@@ -129,6 +151,7 @@ Results route(const Operator& op, Arguments arguments) {
     }
     const ModeScope* scope = state.modes[index];
     Interceptor* interceptor = scope != nullptr ? &scope->mode() : carried.interceptors[index];
+    if (slot == Slot::Autocast) interceptor = state.autocast;
     if (interceptor == nullptr) continue;
     if (op.form == Form::Composite && !interceptor->keeps(op, arguments)) {
       return decompose(slot, op, arguments);

@@ -61,6 +61,10 @@ struct DispatchState {
   Slot first_slot = Slot::Override;
   std::array<const ModeScope*, slot_count> modes = {};
   bool grad_enabled = true;
+  /// Null while autocast is off. It is not among the modes, since compiled programs guard on it.
+  Interceptor* autocast = nullptr;
+  /// For calls without tensors. While an operator runs, that of its arguments.
+  Device default_device = Device::Cpu;
   /// While an in-place operator computes its result: the storage that it will then overwrite.
   const Storage* overwritten = nullptr;
 

@@ -114,13 +114,15 @@ class Printer {
 
 std::string plain_text(const Tensor& tensor) {
   const DType dtype = tensor.dtype();
+  const std::string device =
+      tensor.device() == Device::Cpu ? "" : ", device=" + to_string(tensor.device());
   if (detail::is_fake(tensor))
-    return fmt::format("{}..., size={}, dtype={})", opening, tensor.sizes(), dtype);
+    return fmt::format("{}..., size={}, dtype={}{})", opening, tensor.sizes(), dtype, device);
   if (tensor.numel() == 0)
-    return fmt::format("{}[], size={}, dtype={})", opening, tensor.sizes(), dtype);
+    return fmt::format("{}[], size={}, dtype={}{})", opening, tensor.sizes(), dtype, device);
   const bool is_implied = dtype == DType::Float32 || dtype == DType::Int64 || dtype == DType::Bool;
-  return fmt::format("{}{}{})", opening, Printer(tensor).print(0),
-                     is_implied ? "" : ", dtype=" + to_string(dtype));
+  return fmt::format("{}{}{}{})", opening, Printer(tensor.to(Device::Cpu)).print(0),
+                     is_implied ? "" : ", dtype=" + to_string(dtype), device);
 }
 
 std::string wrapper_text(const detail::InnerTensors& inner) {

@@ -50,6 +50,7 @@ std::string describe_subclass(const Subclass* subclass) {
 std::shared_ptr<Storage> make_wrapper_storage(SymInt bytes, const Results& inner) {
   auto storage = std::make_shared_for_overwrite<Storage>();
   storage->bytes = std::move(bytes);
+  if (!inner.empty()) storage->device = inner.front().handle()->storage->device;
   if (const Capture* capture = Capture::current()) storage->trace_id = capture->id();
   storage->is_fake = storage->trace_id != 0 || std::ranges::any_of(inner, [](const Tensor& tensor) {
                        return tensor.handle()->storage->is_fake;

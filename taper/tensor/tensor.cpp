@@ -6,6 +6,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/tensor/capture.h"
+#include "taper/tensor/device_runtime.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/tensor/subclass_state.h"
 #include "taper/tensor/tensor_impl.h"
@@ -116,6 +117,10 @@ void* Tensor::data_ptr() const {
     fail<ValueError>("data_ptr: {} has no memory of its own. Use its inner_tensors().",
                      subclass->name());
   }
+  if (device() != Device::Cpu) {
+    fail<DeviceError>("data_ptr: the tensor is on {}, not on cpu. Copy it with to(Device::Cpu).",
+                      device());
+  }
   return address_of(real_impl(*this));
 }
 
@@ -138,6 +143,8 @@ void Tensor::read_elements(void* out, DType dtype) const {
     const NoGrad no_grad;
     return detail::plain_values_of(*this).read_elements(out, dtype);
   }
+  if (device() != Device::Cpu)
+    return detail::runtime_of(device()).download(*this).read_elements(out, dtype);
   auto* next = static_cast<std::byte*>(out);
   detail::visit_dtype(dtype, [&]<class T>(T) {
     for_each_address(impl, [&](const std::byte* address) {

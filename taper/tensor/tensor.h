@@ -12,6 +12,7 @@
 #include "taper/base/error.h"
 #include "taper/symbolic/scalar.h"
 #include "taper/symbolic/shape.h"
+#include "taper/tensor/device.h"
 
 namespace taper {
 
@@ -56,6 +57,7 @@ class Tensor {
 
   bool defined() const { return impl_ != nullptr; }
   DType dtype() const;
+  Device device() const;
   int64_t dim() const;
   const Shape& sizes() const;
   const Shape& strides() const;
@@ -89,7 +91,7 @@ class Tensor {
     return {values.get(), values.get() + count};
   }
 
-  /// The first element's address. Autograd does not see writes through it.
+  /// The first element's address, on the CPU only. Autograd does not see writes through it.
   void* data_ptr() const;
   template <Element T>
   T* data_ptr() const {
@@ -141,6 +143,8 @@ class Tensor {
   Tensor clone(MemoryFormat format = MemoryFormat::Preserve) const;
   Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
   Tensor to(DType dtype) const;
+  /// This tensor if it is on that device, otherwise a copy, through which gradients flow back.
+  Tensor to(Device device) const;
 
   // Common arithmetic.
 

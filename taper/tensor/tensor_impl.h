@@ -28,6 +28,10 @@ struct Storage {
   /// The trace whose proxies these tensors are, or zero.
   uint64_t trace_id = 0;
 
+  Device device = Device::Cpu;
+  /// What a device other than the CPU has in place of `data`.
+  std::shared_ptr<void> on_device;
+
   bool is_borrowed = false;
   Allocation allocation;             // Unless it is borrowed.
   std::function<void()> on_release;  // If it is.
@@ -55,7 +59,7 @@ struct TensorImpl {
 inline const TensorType& type_of(const Tensor& tensor) { return tensor.impl().type; }
 inline bool is_fake(const Tensor& tensor) { return tensor.impl().storage->is_fake; }
 
-/// The first element's address. The tensor must be real.
+/// The first element's address. The tensor must be real, and on the CPU.
 inline std::byte* address_of(const TensorImpl& impl) {
   return impl.storage->data + (impl.type.offset.value() * itemsize(impl.type.dtype));
 }

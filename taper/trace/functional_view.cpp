@@ -1,6 +1,8 @@
 #include "taper/trace/functional_view.h"
 
 #include <algorithm>
+#include <mutex>
+#include <unordered_map>
 
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
@@ -9,6 +11,7 @@
 #include "taper/ops/views.h"
 #include "taper/symbolic/algebra.h"
 #include "taper/symbolic/expect.h"
+#include "taper/tensor/definition.h"
 #include "taper/tensor/operator.h"
 
 namespace taper::detail {
@@ -123,6 +126,27 @@ void FunctionalView::write(const Tensor& value, const TensorType& type) {
   }
   value_ = value;
   value_is_after_ = ++storage_->writes;
+}
+
+const Operator& copy_form_of(const Operator& view) {
+  static std::mutex mutex;
+  static std::unordered_map<const Operator*, const Operator*> forms;
+  const std::scoped_lock lock(mutex);
+  const Operator*& form = forms[&view];
+  if (form == nullptr) {
+    Schema schema = view.schema;
+    schema.name += "_copy";
+    schema.returns = "Tensor";
+    Operator& op = new_operator(std::move(schema));
+    op.form = Form::Map;
+    op.lower = view.lower;
+    op.infer = [&view](Arguments arguments) {
+      const TensorType type = view.infer(arguments).front();
+      return TensorTypes{contiguous_type(type.dtype, type.sizes)};
+    };
+    form = &op;
+  }
+  return *form;
 }
 
 void grow(FunctionalStorage& storage, const SymInt& bytes) {

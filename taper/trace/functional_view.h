@@ -39,6 +39,9 @@ class FunctionalView {
   uint64_t value_is_after_ = 0;  // How many writes `value_` has seen.
 };
 
+/// `name_copy`: the view's elements in memory of their own.
+const Operator& copy_form_of(const Operator& view);
+
 /// Appends zeros until the storage's value covers `bytes`.
 void grow(FunctionalStorage& storage, const SymInt& bytes);
 

@@ -1,7 +1,6 @@
 #include "taper/trace/functionalize.h"
 
 #include <exception>
-#include <mutex>
 #include <unordered_map>
 
 #include "taper/autograd/engine.h"
@@ -12,33 +11,12 @@
 #include "taper/tensor/capture.h"
 #include "taper/tensor/definition.h"
 #include "taper/tensor/subclass_state.h"
+#include "taper/trace/functional_view.h"
 #include "taper/trace/functionalizer.h"
 
 namespace taper {
 namespace detail {
 namespace {
-
-/// `name_copy`: the view's elements in memory of their own.
-const Operator& copy_form_of(const Operator& view) {
-  static std::mutex mutex;
-  static std::unordered_map<const Operator*, const Operator*> forms;
-  const std::scoped_lock lock(mutex);
-  const Operator*& form = forms[&view];
-  if (form == nullptr) {
-    Schema schema = view.schema;
-    schema.name += "_copy";
-    schema.returns = "Tensor";
-    Operator& op = new_operator(std::move(schema));
-    op.form = Form::Map;
-    op.lower = view.lower;
-    op.infer = [&view](Arguments arguments) {
-      const TensorType type = view.infer(arguments).front();
-      return TensorTypes{contiguous_type(type.dtype, type.sizes)};
-    };
-    form = &op;
-  }
-  return *form;
-}
 
 /// Sits below a functionalizer, which never writes through the views that it passes down.
 class ViewCopier final : public Interceptor {

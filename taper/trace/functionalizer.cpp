@@ -86,6 +86,7 @@ Tensor Functionalizer::wrap(const Tensor& value, const TensorType& layout,
   storage->bytes = bytes;
   storage->is_fake = true;
   storage->trace_id = trace_id_;
+  storage->device = value.handle()->storage->device;
   return make_wrapper(*this, layout, std::move(storage),
                       {std::make_shared<FunctionalStorage>(layout, value), layout});
 }

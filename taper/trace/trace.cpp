@@ -28,7 +28,8 @@ Trace::Session::Session(Trace& trace)
       shapes_(ShapeEnv::current(), &trace.shapes),
       aliases_(PossibleAliases::current(), &trace.possible_aliases),
       keeper_(current_saved_value_keeper(), nullptr),
-      dispatch_(dispatch_state(), {.grad_enabled = is_grad_enabled()}),
+      dispatch_(dispatch_state(),
+                {.grad_enabled = is_grad_enabled(), .autocast = dispatch_state().autocast}),
       functionalize_(Slot::Functionalize, trace.functionalizer),
       record_(Slot::Trace, trace) {}
 

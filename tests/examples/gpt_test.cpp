@@ -70,6 +70,38 @@ TEST_F(Gpt, one_training_step_follows_eager_mode_through_changing_sizes) {
   EXPECT_EQ(step.compile_count(), 1);
 }
 
+TEST_F(Gpt, trains_on_the_lazy_device_with_one_program_that_donates_all_state) {
+  const gpt::Gpt twin{/*layers=*/2, /*width=*/16, /*heads=*/2};
+  twin.to(Device::Lazy);
+  twin.load_state_dict(model.state_dict());
+  const auto train = [](const gpt::Gpt& trained, const optim::AdamW& optimizer, const Tensor& text,
+                        double lr) {
+    optimizer.zero_grad();
+    Tensor loss = trained.loss(text.slice(1, 0, -1), text.slice(1, 1));
+    loss.backward();
+    optim::clip_grad_norm_(trained.parameters(), 1);
+    optimizer.step();
+    optimizer.set_lr(lr);
+    return loss;
+  };
+  const optim::AdamW optimizer(model.parameters());
+  const optim::AdamW twins_optimizer(twin.parameters());
+  const auto state_count = std::ssize(twin.parameters()) + std::ssize(optimizer.state_dict());
+  for (int step = 0; step < 8; ++step) {
+    const Tensor text = randint(8, {3, 21});
+    const lazy::Counters before = lazy::counters();
+    const Tensor loss = train(twin, twins_optimizer, text.to(Device::Lazy), 0.01 / (1 + step));
+    lazy::mark_step();
+    expect_close(loss, train(model, optimizer, text, 0.01 / (1 + step)));
+    const lazy::Counters after = lazy::counters();
+    if (step > 0) {
+      EXPECT_EQ(after.donated_buffers - before.donated_buffers, state_count);
+    }
+    EXPECT_EQ(after.compilations - before.compilations, step < 2);
+    EXPECT_EQ(after.cache_hits - before.cache_hits, step >= 2);
+  }
+}
+
 TEST_F(Gpt, one_decoding_step_with_a_cache_gives_the_logits_of_the_whole_text) {
   std::string text;
   for (int i = 0; text.size() < 2 * gpt::context; ++i) text += std::to_string(i * i) + ' ';

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "tests/ops/call_text.h"
 #include "tests/ops/table.h"
 
 namespace taper::test {
@@ -17,6 +18,14 @@ Rows conversion_rows() {
               0.109375}}}, TakesIntegers),
       by_name("fill.Scalar(#0, 3)", {real({2})}, {{{2}, {3, 3}}}, Thin),
       by_name("zero(#0)", {real({2})}, {{{2}, {0, 0}}}, Thin),
+      {"_amp_foreach_non_finite_check_and_unscale_",
+       [](In x) {
+         const Tensor found = to(detach(x[0]).narrow(0, 0, 1) * 0, DType::Float32);
+         const Tensors changed = {detach(x[0]).clone(), found, full({}, 0.5)};
+         run_call_text("_amp_foreach_non_finite_check_and_unscale_([#0], #1, #2)", changed);
+         return Tensors{changed[0], changed[1]};
+       },
+       {real({2})}, {{{2}, {0.242188, -0.523438}}, {{1}, {0}}}, Thin},
       by_name("lift_fresh_copy(#0)", {real({2})}, {{{2}, {0.484375, -1.04688}}}, Thin),
       by_name("conj(conj_physical(lift_fresh(positive(real(resolve_conj(resolve_neg(#0)))))))",
               {real({2})}, {{{2}, {0.484375, -1.04688}}}, Thin),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <map>
 #include <set>
 
@@ -16,6 +17,7 @@
 #include "taper/trace/make_graph.h"
 #include "tests/support/expect.h"
 #include "tests/support/pair.h"
+#include "tests/support/stablehlo_case.h"
 
 namespace taper::test {
 namespace {
@@ -60,6 +62,7 @@ Tensors gradients(const Tensors& outputs, const Tensors& inputs) {
   for (const Tensor& y : outputs) {
     if (!y.requires_grad()) continue;
     ends.push_back(y);
+    const DefaultDevice device(y.device());
     const Tensor tangent = view(linspace(1, 2, y.numel(), y.dtype()), y.sizes());
     tangents.push_back(subclass_of<Pair>(y) ? pair(tangent, tangent) : tangent);
   }
@@ -296,6 +299,54 @@ TEST_P(Table, pairs_agree_with_their_two_tensors_eagerly_and_compiled) {
     check(row.function);
     SCOPED_TRACE("compiled");
     check(compile([&](In x) { return row.function(x); }, {.stop_after = CompileStage::Fusion}));
+  });
+}
+
+TEST_P(Table, the_lazy_device_agrees_with_eager) {
+  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  for_each_row_without(NoTraits, [](const Row& row) {
+    const Tensors inputs = with_grad(usual_inputs(row));
+    const Tensors expected = run(row, inputs);
+    const Tensors moved = with_grad(
+        transformed(usual_inputs(row), [](const Tensor& x) { return x.to(Device::Lazy); }));
+    const Tensors actual = (DefaultDevice(Device::Lazy), run(row, moved));
+    expect_all_close(gradients(actual, moved), gradients(expected, inputs));
+    expect_all_close(actual, expected);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      EXPECT_EQ(actual[i].device(), Device::Lazy);
+      EXPECT_EQ(actual[i].strides(), expected[i].strides());
+    }
+  });
+}
+
+/// The results, then the gradients that there are.
+Tensors results_and_gradients(const Row& row, const Tensors& inputs) {
+  Tensors results = row.function(inputs);
+  std::ranges::copy_if(gradients(results, inputs), std::back_inserter(results), &Tensor::defined);
+  return results;
+}
+
+// tests/xla names a folder for the modules, and runs them.
+TEST_P(Table, exports_to_stablehlo_or_names_what_is_missing) {
+  const char* folder = std::getenv("TAPER_STABLEHLO_DIR");
+  int count = 0;
+  for_each_row(NoTraits, [&](const Row& row) {
+    const Tensors inputs = with_grad(usual_inputs(row));
+    const auto function = [&](In x) { return results_and_gradients(row, x); };
+    StableHlo exported;
+    try {
+      exported = export_stablehlo(function, inputs);
+    } catch (const ValueError& error) {
+      EXPECT_THAT(error.what(), ::testing::ContainsRegex(
+                                    "prims::(cholesky|eliminate|find_true|recurrence|running_log_"
+                                    "sum|search|special_function) has no|depend on data"));
+      return;
+    }
+    EXPECT_THAT(exported.text, ::testing::HasSubstr("func.return"));
+    if (folder == nullptr) return;
+    exported.text.insert(0, "// " + row.name + '\n');
+    write_case(std::string(folder) + '/' + GetParam().name + '_' + std::to_string(count++),
+               exported, [&] { return function(inputs); });
   });
 }
 

@@ -48,6 +48,14 @@ TEST_F(Exported, OneProgramServesTheExportedSizesAndNoOthers) {
   expect_values(energy(ones({1})), {2});
 }
 
+TEST_F(Exported, RunsOnTheLazyDevice) {
+  const ExportedModule model = (DefaultDevice(Device::Lazy), load());
+  model.to(Device::Lazy);
+  const Tensor energy = model(tensor({1.0, 2.0}).to(Device::Lazy))[0];
+  EXPECT_EQ(energy.device(), Device::Lazy);
+  expect_values(grad(energy, *model.attribute("a.w")), {9});
+}
+
 TEST_F(Exported, TrainsAndSavesAsAnyModule) {
   const ExportedModule model = load();
   ASSERT_EQ(model.parameters().size(), 1);

@@ -1,4 +1,4 @@
-// Copies, and changes of dtype and layout.
+// Copies, and changes of dtype, layout and scale.
 
 #include "taper/ops/by_name/catalog.h"
 
@@ -12,6 +12,26 @@ Tensor to_dtype_layout(const Tensor& x, OptionalDType dtype, bool /*non_blocking
 
 Tensor overwritten_copy(const Tensor& x, const Operand& values) {
   return convert(conform(values, x), x.dtype(), type_like(type_of(x), x.dtype()).strides);
+}
+
+void check_flag(const Tensor& flag, std::string_view name) {
+  if (flag.dtype() != DType::Float32)
+    fail<DTypeError>("{} must be a float tensor, but is {}.", name, flag.dtype());
+  if (!expect(flag.numel() == 1))
+    fail<ShapeError>("{} must be a 1-element tensor, but has sizes {}.", name, flag.sizes());
+}
+
+void check_and_unscale(const Tensors& grads, const Tensor& found_inf, const Tensor& inv_scale) {
+  check_flag(found_inf, "found_inf");
+  check_flag(inv_scale, "inv_scale");
+  for (const Tensor& grad : grads) check_floating(grad, "a gradient");
+  const Tensor factor = reshape(inv_scale, {});
+  Tensor is_finite = scalar_tensor(true);
+  for (const Tensor& grad : grads) {
+    is_finite = is_finite & all(isfinite(grad));
+    mul_(grad, factor);
+  }
+  copy_(found_inf, where(is_finite, found_inf, 1));
 }
 
 }  // namespace
@@ -52,6 +72,10 @@ void add_conversions(Catalog& catalog) {
               [](const Tensor& x, const Operand& value) { return fill_(clone(x), value); });
   catalog.add("aten::zero(Tensor self) -> Tensor", [](const Tensor& x) { return zero_(clone(x)); });
   catalog.add("aten::lift_fresh_copy(Tensor self) -> Tensor", fresh);
+  catalog.add(
+      "aten::_amp_foreach_non_finite_check_and_unscale_(Tensor(a!)[] self, Tensor(b!) found_inf, "
+      "Tensor inv_scale) -> ()",
+      check_and_unscale);
 
   // No tensor is complex, so these do nothing.
   for (const std::string_view name :
