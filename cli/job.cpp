@@ -34,6 +34,14 @@ std::map<std::string, Tensor> parameters_by_name(const taper::nn::Module& model)
   return named;
 }
 
+/// Whether any parameter gets a gradient.
+bool trains(const Options& options, const taper::nn::Module& model) {
+  return std::ranges::any_of(parameters_by_name(model), [&](const auto& named) {
+    return (options.grads && named.second.requires_grad()) ||
+           std::ranges::count(options.wrt, named.first) > 0;
+  });
+}
+
 }  // namespace
 
 taper::StateDict load_tensors(const fs::path& path) {
@@ -85,7 +93,9 @@ Job::Job(const Options& options, const Status& status)
       model_(load_model(options, status)),
       inputs_(model_.order_inputs(read_inputs(options, model_))),
       compiled_(taper::compile([this](const Tensors& inputs) { return compute(inputs); },
-                               {.names = {"inputs"}, .label = options.model.filename()})) {
+                               {.names = {"inputs"},
+                                .label = options.model.filename(),
+                                .freeze = !trains(options, model_)})) {
   for (size_t i = 0; i < model_.output_names().size(); ++i) {
     result_names_.push_back(fmt::format("output.{}", i));
   }

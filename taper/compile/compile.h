@@ -51,6 +51,9 @@ struct CompileOptions {
   /// Takes each graph after the passes, in place of Taper's fusion and code generation.
   fx::Compiler backend;
   CompileStage stop_after = CompileStage::Codegen;
+  /// For inference: keeps copies of captured weights in the forms that run fastest. See
+  /// docs/compile.md for the memory that this takes, and what it may change.
+  bool freeze = false;
 };
 
 namespace detail {

@@ -28,7 +28,8 @@ Pipeline::Pipeline(const CompileOptions& options, fx::Compiler backward_backend)
       passes_(options.passes),
       backend_(options.backend),
       backward_backend_(std::move(backward_backend)),
-      stop_after_(options.stop_after) {
+      stop_after_(options.stop_after),
+      freezes_(options.freeze) {
   if (!backward_backend_) backward_backend_ = backend_;
   for (size_t i = 0; i < passes_.size(); ++i) {
     if (!passes_[i]) fail<ValueError>("passes[{}] of the options is an empty function", i);
@@ -56,7 +57,8 @@ void Pipeline::show(const std::string& title, const Graph& graph) const {
 }
 
 std::unique_ptr<SegmentedProgram> Pipeline::compile(const Graph& graph, const ShapeEnv& shapes,
-                                                    Direction direction) const {
+                                                    Direction direction,
+                                                    const ValueSet& weights) const {
   // A backward pass compiles inside its trace, which must not see what the user's passes compute.
   const RealMode real;
   const ScopedValue<ShapeEnv*> no_shapes(ShapeEnv::current(), nullptr);
@@ -67,17 +69,17 @@ std::unique_ptr<SegmentedProgram> Pipeline::compile(const Graph& graph, const Sh
   const bool is_cut = std::ranges::any_of(graph.nodes, is_control);
   int count = 0;
   return std::make_unique<SegmentedProgram>(graph, [&](const Graph& segment) {
-    return compile_segment(segment, shapes, direction,
+    return compile_segment(segment, shapes, direction, weights,
                            is_cut ? fmt::format("{}, segment {}", title, ++count) : title);
   });
 }
 
 std::unique_ptr<Executable> Pipeline::compile_segment(const Graph& segment, const ShapeEnv& shapes,
-                                                      Direction direction,
+                                                      Direction direction, const ValueSet& weights,
                                                       const std::string& title) const {
   const fx::Compiler& backend = direction == Direction::Forward ? backend_ : backward_backend_;
   const bool stops_early = stop_after_ < CompileStage::Fusion;
-  if (!stops_early && passes_.empty() && !backend) return make_kernels(segment, title);
+  if (!stops_early && passes_.empty() && !backend) return make_kernels(segment, weights, title);
 
   const UserGraph user(segment);
   fx::Graph graph = user.graph();
@@ -91,7 +93,7 @@ std::unique_ptr<Executable> Pipeline::compile_segment(const Graph& segment, cons
   if (!backend) {
     return user.lowering(graph, shapes, [pipeline = *this, title](const Graph& lowered) {
       pipeline.lap("Passes");
-      return pipeline.make_kernels(lowered, title);
+      return pipeline.make_kernels(lowered, {}, title);
     });
   }
   std::unique_ptr<Executable> executable = user.running(backend(graph));
@@ -99,7 +101,7 @@ std::unique_ptr<Executable> Pipeline::compile_segment(const Graph& segment, cons
   return executable;
 }
 
-std::unique_ptr<Executable> Pipeline::make_kernels(const Graph& segment,
+std::unique_ptr<Executable> Pipeline::make_kernels(const Graph& segment, const ValueSet& weights,
                                                    const std::string& title) const {
   schedule::Plan plan = cpu::plan_for(segment);
   lap("Fusion and memory plan");
@@ -107,6 +109,9 @@ std::unique_ptr<Executable> Pipeline::make_kernels(const Graph& segment,
     write_log(LogTopic::Kernels, subject() + ": " + title, to_string(plan));
   auto program = std::make_unique<cpu::Program>(
       plan, stop_after_ == CompileStage::Fusion ? cpu::Engine::Interpreter : cpu::current_engine());
+  for (size_t i = 0; freezes_ && i < segment.inputs.size(); ++i) {
+    if (weights.contains(key_of(segment.inputs[i]))) program->freeze(i);
+  }
   lap("Code generation");
   if (journal != nullptr) journal->plans.push_back({title, std::move(plan), program->labels()});
   return program;

@@ -33,9 +33,10 @@ class Pipeline {
   /// Its own time counts towards no stage, so it should follow a `lap`.
   void show(const std::string& title, const Graph& graph) const;
 
-  /// The result may run only where the guards of `shapes` hold.
+  /// The result may run only where the guards of `shapes` hold. `weights` are the inputs that are
+  /// captured and not written.
   std::unique_ptr<SegmentedProgram> compile(const Graph& graph, const ShapeEnv& shapes,
-                                            Direction direction) const;
+                                            Direction direction, const ValueSet& weights) const;
 
   std::string label;
   /// May be null.
@@ -43,13 +44,16 @@ class Pipeline {
 
  private:
   std::unique_ptr<Executable> compile_segment(const Graph& segment, const ShapeEnv& shapes,
-                                              Direction direction, const std::string& title) const;
-  std::unique_ptr<Executable> make_kernels(const Graph& segment, const std::string& title) const;
+                                              Direction direction, const ValueSet& weights,
+                                              const std::string& title) const;
+  std::unique_ptr<Executable> make_kernels(const Graph& segment, const ValueSet& weights,
+                                           const std::string& title) const;
 
   std::vector<fx::Pass> passes_;
   fx::Compiler backend_;
   fx::Compiler backward_backend_;
   CompileStage stop_after_;
+  bool freezes_;
 };
 
 }  // namespace taper::detail

@@ -67,8 +67,10 @@ std::vector<CallStep::Place> CallStep::places_of(const std::vector<schedule::Loc
 RawTensors CallStep::tensors_at(const std::vector<Place>& places, const Frame& frame) {
   RawTensors tensors;
   for (const Place& place : places) {
-    tensors.emplace_back(frame.addresses[place.address] + frame.slots[place.offset],
-                         place.type.in(frame));
+    tensors.emplace_back(
+        frame.addresses[place.address] + frame.slots[place.offset], place.type.in(frame),
+        place.address < frame.packed_forms.size() ? frame.packed_forms[place.address].get()
+                                                  : nullptr);
   }
   return tensors;
 }

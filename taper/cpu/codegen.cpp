@@ -321,7 +321,12 @@ class KernelEmitter {
     const auto operand_type = [&] { return kernel_.code[instruction.operands[0]].type; };
     switch (instruction.op) {
       case Op::Value: return indexer_.evaluate(instruction.scalar);
-      case Op::Load: return indexer_.load(buffers_[instruction.buffer], type, instruction.index);
+      case Op::Load:
+        // A sum down columns jumps from row to row, which the CPU's own prefetcher does not follow.
+        if (kernel_.lanes == loop::Lanes::Parallel && depth > point_depth()) {
+          indexer_.prefetch_next_step(buffers_[instruction.buffer], type, instruction.index);
+        }
+        return indexer_.load(buffers_[instruction.buffer], type, instruction.index);
       case Op::Cast: return emit_cast(ir_, a, operand_type(), type);
       case Op::Bitcast: return ir_.CreateBitCast(a, ir_.type_of(type, width_of(a)));
       case Op::Select: ir_.unify({&a, &b, &c}); return ir_.CreateSelect(a, b, c);

@@ -1,4 +1,4 @@
-// Convolutions of float32 and their gradients, by oneDNN.
+// Convolutions and their gradients. oneDNN runs those with too few channels for tiles.
 
 #include "taper/ops/correlation.h"
 
@@ -10,6 +10,10 @@
 #include "taper/cpu/onednn.h"
 #include "taper/cpu/parallel.h"
 #include "taper/cpu/shared_cache.h"
+#include "taper/cpu/taps.h"
+#include "taper/cpu/tiled_correlation.h"
+#include "taper/cpu/winograd.h"
+#include "taper/symbolic/algebra.h"
 
 namespace taper::detail::cpu {
 namespace convolution {
@@ -31,20 +35,24 @@ struct Parts {
   const T& operator[](Part part) const { return values[static_cast<size_t>(part)]; }
 };
 
-bool has_format(const TensorType& type, MemoryFormat format) {
-  const Shape strides = type_like(type, type.dtype, format).strides;
-  for (int64_t d = 0; d < type.dim(); ++d) {
-    if (!identical(type.sizes[d], 1) && !identical(type.strides[d], strides[d])) return false;
-  }
-  return true;
-}
-
 bool can_read(const TensorType& type) {
   return has_format(type, MemoryFormat::Contiguous) ||
          has_format(type, channels_last_format(type.dim()));
 }
 
+/// Whether each group has enough channels and filters, for all values of the symbols.
+bool fills_tiles(const Shape& weight, int64_t groups) {
+  return always(weight[1] >= fewest_tiled_channels) &&
+         always(weight[0] >= fewest_tiled_channels * groups);
+}
+
+template <Part result>
 bool takes(Arguments arguments) {
+  if (arguments[0].tensor().dtype() == DType::Float64) {
+    return fills_tiles(
+        result == Part::Weight ? unbox<Shape>(arguments[2]) : arguments[1].tensor().sizes(),
+        Correlation::of(arguments).groups);
+  }
   const Sliding sliding = Correlation::of(arguments).sliding;
   const auto is_small = [](const Dims& steps) { return std::ranges::max(steps) <= max_step; };
   return arguments[0].tensor().dtype() == DType::Float32 && is_small(sliding.stride) &&
@@ -215,13 +223,22 @@ void correlate(Part result, const Correlation& correlation,
                const Parts<const RawTensor*>& tensors) {
   if (count_of(tensors[result]) == 0) return;
   if (std::ranges::count(tensors.values, 0, count_of) != 0) {
-    std::memset(tensors[result]->data, 0, count_of(tensors[result]) * sizeof(float));
+    std::memset(tensors[result]->data, 0,
+                count_of(tensors[result]) * itemsize(tensors[result]->type.dtype));
     return;
   }
   const TensorType& weight = tensors[Part::Weight]->type;
   const int64_t taps = count_of(tensors[Part::Weight]) / weight.sizes[0].value();
   const int threads = threads_for(static_cast<double>(count_of(tensors[Part::Output])) *
                                   static_cast<double>(taps) * work_per_multiply_add);
+  if (fills_tiles(weight.sizes, correlation.groups)) {
+    const auto& [input, filters, output] = tensors.values;
+    if (result == Part::Output && try_winograd(correlation, *input, *filters, *output, threads))
+      return;
+    return correlate_on_tiles(Tiles::of(weight.dtype),
+                              ListedTiles::of(weight.dtype, listed_for(result)), result,
+                              correlation, *input, *filters, *output, threads);
+  }
 
   static auto* const cache = new SharedCache<Plan>(max_cached_plans);
   const auto make = [&] {
@@ -252,7 +269,7 @@ void run(const RawTensors& operands, const RawTensors& results, Arguments argume
 template <Part result>
 constexpr Library library_for() noexcept {
   return {.op = &correlation_operator<result>,
-          .takes = &takes,
+          .takes = &takes<result>,
           .can_read = &can_read,
           .run = &run<result>};
 }

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "taper/cpu/library.h"
 #include "taper/schedule/plan.h"
 #include "taper/symbolic/evaluator.h"
 
@@ -16,6 +17,8 @@ struct Frame {
   SmallVector<Word, 64> slots;
   /// Of the inputs, then the outputs, then the blocks of the arena.
   SmallVector<std::byte*, 16> addresses;
+  /// Empty, or for each input: null unless it is frozen.
+  std::vector<std::shared_ptr<PackedForms>> packed_forms;
 };
 
 /// Tells the steps of a program where their numbers and buffers will be in a frame.

@@ -5,6 +5,8 @@
 
 namespace taper::detail::cpu {
 
+inline constexpr int cache_line = 64;
+
 /// The instruction sets that kernels are generated for: levels 2, 3 and 4 of x86-64.
 enum class Isa : uint8_t { Sse, Avx2, Avx512 };
 

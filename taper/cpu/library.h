@@ -4,17 +4,31 @@
 // declare it below, and list it in library.cpp.
 
 #include <cstddef>
+#include <functional>
 #include <span>
 
+#include "taper/cpu/shared_cache.h"
+#include "taper/tensor/allocator.h"
 #include "taper/tensor/operator.h"
 
 namespace taper::detail::cpu {
+
+/// The forms in which libraries have packed a frozen input since it last changed.
+using PackedForms = SharedCache<Allocation>;
 
 /// A real tensor without its bookkeeping.
 struct RawTensor {
   std::byte* data = nullptr;  // The first element.
   TensorType type;
+  PackedForms* packed_forms = nullptr;  // Only if it is frozen.
 };
+
+enum class PackedFor : uint8_t { Product, CorrelationOutput, CorrelationInput, Winograd };
+
+/// What `pack` makes of the tensor, or has made of it before.
+std::shared_ptr<const Allocation> packed_form(const RawTensor& tensor, PackedFor purpose,
+                                              const std::function<Allocation()>& pack,
+                                              int64_t groups = 1);
 
 using RawTensors = SmallVector<RawTensor, 3>;
 

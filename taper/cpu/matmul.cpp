@@ -1,7 +1,6 @@
 #include "taper/ops/matmul.h"
 
 #include <cstring>
-#include <functional>
 
 #include "taper/cpu/gemm.h"
 #include "taper/cpu/parallel.h"
@@ -50,7 +49,13 @@ class Products {
     const Matrix b = matrix_at(b_, 0);
     if (suits_tiles(dtype, a, b)) {
       const TiledProduct product(Tiles::of(dtype), a, b, threads_each_);
-      for_each(product.scratch_bytes(), std::bind_front(&TiledProduct::run, &product));
+      const auto packed = b_.packed_forms != nullptr && count_ == 1
+                              ? packed_form(b_, PackedFor::Product, [&] { return product.pack(b); })
+                              : nullptr;
+      for_each(product.scratch_bytes(), [&](const Matrix& left, const Matrix& right,
+                                            const Matrix& result, std::byte* scratch) {
+        product.run(left, right, result, scratch, packed.get());
+      });
       return;
     }
     // oneDNN's own batching falls back to reference code for most strides.

@@ -11,6 +11,11 @@ namespace taper::detail::cpu {
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, multiple) * multiple; }
 
+/// The even length of the fewest pieces of `total`, as a multiple of `unit` and at most `most`.
+constexpr int64_t piece_length(int64_t total, int64_t most, int64_t unit) {
+  return round_up(ceil_div(total, ceil_div(total, most)), unit);
+}
+
 /// Strides count bytes.
 struct Matrix {
   std::byte* data = nullptr;

@@ -59,6 +59,8 @@ Program::Program(const schedule::Plan& plan, Engine engine)
   blocks_ = layout.blocks();
 }
 
+void Program::freeze(size_t input) { frozen_inputs_[input]; }
+
 void Program::evaluate(Frame& frame) const {
   ensure(frame.slots.size() == symbol_count_, "a program is given a value for each symbol");
   frame.slots.reserve(evaluator_.slot_count());
@@ -100,6 +102,9 @@ Results Program::run(std::span<const Tensor> inputs, std::span<const Word> symbo
   for (const Word value : symbols) frame.slots.push_back(value);
   evaluate(frame);
   for (const Tensor& input : inputs) frame.addresses.push_back(address_of(*input.handle()));
+  if (!frozen_inputs_.empty()) frame.packed_forms.resize(input_count_);
+  for (auto& [input, frozen] : frozen_inputs_)
+    frame.packed_forms[input] = frozen.forms_of(inputs[input]);
   Results results;
   results.reserve(outputs_.size());
   for (const FrameType& type : outputs_) {

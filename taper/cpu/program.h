@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <variant>
 #include <vector>
 
 #include "taper/cpu/call_step.h"
+#include "taper/cpu/frozen_input.h"
 #include "taper/cpu/kernel_step.h"
 #include "taper/cpu/timeline.h"
 #include "taper/tensor/backend.h"
@@ -20,6 +22,10 @@ Engine& current_engine();
 class Program final : public Executable {
  public:
   Program(const schedule::Plan& plan, Engine engine);
+
+  /// Lets libraries keep what they pack of an input that the plan does not write. Call it before
+  /// any run.
+  void freeze(size_t input);
 
   Results run(std::span<const Tensor> inputs, std::span<const Word> symbols) const override;
 
@@ -42,6 +48,7 @@ class Program final : public Executable {
   std::vector<FrameLayout::Block> blocks_;
   std::vector<std::variant<KernelStep, CallStep>> steps_;
   std::shared_ptr<const ProgramLabels> labels_;
+  mutable std::map<size_t, FrozenInput> frozen_inputs_;
 };
 
 }  // namespace taper::detail::cpu

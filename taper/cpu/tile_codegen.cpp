@@ -10,6 +10,7 @@ namespace {
 
 constexpr int prefetched_rows = 8;
 constexpr int unrolling = 4;
+constexpr int short_tile_rows = 2;
 
 class TileEmitter {
  public:
@@ -22,38 +23,32 @@ class TileEmitter {
         panel_bytes_(vectors_per_panel(isa) * register_bytes(isa)),
         vector_(ir_.type_of(dtype, lanes_)) {}
 
-  void emit_product(int vectors) {
-    Value* rows = parameter(offsetof(TileProduct, rows));
-    Value* depth = parameter(offsetof(TileProduct, depth));
-    Value* last_mask = mask_of(parameter(offsetof(TileProduct, last_lanes)));
-    Value* a_row_stride = parameter(offsetof(TileProduct, a_row_stride));
-    Value* a_column_stride = parameter(offsetof(TileProduct, a_column_stride));
-    Value* c_row_stride = parameter(offsetof(TileProduct, c_row_stride));
-    Value* accumulates = ir_.CreateIsNotNull(parameter(offsetof(TileProduct, accumulates)));
-    Value* a = buffer(0);
-    Value* b = buffer(1);
-    Value* c = buffer(2);
-
-    ir_.loop(ir_.int64(0), rows, tile_rows, [&](Value* first_row) {
-      const Values c_rows = lines(c, first_row, tile_rows, rows, c_row_stride);
-      const auto for_each_sum = [&](const auto& visit) {
-        for (int i = 0; i < tile_rows * vectors; ++i) {
-          const int column = i % vectors;
-          visit(i, at(c_rows[i / vectors], column * lanes_ * item_),
-                column + 1 == vectors ? last_mask : nullptr);
-        }
-      };
-      for_each_sum([&](int, Value* place, Value*) { prefetch(place); });
-      const Variables sums = sum_products(lines(a, first_row, tile_rows, rows, a_row_stride),
-                                          a_column_stride, b, vectors, depth);
-      ir_.when(accumulates, [&] {
-        for_each_sum([&](int i, Value* place, Value* mask) {
-          ir_.CreateStore(ir_.CreateFAdd(ir_.read(sums[i]), load(place, mask)), sums[i]);
-        });
+  void emit_product(int vectors, Listed listed) {
+    const Product product{
+        .vectors = vectors,
+        .listed = listed,
+        .a = buffer(0),
+        .b = buffer(1),
+        .c = buffer(2),
+        .links = buffer(3),
+        .rows = parameter(offsetof(TileProduct, rows)),
+        .depth = parameter(offsetof(TileProduct, depth)),
+        .last_mask = mask_of(parameter(offsetof(TileProduct, last_lanes))),
+        .a_row_stride = parameter(offsetof(TileProduct, a_row_stride)),
+        .a_column_stride = parameter(offsetof(TileProduct, a_column_stride)),
+        .c_row_stride = parameter(offsetof(TileProduct, c_row_stride)),
+        .accumulates = ir_.CreateIsNotNull(parameter(offsetof(TileProduct, accumulates)))};
+    // Short tiles take the last few rows, where a whole one would mostly repeat work.
+    Value* rest = ir_.CreateURem(product.rows, ir_.int64(tile_rows));
+    Value* end = ir_.CreateSelect(ir_.CreateICmpSLT(rest, ir_.int64(tile_rows - 1)),
+                                  ir_.CreateSub(product.rows, rest), product.rows);
+    const auto cover = [&](Value* from, Value* to, int height) {
+      ir_.when(ir_.CreateICmpSLT(from, to), [&] {
+        ir_.loop(from, to, height, [&](Value* row) { emit_tile(product, row, height); });
       });
-      for_each_sum(
-          [&](int i, Value* place, Value* mask) { store(ir_.read(sums[i]), place, mask); });
-    });
+    };
+    cover(ir_.int64(0), end, tile_rows);
+    cover(end, product.rows, short_tile_rows);
     ir_.CreateRetVoid();
   }
 
@@ -71,21 +66,25 @@ class TileEmitter {
 
   void emit_column_packing() {
     const Packing packing = read_packing();
-    ir_.loop(ir_.int64(0), packing.columns, lanes_, [&](Value* column) {
-      const Values sources =
-          lines(packing.source, column, lanes_, packing.columns, packing.source_stride);
-      ir_.loop(ir_.int64(0), packing.rows, lanes_, [&](Value* row) {
-        Value* mask = mask_of(ir_.CreateSub(packing.rows, row));
-        Values square;
-        for (Value* source : sources) square.push_back(load(at(source, bytes_of(row)), mask));
-        Value* target = packed_place(packing, row, column);
-        for (Value* vector : transposed(square)) {
-          store(vector, target);
-          target = at(target, packing.row_stride);
-        }
-      });
+    for_each_square(packing, [&](const Values& rows, Value* row, Value* column) {
+      Value* target = packed_place(packing, row, column);
+      for (Value* vector : rows) {
+        store(vector, target);
+        target = at(target, packing.row_stride);
+      }
     });
-    ir_.CreateRetVoid();
+  }
+
+  void emit_transposition() {
+    const Packing packing = read_packing();
+    for_each_square(packing, [&](const Values& rows, Value* row, Value* column) {
+      const Values targets =
+          lines(at(packing.target, bytes_of(column)), row, lanes_, packing.rows,
+                [&](Value* line) { return ir_.CreateMul(line, packing.row_stride); });
+      Value* mask = mask_of(ir_.CreateSub(packing.columns, column));
+      // Backwards, so that the last row of the matrix replaces those past its edge.
+      for (int i = lanes_; i-- > 0;) store(rows[i], targets[i], mask);
+    });
   }
 
  private:
@@ -101,6 +100,39 @@ class TileEmitter {
     Value* row_stride;
     Value* panel_stride;
   };
+
+  struct Product {
+    int vectors;
+    Listed listed;
+    Value* a;
+    Value* b;
+    Value* c;
+    Value* links;
+    Value* rows;
+    Value* depth;
+    Value* last_mask;
+    Value* a_row_stride;
+    Value* a_column_stride;
+    Value* c_row_stride;
+    Value* accumulates;
+  };
+
+  /// The whole routine: it reads squares of a column-major source, and visits the rows of each.
+  void for_each_square(const Packing& packing,
+                       llvm::function_ref<void(const Values&, Value* row, Value* column)> visit) {
+    ir_.loop(ir_.int64(0), packing.columns, lanes_, [&](Value* column) {
+      const Values sources =
+          lines(packing.source, column, lanes_, packing.columns,
+                [&](Value* line) { return ir_.CreateMul(line, packing.source_stride); });
+      ir_.loop(ir_.int64(0), packing.rows, lanes_, [&](Value* row) {
+        Value* mask = mask_of(ir_.CreateSub(packing.rows, row));
+        Values square;
+        for (Value* source : sources) square.push_back(load(at(source, bytes_of(row)), mask));
+        visit(transposed(square), row, column);
+      });
+    });
+    ir_.CreateRetVoid();
+  }
 
   Packing read_packing() {
     return {buffer(0),
@@ -137,47 +169,101 @@ class TileEmitter {
     return square;
   }
 
-  Variables sum_products(const Values& a_rows, Value* a_column_stride, Value* b, int vectors,
-                         Value* depth) {
+  Value* linked(const Product& product, Value* number, size_t field) {
+    Value* link = at(product.links, ir_.CreateMul(number, ir_.int64(sizeof(Link))));
+    return ir_.CreateLoad(ir_.getInt64Ty(), at(link, field));
+  }
+
+  void emit_tile(const Product& product, Value* first_row, int height) {
+    const auto rows_of = [&](Value* matrix, Value* stride, size_t field) {
+      return lines(matrix, first_row, height, product.rows, [&](Value* row) {
+        return product.listed == Listed::Rows ? linked(product, row, field)
+                                              : ir_.CreateMul(row, stride);
+      });
+    };
+    const int vectors = product.vectors;
+    const Values c_rows = rows_of(product.c, product.c_row_stride, offsetof(Link, in_other));
+    const auto for_each_sum = [&](const auto& visit) {
+      for (int i = 0; i < height * vectors; ++i) {
+        const int column = i % vectors;
+        visit(i, at(c_rows[i / vectors], column * lanes_ * item_),
+              column + 1 == vectors ? product.last_mask : nullptr);
+      }
+    };
+    for_each_sum([&](int, Value* place, Value*) { ir_.prefetch(place); });
+    const Variables sums = sum_products(
+        product, rows_of(product.a, product.a_row_stride, offsetof(Link, in_a)), first_row);
+    ir_.when(product.accumulates, [&] {
+      for_each_sum([&](int i, Value* place, Value* mask) {
+        ir_.CreateStore(ir_.CreateFAdd(ir_.read(sums[i]), load(place, mask)), sums[i]);
+      });
+    });
+    for_each_sum([&](int i, Value* place, Value* mask) { store(ir_.read(sums[i]), place, mask); });
+  }
+
+  // A convolution goes through its filters once, from main memory. So the first tiles each fetch a
+  // part of the block that follows this one.
+  Value* part_of_next_block(const Product& product, Value* first_row) {
+    const int last_part = std::max(panel_bytes_ / cache_line, 1) - 1;
+    Value* part = min(ir_.CreateUDiv(first_row, ir_.int64(tile_rows)), ir_.int64(last_part));
+    Value* bytes =
+        ir_.CreateAdd(ir_.int64(panel_bytes_), ir_.CreateMul(part, ir_.int64(cache_line)));
+    return at(product.b, ir_.CreateMul(product.depth, bytes));
+  }
+
+  Variables sum_products(const Product& product, const Values& a_rows, Value* first_row) {
+    const int vectors = product.vectors;
     Variables sums;
-    for (int i = 0; i < tile_rows * vectors; ++i) {
+    for (size_t i = 0; i < a_rows.size() * vectors; ++i) {
       sums.push_back(ir_.variable(llvm::Constant::getNullValue(vector_)));
     }
+    Value* ahead =
+        product.listed == Listed::Rows ? part_of_next_block(product, first_row) : nullptr;
     const auto add_products = [&](Value* k) {
+      const bool is_listed = product.listed == Listed::Depth;
+      Value* in_a = is_listed ? linked(product, k, offsetof(Link, in_a))
+                              : ir_.CreateMul(k, product.a_column_stride);
+      Value* in_b = is_listed ? linked(product, k, offsetof(Link, in_other))
+                              : ir_.CreateMul(k, ir_.int64(panel_bytes_));
       Values b_row;
       for (int column = 0; column < vectors; ++column) {
-        Value* place =
-            at(at(b, ir_.CreateMul(k, ir_.int64(panel_bytes_))), column * lanes_ * item_);
+        Value* place = at(at(product.b, in_b), column * lanes_ * item_);
         b_row.push_back(load(place));
-        prefetch(at(place, prefetched_rows * panel_bytes_));
+        ir_.prefetch(at(place, prefetched_rows * panel_bytes_));
       }
-      for (int row = 0; row < tile_rows; ++row) {
-        Value* place = at(a_rows[row], ir_.CreateMul(k, a_column_stride));
-        Value* factor = ir_.broadcast(ir_.CreateLoad(ir_.type_of(dtype_), place), lanes_);
+      if (ahead != nullptr)
+        ir_.prefetch(at(ahead, ir_.CreateMul(k, ir_.int64(cache_line))), Cache::Second);
+      for (size_t row = 0; row < a_rows.size(); ++row) {
+        Value* element = ir_.CreateLoad(ir_.type_of(dtype_), at(a_rows[row], in_a));
+        Value* factor = ir_.broadcast(element, lanes_);
         for (int column = 0; column < vectors; ++column) {
           llvm::AllocaInst* sum = sums[(row * vectors) + column];
           ir_.CreateStore(ir_.multiply_add(factor, b_row[column], ir_.read(sum)), sum);
         }
       }
     };
-    Value* unrolled = ir_.CreateAnd(depth, ir_.int64(-unrolling));
-    ir_.when(ir_.CreateIsNotNull(unrolled), [&] {
-      ir_.loop(ir_.int64(0), unrolled, unrolling, [&](Value* k) {
-        for (int step = 0; step < unrolling; ++step)
-          add_products(ir_.CreateAdd(k, ir_.int64(step)));
+    Value* unrolled = ir_.int64(0);
+    if (a_rows.size() == tile_rows) {
+      unrolled = ir_.CreateAnd(product.depth, ir_.int64(-unrolling));
+      ir_.when(ir_.CreateIsNotNull(unrolled), [&] {
+        ir_.loop(ir_.int64(0), unrolled, unrolling, [&](Value* k) {
+          for (int step = 0; step < unrolling; ++step)
+            add_products(ir_.CreateAdd(k, ir_.int64(step)));
+        });
       });
-    });
-    ir_.when(ir_.CreateICmpSLT(unrolled, depth),
-             [&] { ir_.loop(unrolled, depth, 1, add_products); });
+    }
+    ir_.when(ir_.CreateICmpSLT(unrolled, product.depth),
+             [&] { ir_.loop(unrolled, product.depth, 1, add_products); });
     return sums;
   }
 
   // Past the matrix's edge the last line stands in, which repeats work but needs no second loop.
-  Values lines(Value* matrix, Value* first, int count, Value* end, Value* stride) {
+  Values lines(Value* matrix, Value* first, int count, Value* end,
+               llvm::function_ref<Value*(Value*)> offset_of) {
     Values starts;
     for (int i = 0; i < count; ++i) {
       Value* line = min(ir_.CreateAdd(first, ir_.int64(i)), ir_.CreateSub(end, ir_.int64(1)));
-      starts.push_back(at(matrix, ir_.CreateMul(line, stride)));
+      starts.push_back(at(matrix, offset_of(line)));
     }
     return starts;
   }
@@ -210,14 +296,6 @@ class TileEmitter {
     }
   }
 
-  void prefetch(Value* place) {
-    Value* for_reading = ir_.getInt32(0);
-    Value* into_first_level = ir_.getInt32(3);
-    Value* of_data = ir_.getInt32(1);
-    ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {place->getType()},
-                        {place, for_reading, into_first_level, of_data});
-  }
-
   llvm::Function& function_;
   VectorBuilder ir_;
   DType dtype_;
@@ -229,9 +307,17 @@ class TileEmitter {
 
 }  // namespace
 
-Routine tile_product(DType dtype, int vectors) {
-  return {fmt::format("product of {} tiles, {} vectors wide", dtype, vectors),
-          [=](llvm::Function& f, Isa isa) { TileEmitter(f, isa, dtype).emit_product(vectors); }};
+Routine tile_product(DType dtype, int vectors, Listed listed) {
+  return {fmt::format("product of {} tiles, {} vectors wide, list {}", dtype, vectors,
+                      static_cast<int>(listed)),
+          [=](llvm::Function& f, Isa isa) {
+            TileEmitter(f, isa, dtype).emit_product(vectors, listed);
+          }};
+}
+
+Routine transposition(DType dtype) {
+  return {fmt::format("transposition of {}", dtype),
+          [=](llvm::Function& f, Isa isa) { TileEmitter(f, isa, dtype).emit_transposition(); }};
 }
 
 Routine packing_of_rows(DType dtype) {

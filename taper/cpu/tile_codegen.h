@@ -12,7 +12,8 @@ namespace taper::detail::cpu {
 inline constexpr int tile_rows = 6;
 constexpr int vectors_per_panel(Isa isa) { return isa == Isa::Avx512 ? 4 : 2; }
 
-/// The parameters of `tile_product`, whose buffers are `a`, `b` and `c`. No size is zero.
+/// The parameters of `tile_product`, whose buffers are `a`, `b` and `c`. Only the depth may be
+/// zero.
 struct TileProduct {
   Word rows = 0;
   Word depth = 0;
@@ -23,8 +24,21 @@ struct TileProduct {
   Word accumulates = 0;
 };
 
+/// What a product takes from a list of links, its fourth buffer, rather than from strides.
+enum class Listed : uint8_t {
+  Nothing,
+  Rows,   // Each link has a row of `a` and one of `c`.
+  Depth,  // Each link has a column of `a` and a row of `b`.
+};
+
+/// Two offsets.
+struct Link {
+  Word in_a = 0;
+  Word in_other = 0;
+};
+
 /// `c = a @ b` or `c += a @ b`, where `b` is the first `vectors` of one packed panel.
-Routine tile_product(DType dtype, int vectors);
+Routine tile_product(DType dtype, int vectors, Listed listed);
 
 /// The parameters of the packing routines, whose buffers are the source and the target. The target
 /// has room for whole vectors in both directions. No size is zero.
@@ -38,5 +52,7 @@ struct TilePacking {
 
 Routine packing_of_rows(DType dtype);
 Routine packing_of_columns(DType dtype);
+/// Packs columns too, but into a row-major target that has no room to spare.
+Routine transposition(DType dtype);
 
 }  // namespace taper::detail::cpu

@@ -12,11 +12,7 @@ namespace {
 constexpr int64_t most_block_depth = 256;
 constexpr int64_t most_block_vectors = 32;
 constexpr int64_t product_block_height = 48;
-
-/// The even length of the fewest pieces of `total`, as a multiple of `unit` and at most `most`.
-int64_t piece_length(int64_t total, int64_t most, int64_t unit) {
-  return round_up(ceil_div(total, ceil_div(total, most)), unit);
-}
+constexpr int64_t first_level_bytes = 16 << 10;
 
 // Each thread packs the columns that it needs, so its share of the result should be nearly square.
 int64_t band_count(int64_t rows, int64_t columns, int threads) {
@@ -38,8 +34,18 @@ TiledProduct::TiledProduct(const Tiles& tiles, const Matrix& a, const Matrix& b,
       left_bytes_(tiles.bytes_for(std::min(product_block_height, a.rows), depth_)),
       right_bytes_(tiles.bytes_for(depth_, width_)) {}
 
-void TiledProduct::run(const Matrix& a, const Matrix& b, const Matrix& c,
-                       std::byte* scratch) const {
+Allocation TiledProduct::pack(const Matrix& b) const {
+  Allocation memory(tiles_.bytes_for(b.rows, b.columns));
+  const int64_t width = tiles_.panel_width();
+  for_each_task(threads_, ceil_div(b.columns, width), [&](int64_t panel, int) {
+    tiles_.pack(b.column_block(panel * width, width),
+                memory.data() + (panel * tiles_.panel_bytes(b.rows)));
+  });
+  return memory;
+}
+
+void TiledProduct::run(const Matrix& a, const Matrix& b, const Matrix& c, std::byte* scratch,
+                       const Allocation* packed_b) const {
   const int64_t column_blocks = ceil_div(c.columns, width_);
   const int64_t band_height = ceil_div(ceil_div(c.rows, product_block_height), bands_);
 
@@ -58,11 +64,19 @@ void TiledProduct::run(const Matrix& a, const Matrix& b, const Matrix& c,
       std::byte* const memory = scratch + ((left_bytes_ + right_bytes_) * thread);
 
       const Matrix right = b.row_block(k, depth_).column_block(column, width_);
-      if (packed[thread].source != right.data) {
+      if (packed_b != nullptr) {
+        const int64_t panel_bytes = tiles_.panel_bytes(b.rows);
+        packed[thread].panels = {packed_b->data() + (column / tiles_.panel_width() * panel_bytes) +
+                                     (k * tiles_.panel_width() * tiles_.item_bytes()),
+                                 panel_bytes};
+      } else if (packed[thread].source != right.data) {
         packed[thread] = {right.data, tiles_.pack(right, memory + left_bytes_)};
       }
       Matrix left = a.row_block(row, product_block_height).column_block(k, depth_);
-      if (left.column_stride != tiles_.item_bytes()) left = tiles_.copy(left, memory);
+      // Tiles read any strides, but those of a large transpose would compete for a cache's sets.
+      if (left.column_stride != tiles_.item_bytes() &&
+          left.columns * left.column_stride > first_level_bytes)
+        left = tiles_.copy(left, memory);
       tiles_.multiply(left, packed[thread].panels,
                       c.row_block(row, product_block_height).column_block(column, width_),
                       k > 0 ? Accumulate::Yes : Accumulate::No);

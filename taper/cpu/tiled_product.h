@@ -13,8 +13,12 @@ class TiledProduct {
 
   size_t scratch_bytes() const { return (left_bytes_ + right_bytes_) * threads_; }
 
-  /// `c = a @ b`, where `c` is row-major.
-  void run(const Matrix& a, const Matrix& b, const Matrix& c, std::byte* scratch) const;
+  /// All of `b` in panels.
+  Allocation pack(const Matrix& b) const;
+
+  /// `c = a @ b`, where `c` is row-major. `packed_b` is null, or what `pack` gave.
+  void run(const Matrix& a, const Matrix& b, const Matrix& c, std::byte* scratch,
+           const Allocation* packed_b = nullptr) const;
 
  private:
   const Tiles& tiles_;

@@ -2,19 +2,35 @@
 
 #include <array>
 #include <bit>
-
-#include "taper/cpu/tile_codegen.h"
+#include <cstring>
 
 namespace taper::detail::cpu {
 namespace {
 
-constexpr int64_t cache_line = 64;
-
 template <class Parameters>
-void run_routine(const MachineCode& code, const std::array<void*, 3>& buffers,
+void run_routine(const MachineCode& code, const std::array<void*, 4>& buffers,
                  const Parameters& parameters) {
   const auto words = std::bit_cast<std::array<Word, sizeof(Parameters) / sizeof(Word)>>(parameters);
   code.entry(buffers.data(), words.data(), 0, 1, nullptr);
+}
+
+/// Compiles `routines`, and after them the products by rising width.
+auto with_products(std::vector<Routine> routines, DType dtype, Listed listed) {
+  for (int vectors = 1; vectors <= vectors_per_panel(selected_isa()); ++vectors) {
+    routines.push_back(tile_product(dtype, vectors, listed));
+  }
+  return compile_routines(routines);
+}
+
+// Never destroyed, since other static objects may multiply while the process ends.
+template <class Routines, auto... settings>
+const Routines& made_once(DType dtype) {
+  if (dtype == DType::Float32) {
+    static const auto* const singles = new Routines(dtype, settings...);
+    return *singles;
+  }
+  static const auto* const doubles = new Routines(DType::Float64, settings...);
+  return *doubles;
 }
 
 }  // namespace
@@ -23,26 +39,16 @@ Tiles::Tiles(DType dtype) : item_(itemsize(dtype)) {
   const Isa isa = selected_isa();
   lanes_ = register_bytes(isa) / item_;
   panel_width_ = lanes_ * vectors_per_panel(isa);
-  std::vector<Routine> routines = {packing_of_rows(dtype), packing_of_columns(dtype)};
-  for (int vectors = 1; vectors <= vectors_per_panel(isa); ++vectors) {
-    routines.push_back(tile_product(dtype, vectors));
-  }
-  code_ = compile_routines(routines);
+  code_ = with_products({packing_of_rows(dtype), packing_of_columns(dtype), transposition(dtype)},
+                        dtype, Listed::Nothing);
 }
 
-// Never destroyed, since other static objects may multiply while the process ends.
-const Tiles& Tiles::of(DType dtype) {
-  if (dtype == DType::Float32) {
-    static const auto* const singles = new Tiles(dtype);
-    return *singles;
-  }
-  static const auto* const doubles = new Tiles(DType::Float64);
-  return *doubles;
-}
+const Tiles& Tiles::of(DType dtype) { return made_once<Tiles>(dtype); }
 
 size_t Tiles::bytes_for(int64_t rows, int64_t columns) const {
   return round_up(rows, lanes_) *
-         (round_up(columns * item_, std::max(panel_width_ * item_, cache_line)) + cache_line);
+         (round_up(columns * item_, std::max<int64_t>(panel_width_ * item_, cache_line)) +
+          cache_line);
 }
 
 Matrix Tiles::row_major(int64_t rows, int64_t columns, std::byte* memory) const {
@@ -69,9 +75,28 @@ Matrix Tiles::copy(const Matrix& source, std::byte* memory) const {
 }
 
 Panels Tiles::pack(const Matrix& source, std::byte* memory) const {
-  const Panels panels{memory, round_up(source.rows, lanes_) * panel_width_ * item_};
-  fill(source, memory, panel_width_ * item_, panels.panel_stride);
+  const Panels panels{memory, panel_bytes(source.rows)};
+  pack(source, panels);
   return panels;
+}
+
+void Tiles::pack(const Matrix& source, const Panels& target) const {
+  fill(source, target.data, panel_width_ * item_, target.panel_stride);
+}
+
+void Tiles::copy_exactly(const Matrix& source, const Matrix& target) const {
+  if (target.column_stride != item_) return copy_exactly(source.transposed(), target.transposed());
+  if (source.column_stride != item_) {
+    return run_routine(*code_[2], {source.data, target.data},
+                       TilePacking{.rows = source.rows,
+                                   .columns = source.columns,
+                                   .source_stride = source.column_stride,
+                                   .row_stride = target.row_stride});
+  }
+  for (int64_t row = 0; row < source.rows; ++row) {
+    std::memcpy(target.row_block(row, 1).data, source.row_block(row, 1).data,
+                source.columns * item_);
+  }
 }
 
 void Tiles::multiply(const Matrix& a, const Panels& b, const Matrix& c,
@@ -80,7 +105,7 @@ void Tiles::multiply(const Matrix& a, const Panels& b, const Matrix& c,
   for (int64_t column = 0; column < c.columns; column += panel_width_, panel += b.panel_stride) {
     const int64_t width = std::min(panel_width_, c.columns - column);
     const int64_t vectors = ceil_div(width, lanes_);
-    run_routine(*code_[1 + vectors], {a.data, panel, c.data + (column * item_)},
+    run_routine(*code_[2 + vectors], {a.data, panel, c.data + (column * item_)},
                 TileProduct{.rows = c.rows,
                             .depth = a.columns,
                             .last_lanes = width - ((vectors - 1) * lanes_),
@@ -89,6 +114,30 @@ void Tiles::multiply(const Matrix& a, const Panels& b, const Matrix& c,
                             .c_row_stride = c.row_stride,
                             .accumulates = accumulate == Accumulate::Yes ? 1 : 0});
   }
+}
+
+ListedTiles::ListedTiles(DType dtype, Listed listed)
+    : listed_(listed),
+      lanes_(register_bytes(selected_isa()) / itemsize(dtype)),
+      code_(with_products({}, dtype, listed)) {}
+
+const ListedTiles& ListedTiles::of(DType dtype, Listed listed) {
+  return listed == Listed::Rows ? made_once<ListedTiles, Listed::Rows>(dtype)
+                                : made_once<ListedTiles, Listed::Depth>(dtype);
+}
+
+void ListedTiles::add(const Matrix& a, std::byte* panel, const Matrix& c,
+                      std::span<Link> links) const {
+  if (links.empty()) return;
+  const int64_t vectors = ceil_div(c.columns, lanes_);
+  run_routine(*code_[vectors - 1], {a.data, panel, c.data, links.data()},
+              TileProduct{.rows = listed_ == Listed::Rows ? std::ssize(links) : c.rows,
+                          .depth = listed_ == Listed::Rows ? a.columns : std::ssize(links),
+                          .last_lanes = c.columns - ((vectors - 1) * lanes_),
+                          .a_row_stride = a.row_stride,
+                          .a_column_stride = a.column_stride,
+                          .c_row_stride = c.row_stride,
+                          .accumulates = 1});
 }
 
 }  // namespace taper::detail::cpu

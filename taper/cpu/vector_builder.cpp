@@ -73,6 +73,13 @@ Value* VectorBuilder::any(Value* condition) {
   return CreateIsNotNull(CreateBitCast(condition, getIntNTy(width_of(condition))));
 }
 
+void VectorBuilder::prefetch(Value* place, Cache cache) {
+  Value* for_reading = getInt32(0);
+  Value* of_data = getInt32(1);
+  CreateIntrinsic(llvm::Intrinsic::prefetch, {place->getType()},
+                  {place, for_reading, getInt32(static_cast<int>(cache)), of_data});
+}
+
 Value* VectorBuilder::per_register(llvm::ArrayRef<Value*> operands,
                                    llvm::function_ref<Value*(llvm::ArrayRef<Value*>)> function) {
   const int width = width_of(operands[0]);

@@ -13,6 +13,9 @@ using llvm::Value;
 /// The number of lanes: 1 for a scalar, which stands for the same value in every lane.
 int width_of(const Value* value);
 
+/// The values are LLVM's.
+enum class Cache : uint8_t { First = 3, Second = 2 };
+
 /// LLVM's builder, with lanes and structured control flow. A bool is an i1, and a 16-bit float is
 /// its bits.
 class VectorBuilder : public llvm::IRBuilder<> {
@@ -40,6 +43,9 @@ class VectorBuilder : public llvm::IRBuilder<> {
   Value* slice(Value* vector, int first, int width);
   /// Whether any lane is true.
   Value* any(Value* condition);
+
+  /// Any address will do.
+  void prefetch(Value* place, Cache cache = Cache::First);
 
   /// Applies `function`, which takes full registers, to operands of any one width.
   Value* per_register(llvm::ArrayRef<Value*> operands,

@@ -154,7 +154,42 @@ VectorIndexer::Address VectorIndexer::locate(Value* buffer, llvm::Type* element,
   return {ir_.CreateGEP(element, first, offsets), false};
 }
 
+// A window that moves in steps of two asks for this, and a gather takes several times as long.
+Value* VectorIndexer::load_every_other(Value* buffer, DType type, const SymInt& index) {
+  llvm::SmallVector<int> spread;
+  llvm::SmallVector<int> even;
+  for (int lane = 0; lane < lanes_.width; ++lane) {
+    spread.append({lane, lanes_.width});
+    even.push_back(2 * lane);
+  }
+  Value* active = lanes_.mask != nullptr ? lanes_.mask : ir_.broadcast(ir_.getTrue(), lanes_.width);
+  Value* mask =
+      ir_.CreateShuffleVector(active, llvm::Constant::getNullValue(active->getType()), spread);
+  llvm::Type* pairs = ir_.type_of(type, 2 * lanes_.width);
+  Value* first = ir_.CreateGEP(ir_.type_of(type), buffer, emit_sum(index, Which::FirstLane));
+  return ir_.CreateShuffleVector(ir_.CreateMaskedLoad(pairs, first, llvm::Align(itemsize(type)),
+                                                      mask, llvm::Constant::getNullValue(pairs)),
+                                 even);
+}
+
+void VectorIndexer::prefetch_next_step(Value* buffer, DType type, const SymInt& index) {
+  const std::optional<SymInt> stride = lane_stride(index);
+  if (!stride || !always(*stride == 1)) return;
+  Value* first =
+      ir_.CreateGEP(ir_.type_of(stored_type(type)), buffer, emit_sum(index, Which::FirstLane));
+  const int64_t bytes = lanes_.width * itemsize(type);
+  for (int64_t offset = 0; offset < bytes; offset += cache_line) {
+    ir_.prefetch(
+        ir_.CreatePtrAdd(first, ir_.int64(std::max<int64_t>(bytes, 4L * cache_line) + offset)),
+        Cache::Second);
+  }
+}
+
 Value* VectorIndexer::load(Value* buffer, DType type, const SymInt& index) {
+  if (const std::optional<SymInt> stride = lane_stride(index);
+      stride && always(*stride == 2) && itemsize(type) >= 4) {
+    return load_every_other(buffer, type, index);
+  }
   llvm::Type* element = ir_.type_of(stored_type(type));
   llvm::Type* vector = ir_.type_of(stored_type(type), lanes_.width);
   Value* zeros = llvm::Constant::getNullValue(vector);

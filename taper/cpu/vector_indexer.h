@@ -29,6 +29,8 @@ class VectorIndexer {
   Value* evaluate(const Scalar& expression);
 
   Value* load(Value* buffer, DType type, const SymInt& index);
+  /// Fetches what the same load will read when the lanes have moved on, if it is contiguous.
+  void prefetch_next_step(Value* buffer, DType type, const SymInt& index);
   void store(Value* buffer, DType type, const SymInt& index, Value* value);
 
  private:
@@ -50,6 +52,7 @@ class VectorIndexer {
   Value* emit_sum(const SymInt& value, Which which);
   Value* emit_atom(const SymInt& value, Which which);
   Value* emit_division(const Atom& atom, Value* a, Value* b);
+  Value* load_every_other(Value* buffer, DType type, const SymInt& index);
   Address locate(Value* buffer, llvm::Type* element, const SymInt& index);
 
   VectorBuilder& ir_;

@@ -69,7 +69,8 @@ class InlineMath {
     return ir_.CreateCopySign(magnitude, x);
   }
 
-  Value* log(Value* x) {
+  /// `nudge`, if there is one, is added before the last rounding.
+  Value* log(Value* x, Value* nudge = nullptr) {
     Value* is_subnormal = ir_.CreateFCmpOLT(x, number(std::numeric_limits<float>::min()));
     Value* normal = ir_.CreateSelect(is_subnormal, ir_.CreateFMul(x, number(0x1p23)), x);
     // normal = 2^exponent * (1 + f), with 1 + f in [sqrt(1/2), sqrt(2)).
@@ -83,11 +84,20 @@ class InlineMath {
 
     Value* correction =
         fma(ir_.CreateFMul(f, f), polynomial(f, log1p_fit), ir_.CreateFMul(n, number(ln2_low)));
+    if (nudge != nullptr) correction = ir_.CreateFAdd(correction, nudge);
     Value* result = fma(n, number(ln2_high), ir_.CreateFAdd(f, correction));
     result = ir_.CreateSelect(ir_.CreateFCmpOLT(x, number(infinity)), result, x);
     Value* undefined = ir_.CreateSelect(ir_.CreateFCmpOEQ(x, number(0)), number(-infinity),
                                         number(std::numeric_limits<double>::quiet_NaN()));
     return ir_.CreateSelect(ir_.CreateFCmpOLE(x, number(0)), undefined, result);
+  }
+
+  // log(u) plus what rounding u = 1 + x has lost, times the slope there.
+  Value* log1p(Value* x) {
+    Value* u = ir_.CreateFAdd(x, number(1));
+    Value* lost = ir_.CreateFSub(x, ir_.CreateFSub(u, number(1)));
+    Value* result = log(u, ir_.CreateFDiv(lost, u));
+    return ir_.CreateSelect(ir_.CreateFCmpOEQ(u, number(1)), x, result);
   }
 
   Value* erf(Value* x) {
@@ -213,6 +223,7 @@ Value* emit_math(VectorBuilder& ir, Op op, DType type, Value* a, Value* b) {
     if (op == Op::Exp) return math.exp(a);
     if (op == Op::Tanh) return math.tanh(a);
     if (op == Op::Log) return math.log(a);
+    if (op == Op::Log1p) return math.log1p(a);
     if (op == Op::Erf) return math.erf(a);
   }
   if (op == Op::Log1p || op == Op::Asinh || op == Op::Acosh)

@@ -50,6 +50,7 @@ class Extractor {
 
   void rewrite_instruction(Instruction& instruction) {
     if (has_index(instruction.op)) instruction.index = rewrite(instruction.index);
+    if (instruction.op == Op::Load || instruction.op == Op::Store) extract_start(instruction);
     Scalar& scalar = instruction.scalar;
     if (instruction.op == Op::Bind) scalar = renew(scalar, instruction.index);
     if (instruction.op == Op::Value) {
@@ -57,8 +58,23 @@ class Extractor {
     }
   }
 
+  // The steps of an unrolled loop differ in where they start within their buffers, and no more.
+  void extract_start(Instruction& access) {
+    int64_t constant = access.index.is_constant() ? access.index.value() : 0;
+    if (!access.index.is_constant()) {
+      for (const Term& term : terms_of(access.index)) {
+        if (term.atoms.empty()) constant = term.coefficient;
+      }
+    }
+    const int64_t start = starts_.try_emplace(access.buffer, constant).first->second;
+    if (start != 0) access.index += new_or_known_parameter(SymInt(start)).to_int() - start;
+  }
+
   Scalar parameter_for(const Scalar& invariant) {
-    if (invariant.is_constant()) return invariant;
+    return invariant.is_constant() ? invariant : new_or_known_parameter(invariant);
+  }
+
+  Scalar new_or_known_parameter(const Scalar& invariant) {
     const auto [found, is_new] = positions_.try_emplace(invariant, expressions_.size());
     if (is_new) {
       kernel_.parameters.push_back(make_parameter("p" + std::to_string(found->second), invariant));
@@ -116,6 +132,7 @@ class Extractor {
   Kernel& kernel_;
   std::unordered_map<Scalar, SymInt, Structural, Structural> indices_;
   int index_count_ = 0;
+  std::unordered_map<int32_t, int64_t> starts_;  // By buffer.
   std::unordered_map<Scalar, size_t, Structural, Structural> positions_;
   std::vector<Scalar> expressions_;
 };

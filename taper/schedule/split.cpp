@@ -15,6 +15,7 @@ using loop::ValueId;
 // A reduction along memory is split only to give each thread something to do.
 constexpr double max_split_rows = 15;
 constexpr int64_t row_piece = 8192;
+constexpr int64_t shortest_row = 256;
 // One across memory visits a cache line of each row in turn, so it takes few rows at a time.
 constexpr double max_split_columns = 4096;
 constexpr int64_t column_piece = 32;
@@ -36,7 +37,21 @@ Cut cut_loop(const Loops& loops, size_t loop, int64_t length) {
   return {loop, length, extent / length, true};
 }
 
-std::optional<Cut> choose_cut(const Loops& loops) {
+// Pieces that are the rows of what is summed let the sum join the kernel that makes those rows.
+std::optional<Cut> cut_into_rows(const Stage& stage, const Plan& plan) {
+  for (const Instruction& load : stage.code) {
+    if (load.op != Op::Load || plan.buffers[load.buffer].type.dim() < 2) continue;
+    const SymInt& row = plan.buffers[load.buffer].type.sizes.back();
+    if (!row.is_constant() || row.value() < shortest_row || row.value() > row_piece) continue;
+    if (const auto count = exact_quotient(stage.loops.back().extent, row)) {
+      return Cut{stage.loops.size() - 1, row.value(), *count};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Cut> choose_cut(const Stage& stage, const Plan& plan) {
+  const Loops& loops = stage.loops;
   const double results = estimate_count(extents_of(loops_where(loops, false)));
   const double terms = estimate_count(extents_of(loops_where(loops, true)));
   const bool is_along_memory = loops.back().is_serial;
@@ -46,6 +61,7 @@ std::optional<Cut> choose_cut(const Loops& loops) {
                       : std::max(column_piece, row_piece / static_cast<int64_t>(results));
   if (terms < static_cast<double>(min_pieces * piece)) return std::nullopt;
 
+  if (auto rows = is_along_memory ? cut_into_rows(stage, plan) : std::nullopt) return rows;
   for (size_t i = loops.size(); i-- > 0;) {
     if (!loops[i].is_serial) continue;
     const int64_t extent = estimate(loops[i].extent);
@@ -63,6 +79,7 @@ class ReductionSplitter {
     // The loops outside the cut one, and the pieces, address the partial results.
     for (size_t i = 0; i < stage.loops.size(); ++i) {
       if (i == cut.loop) {
+        if (is_one_piece()) continue;
         piece_ = partial_loops_.emplace_back(make_loop(cut.count + int{cut.has_rest}, true)).symbol;
       } else if (i < cut.loop || !stage.loops[i].is_serial) {
         partial_loops_.push_back(stage.loops[i]);
@@ -74,7 +91,9 @@ class ReductionSplitter {
 
   void append_to(std::vector<Task>& tasks) const {
     const Loop pieces = make_loop(cut_.count, false);
-    tasks.emplace_back(reduce_piece(pieces.symbol, {pieces, make_loop(cut_.length, true)}));
+    const Loop within = make_loop(cut_.length, true);
+    tasks.emplace_back(is_one_piece() ? reduce_piece(0, {within})
+                                      : reduce_piece(pieces.symbol, {pieces, within}));
     if (cut_.has_rest) {
       const SymInt rest = stage_.loops[cut_.loop].extent % cut_.length;
       tasks.emplace_back(reduce_piece(cut_.count, {make_loop(rest, true)}));
@@ -83,6 +102,8 @@ class ReductionSplitter {
   }
 
  private:
+  bool is_one_piece() const { return identical(cut_.count, 1) && !cut_.has_rest; }
+
   Stage reduce_piece(const SymInt& piece, const Loops& new_loops) const {
     Stage stage = stage_;
     stage.coverage = cut_.has_rest ? Coverage::Part : Coverage::Whole;
@@ -119,14 +140,14 @@ class ReductionSplitter {
   ValueId reduce_;
   Cut cut_;
   Loops partial_loops_;
-  SymInt piece_;
+  SymInt piece_ = make_loop(1, true).symbol;
   BufferId partials_ = no_buffer;
 };
 
 // Returns whether it appended anything in the stage's place.
 bool split_reduction(const Stage& stage, Plan& plan, std::vector<Task>& tasks) {
   if (std::ranges::count(stage.code, Op::Reduce, &Instruction::op) != 1) return false;
-  const std::optional<Cut> cut = choose_cut(stage.loops);
+  const std::optional<Cut> cut = choose_cut(stage, plan);
   if (!cut) return false;
   const auto reduce = std::ranges::find(stage.code, Op::Reduce, &Instruction::op);
   ReductionSplitter(stage, static_cast<ValueId>(reduce - stage.code.begin()), *cut, plan)

@@ -183,6 +183,7 @@ double worst_error(Op op, double (*exact)(double)) {
 TEST_P(CodegenArithmetic, inline_math_is_accurate_over_the_whole_range) {
   EXPECT_LE(worst_error(Op::Exp, ::exp), 1.5);
   EXPECT_LE(worst_error(Op::Log, ::log), 1.5);
+  EXPECT_LE(worst_error(Op::Log1p, ::log1p), 1.5);
   EXPECT_LE(worst_error(Op::Tanh, ::tanh), 1.5);
   EXPECT_LE(worst_error(Op::Erf, ::erf), 1.5);
 }

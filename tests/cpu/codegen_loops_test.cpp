@@ -209,13 +209,23 @@ TEST_P(CodegenLoops, nothing_is_loaded_for_a_loop_that_does_not_run) {
   k.expect_as_interpreted();
 }
 
+TEST_P(CodegenLoops, loads_in_steps_of_two_stop_at_their_last_element) {
+  for_each_extent(Lanes::Parallel, [](KernelTrial& k, const SymInt& extent, int64_t n) {
+    const SymInt i = k.parallel(extent);
+    for (const DType dtype : {f32, DType::Int64}) {
+      const int32_t data = k.input(small_numbers(dtype, std::max<int64_t>((2 * n) - 1, 0)));
+      k.store(k.output(dtype, n), i, k.load(data, 2 * i));
+    }
+  });
+}
+
 TEST_P(CodegenLoops, parts_are_even_when_the_first_axis_is_short) {
   KernelTrial k(Lanes::Parallel);
   const SymInt row = k.parallel(3);
   const SymInt at = row * 1024 + k.parallel(1024);
   k.store(k.buffer(DType::Int32), at, k.value(k.size(0), DType::Int32));
   const auto code = compile_kernels(std::array{k.kernel()}).front();
-  std::vector<int32_t> owners(3 * 1024, -1);
+  std::vector<int32_t> owners(size_t{3} * 1024, -1);
   loop::Failure failure;
   for (const Word part : {2, 0, 3, 1}) {
     code->entry(std::array<void*, 1>{owners.data()}.data(), &part, part, 4, &failure);

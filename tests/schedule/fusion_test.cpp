@@ -40,6 +40,24 @@ TEST(Fusion, layer_norm_takes_in_its_producer_and_its_reshaped_consumer) {
   EXPECT_EQ(launches_of(plan).front()->kernel.lanes, Lanes::Serial);
 }
 
+TEST(Fusion, a_sum_of_everything_starts_in_the_kernel_that_makes_its_rows) {
+  for (const bool normalizes : {false, true}) {
+    const Plan plan = checked_plan(
+        [&](const Tensors& in) {
+          return Tensors{sum((normalizes ? layer_norm(in[0], {512}) : softmax(in[0], 1)) * in[0])};
+        },
+        {randn({80, 512})});
+    ASSERT_EQ(count_kernels(plan), 2) << to_string(plan);
+    EXPECT_EQ(launches_of(plan).back()->points.value(), 80);
+  }
+}
+
+TEST(Fusion, kernels_that_differ_only_in_where_they_start_are_one) {
+  const Plan plan = checked_plan([](const Tensors& in) { return Tensors{cat(in)}; },
+                                 {randn({40}), randn({40}), randn({40})});
+  EXPECT_EQ(to_string(launches_of(plan).at(1)->kernel), to_string(launches_of(plan).at(2)->kernel));
+}
+
 TEST(Fusion, a_row_kernel_runs_along_rows_that_it_gathers) {
   const Plan plan = checked_plan(
       [](const Tensors& in) { return Tensors{layer_norm(embedding(in[0], in[1]), {256})}; },
