@@ -66,7 +66,7 @@ Tensors grad(const Tensors& outputs, const Tensors& inputs, const GradOptions& o
       pass_from(outputs, options.grad_outputs, {options.retain_graph, options.create_graph});
   detail::Edges& targets = pass.targets.emplace();
   for (const Tensor& input : inputs) {
-    detail::PossibleAliases::note_identity_use(input);
+    detail::PossibleAliases::note_gradient_use(input);
     if (!targets.emplace_back(detail::history(input))) {
       fail<AutogradError>(
           "grad: input {} does not require a gradient. Call requires_grad_() on it before using "

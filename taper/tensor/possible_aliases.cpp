@@ -40,6 +40,14 @@ void PossibleAliases::note_identity_use(const Tensor& tensor) {
   });
 }
 
+void PossibleAliases::note_gradient_use(const Tensor& tensor) {
+  PossibleAliases* aliases = current();
+  if (aliases == nullptr) return;
+  aliases->had_identity_use_ |= std::ranges::any_of(aliases->pairs_, [&](const Pair& pair) {
+    return pair.copy.storage == tensor.impl().storage;
+  });
+}
+
 bool PossibleAliases::can_be_told_apart() const {
   if (had_identity_use_) return true;
   // A copy of a copy might be an alias of the first source, its root.

@@ -26,6 +26,8 @@ class PossibleAliases {
 
   /// Notes a use that depends on which tensor this is, or on where it lies in its storage.
   static void note_identity_use(const Tensor& tensor);
+  /// Notes that its gradient is asked for. A source gets the gradient of its copy either way.
+  static void note_gradient_use(const Tensor& tensor);
 
   /// Whether one of a pair was written or had such a use since, or the caller can see a difference.
   bool can_be_told_apart() const;
