@@ -17,6 +17,12 @@ from taper._steps import Trait
 
 aten = torch.ops.aten
 
+_GRID_SAMPLERS = (
+    aten.grid_sampler.default,
+    aten.grid_sampler_2d.default,
+    aten.grid_sampler_3d.default,
+)
+
 # Without these keys, a mode sees composite operators such as `linear` whole.
 _AUTOGRAD = (
     DispatchKeySet(DispatchKey.AutogradFunctionality)
@@ -71,6 +77,9 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
         return [f"{op} with gradients enabled"] if args[0].is_floating_point() else []
     if op is aten.kthvalue.default and args[0].dtype not in (torch.float32, torch.float64):
         # Equal elements are common in these, and PyTorch's algorithm decides which one is taken.
+        return [f"{op} of {args[0].dtype}"]
+    if op in _GRID_SAMPLERS and args[0].dtype in (torch.float16, torch.bfloat16):
+        # PyTorch rounds each step, and a pixel's gradient after each point that touches it.
         return [f"{op} of {args[0].dtype}"]
     return []
 

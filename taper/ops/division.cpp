@@ -57,9 +57,19 @@ Expr rounded_up(const Expr& rest, const Expr& divisor) {
   return (rest != zero) & ((rest < zero) != (divisor < zero));
 }
 
+/// `x` with no more precision than `dtype` has.
+Expr rounded_to(const Expr& x, DType dtype) { return cast(cast(x, dtype), x.type()); }
+
 template <class Definition>
 struct RoundedQuotient : Pointwise<Definition, Domain::Numbers, Operand, Operand> {
-  static constexpr bool keeps_precision = true;
+  /// PyTorch rounds each step to a 16-bit dtype, unless the divisor is a single number.
+  static Expr lower(Lowering& loop, const Index& at, const Operand& a, const Operand& b) {
+    const DType dtype = loop.result_type().dtype;
+    const ElementLoader load{.loop = loop, .at = at, .dtype = dtype, .keeps_precision = true};
+    const bool is_single = !b.is_tensor() || always(b.tensor().numel() == 1);
+    const Expr dividend = load(a);
+    return cast(Definition::element(dividend, load(b), is_single ? dividend.type() : dtype), dtype);
+  }
 
   static void vjp(Tape& tape, const Operand& a, const Operand& b) {
     tape.gradient(a, zero_gradient);
@@ -70,8 +80,8 @@ struct RoundedQuotient : Pointwise<Definition, Domain::Numbers, Operand, Operand
 struct DivTrunc : RoundedQuotient<DivTrunc> {
   static constexpr std::string_view schema =
       "prims::div_trunc(Tensor self, Tensor other) -> Tensor";
-  static Expr element(const Expr& a, const Expr& b) {
-    return is_floating(a.type()) ? apply(Op::Trunc, a / b) : a / b;
+  static Expr element(const Expr& a, const Expr& b, DType steps) {
+    return is_floating(a.type()) ? apply(Op::Trunc, rounded_to(a / b, steps)) : a / b;
   }
 };
 
@@ -79,14 +89,15 @@ struct DivFloor : RoundedQuotient<DivFloor> {
   static constexpr std::string_view schema =
       "prims::div_floor(Tensor self, Tensor other) -> Tensor";
 
-  static Expr element(const Expr& a, const Expr& b) {
+  static Expr element(const Expr& a, const Expr& b, DType steps) {
     const Expr rest = apply(Op::Rem, a, b);
     const Expr excess = cast(rounded_up(rest, b), a.type());
     if (!is_floating(a.type())) return a / b - excess;
 
     // Flooring `a / b` would be wrong where the division itself rounds up to an integer. Without
     // the exact remainder, the quotient is an integer but for its rounding.
-    const Expr nearly = (a - rest) / b - excess;
+    const Expr quotient = rounded_to(rounded_to(a - rest, steps) / b, steps);
+    const Expr nearly = rounded_to(quotient - excess, steps);
     const Expr below = apply(Op::Floor, nearly);
     const Expr whole = below + cast(nearly - below > like(a, 0.5), a.type());
     const Expr zero = like(a, 0);

@@ -120,6 +120,15 @@ def test_what_taper_would_answer_otherwise_stays_in_pytorch():
     falls_back(lambda x: x.kthvalue(9), lambda: (torch.randint(3, (4, 20)),), mentions="kthvalue")
 
 
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_sampling_a_grid_of_narrow_floats_stays_in_pytorch(dtype):
+    falls_back(
+        lambda x, grid: torch.nn.functional.grid_sample(x, grid, align_corners=False),
+        lambda: (leaf(1, 2, 5, 5, dtype=dtype), leaf(1, 9, 9, 2, dtype=dtype)),
+        mentions="grid_sampler",
+    )
+
+
 def test_a_new_leaf_is_made_by_pytorch():
     def function(x):
         weight = x.new_ones(3, requires_grad=True)

@@ -62,10 +62,16 @@ struct LogAddExp : Pointwise<LogAddExp, Domain::Floats, Tensor, Tensor> {
 /// `x * log(y + shift)`, which is zero where `x` is.
 template <class Definition, int shift>
 struct TimesLog : Pointwise<Definition, Domain::ToFloats, Operand, Operand> {
-  static Expr element(const Expr& x, const Expr& y) {
+  /// The logarithm is rounded to `dtype`, as in PyTorch.
+  static Expr product(const Expr& x, const Expr& y, DType dtype) {
     const Expr is_number = apply(Op::Eq, y, y);
-    return select((x == like(x, 0)) & is_number, like(x, 0),
-                  x * apply(shift == 0 ? Op::Log : Op::Log1p, y));
+    const Expr logarithm = cast(apply(shift == 0 ? Op::Log : Op::Log1p, y), dtype);
+    return select((x == like(x, 0)) & is_number, like(x, 0), x * cast(logarithm, x.type()));
+  }
+  static Expr lower(Lowering& loop, const Index& at, const Operand& x, const Operand& y) {
+    const ElementLoader load{.loop = loop, .at = at, .dtype = loop.result_type().dtype};
+    const Expr factor = load(x);
+    return cast(product(factor, load(y), load.dtype), load.dtype);
   }
   static Tensor factor_gradient(const Tensor& grad, const Operand& x, const Operand& y) {
     return where(eq(x, 0) & le(y, -shift), 0, call<Definition>(grad, y));
@@ -92,7 +98,7 @@ struct XLog1pY : TimesLog<XLog1pY, 1> {
 struct Entropy : Smooth<Entropy, Saves::Input> {
   static constexpr std::string_view schema = "aten::special_entr(Tensor self) -> Tensor";
   static Expr element(const Expr& x) {
-    return select(x < like(x, 0), like(x, -infinity), XLogY::element(-x, x));
+    return select(x < like(x, 0), like(x, -infinity), XLogY::product(-x, x, x.type()));
   }
   static Tensor backward(const Tensor& grad, const Tensor& x) {
     return grad * (-1 - log(widen(x)));

@@ -1,4 +1,4 @@
-// Further losses. Each works in the type of the arithmetic, and rounds once.
+// Further losses. Those that PyTorch builds from other operators round 16-bit floats at each step.
 
 #include <numbers>
 
@@ -16,7 +16,16 @@ Tensor finish(const Tensor& losses, LossReduction reduction, DType dtype) {
   return to(reduction == LossReduction::Sum ? sum(losses) : mean(losses), dtype);
 }
 
-/// `loss(x, target)` of the widened tensors, combined.
+/// `loss(x, target)` in their common dtype, combined.
+template <class Loss>
+Tensor stepwise_loss_of(const Tensor& x, const Tensor& target, LossReduction reduction,
+                        const Loss& loss) {
+  const DType dtype = loss_dtype(x, target);
+  const Tensor input = to(x, dtype);
+  return finish(loss(input, to(target, dtype)), reduction, dtype);
+}
+
+/// The same of the widened tensors, rounded once.
 template <class Loss>
 Tensor loss_of(const Tensor& x, const Tensor& target, LossReduction reduction, const Loss& loss) {
   const DType dtype = loss_dtype(x, target);
@@ -36,7 +45,8 @@ void check_target_sizes(const Tensor& x, const Tensor& target) {
 }
 
 Tensor l1_loss(const Tensor& x, const Tensor& target, LossReduction reduction) {
-  return loss_of(x, target, reduction, [](const Tensor& a, const Tensor& b) { return abs(a - b); });
+  return stepwise_loss_of(x, target, reduction,
+                          [](const Tensor& a, const Tensor& b) { return abs(a - b); });
 }
 
 Tensor smoothed_distance(const Tensor& difference, double width) {
@@ -96,14 +106,14 @@ Tensor binary_cross_entropy_with_logits(const Tensor& x, const Tensor& target, c
 }
 
 Tensor kl_div(const Tensor& x, const Tensor& target, LossReduction reduction, bool log_target) {
-  return loss_of(x, target, reduction, [&](const Tensor& logs, const Tensor& wanted) {
+  return stepwise_loss_of(x, target, reduction, [&](const Tensor& logs, const Tensor& wanted) {
     return log_target ? exp(wanted) * (wanted - logs) : xlogy(wanted, wanted) - (wanted * logs);
   });
 }
 
 Tensor poisson_nll_loss(const Tensor& x, const Tensor& target, bool log_input, bool full,
                         double eps, LossReduction reduction) {
-  return loss_of(x, target, reduction, [&](const Tensor& rate, const Tensor& count) {
+  return stepwise_loss_of(x, target, reduction, [&](const Tensor& rate, const Tensor& count) {
     Tensor losses = log_input ? exp(rate) - (count * rate) : rate - (count * log(rate + eps));
     if (!full) return losses;
     const Tensor stirling = (count * log(count)) - count + (log(2 * std::numbers::pi * count) / 2);
@@ -118,14 +128,14 @@ Tensor soft_margin_loss(const Tensor& x, const Tensor& target, LossReduction red
 
 Tensor hinge_embedding_loss(const Tensor& x, const Tensor& target, double margin,
                             LossReduction reduction) {
-  const Tensor wide = widen_to(x, floating_dtype(x));
-  return finish(where(target != 1, clamp(margin - wide, 0), 0) + where(target != -1, wide, 0),
+  const Tensor input = to(x, floating_dtype(x));
+  return finish(where(target != 1, clamp(margin - input, 0), 0) + where(target != -1, input, 0),
                 reduction, floating_dtype(x));
 }
 
 Tensor margin_ranking_loss(const Tensor& first, const Tensor& second, const Tensor& target,
                            double margin, LossReduction reduction) {
-  return loss_of(first, second, reduction, [&](const Tensor& a, const Tensor& b) {
+  return stepwise_loss_of(first, second, reduction, [&](const Tensor& a, const Tensor& b) {
     return clamp(margin - (target * (a - b)), 0);
   });
 }
@@ -135,7 +145,7 @@ Tensor cosine_embedding_loss(const Tensor& first, const Tensor& second, const Te
   check_rank(target, "the target", 0, 1);
   check_rank(first, "input1", target.dim() + 1, target.dim() + 1);
   check_rank(second, "input2", target.dim() + 1, target.dim() + 1);
-  return loss_of(first, second, reduction, [&](const Tensor& a, const Tensor& b) {
+  return stepwise_loss_of(first, second, reduction, [&](const Tensor& a, const Tensor& b) {
     const Tensor cosine =
         sum(a * b, -1) / sqrt((sum(a * a, -1) + 1e-12) * (sum(b * b, -1) + 1e-12));
     return where(target == 1, 1 - cosine, 0) + where(target == -1, clamp(cosine - margin, 0), 0);
@@ -148,11 +158,12 @@ Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const T
   const auto distance = [&](const Tensor& a, const Tensor& b) {
     return vector_norm(a - b + eps, order, -1);
   };
-  return loss_of(anchor, positive, reduction, [&](const Tensor& center, const Tensor& near) {
-    Tensor far = distance(center, negative);
-    if (swap) far = minimum(far, distance(near, negative));
-    return clamp(margin + distance(center, near) - far, 0);
-  });
+  return stepwise_loss_of(anchor, positive, reduction,
+                          [&](const Tensor& center, const Tensor& near) {
+                            Tensor far = distance(center, negative);
+                            if (swap) far = minimum(far, distance(near, negative));
+                            return clamp(margin + distance(center, near) - far, 0);
+                          });
 }
 
 Tensor multi_margin_loss(const Tensor& x, const Tensor& target, double power, const Scalar& margin,

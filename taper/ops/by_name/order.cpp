@@ -206,23 +206,34 @@ struct RunningLogSum {
       out[i++] = std::max(term, total) + std::log1p(std::exp(-gap));
     }
   }
+  static void vjp(Tape& tape, const Tensor& x);
+};
+
+/// The same for any floating dtype, in which the gradient takes its steps.
+struct RowLogSums {
+  static constexpr std::string_view schema = "prims::row_log_sums(Tensor rows) -> Tensor";
+
+  static Tensor body(const Tensor& rows) {
+    return to(call<RunningLogSum>(to(rows, DType::Float64)).front(), rows.dtype());
+  }
   /// Sums in logarithms too, the positive and the negative terms apart.
   static Tensor backward(const Tensor& grad, const Tensor& x, const Tensor& y) {
     const auto part = [&](const Tensor& terms) {
       const Tensor logs =
           where(terms > 0, log(where(terms > 0, terms, 1)), -largest_finite(y.dtype()));
-      return exp(flip(call<RunningLogSum>(flip(logs - y, -1)).front(), -1) + x);
+      return exp(flip(call<RowLogSums>(flip(logs - y, -1)), -1) + x);
     };
     return part(grad) - part(-grad);
   }
   static void vjp(Tape& tape, const Tensor& x) { tape.gradient(x, backward, x, tape.result()); }
 };
 
+void RunningLogSum::vjp(Tape& tape, const Tensor& x) { RowLogSums::vjp(tape, x); }
+
 Tensor logcumsumexp(const Tensor& x, int64_t dim) {
   check_floating(x);
-  const Tensor rows = transpose(with_rank(to(x, DType::Float64), 1), dim, -1);
-  const Tensor sums = transpose(call<RunningLogSum>(rows).front(), dim, -1);
-  return view(contiguous(to(sums, x.dtype())), x.sizes());
+  const Tensor rows = transpose(with_rank(x, 1), dim, -1);
+  return view(contiguous(transpose(call<RowLogSums>(rows), dim, -1)), x.sizes());
 }
 
 /// The first element of each run of equal ones, each element's run, and the runs' lengths.
@@ -314,7 +325,7 @@ void add_order(Catalog& catalog) {
       kthvalue);
   add_medians<false>(catalog);
   add_medians<true>(catalog);
-  catalog.registry().add<RunningExtreme, RunningLogSum>();
+  catalog.registry().add<RunningExtreme, RunningLogSum, RowLogSums>();
   catalog.add("aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)",
               running_extreme<loop::Reduction::Max>);
   catalog.add("aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)",

@@ -41,6 +41,53 @@ Tensor add_product(const Tensor& x, const Tensor& a, const Tensor& b, const Scal
   return to(beta.to_bool() ? add(total, x, number_for(beta, dtype)) : total, dtype);
 }
 
+bool is_narrow(const Tensor& x) {
+  return is_floating(x.dtype()) && compute_dtype(x.dtype()) != x.dtype();
+}
+
+/// PyTorch rounds a 16-bit total after each matrix of the batch.
+Tensor addbmm(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta,
+              const Scalar& alpha) {
+  check_rank(a, "each factor", 3, 3);
+  check_rank(b, "each factor", 3, 3);
+  if (!is_narrow(a) || a.size(0) == 0 || a.size(0) != b.size(0)) {
+    return add_product<summed_bmm>(x, a, b, beta, alpha);
+  }
+  const Tensors left = unbind(a, 0);
+  const Tensors right = unbind(b, 0);
+  Tensor total = x;
+  for (size_t i = 0; i < left.size(); ++i) {
+    total = add_product<matmul>(total, left[i], right[i], i == 0 ? beta : Scalar(1), alpha);
+  }
+  return total;
+}
+
+/// `term * factor`, with both rounded to `dtype` first.
+Tensor scaled_in(DType dtype, const Tensor& term, const Scalar& factor) {
+  return to(term, dtype) * to(scalar_tensor(factor, DType::Float64), dtype);
+}
+
+/// PyTorch rounds 16-bit `beta` and `alpha`, and the scaled addend.
+Tensor addmv(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta,
+             const Scalar& alpha) {
+  if (!is_narrow(a)) return add_product<mv>(x, a, b, beta, alpha);
+  const DType dtype = promote_types(x.dtype(), promote_types(a.dtype(), b.dtype()));
+  const Tensor left = widen(a);
+  const Tensor product = mv(left, widen(b)) * to(scalar_tensor(alpha, DType::Float64), dtype);
+  check_broadcasts_to(x, "the addend", product.sizes());
+  return to(beta.to_bool() ? product + scaled_in(dtype, x, beta) : product, dtype);
+}
+
+/// PyTorch rounds 16-bit `beta` and `alpha`, and each product.
+Tensor addr(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta,
+            const Scalar& alpha) {
+  if (!is_narrow(a)) return add_product<outer>(x, a, b, beta, alpha);
+  const DType dtype = promote_types(x.dtype(), promote_types(a.dtype(), b.dtype()));
+  const Tensor product = outer(scaled_in(dtype, a, alpha), b);
+  check_broadcasts_to(x, "the addend", product.sizes());
+  return beta.to_bool() ? product + scaled_in(dtype, x, beta) : product;
+}
+
 Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& dims_a, const Dims& dims_b) {
   if (dims_a.size() != dims_b.size() || a.dim() + b.dim() > 52) {
     fail<ValueError>("cannot pair dimensions {} of {} with {} of {}.", dims_a, a.sizes(), dims_b,
@@ -72,8 +119,45 @@ Tensor kron(const Tensor& a, const Tensor& b) {
   return reshape(blocks * within, sizes);
 }
 
+/// The bilinear form of 16-bit floats. Its gradients multiply in PyTorch's order, and those of the
+/// inputs are rounded after each output feature.
+struct NarrowBilinear {
+  static constexpr std::string_view schema =
+      "prims::narrow_bilinear(Tensor input1, Tensor input2, Tensor weight) -> Tensor";
+
+  static Tensor body(const Tensor& a, const Tensor& b, const Tensor& weight) {
+    return einsum("...oj,...j->...o", {einsum("...i,oij->...oj", {a, weight}), b});
+  }
+  static Tensor first_gradient(const Tensor& grad, const Tensor& b, const Tensor& weight) {
+    Tensor total =
+        zeros(joined(sizes_between(grad, 0, grad.dim() - 1), {weight.size(1)}), grad.dtype());
+    for (int64_t o = 0; o < weight.size(0).value(); ++o) {
+      const Tensor scaled = unsqueeze(narrow(grad, -1, o, 1), -1) * select(weight, 0, o);
+      total = total + to(sum(widen(scaled) * unsqueeze(b, -2), -1), grad.dtype());
+    }
+    return total;
+  }
+  static Tensor second_gradient(const Tensor& grad, const Tensor& a, const Tensor& weight) {
+    Tensor total =
+        zeros(joined(sizes_between(grad, 0, grad.dim() - 1), {weight.size(2)}), grad.dtype());
+    for (const Tensor& term :
+         unbind(einsum("...i,oij->...oj", {a, weight}) * unsqueeze(grad, -1), -2))
+      total = total + term;
+    return total;
+  }
+  static Tensor weight_gradient(const Tensor& grad, const Tensor& a, const Tensor& b) {
+    return einsum("...oi,...j->oij", {unsqueeze(grad, -1) * unsqueeze(a, -2), b});
+  }
+  static void vjp(Tape& tape, const Tensor& a, const Tensor& b, const Tensor& weight) {
+    tape.gradient(a, first_gradient, b, weight);
+    tape.gradient(b, second_gradient, a, weight);
+    tape.gradient(weight, weight_gradient, a, b);
+  }
+};
+
 Tensor bilinear(const Tensor& a, const Tensor& b, const Tensor& weight, const Tensor& bias) {
-  const Tensor product = einsum("...i,oij,...j->...o", {widen(a), widen(weight), widen(b)});
+  const Tensor product = is_narrow(a) ? call<NarrowBilinear>(a, b, weight)
+                                      : einsum("...i,oij,...j->...o", {a, widen(weight), widen(b)});
   return contiguous(to(bias.defined() ? product + bias : product, a.dtype()));
 }
 
@@ -82,10 +166,10 @@ Tensor cross_along(const Tensor& a, const Tensor& b, int64_t dim) {
   if (!expect((a.size(dim) == 3) & (b.size(dim) == 3))) {
     fail<ShapeError>("dimension {} of {} and {} must have size 3.", dim, a.sizes(), b.sizes());
   }
-  const Tensors u = unbind(widen(a), dim);
-  const Tensors v = unbind(widen(b), dim);
+  const Tensors u = unbind(a, dim);
+  const Tensors v = unbind(b, dim);
   const auto area = [&](int i, int j) { return (u[i] * v[j]) - (u[j] * v[i]); };
-  return to(stack({area(1, 2), area(2, 0), area(0, 1)}, dim), promote_types(a.dtype(), b.dtype()));
+  return stack({area(1, 2), area(2, 0), area(0, 1)}, dim);
 }
 
 Tensor cross(const Tensor& a, const Tensor& b, OptionalDim dim) {
@@ -181,22 +265,22 @@ Tensor pdist(const Tensor& x, double order) {
 Tensor pairwise_distance(const Tensor& a, const Tensor& b, double order, double eps,
                          KeepDim keepdim) {
   const DType dtype = Operands(a, b).common_dtype(Domain::ToFloats);
-  return to(vector_norm(widen_to(a, dtype) - b + eps, order, -1, keepdim), dtype);
+  return vector_norm(to(a, dtype) - b + eps, order, -1, keepdim);
 }
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t dim, double eps) {
   const DType dtype = Operands(a, b).common_dtype(Domain::Floats);
-  Tensors units = broadcast_tensors({widen_to(a, dtype), widen_to(b, dtype)});
+  Tensors units = broadcast_tensors({to(a, dtype), to(b, dtype)});
   for (Tensor& x : units) {
     const Tensor norm = vector_norm(x, 2, dim, KeepDim::Yes);
     x = x / (norm + detach(relu(eps - norm)));  // The lower limit leaves the gradient alone.
   }
-  return to(sum(units[0] * units[1], dim), dtype);
+  return sum(units[0] * units[1], dim);
 }
 
 void add_distances(Catalog& catalog) {
   catalog.add("aten::dist(Tensor self, Tensor other, Scalar p=2) -> Tensor",
-              [](const Tensor& a, const Tensor& b, double p) { return distances(a, b, p, {}); });
+              [](const Tensor& a, const Tensor& b, double p) { return vector_norm(a - b, p); });
   catalog.add("aten::cdist(Tensor x1, Tensor x2, float p=2., int? compute_mode=None) -> Tensor",
               cdist);
   catalog.add("aten::pdist(Tensor self, float p=2.) -> Tensor", pdist);
@@ -211,6 +295,7 @@ void add_distances(Catalog& catalog) {
 }  // namespace
 
 void add_products(Catalog& catalog) {
+  catalog.registry().add<NarrowBilinear>();
   const auto add_with_addend = [&](std::string_view name, std::string_view first,
                                    std::string_view second, auto body) {
     catalog.add(fmt::format("aten::{}(Tensor self, Tensor {}, Tensor {}, *, Scalar beta=1, "
@@ -218,10 +303,10 @@ void add_products(Catalog& catalog) {
                             name, first, second),
                 body, InPlace::Too);
   };
-  add_with_addend("addmv", "mat", "vec", add_product<mv>);
-  add_with_addend("addr", "vec1", "vec2", add_product<outer>);
+  add_with_addend("addmv", "mat", "vec", addmv);
+  add_with_addend("addr", "vec1", "vec2", addr);
   add_with_addend("baddbmm", "batch1", "batch2", add_product<bmm>);
-  add_with_addend("addbmm", "batch1", "batch2", add_product<summed_bmm>);
+  add_with_addend("addbmm", "batch1", "batch2", addbmm);
   catalog.add("aten::dot(Tensor self, Tensor tensor) -> Tensor", dot);
   catalog.add("aten::vdot(Tensor self, Tensor other) -> Tensor", dot);
   catalog.add("aten::mv(Tensor self, Tensor vec) -> Tensor", mv);
@@ -233,7 +318,9 @@ void add_products(Catalog& catalog) {
   catalog.add("aten::linalg_vecdot(Tensor x, Tensor y, *, int dim=-1) -> Tensor",
               [](const Tensor& a, const Tensor& b, int64_t dim) {
                 check_floating(a);
-                return to(sum(widen(a) * b, dim), a.dtype());
+                // Only for two vectors does PyTorch leave the products unrounded.
+                return to(a.dim() == 1 && b.dim() == 1 ? sum(widen(a) * b, dim) : sum(a * b, dim),
+                          a.dtype());
               });
   catalog.add(
       "aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
