@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "tests/ops/call_text.h"
 #include "tests/ops/table.h"
 
 namespace taper::test {
@@ -31,11 +30,8 @@ Rows product_rows() {
               -0.688721, 0.50708, -1.71753, -0.114502, 1.48853, -1.09595}}}, Thin),
       by_name("bilinear(#0, #1, #2, #3)", {real({2, 2}), real({2, 3}), real({1, 2, 3}), real({1})},
               {{{2, 1}, {0.977074, -3.03103}}}, Thin),
-      {"bilinear_of_bfloat16", [](In x) {
-         const auto narrow = [](const Tensor& t) { return to(t, DType::BFloat16); };
-         const Tensors inputs = {narrow(x[0]), narrow(x[1]), narrow(x[2])};
-         return to(run_call_text("bilinear(#0, #1, #2)", inputs)[0], x[0].dtype());
-       }, {real({2, 2}), real({2, 3}), real({1, 2, 3})}, {{{2, 1}, {1.02344, -2.98438}}}, Thin},
+      by_name("prims::narrow_bilinear(#0, #1, #2)", {real({2, 2}), real({2, 3}), real({1, 2, 3})},
+              {{{2, 1}, {1.02395, -2.98416}}}),
       by_name("cross(#0, #1)", {real({3, 1}), real({3, 1})}, {{{3, 1}, {1.33301, 3.02148,
               1.77051}}}, Thin),
       by_name("linalg_cross(#0, #1)", {real({2, 3}), real({1, 3})}, {{{2, 3}, {1.33301, 3.02148,

@@ -16,7 +16,8 @@ class CallReader {
   CallReader(std::string_view text, const Tensors& inputs) : rest_(text), inputs_(inputs) {}
 
   Tensors call() {
-    const std::string name = "aten::" + word();
+    std::string name = word();
+    if (!name.starts_with("prims::")) name.insert(0, "aten::");
     const detail::Operator* op = detail::Registry::instance().find(name);
     if (op == nullptr || !skip('(')) detail::fail<ValueError>("{} is no operator", name);
     detail::ArgumentList arguments;

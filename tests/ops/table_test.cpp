@@ -338,8 +338,9 @@ TEST_P(Table, exports_to_stablehlo_or_names_what_is_missing) {
       exported = export_stablehlo(function, inputs);
     } catch (const ValueError& error) {
       EXPECT_THAT(error.what(), ::testing::ContainsRegex(
-                                    "prims::(cholesky|eliminate|find_true|recurrence|running_log_"
-                                    "sum|search|special_function) has no|depend on data"));
+                                    "prims::(cholesky|(log_)?determinant|eliminate|find_true|"
+                                    "recurrence|running_log_sum|search|special_function) has no|"
+                                    "depend on data"));
       return;
     }
     EXPECT_THAT(exported.text, ::testing::HasSubstr("func.return"));
