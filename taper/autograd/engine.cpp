@@ -70,8 +70,8 @@ Tensor fit_gradient(Tensor grad, const TensorType& type, const GradNode& source)
   return grad.dtype() == type.dtype ? grad : to(grad, type.dtype);
 }
 
-Tensor run_hooks(Hooks hooks, Tensor grad) {  // A copy, since a hook may remove itself.
-  for (const auto& [id, hook] : hooks) {
+Tensor run_hooks(const Hooks& hooks, Tensor grad) {
+  for (const auto& [id, hook] : Hooks(hooks)) {  // A copy, since a hook may remove itself.
     Tensor replaced = hook(grad);
     if (!replaced.defined()) continue;
     if (replaced.dtype() != grad.dtype() || !expect_equal(replaced.sizes(), grad.sizes())) {

@@ -104,6 +104,7 @@ void AutogradState::set_grad(Tensor grad) {
   std::swap(grad_, grad);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): only a gradient moved in is taken over.
 void AutogradState::accumulate(Tensor grad, const TensorType& type) {
   const std::scoped_lock lock(grad_mutex_);
   ++grad_changes;

@@ -46,7 +46,7 @@ Tensor SavedTensor::unpack(std::string_view saver) const {
         "is at version {}, not {}. Change a clone() of it instead.",
         to_string(type_of(value_)), saver, version_of(value_), version_);
   }
-  const Tensor value = recover_ ? recover_() : value_;
+  Tensor value = recover_ ? recover_() : value_;
   const Edge edge{edge_ ? edge_.node : own_node_.lock(), edge_.result};
   if (!is_grad_enabled() || !edge) return value;
   Tensor with_history = shallow_alias(value);

@@ -21,7 +21,7 @@ FlatValues proxies_for(Trace& trace, const FlatValues& arguments, const Freedom&
 
 void assume_autocast(Trace& trace) {
   const std::optional<DType> dtype = autocast_dtype();
-  trace.assume(&dispatch_state().autocast,
+  trace.assume(static_cast<const void*>(&dispatch_state().autocast),
                {fmt::format("autocast is {}", dtype ? to_string(*dtype) : "off"),
                 [dtype] { return autocast_dtype() == dtype; }});
 }

@@ -170,7 +170,8 @@ std::string to_string(const Kernel& kernel);
 void verify(const Kernel& kernel);
 
 /// Replaces each part of the kernel that depends on no axis or bound symbol, and is not constant,
-/// by a parameter, so that kernels which differ only in how sizes are computed become one.
+/// by a parameter, so that kernels which differ only in how sizes are computed become one. So too
+/// the constant offset at which an access starts.
 /// Returns the expression that each parameter stands for.
 std::vector<Scalar> extract_parameters(Kernel& kernel);
 

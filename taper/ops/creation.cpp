@@ -212,17 +212,17 @@ Tensor detail::literal(size_t count, const Shape& sizes, DType dtype,
   return Capture::current() != nullptr || is_functionalized ? clone(values) : values;
 }
 
-Tensor tensor(const std::vector<Scalar>& values, const Shape& sizes, OptionalDType requested) {
+Tensor tensor(const std::vector<Scalar>& values, const Shape& sizes, OptionalDType dtype) {
   DType inferred = values.empty() ? DType::Float32 : DType::Bool;
   for (const Scalar& value : values) inferred = promote_types(inferred, default_dtype(value));
-  const DType dtype = requested.value_or(inferred);
+  const DType chosen = dtype.value_or(inferred);
   if (std::ranges::any_of(values, depends_on_data)) {
     Tensors elements;
-    for (const Scalar& value : values) elements.push_back(scalar_tensor(value, dtype));
+    for (const Scalar& value : values) elements.push_back(scalar_tensor(value, chosen));
     return view(stack(elements), sizes);
   }
-  return literal(values.size(), sizes, dtype, [&](void* elements) {
-    visit_dtype(dtype, [&]<class T>(T /*zero*/) {
+  return literal(values.size(), sizes, chosen, [&](void* elements) {
+    visit_dtype(chosen, [&]<class T>(T /*zero*/) {
       T* next = static_cast<T*>(elements);
       for (const Scalar& value : values) *next++ = element_from<T>(value);
     });

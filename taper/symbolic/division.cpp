@@ -208,9 +208,8 @@ SymInt quotient_of(const SymInt& a, const SymInt& b) {
   Digits digits = split_digits(Polynomial(a), Polynomial(b), b);
   if (!digits.is_final) {
     const std::optional<CommonBase> common = find_common_base(digits.remainder, b);
-    digits.quotient.add(common ? common->high / common->count
-                               : coprime_quotient(to_int(std::move(digits.remainder)), b),
-                        1);
+    digits.quotient.add(
+        common ? common->high / common->count : coprime_quotient(to_int(digits.remainder), b), 1);
   }
   return to_int(std::move(digits.quotient));
 }

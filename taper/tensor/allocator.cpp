@@ -109,7 +109,7 @@ class Cache {
   }
 
   std::mutex mutex_;
-  std::array<FreeBlock*, 4 * std::bit_width(largest_request)> free_ = {};
+  std::array<FreeBlock*, size_t{4} * std::bit_width(largest_request)> free_ = {};
   MemoryStats stats_;
 };
 

@@ -102,7 +102,7 @@ class Tensor {
   // Autograd.
 
   bool requires_grad() const;
-  const Tensor& requires_grad_(bool requires_grad = true) const;
+  const Tensor& requires_grad_(bool required = true) const;
   bool is_leaf() const;
   /// The accumulated gradient, or an undefined tensor.
   Tensor grad() const;
@@ -186,7 +186,7 @@ class Tensor {
  private:
   void read_item(void* out, DType dtype) const;
   void read_elements(void* out, DType dtype) const;
-  void expect_dtype(DType dtype) const;
+  void expect_dtype(DType expected) const;
 
   std::shared_ptr<detail::TensorImpl> impl_;
 };

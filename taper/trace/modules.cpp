@@ -6,8 +6,7 @@
 namespace taper::detail {
 
 void note_attribute(const Tensor& tensor, std::string path) {
-  if (tensor.defined())
-    Trace::current()->attribute_paths.try_emplace(key_of(tensor), std::move(path));
+  if (tensor.defined()) Trace::current()->attribute_paths.emplace(key_of(tensor), std::move(path));
 }
 
 ModuleCall::ModuleCall(const nn::Module& module, std::string path)

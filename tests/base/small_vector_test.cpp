@@ -13,7 +13,7 @@ using testing::Each;
 using testing::ElementsAre;
 
 // Long enough to own memory, so that reading a dead element shows.
-const std::string word(40, 'w');
+constexpr const char* word = "a word that is too long for the inline buffer";
 
 TEST(SmallVector, keeps_its_elements_when_it_outgrows_the_inline_buffer) {
   SmallVector<int, 2> values{1};

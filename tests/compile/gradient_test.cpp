@@ -152,7 +152,7 @@ TEST(Partition, saves_the_cheapest_cut_and_recomputes_the_rest) {
   const auto activations_kept = [&](const std::function<Tensor(const Tensor&)>& f) {
     const int64_t before = memory_stats().in_use_bytes;
     const Tensor loss = f(x);
-    return (memory_stats().in_use_bytes - before) / (128 * 128 * 8);
+    return (memory_stats().in_use_bytes - before) / (int64_t{128} * 128 * 8);
   };
   const auto chain = [](const Tensor& in) { return dropout(in.cos().cos().cos()).sum(); };
   EXPECT_GE(activations_kept(chain), 2);

@@ -38,10 +38,12 @@ class EachIsa : public testing::TestWithParam<const char*> {
   ScopedVariable isa_{"TAPER_CPU", GetParam()};
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type's name.
 #define TAPER_TEST_EACH_ISA(Suite)                                            \
   using Suite = EachIsa;                                                      \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("sse", "avx2", "avx512"), \
                            [](const auto& test) { return test.param; })
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// The contents of a buffer.
 struct Array {

@@ -10,8 +10,8 @@ namespace {
 using ::testing::HasSubstr;
 
 struct Numbers final : lazy::Buffer {
-  Numbers(fx::Type type, std::vector<double> values)
-      : type(std::move(type)), values(std::move(values)) {}
+  Numbers(const fx::Type& type, std::vector<double> values)
+      : type(type), values(std::move(values)) {}
 
   Tensor download() const override { return tensor(values, type.sizes()).to(type.dtype()); }
 

@@ -72,7 +72,7 @@ struct Speller {
 struct Step {
   /// Use the macros below.
   template <class Function, class... Arguments>
-  Step(const char* name, const char* suffix, Function function, Arguments... arguments)
+  Step(const char* name, const char* suffix, Function function, const Arguments&... arguments)
       : action([=](const Scope& scope) -> Tensor {
           return Tensor(function(evaluate(arguments, scope)...));
         }),

@@ -116,8 +116,12 @@ class World {
       case 1: return a - b;
       case 2: return a * b;
       case 3: return a * b + choose(symbols_);
-      case 4: return on_ints(" min ", a, b, [](auto p, auto q) { return min(p, q); }, least);
-      case 5: return on_ints(" max ", a, b, [](auto p, auto q) { return max(p, q); }, greatest);
+      case 4:
+        return on_ints(
+            " min ", a, b, [](const auto& p, const auto& q) { return min(p, q); }, least);
+      case 5:
+        return on_ints(
+            " max ", a, b, [](const auto& p, const auto& q) { return max(p, q); }, greatest);
       case 6:
       case 7: return a / b;
       case 8:
@@ -145,10 +149,10 @@ class World {
     const Sample a = condition(depth);
     const Sample b = comparison(depth);
     if (draw(0, 1) == 0) {
-      const auto either = [](auto p, auto q) { return p.to_bool() | q.to_bool(); };
+      const auto either = [](const auto& p, const auto& q) { return p.to_bool() | q.to_bool(); };
       return combine(" | ", a, b, either, std::logical_or());
     }
-    const auto not_both = [](auto p, auto q) { return ~(p.to_bool() & q.to_bool()); };
+    const auto not_both = [](const auto& p, const auto& q) { return ~(p.to_bool() & q.to_bool()); };
     return combine(" nand ", a, b, not_both, std::not_fn(std::logical_and()));
   }
 

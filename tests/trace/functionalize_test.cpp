@@ -145,6 +145,7 @@ struct Program {
   TensorFunction run;
 };
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): GoogleTest reads it before main.
 const std::vector<Program> programs = {
     {"expand",
      [](const Tensors& x) { return Tensors{x[0].expand({2, 3, 4})[1][2].mul_(2), x[1] + 0}; }},
