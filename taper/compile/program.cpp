@@ -94,6 +94,14 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
   guards_.emplace(trace, arguments, boundary_->depends_on_identity(), *evaluator_);
 }
 
+Program::~Program() {
+  // The history of each call owns the trace. A captured tensor with such a history would thus own
+  // itself, and only the guards need these references.
+  const std::scoped_lock lock(trace_->mutex);
+  trace_->inputs.release_captured();
+  trace_->assumptions.clear();
+}
+
 bool Program::try_call(const FlatValues& arguments, FlatValues& results) const {
   Frame frame;
   if (guards_->check(arguments, frame)) return false;

@@ -11,6 +11,9 @@ class Program {
  public:
   Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom,
           const std::shared_ptr<const Pipeline>& pipeline);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program();
 
   /// Fills the empty `results`. Returns false if the program is not valid for this call.
   bool try_call(const FlatValues& arguments, FlatValues& results) const;

@@ -60,7 +60,7 @@ const Tensor& Inputs::proxy(const Source& source, const Tensor& real,
                             const TensorFreedom& freedom) {
   const TensorImpl* identity = real.handle().get();
   const bool is_captured = source.kind == Source::Kind::Captured;
-  if (const auto known = captured_.find(identity); is_captured && known != captured_.end()) {
+  if (const auto known = captured_.find(real.handle()); is_captured && known != captured_.end()) {
     return tensors[known->second].proxy;
   }
   size_t index = 0;
@@ -70,7 +70,7 @@ const Tensor& Inputs::proxy(const Source& source, const Tensor& real,
   } else {
     index = add(source, real, freedom);
   }
-  if (is_captured) captured_.emplace(identity, index);
+  if (is_captured) captured_.emplace(real.handle(), index);
   return tensors[index].proxy;
 }
 
@@ -275,14 +275,19 @@ Tensors Inputs::reals() const {
 
 void Inputs::finish() {
   for (Input& input : tensors) {
-    if (!captured_.contains(input.real.handle().get()))
-      by_identity_.erase(input.real.handle().get());
+    if (!captured_.contains(input.real.handle())) by_identity_.erase(input.real.handle().get());
     input.real = {};
     if (input.node == nullptr) continue;
     input.node->function_has_returned = true;
     for (const uint64_t id : input.hooks) input.node->results[0].hooks.erase(id);
   }
   whole_.clear();
+}
+
+void Inputs::release_captured() {
+  for (Input& input : tensors) input.source.captured = input.real = {};
+  duplicates.clear();
+  by_identity_.clear();
 }
 
 }  // namespace taper::detail

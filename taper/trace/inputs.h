@@ -3,6 +3,7 @@
 // The real tensors that a trace has met, and the proxies that stand in for them.
 
 #include <deque>
+#include <map>
 #include <unordered_map>
 
 #include "taper/autograd/history.h"
@@ -111,6 +112,8 @@ class Inputs {
   /// Lets go of the caller's tensors, and of the hooks copied from them, which from now on run
   /// outside the trace.
   void finish();
+  /// Lets go of the captured tensors too. One that lives on still has its proxy.
+  void release_captured();
 
   std::deque<Input> tensors;
   std::vector<InputBuffer> buffers;
@@ -140,7 +143,7 @@ class Inputs {
   WholeStorages whole_;
   ArgumentSymbols& symbols_;
   std::unordered_map<const TensorImpl*, size_t> by_identity_;
-  std::unordered_map<const TensorImpl*, size_t> captured_;
+  std::map<std::weak_ptr<TensorImpl>, size_t, std::owner_less<>> captured_;
   std::unordered_map<const Storage*, size_t> first_in_storage_;
   /// For each real ragged size, the first input that has it.
   std::unordered_map<SymInt, size_t, Structural, Structural> first_ragged_;

@@ -46,6 +46,28 @@ TEST(Boundary, a_captured_view_follows_a_write_from_before_its_first_use) {
       });
 }
 
+TEST(Boundary, a_captured_tensor_that_a_call_gave_history_is_freed) {
+  std::weak_ptr<detail::TensorImpl> watched;
+  {
+    const Tensor state = ones({2});
+    watched = state.handle();
+    compile([&](const Tensor& weight) { state.add_(weight); })(leaf({1, 2}));
+    ASSERT_TRUE(state.requires_grad());
+  }
+  EXPECT_TRUE(watched.expired());
+}
+
+TEST(Boundary, a_backward_pass_reads_captured_tensors_after_its_function_is_gone) {
+  const Tensor x = leaf({1, 2});
+  const Tensor scale = full({2}, 3, x.dtype());
+  const Tensor y = compile([&](const Tensor& input) {
+    const Tensor square = input * input;
+    square.register_hook([&](const Tensor& gradient) { return gradient * scale; });
+    return square.sum();
+  })(x);
+  expect_values(grad(y, x), {6, 12});
+}
+
 TEST(Boundary, writes_with_history_to_each_row_of_a_tensor_need_one_program) {
   const auto f = compile([](const Tensor& row, const Tensor& weight) { row.mul_(weight); });
   const Tensor weight = leaf({3});
