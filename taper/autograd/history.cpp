@@ -8,7 +8,6 @@
 #include "taper/ops/creation.h"
 #include "taper/ops/strided.h"
 #include "taper/symbolic/algebra.h"
-#include "taper/tensor/capture.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/tensor/subclass_state.h"
 
@@ -77,7 +76,8 @@ class ResizedNode final : public GradNode {
 bool can_take_over(const Tensor& grad, const TensorType& type) {
   const TensorImpl& impl = grad.impl();
   const bool has_base = impl.base.defined();
-  const bool is_only_reference = resolve(grad).handle().use_count() == 1 &&
+  // The count is that of `grad` itself, as the proxy of a captured tensor has only one owner.
+  const bool is_only_reference = grad.handle().use_count() == 1 &&
                                  impl.storage.use_count() == (has_base ? 2 : 1) &&
                                  (!has_base || impl.base.handle().use_count() == 1);
   return is_only_reference && inner_of(impl) == nullptr && !impl.storage->is_borrowed &&

@@ -254,6 +254,9 @@ void DifferentiableProgram::plan_saving(Graph& forward, const ValueSet& shareabl
     if (shareable.contains(key) && listings[key] == 1)
       known.emplace(key, Saved{Saved::From::Output, i});
   }
+  if (!saved_values_.empty()) {
+    for (const Graph::Write& write : forward.writes) written_inputs_.push_back(write.input);
+  }
   for (const Tensor& value : saved_values_) {
     const auto [found, is_new] =
         known.emplace(key_of(value), Saved{Saved::From::Output, forward.outputs.size()});
@@ -298,10 +301,19 @@ DifferentiableProgram::Run DifferentiableProgram::run(std::span<const Tensor> in
   Run run;
   run.saved.resize(saved_.size());
   for (const Word symbol : symbols) run.symbols.push_back(symbol);
+  // Eager mode copies what an in-place operator saves from its own storage, overlapping or not.
+  SmallVector<const Storage*, 8> written;
+  for (const size_t input : written_inputs_)
+    written.push_back(inputs[input].handle()->storage.get());
+  std::sort(written.begin(), written.end());
   for (size_t i = 0; i < saved_.size(); ++i) {
     const auto [from, position] = saved_[i];
-    if (from == Saved::From::Input) run.saved[i] = shallow_alias(inputs[position]);
-    if (from == Saved::From::CopyOfInput) run.saved[i] = copy_in_same_layout(inputs[position]);
+    if (from == Saved::From::Output) continue;
+    const Tensor& input = inputs[position];
+    const bool is_copied =
+        from == Saved::From::CopyOfInput ||
+        std::binary_search(written.begin(), written.end(), input.handle()->storage.get());
+    run.saved[i] = is_copied ? copy_in_same_layout(input) : shallow_alias(input);
   }
   SmallVector<Tensor, 8> arguments;
   const bool takes_all = graph_inputs_.size() == inputs.size();

@@ -116,6 +116,8 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   std::optional<Evaluator> tangent_evaluator_;
   Tensors saved_values_;
   std::vector<Saved> saved_;
+  /// Empty if nothing is saved.
+  std::vector<size_t> written_inputs_;
   /// For the inputs of backward graphs: the saved values, then all tangents.
   std::vector<std::string> backward_names_;
   size_t output_count_;

@@ -66,8 +66,10 @@ void check_no_partial_overlap(const Tensor& written, const Tensor& read) {
   const SymBool are_apart =
       (a_begin == a_end) | (b_begin == b_end) | (a_end <= b_begin) | (b_end <= a_begin);
   SymBool are_same = (a_begin == b_begin) & (a_end == b_end) & (a.dim() == b.dim());
-  for (int64_t d = 0; d < std::min(a.dim(), b.dim()); ++d)
-    are_same = are_same & (a.strides[d] == b.strides[d]);
+  for (int64_t d = 0; d < std::min(a.dim(), b.dim()); ++d) {
+    const SymBool is_single = (a.sizes[d] == 1) & (b.sizes[d] == 1);
+    are_same = are_same & ((a.strides[d] == b.strides[d]) | is_single);
+  }
   if (expect(are_apart | are_same, Fault::Value)) return;
   fail<ValueError>(
       "some elements of an input with sizes {} and of the written tensor with sizes {} refer to a "

@@ -51,6 +51,18 @@ int64_t guarded_estimate(const SymInt& value) {
   return estimate(shapes != nullptr ? shapes->simplify(value) : value);
 }
 
+/// The stride of a dimension with one element may be any, and need not keep its place among the
+/// others once that size grows. So this one case is guarded.
+void guard_order_if_single(const TensorType& operand, int64_t outer, int64_t inner) {
+  const auto is_single_for_now = [&](int64_t dim) {
+    return !operand.sizes[dim].is_constant() && guarded_estimate(operand.sizes[dim]) <= 1;
+  };
+  if (ShapeEnv::current() == nullptr || !(is_single_for_now(outer) || is_single_for_now(inner)))
+    return;
+  surely((operand.strides[outer] >= operand.strides[inner]) | (operand.sizes[outer] <= 1) |
+         (operand.sizes[inner] <= 1) | (numel(operand.sizes) == 0));
+}
+
 /// Positive if `operand` lays dimension `a` outside `b`, negative if inside, zero if it cannot
 /// tell.
 int compare_dims(const TensorType& operand, int64_t rank, int64_t a, int64_t b) {
@@ -63,7 +75,11 @@ int compare_dims(const TensorType& operand, int64_t rank, int64_t a, int64_t b) 
   // A layout is only a preference, so it follows estimates instead of adding guards.
   const int64_t estimate_a = guarded_estimate(stride_a);
   const int64_t estimate_b = guarded_estimate(stride_b);
-  if (estimate_a != estimate_b) return estimate_a > estimate_b ? 1 : -1;
+  if (estimate_a != estimate_b) {
+    const bool is_outside = estimate_a > estimate_b;
+    guard_order_if_single(operand, is_outside ? a : b, is_outside ? b : a);
+    return is_outside ? 1 : -1;
+  }
   // Overlapping windows have equal strides. Ordering those by size would make one trace disagree
   // with eager mode at other sizes.
   const int64_t size_b = guarded_estimate(operand.sizes[b]);

@@ -68,6 +68,29 @@ TEST(Boundary, a_backward_pass_reads_captured_tensors_after_its_function_is_gone
   expect_values(grad(y, x), {6, 12});
 }
 
+TEST(Boundary, a_captured_tangent_is_copied_into_a_gradient) {
+  const Tensor tangent = ones({2}, leaf({0}).dtype());
+  check_both_ways([&](const Tensor& x) { backward({x}, {tangent}); },
+                  [&](const auto& f) {
+                    const Tensor x = leaf({1, 2});
+                    f(x);
+                    f(x);
+                    expect_values(x.grad(), {2, 2});
+                    expect_values(tangent, {1, 1});
+                  });
+}
+
+TEST(Boundary, what_a_write_saves_from_elsewhere_in_its_storage_may_change_later) {
+  check_both_ways([](const Tensor& row, const Tensor& factor) { row.mul_(factor); },
+                  [](const auto& f) {
+                    const Tensor source = leaf({2, 3});
+                    const Tensor x = source * 1;
+                    f(x[0], x.detach()[1]);
+                    x.add_(1);
+                    expect_values(grad(x.sum(), source), {3, 1});
+                  });
+}
+
 TEST(Boundary, writes_with_history_to_each_row_of_a_tensor_need_one_program) {
   const auto f = compile([](const Tensor& row, const Tensor& weight) { row.mul_(weight); });
   const Tensor weight = leaf({3});

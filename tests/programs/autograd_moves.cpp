@@ -74,6 +74,8 @@ void add_inner_backward(Draft& d) {
                                             : tangent_for(d, outputs[0])};
   if (d.dice.percent(50)) {
     d.add(STEP(run_backward, outputs, tangents, d.dice.percent(70)));
+  } else if (d.has_cond) {
+    d.add(STEP(copy_of_gradient, outputs, tangents, d.pick(is_trainable), d.dice.percent(60)));
   } else {
     d.add(STEP(gradient, outputs, tangents, d.pick(is_trainable), d.dice.percent(60)));
   }

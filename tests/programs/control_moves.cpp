@@ -11,6 +11,7 @@ Var mask_for(Draft& d, Var x) { return d.add(STEP(gt, d.with_sizes(d.sizes_of(x)
 void branch(Draft& d) {
   const Var x = d.pick();
   d.add(STEP(product_or_masked_product, d.with_sizes({}), x, d.partner(x)));
+  d.has_cond = true;
 }
 
 void repeat(Draft& d) {

@@ -68,6 +68,8 @@ class Draft {
   Scope sealed;
   /// Whether the steps now added run under NoGrad.
   bool no_grad = false;
+  /// Whether a gradient may pass through a `cond`, which makes it contiguous only when compiled.
+  bool has_cond = false;
 
  private:
   std::optional<Var> cut(Var source, const Extents& sizes);

@@ -22,6 +22,18 @@ TEST_F(UnitSize, the_number_of_windows_has_no_say_in_the_layout) {
     EXPECT_EQ(f(ones({length})).strides(), windows(ones({length})).strides());
 }
 
+TEST_F(UnitSize, the_long_stride_of_a_single_window_does_not_set_the_layout_of_many) {
+  const auto f = compile([](const Tensor& x) { return neg(unfold(x, 1, 2, 3)); },
+                         {.dynamic = Dynamic::Always});
+  f(ones({4, 2}));
+  EXPECT_EQ(f(ones({4, 6})).strides(), (Shape{4, 2, 1}));
+}
+
+TEST_F(UnitSize, the_stride_of_one_element_does_not_make_an_overlap_partial) {
+  const Tensor column = ones({3, 1});
+  expect_values(column.add_(as_strided(column, {3, 1}, {1, 3}, 0)), {2, 2, 2});
+}
+
 TEST_F(UnitSize, the_stride_of_one_element_does_not_prevent_a_dtype_view) {
   const auto halves = [](const Tensor& x) { return view(x, DType::Int16); };
   const Tensor x = slice(tensor({65538, 0}, DType::Int32), 0, 0, 1, 2);
