@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unordered_set>
 
 #include "taper/autograd/engine.h"
 #include "taper/base/fail.h"
@@ -302,17 +303,14 @@ DifferentiableProgram::Run DifferentiableProgram::run(std::span<const Tensor> in
   run.saved.resize(saved_.size());
   for (const Word symbol : symbols) run.symbols.push_back(symbol);
   // Eager mode copies what an in-place operator saves from its own storage, overlapping or not.
-  SmallVector<const Storage*, 8> written;
-  for (const size_t input : written_inputs_)
-    written.push_back(inputs[input].handle()->storage.get());
-  std::sort(written.begin(), written.end());
+  std::unordered_set<const Storage*> written;
+  for (const size_t input : written_inputs_) written.insert(inputs[input].handle()->storage.get());
   for (size_t i = 0; i < saved_.size(); ++i) {
     const auto [from, position] = saved_[i];
     if (from == Saved::From::Output) continue;
     const Tensor& input = inputs[position];
     const bool is_copied =
-        from == Saved::From::CopyOfInput ||
-        std::binary_search(written.begin(), written.end(), input.handle()->storage.get());
+        from == Saved::From::CopyOfInput || written.contains(input.handle()->storage.get());
     run.saved[i] = is_copied ? copy_in_same_layout(input) : shallow_alias(input);
   }
   SmallVector<Tensor, 8> arguments;
