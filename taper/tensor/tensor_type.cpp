@@ -72,7 +72,7 @@ int compare_dims(const TensorType& operand, int64_t rank, int64_t a, int64_t b) 
   const SymInt& stride_a = operand.strides[a];
   const SymInt& stride_b = operand.strides[b];
   if (always(stride_a == 0) || always(stride_b == 0)) return 0;
-  // A layout is only a preference, so it follows estimates instead of adding guards.
+  // A layout is only a preference, so it follows estimates.
   const int64_t estimate_a = guarded_estimate(stride_a);
   const int64_t estimate_b = guarded_estimate(stride_b);
   if (estimate_a != estimate_b) {

@@ -69,7 +69,7 @@ TEST(Boundary, a_backward_pass_reads_captured_tensors_after_its_function_is_gone
 }
 
 TEST(Boundary, a_captured_tangent_is_copied_into_a_gradient) {
-  const Tensor tangent = ones({2}, leaf({0}).dtype());
+  const Tensor tangent = ones({2}, DType::Float64);
   check_both_ways([&](const Tensor& x) { backward({x}, {tangent}); },
                   [&](const auto& f) {
                     const Tensor x = leaf({1, 2});
@@ -88,6 +88,19 @@ TEST(Boundary, what_a_write_saves_from_elsewhere_in_its_storage_may_change_later
                     f(x[0], x.detach()[1]);
                     x.add_(1);
                     expect_values(grad(x.sum(), source), {3, 1});
+                  });
+}
+
+TEST(Boundary, what_a_write_saves_from_a_detached_neighbour_may_change_later) {
+  check_both_ways([](const Tensor& row, const Tensor& factor,
+                     const Tensor& weight) { row.add_(weight).mul_(factor); },
+                  [](const auto& f) {
+                    const Tensor weight = leaf({1});
+                    const Tensor x = full({2, 1}, 3, DType::Float64);
+                    const Tensor row = x[0].detach();
+                    f(row, x[1].detach(), weight);
+                    x[1].add_(1);
+                    expect_values(grad(row.sum(), weight), {3});
                   });
 }
 
