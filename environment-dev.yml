@@ -12,7 +12,9 @@ dependencies:
   - numpy
   - pytest
   - gtest
+  - gfortran=15
   - clang=22
+  - compiler-rt=22
   - clang-tools=22
   - clang-format=22
   - ruff

@@ -22,4 +22,5 @@ dependencies:
   - cli11
   - xxhash
   - indicators
+  - openmpi=5
   - python=3.13
