@@ -222,15 +222,15 @@ const Tensor& resize_as_(const Tensor& x, const Tensor& model, std::optional<Mem
   return change<detail::ResizeAs>(x, model, format);
 }
 
+void detail::check_out(const Tensor& out, const Tensor& result) {
+  if (is_grad_enabled() && (out.requires_grad() || result.requires_grad()))
+    fail<AutogradError>("out= does not support gradients, but a tensor requires one. Use copy_.");
+  if (!can_cast(result.dtype(), out.dtype()))
+    fail<DTypeError>("a {} result cannot be written to a {} tensor", result.dtype(), out.dtype());
+}
+
 const Tensor& write_out(const Tensor& out, const Tensor& result) {
-  if (is_grad_enabled() && (out.requires_grad() || result.requires_grad())) {
-    detail::fail<AutogradError>(
-        "out= does not support gradients, but a tensor requires one. Use copy_.");
-  }
-  if (!can_cast(result.dtype(), out.dtype())) {
-    detail::fail<DTypeError>("a {} result cannot be written to a {} tensor", result.dtype(),
-                             out.dtype());
-  }
+  detail::check_out(out, result);
   return copy_(resize_(out, result.sizes()), result);
 }
 

@@ -32,6 +32,9 @@ namespace detail {
 
 struct Operator;
 
+/// Throws unless values like those of `result` may go to an `out=` argument.
+void check_out(const Tensor& out, const Tensor& result);
+
 // All mutation comes down to three operators, so autograd and functionalization handle only these.
 
 /// Whether a write's value was computed from the old contents, or discards them. Discarded

@@ -11,6 +11,13 @@ Tensor cat(const Tensors& tensors, int64_t dim = 0);
 /// Joins tensors of equal sizes along a new dimension.
 Tensor stack(const Tensors& tensors, int64_t dim = 0);
 
+/// Pads `dim` of each tensor with zeros to a multiple of `chunks`, cuts it into that many chunks
+/// and flattens each. Row `i` of the result, [sizes before `dim`..., chunks, n], joins every chunk
+/// `i`. The tensors have one dtype, elements, and equal sizes before `dim`.
+Tensor chunk_cat(const Tensors& tensors, int64_t dim, int64_t chunks);
+/// The same straight into `out`, which is resized and may have a wider dtype.
+const Tensor& chunk_cat_out(const Tensor& out, const Tensors& tensors, int64_t dim, int64_t chunks);
+
 /// Reverses the order along each of `dims`.
 Tensor flip(const Tensor& x, const Dims& dims);
 /// Tiles `x` `repeats[d]` times along each dimension. Further counts add leading dimensions.

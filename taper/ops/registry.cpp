@@ -33,6 +33,7 @@ const Registry& Registry::instance() {
     register_attention(all);
     register_binary(all);
     register_channel_norm(all);
+    register_chunk_cat(all);
     register_convolution(all);
     register_copy(all);
     register_correlation(all);

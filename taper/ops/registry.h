@@ -62,6 +62,7 @@ void register_attention(Registry& registry);
 void register_binary(Registry& registry);
 void register_by_name(Registry& registry);
 void register_channel_norm(Registry& registry);
+void register_chunk_cat(Registry& registry);
 void register_convolution(Registry& registry);
 void register_copy(Registry& registry);
 void register_correlation(Registry& registry);

@@ -1,3 +1,4 @@
+#include "taper/tensor/grad_mode.h"
 #include "tests/ops/table.h"
 
 namespace taper::test {
@@ -10,6 +11,13 @@ Rows rearrange_rows() {
        TakesIntegers},
       {"stack", [](In x) { return stack({x[0], x[1], x[0]}, -1); }, {real({2}), real({2})},
        {{{2, 3}, {0.484375, 1.64062, 0.484375, -1.04688, 0.109375, -1.04688}}}, TakesIntegers},
+      {"chunk_cat", [](In x) { return chunk_cat(x, 0, 2); }, {real({3, 2}), real({1})},
+       {{{2, 5}, {0.484375, -1.04688, 1.42188, -0.109375, 1.64062, -1.64062, 0.828125, 0, 0, 0}}},
+       TakesIntegers},
+      {"chunk_cat_out", [](In x) {
+         const NoGrad no_grad;
+         return chunk_cat_out(chunk_cat({-x[0]}, 0, 2), x, 0, 2);
+       }, {real({3})}, {{{2, 2}, {0.484375, -1.04688, 1.42188, 0}}}, CutsGradient},
       {"flip", [](In x) { return flip(x[0], {0, -1}); }, {real({2, 3})},
        {{{2, 3}, {0.828125, -1.64062, -0.109375, 1.42188, -1.04688, 0.484375}}}, TakesIntegers},
       {"repeat", [](In x) { return repeat(x[0], {2, 1, 2}); }, {real({1, 2})},
