@@ -2,6 +2,7 @@
 
 #include "taper/autograd/history.h"
 #include "taper/autograd/saved_tensor.h"
+#include "taper/autograd/stand_ins.h"
 #include "taper/base/fail.h"
 #include "taper/ops/autocast.h"
 #include "taper/symbolic/expect.h"
@@ -101,15 +102,22 @@ class Region : public std::enable_shared_from_this<Region> {
       return [value] { return value; };
     };
     const ScopedValue keeper(current_saved_value_keeper(), &collect);
-    draws_.with_draws(true, [&] { return function_(inputs); });
+    draws_.with_draws(true, [&] { return call_within(stand_ins_, inputs); });
     if (values.size() != dropped_.size()) fail_for_other_run();
     recomputed_ = std::move(values);
+  }
+
+  Tensors call_within(std::span<const std::shared_ptr<StandIns>> modes, const Tensors& inputs) {
+    if (modes.empty()) return function_(inputs);
+    const ModeScope outermost(Slot::Override, *modes.back());
+    return call_within(modes.first(modes.size() - 1), inputs);
   }
 
   std::function<Tensors(const Tensors&)> function_;
   std::vector<SavedTensor> inputs_;
   std::optional<DType> autocast_ = autocast_dtype();
   Device default_device_ = default_device();
+  std::vector<std::shared_ptr<StandIns>> stand_ins_ = StandIns::installed();
   DrawLog draws_;
   std::vector<Dropped> dropped_;
   std::vector<std::optional<SavedTensor>> recomputed_;

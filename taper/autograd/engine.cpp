@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <list>
 #include <queue>
 #include <unordered_map>
 #include <unordered_set>
@@ -22,6 +23,10 @@ namespace {
 
 thread_local int running_passes = 0;
 thread_local uint64_t sequence_being_run = 0;
+
+/// In the order of their first use, which addresses would not keep from one process to the next.
+using PassStates = std::list<std::pair<const void*, std::unique_ptr<PassState>>>;
+thread_local PassStates* states_of_pass = nullptr;
 
 /// Every node that the edges lead to, each before the nodes that lead to it.
 std::vector<GradNode*> reachable_nodes(const Edges& starts,
@@ -96,6 +101,7 @@ class Engine {
   }
 
   Tensors run() {
+    const ScopedValue innermost(states_of_pass, &states_);
     for (size_t i = 0; i < pass_.roots.size(); ++i) {
       if (pass_.seeds[i].defined()) deliver(pass_.roots[i], pass_.seeds[i]);
     }
@@ -104,6 +110,7 @@ class Engine {
       ready_.pop();
       execute(node);
     }
+    for (const auto& [owner, state] : states_) state->finish();
     return std::move(collected_);
   }
 
@@ -200,6 +207,7 @@ class Engine {
       if (GradReceivers* receivers = current_grad_receivers()) receivers->push_back(receiver);
       receiver->accumulate(receiver->leaf.get() == &node ? std::move(grads[i]) : grads[i],
                            result.type);
+      for (const auto& [owner, state] : states_) state->after_accumulation();
     }
     collect(task, grads);
   }
@@ -240,6 +248,7 @@ class Engine {
   std::unordered_map<const GradNode*, Task> tasks_;
   std::priority_queue<std::pair<uint64_t, GradNode*>> ready_;
   Tensors collected_;
+  PassStates states_;
 };
 
 }  // namespace
@@ -255,6 +264,13 @@ Tensors run_backward(const BackwardPass& pass) {
 GradReceivers*& current_grad_receivers() {
   thread_local GradReceivers* receivers = nullptr;
   return receivers;
+}
+
+PassState& pass_state(const void* owner, const std::function<std::unique_ptr<PassState>()>& make) {
+  ensure(states_of_pass != nullptr, "a backward pass is running");
+  const auto found = std::ranges::find(*states_of_pass, owner, &PassStates::value_type::first);
+  return *(found != states_of_pass->end() ? *found : states_of_pass->emplace_back(owner, make()))
+              .second;
 }
 
 int backward_depth() { return running_passes; }

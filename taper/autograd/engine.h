@@ -31,6 +31,23 @@ using GradReceivers = std::vector<std::shared_ptr<AutogradState>>;
 /// ScopedValue.
 GradReceivers*& current_grad_receivers();
 
+/// State that lasts as long as one backward pass, which a hook or a saved value may leave with it.
+class PassState {
+ public:
+  PassState() = default;
+  PassState(const PassState&) = delete;
+  PassState& operator=(const PassState&) = delete;
+  virtual ~PassState() = default;
+
+  /// A gradient has been added to some tensor's `grad()`, right after that tensor's hooks ran.
+  virtual void after_accumulation() {}
+  /// The pass has run every node, without an error.
+  virtual void finish() {}
+};
+
+/// The state of `owner` in this thread's innermost pass, which `make` gives on first use.
+PassState& pass_state(const void* owner, const std::function<std::unique_ptr<PassState>()>& make);
+
 /// How many backward passes are running on this thread.
 int backward_depth();
 

@@ -4,6 +4,7 @@
 
 #include "taper/autograd/history.h"
 #include "taper/autograd/saved_tensor.h"
+#include "taper/autograd/stand_ins.h"
 #include "taper/base/fail.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/views.h"
@@ -82,8 +83,10 @@ Tensor separate(const Tensor& output, const Tensors& inputs) {
 }  // namespace
 }  // namespace detail
 
-Tensors Function::run(std::unique_ptr<Function> function, const Tensors& inputs) {
+Tensors Function::run(std::unique_ptr<Function> function, const Tensors& given) {
   using namespace detail;  // NOLINT(google-build-using-namespace)
+  const std::optional<Tensors> replaced = StandIns::in_place_of(given);
+  const Tensors& inputs = replaced ? *replaced : given;
   Edges edges;
   for (const Tensor& input : inputs)
     edges.push_back(is_grad_enabled() && input.defined() ? history(input) : Edge());

@@ -62,7 +62,7 @@ class Function {
   Function& operator=(const Function&) = default;
 
  private:
-  static Tensors run(std::unique_ptr<Function> function, const Tensors& inputs);
+  static Tensors run(std::unique_ptr<Function> function, const Tensors& given);
 };
 
 }  // namespace taper

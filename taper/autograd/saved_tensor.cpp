@@ -25,12 +25,10 @@ SavedTensor::SavedTensor(const Tensor& tensor, const Edge* own_result) {
   // An override sees the user's calls, not those of gradient rules.
   value.impl().interceptor(Slot::Override) = nullptr;
   if (value.impl().storage.get() == dispatch_state().overwritten) value = clone(value);
-  if (const SavedValueKeeper* keeper = current_saved_value_keeper()) {
-    recover_ = (*keeper)(value);
-  } else {
-    version_ = version_of(value);
-    value_ = std::move(value);
-  }
+  if (const SavedValueKeeper* keeper = current_saved_value_keeper()) recover_ = (*keeper)(value);
+  if (recover_) return;
+  version_ = version_of(value);
+  value_ = std::move(value);
 }
 
 Tensor SavedTensor::unpack(std::string_view saver) const {

@@ -8,7 +8,7 @@
 namespace taper::detail {
 
 /// Takes over the values that this thread saves for backward: given one, it returns how to get it
-/// back. Set it with a ScopedValue.
+/// back, or an empty function to have it saved as usual. Set it with a ScopedValue.
 using SavedValueKeeper = std::function<std::function<Tensor()>(const Tensor& value)>;
 const SavedValueKeeper*& current_saved_value_keeper();
 

@@ -146,6 +146,7 @@ std::optional<Mismatch> Guards::bind_input(size_t index, const FlatValues& argum
   if (!real.defined()) return Mismatch{AbsentInput, index};
   const TensorImpl& impl = *real.handle();
   if (!subclass_matches(input, impl)) return Mismatch{Subclass, index};
+  if (input.inner != nullptr) inner_of(impl)->subclass->settle();
   if (impl.type.dtype != input.type.dtype || impl.type.dim() != input.type.dim() ||
       impl.storage->device != Device::Cpu)
     return Mismatch{InputType, index};

@@ -126,6 +126,7 @@ void Packing::coerce(const Tensor& tangent, std::span<const Word> slots, FlatTan
     fail<AutogradError>("a compiled function expects {} inner tensors in {}, but got {}",
                         inner_.size(), subclass_->name(), inner->tensors.size());
   }
+  inner->subclass->settle();
   for (size_t i = 0; i < inner_.size(); ++i) {
     inner_[i].check_inner(inner->tensors[i], slots);
     inner_[i].coerce(inner->tensors[i], slots, flat);

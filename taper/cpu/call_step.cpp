@@ -17,13 +17,17 @@ Tensor borrow(const RawTensor& tensor) {
 }
 
 void run_host(const Operator& op, const RawTensors& operands, const RawTensors& results,
-              Arguments arguments) {
+              Arguments arguments, Frame& frame) {
   const RawTensor* next = operands.begin();
   const ArgumentList real = map_tensors(arguments, [&](const Tensor&) { return borrow(*next++); });
   Results tensors;
   for (const RawTensor& result : results) tensors.push_back(borrow(result));
   try {
-    op.run(tensors, real);
+    if (op.start != nullptr) {
+      frame.collectives.push_back(op.start(tensors, real));
+    } else {
+      op.run(tensors, real);
+    }
   } catch (Error& error) {
     error.set_operator(op.schema.name);
     throw;
@@ -89,17 +93,17 @@ ArgumentList CallStep::evaluate_arguments(const Frame& frame) const {
   return arguments;
 }
 
-void CallStep::run_on(const Frame& frame, Arguments arguments) const {
+void CallStep::run_on(Frame& frame, Arguments arguments) const {
   const RawTensors operands = tensors_at(operands_, frame);
   const RawTensors results = tensors_at(results_, frame);
   if (library_ != nullptr) {
     library_->run(operands, results, arguments);
   } else {
-    run_host(*op_, operands, results, arguments);
+    run_host(*op_, operands, results, arguments, frame);
   }
 }
 
-void CallStep::run(const Frame& frame) const {
+void CallStep::run(Frame& frame) const {
   if (run_time_arguments_.empty()) {
     run_on(frame, arguments_);
   } else {

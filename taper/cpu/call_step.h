@@ -7,12 +7,12 @@
 
 namespace taper::detail::cpu {
 
-/// Runs one call of a plan: a library, or a Host primitive.
+/// Runs one call of a plan: a library, or a Host primitive. A collective is only started.
 class CallStep {
  public:
   CallStep(const schedule::Call& call, FrameLayout& layout);
 
-  void run(const Frame& frame) const;
+  void run(Frame& frame) const;
 
  private:
   struct Place {
@@ -31,7 +31,7 @@ class CallStep {
                                       FrameLayout& layout);
   static RawTensors tensors_at(const std::vector<Place>& places, const Frame& frame);
   ArgumentList evaluate_arguments(const Frame& frame) const;
-  void run_on(const Frame& frame, Arguments arguments) const;
+  void run_on(Frame& frame, Arguments arguments) const;
 
   const Operator* op_;
   const Library* library_;
@@ -39,6 +39,12 @@ class CallStep {
   std::vector<RunTimeArgument> run_time_arguments_;
   std::vector<Place> operands_;
   std::vector<Place> results_;
+};
+
+struct WaitStep {
+  size_t collective = 0;
+
+  void run(const Frame& frame) const { frame.collectives[collective]->wait(); }
 };
 
 }  // namespace taper::detail::cpu

@@ -19,6 +19,8 @@ struct Frame {
   SmallVector<std::byte*, 16> addresses;
   /// Empty, or for each input: null unless it is frozen.
   std::vector<std::shared_ptr<PackedForms>> packed_forms;
+  /// The collectives that have started, in order.
+  std::vector<std::unique_ptr<Work>> collectives;
 };
 
 /// Tells the steps of a program where their numbers and buffers will be in a frame.

@@ -54,6 +54,8 @@ Program::Program(const schedule::Plan& plan, Engine engine)
       steps_.emplace_back(KernelStep(*launch, std::move(*next_code++), layout));
     } else if (const auto* call = std::get_if<schedule::Call>(&step)) {
       steps_.emplace_back(CallStep(*call, layout));
+    } else if (const auto* wait = std::get_if<schedule::Wait>(&step)) {
+      steps_.emplace_back(WaitStep{wait->collective});
     }
   }
   blocks_ = layout.blocks();
@@ -85,9 +87,14 @@ void Program::run_steps(Frame& frame) const {
   if (current_timeline() != nullptr) [[unlikely]] {
     timer.emplace(labels_, std::span<const Word>(frame.slots.data(), symbol_count_));
   }
-  for (const auto& step : steps_) {
-    std::visit([&](const auto& one) { one.run(frame); }, step);
-    if (timer) timer->end_step();
+  try {
+    for (const auto& step : steps_) {
+      std::visit([&](const auto& one) { one.run(frame); }, step);
+      if (timer) timer->end_step();
+    }
+  } catch (...) {
+    frame.collectives.clear();  // They use the arena until they are over.
+    throw;
   }
 }
 

@@ -48,6 +48,7 @@ Node reader_of(const Tensors& values) { return {nullptr, {values}}; }
 }  // namespace
 
 const Node* Recording::find(const Operator& op, Arguments arguments, int backward_depth) const {
+  if (op.start != nullptr) return nullptr;
   for (auto [candidate, end] = positions_by_hash_.equal_range(hash_call(op, arguments));
        candidate != end; ++candidate) {
     const Node& node = nodes_[candidate->second];

@@ -3,12 +3,10 @@
 #include <charconv>
 
 #include "taper/base/fail.h"
+#include "taper/io/checkpoint_contents.h"
 #include "taper/tensor/generator.h"
 
 namespace taper {
-
-using detail::fail;
-
 namespace {
 
 constexpr uint64_t format_version = 1;
@@ -19,6 +17,10 @@ constexpr const char* seed_key = "taper.rng_seed";
 constexpr const char* draws_key = "taper.rng_draws";
 constexpr std::string_view user_prefix = "user.";
 
+}  // namespace
+
+namespace detail {
+
 StateDict joint_state(const nn::Module& model, const optim::Optimizer& optimizer) {
   StateDict state;
   for (const auto& [name, tensor] : model.state_dict()) state["model." + name] = tensor;
@@ -26,9 +28,29 @@ StateDict joint_state(const nn::Module& model, const optim::Optimizer& optimizer
   return state;
 }
 
-uint64_t read_number(const std::filesystem::path& path, const Metadata& metadata, const char* key) {
-  const auto found = metadata.find(key);
-  if (found == metadata.end()) {
+void restore_joint_state(const std::filesystem::path& path, const StateDict& target,
+                         const StateDict& stored) {
+  copy_state(target, stored,
+             fmt::format("the checkpoint {} is of another model or optimizer", path.string()));
+}
+
+Metadata with_user_metadata(Metadata own, const Metadata& user) {
+  for (const auto& [key, text] : user) own[std::string(user_prefix) + key] = text;
+  return own;
+}
+
+Metadata user_metadata(const Metadata& stored) {
+  Metadata user;
+  for (const auto& [key, text] : stored) {
+    if (key.starts_with(user_prefix)) user[key.substr(user_prefix.size())] = text;
+  }
+  return user;
+}
+
+uint64_t checkpoint_number(const std::filesystem::path& path, const Metadata& stored,
+                           const char* key) {
+  const auto found = stored.find(key);
+  if (found == stored.end()) {
     fail<IoError>("{} is not a checkpoint: it has no {}. Read plain weights with load_safetensors",
                   path.string(), key);
   }
@@ -41,37 +63,35 @@ uint64_t read_number(const std::filesystem::path& path, const Metadata& metadata
   return number;
 }
 
-}  // namespace
+void expect_checkpoint_format(const std::filesystem::path& path, const Metadata& stored,
+                              const char* key, uint64_t newest) {
+  if (const uint64_t version = checkpoint_number(path, stored, key); version > newest) {
+    fail<IoError>("the checkpoint {} has format {}, and this Taper reads up to {}; update Taper",
+                  path.string(), version, newest);
+  }
+}
+
+}  // namespace detail
 
 void save_checkpoint(const std::filesystem::path& path, const nn::Module& model,
                      const optim::Optimizer& optimizer, const Metadata& metadata) {
   const RngState rng = rng_state();
-  Metadata stored = {{version_key, std::to_string(format_version)},
-                     {seed_key, std::to_string(rng.seed)},
-                     {draws_key, std::to_string(rng.draws)}};
-  for (const auto& [key, text] : metadata) stored[std::string(user_prefix) + key] = text;
-  save_safetensors(path, joint_state(model, optimizer), stored);
+  const Metadata own = {{version_key, std::to_string(format_version)},
+                        {seed_key, std::to_string(rng.seed)},
+                        {draws_key, std::to_string(rng.draws)}};
+  save_safetensors(path, detail::joint_state(model, optimizer),
+                   detail::with_user_metadata(own, metadata));
 }
 
 Metadata load_checkpoint(const std::filesystem::path& path, const nn::Module& model,
                          const optim::Optimizer& optimizer) {
   const auto [tensors, stored] = load_safetensors(path);
-  if (const uint64_t version = read_number(path, stored, version_key); version > format_version) {
-    fail<IoError>("the checkpoint {} has format {}, and this Taper reads up to {}; update Taper",
-                  path.string(), version, format_version);
-  }
-  const RngState rng{.seed = read_number(path, stored, seed_key),
-                     .draws = read_number(path, stored, draws_key)};
-  detail::copy_state(
-      joint_state(model, optimizer), tensors,
-      fmt::format("the checkpoint {} is of another model or optimizer", path.string()));
+  detail::expect_checkpoint_format(path, stored, version_key, format_version);
+  const RngState rng{.seed = detail::checkpoint_number(path, stored, seed_key),
+                     .draws = detail::checkpoint_number(path, stored, draws_key)};
+  detail::restore_joint_state(path, detail::joint_state(model, optimizer), tensors);
   set_rng_state(rng);
-
-  Metadata metadata;
-  for (const auto& [key, text] : stored) {
-    if (key.starts_with(user_prefix)) metadata[key.substr(user_prefix.size())] = text;
-  }
-  return metadata;
+  return detail::user_metadata(stored);
 }
 
 }  // namespace taper

@@ -21,6 +21,11 @@ Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& o
           "bias", options.bias ? uniform_by_fan_in({out_features}, in_features, options.dtype)
                                : Tensor())) {}
 
+Linear::Linear(const Tensor& weight, const Tensor& bias)
+    : weight(register_parameter("weight", weight, RequiresGrad{weight.requires_grad()})),
+      bias(register_parameter("bias", bias, RequiresGrad{bias.defined() && bias.requires_grad()})) {
+}
+
 Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight, bias); }
 
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)

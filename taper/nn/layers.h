@@ -18,6 +18,8 @@ struct LinearOptions {
 class Linear : public Layer {
  public:
   Linear(int64_t in_features, int64_t out_features, const LinearOptions& options = {});
+  /// Takes these parameters as they are. `bias` may be undefined.
+  Linear(const Tensor& weight, const Tensor& bias);
 
   Tensor operator()(const Tensor& x) const override;
 

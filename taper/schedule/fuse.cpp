@@ -50,6 +50,7 @@ class Fuser {
     for (const Location& operand : call.operands) last_read_[operand.buffer] = time;
     for (const Location& result : call.results) last_write_[result.buffer] = time;
     if (call.op->is_check) last_check_ = time;
+    if (call.op->start != nullptr) last_collective_ = time;
     append(std::move(call));
   }
 
@@ -59,8 +60,9 @@ class Fuser {
 
   // An update of an input can happen in place only after the last reader of the old value. Updates
   // and checks keep their order, so that a failed call has changed what it would have eagerly.
+  // Nothing moves ahead of a collective, which would then start later.
   Time earliest_time(const Stage& stage, Time producer) const {
-    Time earliest = std::max<Time>(producer, 0);
+    Time earliest = std::max(producer, last_collective_ + 1);
     if (const BufferId input = updated_input(stage); input != no_buffer) {
       earliest = std::max({earliest, last_read_[input], last_check_ + 1});
     }
@@ -132,6 +134,7 @@ class Fuser {
   std::vector<int> writer_counts_;
   Time last_check_ = before_all;
   Time last_update_ = before_all;
+  Time last_collective_ = before_all;
 };
 
 }  // namespace

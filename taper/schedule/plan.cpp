@@ -75,6 +75,8 @@ std::string describe(const Step& step, KernelListing& kernels) {
     return fmt::format("call {}({}) -> {}", call->op->schema.qualified_name(),
                        describe(call->operands), describe(call->results));
   }
+  if (const auto* wait = std::get_if<Wait>(&step))
+    return fmt::format("wait for b{}", wait->buffers.back());
   const auto& handover = std::get<Handover>(step);
   return fmt::format("b{} becomes b{}", handover.from, handover.to);
 }
@@ -94,6 +96,10 @@ Accesses accesses_of(const Step& step) {
     return {{handover->from}, {handover->to}};
   }
   Accesses accesses;
+  if (const auto* wait = std::get_if<Wait>(&step)) {
+    for (const BufferId buffer : wait->buffers) add_once(accesses.reads, buffer);
+    return accesses;
+  }
   const auto& call = std::get<Call>(step);
   for (const Location& operand : call.operands) add_once(accesses.reads, operand.buffer);
   for (const Location& result : call.results) add_once(accesses.writes, result.buffer);
@@ -102,6 +108,7 @@ Accesses accesses_of(const Step& step) {
 
 const StepLabel* label_of(const Step& step) {
   if (const auto* launch = std::get_if<Launch>(&step)) return &launch->label;
+  if (const auto* wait = std::get_if<Wait>(&step)) return &wait->label;
   const auto* call = std::get_if<Call>(&step);
   return call != nullptr ? &call->label : nullptr;
 }

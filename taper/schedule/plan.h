@@ -75,7 +75,14 @@ struct Handover {
   BufferId to = no_buffer;
 };
 
-using Step = std::variant<Launch, Call, Handover>;
+/// The end of a collective, whose Call has only started it.
+struct Wait {
+  size_t collective = 0;          // Counts the plan's collectives.
+  std::vector<BufferId> buffers;  // Its operands and results, which it uses until here.
+  StepLabel label;
+};
+
+using Step = std::variant<Launch, Call, Handover, Wait>;
 
 struct Plan {
   std::vector<Scalar> symbols;

@@ -6,6 +6,7 @@
 #include "taper/schedule/in_place.h"
 #include "taper/schedule/lower.h"
 #include "taper/schedule/merge_products.h"
+#include "taper/schedule/overlap.h"
 #include "taper/schedule/split.h"
 
 namespace taper::detail::schedule {
@@ -13,10 +14,13 @@ namespace taper::detail::schedule {
 Plan make_plan(const Graph& graph, const Target& target) {
   Plan plan;
   const std::optional<Graph> merged = merge_products(graph);
-  std::vector<Task> tasks = lower(merged ? *merged : graph, target, plan);
+  const Graph& rewritten = merged ? *merged : graph;
+  const std::optional<Graph> reordered = start_collectives_early(rewritten);
+  std::vector<Task> tasks = lower(reordered ? *reordered : rewritten, target, plan);
   split_reductions(tasks, plan);
   split_off_checks(tasks, plan);
   assemble(fuse(std::move(tasks), plan), plan);
+  wait_for_collectives_late(plan);
   place_in_place(plan);
   plan_arena(plan);
   verify(plan);

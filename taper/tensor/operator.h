@@ -18,6 +18,18 @@ enum class Form : uint8_t {
   Composite,  // A function of other operators.
 };
 
+/// A call that goes on in the background. Destroying it waits too, but throws nothing.
+class Work {
+ public:
+  Work() = default;
+  Work(const Work&) = delete;
+  Work& operator=(const Work&) = delete;
+  virtual ~Work() = default;
+
+  /// Returns once the results are filled, or throws the call's error.
+  virtual void wait() = 0;
+};
+
 /// An operator with its rules, for code that handles any operator. definition.h makes these.
 struct Operator {
   Schema schema;
@@ -42,6 +54,9 @@ struct Operator {
   void (*lower_writes)(Lowering&, Arguments) = nullptr;
   /// Host and Mutation: works on real tensors. Host results are allocated as `infer` says.
   std::function<void(const Results&, Arguments)> run;
+  /// For a collective: begins `run`, whose operands must stay as they are until it is over. Other
+  /// processes make the same calls, so none is merged or moved past another. It is also a check.
+  std::function<std::unique_ptr<Work>(const Results&, Arguments)> start;
   /// Composite.
   std::function<Results(Arguments)> body;
 

@@ -65,6 +65,10 @@ class OperatorCall {
   /// Makes the call. It passes whatever lies below the handler that is running.
   Tensors run() const;
 
+  // Internal.
+  const detail::Operator& op() const { return *op_; }
+  detail::Arguments arguments() const { return arguments_; }
+
  private:
   size_t position_of(std::string_view parameter) const;
 

@@ -126,6 +126,7 @@ std::string plain_text(const Tensor& tensor) {
 }
 
 std::string wrapper_text(const detail::InnerTensors& inner) {
+  inner.subclass->settle();
   const std::vector<std::string> names = inner.subclass->inner_names();
   std::string text = inner.subclass->name() + "(";
   for (size_t i = 0; i < names.size(); ++i)

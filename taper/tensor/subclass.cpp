@@ -152,6 +152,7 @@ Tensors inner_tensors(const Tensor& x) {
     detail::fail<ValueError>("inner_tensors: the tensor {} is not a wrapper",
                              to_string(detail::type_of(x)));
   }
+  inner->subclass->settle();
   return {inner->tensors.begin(), inner->tensors.end()};
 }
 

@@ -60,6 +60,10 @@ class WrapperSubclass : public Subclass, public std::enable_shared_from_this<Wra
   /// tensor. An undefined tensor refuses.
   virtual Tensor plain_values(const Tensor& /*x*/) const { return {}; }
 
+  /// For inner tensors that are filled in the background: returns once they have their values.
+  /// It runs before `inner_tensors`, printing or a compiled call reads them.
+  virtual void settle() const {}
+
   /// A tensor like the gradients that a compiled function is to expect for its result `output`.
   /// Only its subclass and the types of its inner tensors are used.
   virtual Tensor traced_tangent(const Tensor& output) const { return output; }
