@@ -5,6 +5,9 @@ project(taper VERSION 0.1.0 LANGUAGES C CXX)
 option(TAPER_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(TAPER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TAPER_BUILD_COMMAND "Build the taper command" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(TAPER_BUILD_DISTRIBUTED "Build taper::distributed, which needs MPI" OFF
+                       "NOT TAPER_BUILD_COMMAND;NOT TAPER_BUILD_EXAMPLES;NOT TAPER_BUILD_TESTS" ON)
 option(TAPER_BUNDLE_SOURCES "Compile several sources at once; see cmake/bundles.cmake" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -19,6 +22,9 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 
 add_subdirectory(taper)
+if(TAPER_BUILD_DISTRIBUTED)
+  add_subdirectory(taper/distributed)
+endif()
 include(cmake/install.cmake)
 
 # All that is not a test.

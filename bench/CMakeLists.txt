@@ -15,3 +15,7 @@ target_link_libraries(graph_bench PRIVATE taper::taper fmt::fmt)
 
 add_executable(call_bench call_bench.cpp)
 target_link_libraries(call_bench PRIVATE taper::taper fmt::fmt)
+
+add_executable(distributed_bench distributed_bench.cpp)
+target_link_libraries(distributed_bench PRIVATE taper::distributed gpt_model fmt::fmt
+                                                OpenMP::OpenMP_CXX)

@@ -9,7 +9,7 @@ target_link_libraries(taper_job PUBLIC taper::taper fmt::fmt PRIVATE indicators:
 set(sources bench.cpp explain.cpp export.cpp main.cpp run.cpp train.cpp)
 add_executable(taper_command options.cpp ${sources})
 taper_bundle(taper_command ${sources})
-target_link_libraries(taper_command PRIVATE taper_job CLI11::CLI11)
+target_link_libraries(taper_command PRIVATE taper_job taper::distributed CLI11::CLI11)
 add_dependencies(taper_programs taper_command)
 
 # Optimizing CLI11 takes longer than all its runs together.

@@ -66,6 +66,10 @@ void add_train_options(CLI::App& parser, Options& options) {
   CLI::Option* epochs = number("--epochs", train.epochs, 1, "Passes over the data");
   number("--steps", train.steps, 1, "Batches to train on, instead of --epochs")->excludes(epochs);
   number("--save-every", train.save_every, 1, "Steps between checkpoints");
+  parser
+      .add_option("--parallel", train.parallel,
+                  "Under mpirun or srun, replicate or shard the model; each rank takes a batch")
+      ->check(CLI::IsMember({"ddp", "fsdp"}));
   parser.parse_complete_callback([&train] {
     if (train.momentum != 0 && train.optimizer != "sgd") {
       throw CLI::ValidationError("--momentum", "needs --optimizer sgd");

@@ -23,6 +23,7 @@ struct TrainOptions {
   std::optional<int64_t> steps;
   int64_t epochs = 1;
   int64_t save_every = 500;
+  std::string parallel;
 };
 
 struct Options {

@@ -10,42 +10,49 @@
 
 #include "cli/commands.h"
 #include "cli/job.h"
+#include "cli/ranks.h"
 
 namespace cli {
 namespace {
 
 namespace optim = taper::optim;
+using taper::distributed::ReduceOp;
 
 /// Cuts shuffled batches along the first dimension. The first input that has one decides how many
 /// rows there are, and any input with another number of them goes whole into each batch.
+/// All ranks shuffle alike, and take consecutive batches.
 class Batches {
  public:
-  Batches(const taper::ExportedModule& model, const Options& options)
-      : data_(model.order_inputs(load_tensors(options.train.data))), random_(options.seed) {
+  Batches(const taper::ExportedModule& model, const Options& options, const Ranks& ranks)
+      : data_(model.order_inputs(load_tensors(options.train.data))),
+        random_(options.seed),
+        ranks_(ranks) {
     const auto first = std::ranges::find_if(data_, [](const Tensor& x) { return x.dim() > 0; });
     if (first == data_.end()) throw taper::ShapeError("the data has no rows to cut batches from.");
     order_.resize(first->size(0).value());
     std::iota(order_.begin(), order_.end(), 0);
     size_ = options.train.batch_size ? *options.train.batch_size
                                      : exported_batch_size(model, first - data_.begin());
-    if (size_ == 0 || rows() < size_) {
+    if (size_ == 0 || rows() < rows_per_step()) {
       throw taper::ShapeError(fmt::format(
-          "the data has {} rows, and a batch takes {}. Give more data, or another --batch-size.",
-          rows(), size_));
+          "the data has {} rows, and a batch takes {}{}. Give more data, or another --batch-size.",
+          rows(), size_,
+          ranks.count() > 1 ? fmt::format(" on each of {} ranks", ranks.count()) : ""));
     }
     next_ = rows();
   }
 
   int64_t rows() const { return std::ssize(order_); }
-  int64_t size() const { return size_; }
+  int64_t rows_per_step() const { return size_ * ranks_.count(); }
 
   /// Rows that do not fill a batch wait for the next shuffle.
   Tensors next() {
-    if (next_ + size_ > rows()) {
+    if (next_ + rows_per_step() > rows()) {
       std::ranges::shuffle(order_, random_);
       next_ = 0;
     }
-    const auto begin = order_.begin() + std::exchange(next_, next_ + size_);
+    const auto begin = order_.begin() + next_ + (ranks_.own() * size_);
+    next_ += rows_per_step();
     const Tensor chosen = taper::tensor(std::vector(begin, begin + size_));
     Tensors batch;
     for (const Tensor& whole : data_) {
@@ -64,6 +71,7 @@ class Batches {
 
   Tensors data_;
   std::mt19937_64 random_;
+  const Ranks& ranks_;
   std::vector<int64_t> order_;
   int64_t size_ = 0;
   int64_t next_ = 0;
@@ -146,7 +154,9 @@ void train(const Options& options) {
   check_destination(*options.out, options);
   const Status status;
   const taper::ExportedModule model = load_model(options, status);
-  Batches batches(model, options);
+  const Ranks ranks(model, settings.parallel);
+  const bool is_first = ranks.own() == 0;
+  Batches batches(model, options, ranks);
   Tensors parameters = model.parameters();
   std::erase_if(parameters, [](const Tensor& parameter) { return !parameter.requires_grad(); });
   if (parameters.empty()) throw taper::ValueError("the model has no trainable parameter.");
@@ -156,39 +166,47 @@ void train(const Options& options) {
                                optim::linear_warmup(std::max<int64_t>(settings.warmup, 1)));
   const auto compiled_step = taper::compile([&](const Tensors& batch) {
     optimizer->zero_grad();
-    const Tensor loss = objective_of(model(batch)).mean();
+    const Tensor loss = objective_of(ranks.call_model(batch)).mean();
     loss.backward();
     if (settings.clip) optim::clip_grad_norm_(parameters, *settings.clip);
     optimizer->step();
     optimizer->zero_grad();
-    return loss.detach();
+    return ranks.combine(loss.detach(), ReduceOp::Mean);
   });
 
   const int64_t steps = settings.steps.value_or(
-      (taper::SymInt(settings.epochs) * (batches.rows() / batches.size())).value());
+      (taper::SymInt(settings.epochs) * (batches.rows() / batches.rows_per_step())).value());
   LossReport report(status, steps);
   int64_t saved_step = 0;
+  int stopped_by = 0;
   status.show("compiling");
   for (int64_t step = 1; step <= steps; ++step) {
     const auto loss = compiled_step(batches.next()).item<double>();
     if (!std::isfinite(loss)) diverged(step, saved_step);
     if (step == 1) defer_stop_signals();
     scheduler.step();
-    report.add(step, loss);
-    const bool stops = stop_signal != 0;
+    if (is_first) report.add(step, loss);
+    stopped_by = ranks.combine(taper::tensor({stop_signal.load()}), ReduceOp::Max).item<int>();
+    const bool stops = stopped_by != 0;
     if (step % settings.save_every != 0 && step != steps && !stops) continue;
     if (!are_finite(parameters)) diverged(step, saved_step);
-    taper::save_safetensors(*options.out, model.state_dict(),
-                            {{"format", "pt"}, {"step", std::to_string(step)}});
+    const taper::StateDict weights = ranks.gather_weights();
+    if (is_first) {
+      taper::save_safetensors(*options.out, weights,
+                              {{"format", "pt"}, {"step", std::to_string(step)}});
+    }
     saved_step = step;
     if (stops) break;
   }
   status.clear();
+  // The first rank to end by a signal would take the others with it.
+  if (!is_first) return;
   fmt::print("saved the weights of step {} to {}\n", saved_step, options.out->string());
   // A shell should see that the run was cut short.
   if (saved_step < steps) {
     std::fflush(stdout);
-    std::raise(stop_signal);
+    std::signal(stopped_by, SIG_DFL);
+    std::raise(stopped_by);
   }
 }
 

@@ -1,4 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp */*/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/distributed/[^/]*$")
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
 taper_bundle(taper ${sources})

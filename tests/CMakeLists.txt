@@ -2,6 +2,8 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 set(kernel_cache TAPER_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+set(mpi_on_one_machine OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1
+                       OMPI_MCA_btl=self,sm)
 
 # Sanitizers instrument the library. The tests only link their run time, so that ccache can reuse
 # the objects of the release build.
@@ -12,12 +14,22 @@ add_link_options($<$<CONFIG:Sanitize>:-fsanitize=address,undefined>)
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
+list(REMOVE_ITEM folders distributed)
 if(NOT TAPER_BUILD_EXAMPLES)
   list(REMOVE_ITEM folders examples)
 endif()
 
+# Several programs put the rows of the operator table through their checks.
+file(GLOB table_sources CONFIGURE_DEPENDS ops/*.cpp)
+list(FILTER table_sources EXCLUDE REGEX _test.cpp$)
+add_library(operator_table OBJECT ${table_sources})
+taper_bundle(operator_table ${table_sources})
+target_link_libraries(operator_table PUBLIC taper::taper fmt::fmt GTest::gmock)
+target_compile_options(operator_table PRIVATE -O0)
+
 foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(REMOVE_ITEM sources ${table_sources})
   add_executable(${folder}_tests ${sources})
   taper_bundle(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE taper::taper fmt::fmt GTest::gmock GTest::gtest_main)
@@ -38,7 +50,9 @@ set_source_files_properties(ops/list_test.cpp PROPERTIES
   COMPILE_DEFINITIONS OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 set_source_files_properties(subclass/page_test.cpp PROPERTIES
   COMPILE_DEFINITIONS SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
+target_link_libraries(ops_tests PRIVATE operator_table)
 target_link_libraries(symbolic_tests PRIVATE z3::libz3)
+add_subdirectory(distributed)
 
 if(TAPER_BUILD_EXAMPLES)
   target_link_libraries(examples_tests PRIVATE gpt_model)
@@ -63,7 +77,7 @@ if(TAPER_BUILD_EXAMPLES)
     add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q ${script}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES
-      ENVIRONMENT "${kernel_cache};TAPER_BUILD_DIR=${PROJECT_BINARY_DIR}"
+      ENVIRONMENT "${kernel_cache};${mpi_on_one_machine};TAPER_BUILD_DIR=${PROJECT_BINARY_DIR}"
       ENVIRONMENT_MODIFICATION "${paths}")
   endforeach()
 endif()

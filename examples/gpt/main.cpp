@@ -12,6 +12,7 @@
 #include "examples/gpt/model.h"
 #include "examples/gpt/options.h"
 #include "examples/gpt/progress.h"
+#include "examples/gpt/ranks.h"
 #include "examples/gpt/text.h"
 
 namespace gpt {
@@ -20,30 +21,28 @@ namespace {
 namespace fs = std::filesystem;
 using taper::optim::AdamW;
 
-constexpr int64_t steps_per_checkpoint = 100;
 constexpr int64_t most_validation_batches = 32;
 constexpr double temperature = 0.8;
 
-void train(const Gpt& model, const AdamW& optimizer, std::string_view text, int64_t steps_done,
+void train(const Ranks& ranks, const AdamW& optimizer, std::string_view text, int64_t steps_done,
            const Options& options) {
   const auto train_step = taper::compile([&](const Tensor& tokens, const Tensor& targets) {
     std::optional<taper::Autocast> autocast;
     if (options.bfloat16) autocast.emplace(taper::DType::BFloat16);
     optimizer.zero_grad();
-    Tensor loss = model.loss(tokens, targets);
-    loss.backward();
+    Tensor loss = ranks.differentiate(tokens, targets);
     optimizer.step();
     return loss;
   });
 
-  Progress progress(options.steps, batch_size * context);
+  Progress progress(options.steps, ranks.count() * options.batch_size * context,
+                    options.parallel == Parallel::None);
   for (int64_t step = steps_done + 1; step <= options.steps; ++step) {
-    const Batch batch = random_batch(text);
-    progress.finished_step(step, train_step(batch.tokens, batch.targets).item<float>());
-    if (step % steps_per_checkpoint == 0 || step == options.steps) {
-      taper::save_checkpoint(options.checkpoint, model, optimizer,
-                             {{"step", std::to_string(step)}});
-    }
+    const Batch batch = random_batch(text, options.batch_size, ranks.own(), ranks.count());
+    const auto loss = train_step(batch.tokens, batch.targets).item<float>();
+    if (ranks.own() == 0) progress.finished_step(step, loss);
+    if (step % options.save_every == 0 || step == options.steps)
+      ranks.save(options.checkpoint, optimizer, {{"step", std::to_string(step)}});
   }
 }
 
@@ -72,8 +71,8 @@ std::string sample(const Gpt& model, std::string_view prompt, int64_t bytes) {
 }
 
 /// Returns the number of steps that the checkpoint has behind it.
-int64_t resume(const Gpt& model, const AdamW& optimizer, const Options& options) {
-  const std::string text = taper::load_checkpoint(options.checkpoint, model, optimizer)["step"];
+int64_t resume(const Ranks& ranks, const AdamW& optimizer, const Options& options) {
+  const std::string text = ranks.load(options.checkpoint, optimizer)["step"];
   int64_t step = 0;
   std::from_chars(text.data(), text.data() + text.size(), step);
   if (step <= 0) {
@@ -94,11 +93,15 @@ void prepare_checkpoint(const Options& options) {
   };
   const fs::path path = fs::current_path() / options.checkpoint;
   std::error_code error;
-  if (!path.has_filename() || fs::is_directory(path, error)) refuse("it is a folder");
+  const bool is_sharded = options.parallel != Parallel::None;
+  const fs::path folder = is_sharded ? path : path.parent_path();
+  if (!is_sharded && (!path.has_filename() || fs::is_directory(path, error)))
+    refuse("it is a folder");
+  if (is_sharded && fs::is_regular_file(path, error)) refuse("--parallel needs a folder");
   if (options.file && fs::equivalent(path, *options.file, error)) refuse("it is the text itself");
-  fs::create_directories(path.parent_path(), error);
+  fs::create_directories(folder, error);
   if (error) refuse(error.message());
-  if (access(path.parent_path().c_str(), W_OK) != 0) refuse("its folder is read-only");
+  if (access(folder.c_str(), W_OK) != 0) refuse("its folder is read-only");
 }
 
 void run(const Options& options) {
@@ -109,12 +112,18 @@ void run(const Options& options) {
   if (options.threads) taper::set_num_threads(*options.threads);
   taper::manual_seed(options.seed);
   const Gpt model;
+  const Ranks ranks(model, options.parallel);
   const AdamW optimizer(model.parameters(), {.lr = 1e-3});
-  const int64_t steps_done = options.resume ? resume(model, optimizer, options) : 0;
+  const int64_t steps_done = options.resume ? resume(ranks, optimizer, options) : 0;
 
-  fmt::print("training on {} bytes from step {}, with {} threads\n", split.training.size(),
-             steps_done, taper::get_num_threads());
-  train(model, optimizer, split.training, steps_done, options);
+  if (ranks.own() == 0) {
+    fmt::print("training on {} bytes from step {}, with {} threads{}\n", split.training.size(),
+               steps_done, taper::get_num_threads(),
+               ranks.count() > 1 ? fmt::format(" on each of {} ranks", ranks.count()) : "");
+  }
+  train(ranks, optimizer, split.training, steps_done, options);
+  ranks.gather();
+  if (ranks.own() != 0) return;
   if (options.steps > steps_done) fmt::print("saved {}\n", options.checkpoint.string());
 
   model.eval();
@@ -127,8 +136,10 @@ void run(const Options& options) {
 
 int main(int argc, char** argv) try {
   std::setlocale(LC_CTYPE, "");
-  const auto options = gpt::parse_options(
-      argc, argv, {.checkpoint = gpt::project_root() / "checkpoints" / "gpt.safetensors"});
+  const auto options =
+      gpt::parse_options(argc, argv,
+                         {.batch_size = gpt::batch_size,
+                          .checkpoint = gpt::project_root() / "checkpoints" / "gpt.safetensors"});
   if (const int* status = std::get_if<int>(&options)) return *status;
   gpt::run(std::get<gpt::Options>(options));
   return 0;

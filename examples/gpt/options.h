@@ -7,15 +7,20 @@
 
 namespace gpt {
 
+enum class Parallel : uint8_t { None, Ddp, Fsdp };
+
 struct Options {
   std::optional<std::filesystem::path> file;
   int64_t steps = 200;
+  int64_t batch_size = 0;
+  int64_t save_every = 100;
   int64_t sample_bytes = 200;
   uint64_t seed = 0;
   std::optional<int> threads;
   std::filesystem::path checkpoint;
   bool resume = false;
   bool bfloat16 = false;
+  Parallel parallel = Parallel::None;
 };
 
 /// The options, or the exit status once help or a usage error has been printed.

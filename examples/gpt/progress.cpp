@@ -12,9 +12,9 @@ namespace option = indicators::option;
 
 constexpr int64_t steps_per_line = 20;
 
-Progress::Progress(int64_t last_step, int64_t tokens_per_step)
+Progress::Progress(int64_t last_step, int64_t tokens_per_step, bool may_draw)
     : last_step_(last_step), tokens_per_step_(tokens_per_step) {
-  if (isatty(STDOUT_FILENO) == 0) return;
+  if (!may_draw || isatty(STDOUT_FILENO) == 0) return;
   bar_ = std::make_unique<indicators::ProgressBar>(option::BarWidth{24},
                                                    option::MaxProgress{last_step});
 }

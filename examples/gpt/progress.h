@@ -13,7 +13,8 @@ namespace gpt {
 /// Reports training on stdout: with a bar on a terminal, and otherwise with a line now and then.
 class Progress {
  public:
-  Progress(int64_t last_step, int64_t tokens_per_step);
+  /// mpirun shows its ranks a terminal even when it writes to a file, so they may not draw.
+  Progress(int64_t last_step, int64_t tokens_per_step, bool may_draw);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
   ~Progress();

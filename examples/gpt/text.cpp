@@ -82,8 +82,9 @@ Tensor windows(std::string_view text, const std::vector<int64_t>& starts) {
   return taper::tensor(tokens, taper::Shape{starts.size(), context});
 }
 
-Batch random_batch(std::string_view text) {
-  return {text, taper::randint(std::ssize(text) - context, {batch_size}).to_vector<int64_t>()};
+Batch random_batch(std::string_view text, int64_t rows, int64_t rank, int64_t ranks) {
+  const Tensor starts = taper::randint(std::ssize(text) - context, {ranks, rows});
+  return {text, starts[rank].to_vector<int64_t>()};
 }
 
 std::vector<Batch> even_batches(std::string_view text, int64_t limit) {

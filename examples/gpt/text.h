@@ -40,8 +40,8 @@ struct Batch {
   Tensor targets;
 };
 
-/// Drawn with Taper's generator, whose state a checkpoint holds.
-Batch random_batch(std::string_view text);
+/// One of `ranks` parts of a batch, which is drawn with Taper's generator. A checkpoint holds that.
+Batch random_batch(std::string_view text, int64_t rows, int64_t rank, int64_t ranks);
 /// At most `limit` batches, spread evenly over the text.
 std::vector<Batch> even_batches(std::string_view text, int64_t limit);
 

@@ -1,0 +1,32 @@
+#pragma once
+
+// One description for the five collectives, which share their rules.
+
+#include <memory>
+
+#include "taper/distributed/collectives.h"
+#include "taper/tensor/operator.h"
+
+namespace taper::detail {
+
+/// Those that cut or join a tensor do so along its first dimension.
+struct Collective {
+  enum class Kind : uint8_t { AllReduce, AllGather, ReduceScatter, Broadcast, AllToAll };
+
+  Kind kind = Kind::AllReduce;
+  distributed::Group group;
+  distributed::ReduceOp op = distributed::ReduceOp::Sum;
+  int64_t root = 0;
+
+  std::string_view name() const;
+  bool reduces() const { return kind == Kind::AllReduce || kind == Kind::ReduceScatter; }
+};
+
+/// Begins to fill `result` from `input`. Both are real and contiguous. In exchange.cpp.
+std::unique_ptr<Work> start_exchange(const Collective& collective, const Tensor& input,
+                                     const Tensor& result);
+
+/// Lets graphs find the operators by name.
+void register_collectives();
+
+}  // namespace taper::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+// Collectives return new tensors, are differentiable and can be compiled. Every member of the group
+// must make the same calls in the same order, with equal dtypes and sizes.
+//
+// In eager mode a call only starts the exchange, and returns a pending tensor. Views of that stay
+// pending, and any other use waits.
+
+#include <string>
+
+#include "taper/distributed/group.h"
+#include "taper/tensor/tensor.h"
+
+namespace taper::distributed {
+
+/// Sum and Mean have gradients, and Mean needs a floating dtype.
+enum class ReduceOp : uint8_t { Sum, Mean, Max, Min };
+
+std::string to_string(ReduceOp op);
+
+/// Combines the members' tensors element by element.
+Tensor all_reduce(const Tensor& x, ReduceOp op = ReduceOp::Sum,
+                  const Group& group = Group::world());
+
+/// Joins the members' tensors along `dim`.
+Tensor all_gather(const Tensor& x, int64_t dim = 0, const Group& group = Group::world());
+
+/// This rank's part of `all_reduce(x, op)`, which is cut evenly along `dim`.
+Tensor reduce_scatter(const Tensor& x, ReduceOp op = ReduceOp::Sum, int64_t dim = 0,
+                      const Group& group = Group::world());
+
+/// The tensor of the member whose rank in the group is `root`.
+Tensor broadcast(const Tensor& x, int64_t root = 0, const Group& group = Group::world());
+
+/// Cuts `x` evenly along its first dimension, and joins this rank's part from each member.
+Tensor all_to_all(const Tensor& x, const Group& group = Group::world());
+
+/// The plain tensor that a pending one stands for. Any other is returned as it is.
+Tensor wait_tensor(const Tensor& x);
+
+/// Whether `x` is a collective's result, or a view of one, that nothing has waited for yet.
+bool is_pending(const Tensor& x);
+
+}  // namespace taper::distributed

@@ -1,0 +1,163 @@
+#include "taper/distributed/data_parallel.h"
+
+#include <atomic>
+#include <ranges>
+
+#include "taper/autograd/engine.h"
+#include "taper/base/fail.h"
+#include "taper/distributed/dtensor_parts.h"
+#include "taper/distributed/parameters.h"
+#include "taper/ops/creation.h"
+#include "taper/ops/rearrange.h"
+#include "taper/ops/views.h"
+#include "taper/tensor/grad_mode.h"
+#include "taper/trace/assume.h"
+
+namespace taper::distributed {
+namespace {
+
+using Buckets = std::vector<Tensors>;
+
+/// A backward pass tends to reach the last parameters first.
+Buckets fill_buckets(const Tensors& parameters, int64_t bucket_bytes) {
+  Buckets buckets;
+  int64_t bytes = 0;
+  for (const Tensor& parameter : std::views::reverse(parameters)) {
+    if (!parameter.requires_grad()) continue;
+    if (buckets.empty() || bytes >= bucket_bytes ||
+        buckets.back().back().dtype() != parameter.dtype()) {
+      buckets.emplace_back();
+      bytes = 0;
+    }
+    buckets.back().push_back(parameter);
+    bytes += parameter.numel().value() * itemsize(parameter.dtype());
+  }
+  return buckets;
+}
+
+Tensor local_gradient(const Tensor& parameter) {
+  Tensor grad = parameter.grad();
+  if (!grad.defined()) grad = zeros_like(parameter);
+  const auto subclass = detail::dtensor_of(parameter);
+  return subclass != nullptr ? to_local(redistribute(grad, subclass->placements())) : grad;
+}
+
+/// Averages the gradients of one backward pass. Buckets start in their order, whichever is full
+/// first, so that ranks which use different parameters still make the same calls.
+class Averaging final : public detail::PassState {
+ public:
+  Averaging(std::shared_ptr<const Buckets> buckets, const Group& group)
+      : buckets_(std::move(buckets)), group_(group), arrived_(buckets_->size()) {}
+
+  void expect_gradient_in(size_t bucket) { arriving_ = bucket; }
+
+  void after_accumulation() override {
+    if (!arriving_) return;
+    has_accumulated_ = true;
+    ++arrived_[*std::exchange(arriving_, std::nullopt)];
+    while (means_.size() < arrived_.size() &&
+           arrived_[means_.size()] == (*buckets_)[means_.size()].size())
+      start_next();
+  }
+
+  void finish() override {
+    if (!has_accumulated_) return;  // As under `grad`, which leaves `grad()` alone.
+    while (means_.size() < buckets_->size()) start_next();
+    for (size_t i = 0; i < means_.size(); ++i) hand_out((*buckets_)[i], wait_tensor(means_[i]));
+  }
+
+ private:
+  void start_next() {
+    Tensors gradients;
+    for (const Tensor& parameter : (*buckets_)[means_.size()])
+      gradients.push_back(flatten(local_gradient(parameter)));
+    means_.push_back(all_reduce(cat(gradients), ReduceOp::Mean, group_));
+  }
+
+  static void hand_out(const Tensors& bucket, const Tensor& means) {
+    SymInt start = 0;
+    for (const Tensor& parameter : bucket) {
+      const Shape sizes = detail::local_of(parameter).sizes();
+      Tensor grad = view(narrow(means, 0, start, numel(sizes)), sizes);
+      start += numel(sizes);
+      if (const auto subclass = detail::dtensor_of(parameter))
+        grad = from_local(grad, subclass->mesh(), subclass->placements(), parameter.sizes());
+      if (parameter.requires_grad()) parameter.set_grad(is_grad_enabled() ? grad : detach(grad));
+    }
+  }
+
+  std::shared_ptr<const Buckets> buckets_;
+  Group group_;
+  std::vector<size_t> arrived_;
+  std::optional<size_t> arriving_;
+  bool has_accumulated_ = false;
+  Tensors means_;
+};
+
+}  // namespace
+
+struct DistributedDataParallel::State {
+  State(Buckets filled, const Group& group)
+      : buckets(std::make_shared<const Buckets>(std::move(filled))), group(group) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    for (const HookHandle& hook : hooks) hook.remove();
+  }
+
+  bool is_paused() const {
+    if (!detail::is_tracing()) return *pauses != 0;
+    const bool was_paused = *pauses != 0;
+    detail::assume(pauses.get(), was_paused ? "NoSync is on" : "NoSync is off",
+                   [pauses = pauses, was_paused] { return (*pauses != 0) == was_paused; });
+    return was_paused || traced_pauses != 0;
+  }
+
+  void on_gradient(size_t bucket) const {
+    if (is_paused()) return;
+    detail::PassState& pass =
+        detail::pass_state(this, [&] { return std::make_unique<Averaging>(buckets, group); });
+    static_cast<Averaging&>(pass).expect_gradient_in(bucket);
+  }
+
+  std::shared_ptr<const Buckets> buckets;
+  Group group;
+  std::vector<HookHandle> hooks;
+  /// The NoSync scopes around any compiled function, and those inside one that is being traced.
+  std::shared_ptr<std::atomic<int>> pauses = std::make_shared<std::atomic<int>>(0);
+  std::atomic<int> traced_pauses = 0;
+};
+
+void replicate(const nn::Module& module, const Group& group) {
+  for (const Tensors& tensors : {module.parameters(), module.buffers()}) {
+    for (const Tensor& x : tensors) detail::take_first_ranks_values(x, group);
+  }
+}
+
+DistributedDataParallel::DistributedDataParallel(const nn::Module& module,
+                                                 const DataParallelOptions& options) {
+  detail::expect_whole_parameters(module, options.group, "DistributedDataParallel");
+  replicate(module, options.group);
+  state_ = std::make_shared<State>(fill_buckets(module.parameters(), options.bucket_bytes),
+                                   options.group);
+  for (size_t bucket = 0; bucket < state_->buckets->size(); ++bucket) {
+    for (const Tensor& parameter : (*state_->buckets)[bucket]) {
+      state_->hooks.push_back(
+          parameter.register_hook([weak = std::weak_ptr(state_), bucket](const Tensor& /*grad*/) {
+            if (const auto state = weak.lock()) state->on_gradient(bucket);
+            return Tensor();
+          }));
+    }
+  }
+}
+
+DistributedDataParallel::NoSync::NoSync(const DistributedDataParallel& parallel)
+    : state_(parallel.state_), is_traced_(detail::is_tracing()) {
+  ++(is_traced_ ? state_->traced_pauses : *state_->pauses);
+}
+
+DistributedDataParallel::NoSync::~NoSync() {
+  --(is_traced_ ? state_->traced_pauses : *state_->pauses);
+}
+
+}  // namespace taper::distributed

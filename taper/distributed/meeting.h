@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "taper/distributed/communicator.h"
+
+namespace taper::detail::mpi {
+
+/// Makes sure that all members have come to one collective, before any tensor's memory is given to
+/// MPI. So ranks that disagree get an error instead of wrong values or a hang.
+class Meeting {
+ public:
+  /// `world` is a communicator of all ranks that nothing else uses.
+  Meeting(MPI_Comm world, Poll poll);
+
+  /// Returns once each member has called it with the same description. Throws DistributedError,
+  /// naming the ranks, if they differ or one does not come in time.
+  void hold(const Communicator& group, const std::string& description, Seconds timeout);
+
+  /// Whether a meeting has timed out. MPI cannot cancel it, so all later ones fail too.
+  bool is_broken() const { return !breakage_.empty(); }
+
+ private:
+  using Text = std::array<char, 256>;
+
+  bool has_roll_call() const;
+  /// Tells every rank where this one is, and learns the same of those that are in a meeting.
+  std::map<int, std::string> call_roll();
+  [[noreturn]] void give_up(const Communicator& group, Seconds timeout);
+  [[noreturn]] void explain_disagreement(const Communicator& group, Seconds timeout);
+  void complete(MPI_Request& request, const Communicator& group, Seconds timeout);
+
+  MPI_Comm world_;
+  Poll poll_;
+  std::string breakage_;
+  // These outlive a meeting, since MPI still has them after a timeout.
+  Text own_text_ = {};
+  std::vector<Text> all_texts_;
+  std::array<uint64_t, 2> hash_bounds_ = {};
+};
+
+}  // namespace taper::detail::mpi

@@ -1,0 +1,237 @@
+#include "taper/distributed/runtime.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <limits>
+#include <numeric>
+#include <thread>
+
+#include "taper/base/fail.h"
+#include "taper/distributed/collective.h"
+
+namespace taper::detail::mpi {
+namespace {
+
+using distributed::DistributedError;
+using Clock = std::chrono::steady_clock;
+
+constexpr Seconds forever{std::numeric_limits<double>::infinity()};
+
+Seconds initial_timeout() {
+  const char* const variable = std::getenv("TAPER_DISTRIBUTED_TIMEOUT");
+  if (variable == nullptr) return std::chrono::minutes(10);
+  const std::string_view text = variable;
+  double seconds = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), seconds);
+  if (error != std::errc() || end != text.end() || !(seconds > 0))
+    fail<ValueError>("TAPER_DISTRIBUTED_TIMEOUT is {:?}, but must be seconds above 0", text);
+  return Seconds(seconds);
+}
+
+/// Returns whether it was this call that started MPI.
+bool start_mpi() {
+  int is_started = 0;
+  int is_ended = 0;
+  int level = 0;
+  MPI_Initialized(&is_started);
+  MPI_Finalized(&is_ended);
+  if (is_ended != 0) fail<DistributedError>("the program has already called MPI_Finalize");
+  if (is_started == 0) {
+    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+    return true;
+  }
+  MPI_Query_thread(&level);
+  if (level < MPI_THREAD_MULTIPLE) {
+    fail<DistributedError>(
+        "Taper calls MPI from a thread of its own, so a program that starts MPI must do so by "
+        "MPI_Init_thread with MPI_THREAD_MULTIPLE");
+  }
+  return false;
+}
+
+MPI_Comm private_world() {
+  MPI_Comm world = MPI_COMM_NULL;
+  MPI_Comm_dup(MPI_COMM_WORLD, &world);
+  MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL);
+  return world;
+}
+
+void end_job(int status, std::string_view reason = {}) {
+  if (!reason.empty()) fmt::print(stderr, "taper: {}\n", reason);
+  std::fflush(nullptr);
+  MPI_Abort(MPI_COMM_WORLD, status);
+}
+
+}  // namespace
+
+class Runtime::Submitted final : public Work {
+ public:
+  Submitted(Runtime& runtime, std::shared_future<void> outcome)
+      : runtime_(runtime), outcome_(std::move(outcome)) {}
+  ~Submitted() override { block(); }
+
+  void wait() override {
+    if (!was_awaited_.exchange(true)) ++runtime_.counters.waits;
+    block();
+    try {
+      outcome_.get();
+    } catch (const DistributedError& error) {
+      throw DistributedError(error);  // A copy, since dispatch adds to the message.
+    }
+  }
+
+ private:
+  void block() const {
+    if (outcome_.wait_for(Seconds(0)) == std::future_status::ready) return;
+    ++runtime_.waiters_;
+    runtime_.news_.notify_one();
+    outcome_.wait();
+    --runtime_.waiters_;
+  }
+
+  Runtime& runtime_;
+  std::shared_future<void> outcome_;
+  std::atomic<bool> was_awaited_ = false;
+};
+
+Runtime& Runtime::instance() {
+  static auto* const runtime = new Runtime();
+  return *runtime;
+}
+
+Runtime::Runtime() : timeout_(initial_timeout()) {
+  const bool owns_mpi = start_mpi();
+  Communicator& world = communicators_.emplace_back(private_world());
+  int size = 0;
+  MPI_Comm_size(world.handle, &size);
+  MPI_Comm_rank(world.handle, &world.rank);
+  world.members.resize(size);
+  std::iota(world.members.begin(), world.members.end(), 0);
+  meeting_.emplace(private_world(), [this](const std::function<bool()>& is_done, Seconds limit) {
+    return poll(is_done, limit, std::chrono::milliseconds(1));
+  });
+  register_collectives();
+  std::thread([this] { serve(); }).detach();
+  if (owns_mpi)
+    on_exit([](int status, void* self) { static_cast<Runtime*>(self)->at_exit(status); }, this);
+}
+
+// MPI_Finalize waits for every rank, and the others may be waiting for this one.
+void Runtime::at_exit(int status) {
+  const Communicator& world = communicator(world_id);
+  if (status != 0 && world.size() > 1) return end_job(status);
+  try {
+    std::fflush(nullptr);
+    enqueue({.group = &world, .description = "exit", .timeout = forever})->wait();
+  } catch (const DistributedError& error) {
+    return end_job(1, error.what());
+  }
+  MPI_Finalize();
+}
+
+const Communicator& Runtime::communicator(int64_t id) const {
+  const std::scoped_lock lock(mutex_);
+  if (id < 0 || id >= std::ssize(communicators_)) fail<ValueError>("there is no group {}", id);
+  return communicators_[id];
+}
+
+int64_t Runtime::subgroup(const std::vector<int>& members, std::string description) {
+  const Communicator& world = communicator(world_id);
+  int64_t id = 0;
+  const auto find_or_make = [&](const Complete& /*complete*/) {
+    // Only this thread changes the list. All members of a group have it in theirs, or none does.
+    id =
+        std::ranges::find(communicators_, members, &Communicator::members) - communicators_.begin();
+    if (id < std::ssize(communicators_)) return;
+    Communicator made{.members = members};
+    MPI_Group all = MPI_GROUP_NULL;
+    MPI_Group chosen = MPI_GROUP_NULL;
+    MPI_Comm_group(world.handle, &all);
+    MPI_Group_incl(all, made.size(), members.data(), &chosen);
+    MPI_Comm_create_group(world.handle, chosen, 0, &made.handle);
+    MPI_Comm_rank(made.handle, &made.rank);
+    MPI_Group_free(&chosen);
+    MPI_Group_free(&all);
+    const std::scoped_lock lock(mutex_);
+    communicators_.push_back(std::move(made));
+  };
+  submit(world, std::move(description), find_or_make)->wait();
+  return id;
+}
+
+void Runtime::set_timeout(Seconds timeout) {
+  if (!(timeout.count() > 0))
+    fail<ValueError>("set_timeout: {} seconds must be above 0", timeout.count());
+  timeout_ = timeout;
+}
+
+std::unique_ptr<Work> Runtime::submit(const Communicator& group, std::string description,
+                                      Transfer transfer) {
+  ++counters.collectives;
+  // Two members tell the groups of a mesh apart.
+  if (&group != &communicator(world_id) && group.size() > 1) {
+    description += fmt::format(" in the group [{}, {}{}]", group.members[0], group.members[1],
+                               group.size() > 2 ? ", ..." : "");
+  }
+  return enqueue({&group, std::move(description), std::move(transfer), timeout_});
+}
+
+std::unique_ptr<Work> Runtime::enqueue(Job job) {
+  std::shared_future<void> outcome = job.outcome.get_future();
+  {
+    const std::scoped_lock lock(mutex_);
+    jobs_.push_back(std::move(job));
+  }
+  news_.notify_one();
+  return std::make_unique<Submitted>(*this, std::move(outcome));
+}
+
+void Runtime::serve() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    news_.wait(lock, [&] { return !jobs_.empty(); });
+    Job job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    try {
+      run(job);
+      job.outcome.set_value();
+    } catch (...) {
+      job.outcome.set_exception(std::current_exception());
+    }
+  }
+}
+
+void Runtime::run(Job& job) {
+  const Transfer transfer = std::move(job.transfer);  // It owns tensors, which end with this call.
+  meeting_->hold(*job.group, job.description, job.timeout);
+  if (!transfer) return;
+  transfer([&](MPI_Request& request) {
+    if (poll([&] { return is_complete(request); }, job.timeout, forever)) return;
+    // MPI may still write to the tensors, so there is no safe way back to the caller.
+    end_job(1,
+            fmt::format("{} on rank {} timed out after {} s: another rank stopped in the middle",
+                        job.description, job.group->members[job.group->rank], job.timeout.count()));
+  });
+}
+
+bool Runtime::poll(const std::function<bool()>& is_done, Seconds limit, Seconds spin) {
+  constexpr Seconds shortest_nap = std::chrono::microseconds(20);
+  constexpr Seconds longest_nap = std::chrono::milliseconds(1);
+  const Clock::time_point start = Clock::now();
+  while (!is_done()) {
+    const Seconds elapsed = Clock::now() - start;
+    if (elapsed > limit) return false;
+    if (waiters_ > 0 && elapsed < spin) {
+      std::this_thread::yield();
+    } else {
+      std::unique_lock lock(mutex_);
+      news_.wait_for(lock, std::clamp(elapsed / 8, shortest_nap, longest_nap));
+    }
+  }
+  return true;
+}
+
+}  // namespace taper::detail::mpi

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "taper/distributed/dtensor.h"
+
+namespace taper::detail {
+
+/// Sharded parameters of one dtype that travel together: in one all-gather, and their gradients in
+/// one reduce-scatter. All tensors here are plain. Under tensor parallelism, a whole one is still
+/// only this rank's part along that mesh.
+struct ShardedUnit {
+  /// Starts to gather. The result may be pending.
+  Tensor start_gather(const Tensors& shards) const;
+  /// The whole tensors, each at the start of a storage of its own.
+  Tensors finish_gather(const Tensor& gathered) const;
+
+  /// The shards of the means of those gradients that are `needed`. They may be pending.
+  Tensors scatter_gradients(const Tensors& gradients, const std::vector<bool>& needed) const;
+
+  distributed::Group group;
+  DType shard_dtype = DType::Float32;
+  DType whole_dtype = DType::Float32;
+  /// Its submodule, whose whole tensors are freed when another's are gathered. Empty if they stay.
+  std::string path;
+  Tensors parameters;
+  std::vector<Shape> whole_sizes;
+  /// How each parameter was distributed before it was sharded, or null.
+  std::vector<std::shared_ptr<const distributed::DTensor>> inner_layouts;
+};
+
+}  // namespace taper::detail
