@@ -25,7 +25,9 @@ add_subdirectory(taper)
 if(TAPER_BUILD_DISTRIBUTED)
   add_subdirectory(taper/distributed)
 endif()
-include(cmake/install.cmake)
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 # All that is not a test.
 add_custom_target(taper_programs DEPENDS taper)

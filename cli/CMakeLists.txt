@@ -18,6 +18,6 @@ set_source_files_properties(options.cpp PROPERTIES
                             COMPILE_DEFINITIONS TAPER_VERSION="${PROJECT_VERSION}")
 
 file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(taper_command PROPERTIES OUTPUT_NAME taper INSTALL_RPATH $ORIGIN/${to_library}
-                                               INSTALL_RPATH_USE_LINK_PATH ON)
+set_target_properties(taper_command PROPERTIES OUTPUT_NAME taper
+                      INSTALL_RPATH "$ORIGIN/${to_library};$ORIGIN/${to_library}/taper")
 install(TARGETS taper_command)

@@ -23,5 +23,7 @@ endforeach()
 
 if(SKBUILD)
   set_property(TARGET taper PROPERTY VERSION)  # A wheel cannot hold links.
+  # The wheel has no copies of the dependencies, as it shares OpenMP with PyTorch.
+  set_property(TARGET taper PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS taper_python taper LIBRARY DESTINATION taper COMPONENT python NAMELINK_SKIP)
 endif()

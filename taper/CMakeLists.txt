@@ -5,8 +5,7 @@ add_library(taper::taper ALIAS taper)
 taper_bundle(taper ${sources})
 # Before 1.0, each minor version may break the binary interface.
 set_target_properties(taper PROPERTIES VERSION ${PROJECT_VERSION}
-                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-                                       INSTALL_RPATH_USE_LINK_PATH ON)
+                                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 target_compile_features(taper PUBLIC cxx_std_20)
 target_include_directories(taper PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
@@ -18,3 +17,10 @@ target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP
 # LLVM stays private, so that a process may hold another copy. The build id keys the disk cache.
 target_link_options(taper PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
                                   LINKER:-Bsymbolic-functions LINKER:--build-id)
+
+# Each Fortran compiler has its own format for modules, so users compile this one.
+add_library(taper_fortran INTERFACE)
+add_library(taper::fortran ALIAS taper_fortran)
+set_target_properties(taper_fortran PROPERTIES EXPORT_NAME fortran)
+target_sources(taper_fortran INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/c/api.f90>)
+target_link_libraries(taper_fortran INTERFACE taper)

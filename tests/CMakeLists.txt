@@ -67,6 +67,12 @@ if(TAPER_BUILD_EXAMPLES)
   target_link_libraries(xla_driver PRIVATE gpt_model)
   target_compile_options(xla_driver PRIVATE -O0)
 
+  add_executable(c_driver c/driver.c)
+  target_link_libraries(c_driver PRIVATE taper::taper m pthread)
+  set_target_properties(c_driver PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+  target_compile_options(c_driver PRIVATE -pedantic)
+  target_compile_definitions(c_driver PRIVATE _GNU_SOURCE)
+
   set(paths PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
             PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python/site)
   file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)

@@ -33,6 +33,7 @@ LAYERS = (
     "pt2",
     "stablehlo",
     "lazy",
+    "c",
     "distributed",
 )
 UMBRELLA = "taper/taper.h"

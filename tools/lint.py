@@ -85,7 +85,7 @@ def passes(*command: str | Path) -> bool:
 
 def cpp_files(paths: Sequence[Path]) -> list[Path]:
     found = (file for path in paths for file in (path, *path.rglob("*")))
-    return sorted(file.resolve() for file in found if file.suffix in (".h", ".cpp"))
+    return sorted(file.resolve() for file in found if file.suffix in (".h", ".c", ".cpp"))
 
 
 def main() -> int:

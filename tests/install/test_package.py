@@ -1,32 +1,158 @@
+"""The installed folder and its archive, used from C++, C, Fortran and a shell."""
+
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+from routes import (
+    BUILD,
+    CONSUMER,
+    FITTED_LINE,
+    ROOT,
+    build_project,
+    build_setting,
+    run,
+    system_compiler,
+)
+from safetensors.torch import load_file, save_file
 
-OLDEST_GCC = 12
+from examples.dynamics import potential
+
+VERSION = build_setting("CMAKE_PROJECT_VERSION")
 
 
-def run(*command):
-    result = subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
-    assert result.returncode == 0, result.stdout
-    return result.stdout
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("package")
+    run("cmake", "--install", BUILD, "--prefix", folder / "installed")
+    yield (folder / "installed").rename(folder / "moved hère")
+    shutil.rmtree(folder)
 
 
-@pytest.mark.parametrize("path", [None, os.defpath], ids=["same compiler", "system compiler"])
-def test_a_project_builds_against_the_package_after_it_is_moved(tmp_path, monkeypatch, path):
-    if path is not None:
-        compiler = shutil.which("g++", path=path) or pytest.skip("the system has no g++")
-        if int(run(compiler, "-dumpversion").split(".")[0]) < OLDEST_GCC:
-            pytest.skip("the system's g++ is too old for the headers")
-        monkeypatch.setenv("CXX", compiler)
-        monkeypatch.setenv("COMPILER_PATH", path)  # Its own linker, not the environment's.
+def train_with(prefix, folder, *definitions):
+    build_project(CONSUMER, folder, f"CMAKE_PREFIX_PATH={prefix}", *definitions)
+    return run(folder / "consumer")
 
-    run("cmake", "--install", os.environ["TAPER_BUILD_DIR"], "--prefix", tmp_path / "installed")
-    prefix = (tmp_path / "installed").rename(tmp_path / "moved here")
 
-    source, build = Path(__file__).with_name("consumer"), tmp_path / "build"
-    run("cmake", "-G", "Ninja", "-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={prefix}")
-    run("cmake", "--build", build)
-    assert run(build / "consumer") == "6\n"
+def test_a_project_trains_with_the_moved_package(prefix, tmp_path):
+    assert train_with(prefix, tmp_path, f"TAPER_VERSION={VERSION}") == FITTED_LINE
+
+
+def test_the_systems_compiler_trains_with_the_archive(tmp_path, monkeypatch):
+    compiler = system_compiler("g++")
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "packed")
+    (archive,) = tmp_path.glob(f"packed/taper-{VERSION}-linux-x86_64.tar.gz")
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    shutil.rmtree(tmp_path / "packed")
+    (prefix,) = tmp_path.iterdir()
+    monkeypatch.setenv("COMPILER_PATH", os.defpath)  # Its own linker, not the environment's.
+    assert train_with(prefix, tmp_path / "build", f"CMAKE_CXX_COMPILER={compiler}") == FITTED_LINE
+    assert_needs_only(prefix, tmp_path / "build/consumer")
+    shutil.rmtree(prefix)
+
+
+def assert_needs_only(prefix, program):
+    libraries = re.findall(r"=> (.*?)(?: \(0x|$)", run("ldd", program), re.M)
+    assert any("libtaper" in library for library in libraries)
+    for library in libraries:
+        assert library.startswith((str(prefix), "/lib", "/usr/lib"))
+
+
+def test_the_package_needs_nothing_from_the_environment(prefix):
+    assert_needs_only(prefix, prefix / "bin/taper")
+    package = "".join(file.read_text() for file in prefix.glob("lib*/cmake/taper/*"))
+    assert "libtaper.so" in package
+    assert str(ROOT) not in package
+    assert str(Path(build_setting("XXHASH_LIBRARY")).parent) not in package
+
+
+def test_another_minor_version_is_refused(prefix, tmp_path):
+    with pytest.raises(AssertionError, match=f"version: {VERSION}"):
+        train_with(prefix, tmp_path, "TAPER_VERSION=0.0")
+
+
+def test_the_headers_include_only_each_other_and_the_standards(prefix):
+    headers = {h.relative_to(prefix / "include").as_posix(): h for h in prefix.rglob("*.h")}
+    assert {"taper/taper.h", "taper/c/api.h"} < headers.keys()
+    for header in headers.values():
+        for name in re.findall(r'#include [<"](.+?)[>"]', header.read_text()):
+            assert name in headers or re.fullmatch(r"[a-z_]+|stdint\.h", name), header
+
+
+class Line(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.line = torch.nn.Linear(1, 1)
+
+    def forward(self, x):
+        return (self.line(x) - (3 * x + 2)).square().mean()
+
+
+def test_the_command_trains(prefix, tmp_path):
+    x = torch.linspace(-1, 1, 8).unsqueeze(1)
+    torch.export.save(torch.export.export(Line(), (x,)), tmp_path / "line.pt2")
+    save_file({"x": x}, tmp_path / "data")
+    options = "train line.pt2 --data data --out fitted --optimizer sgd --lr 0.5 --steps 50"
+    run(prefix / "bin/taper", *options.split(), cwd=tmp_path)
+    fitted = {name: tensor.item() for name, tensor in load_file(tmp_path / "fitted").items()}
+    assert fitted == pytest.approx({"line.weight": 3, "line.bias": 2}, abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    path = tmp_path_factory.mktemp("potential") / "potential.pt2"
+    return potential.export(path), path
+
+
+def test_the_manuals_c_program_prints_energy_and_force(prefix, exported, tmp_path, monkeypatch):
+    model, path = exported
+    page = (ROOT / "docs/c-api.md").read_text()
+    for language, file in (("c", "main.c"), ("cmake", "CMakeLists.txt")):
+        (tmp_path / file).write_text(re.search(f"```{language}\n(.*?)```", page, re.S)[1])
+    monkeypatch.setenv("CC", system_compiler("gcc"))
+    monkeypatch.setenv("COMPILER_PATH", os.defpath)
+    build = build_project(tmp_path, tmp_path / "build", f"CMAKE_PREFIX_PATH={prefix}")
+    printed = re.findall(r"-?\d+\.\d+", run(build / "forces", cwd=path.parent))
+
+    x = torch.tensor([[0, 0, 0], [1.5, 0, 0]], dtype=torch.float64, requires_grad=True)
+    (energy := model(x)).backward()
+    assert [*map(float, printed)] == pytest.approx([energy.item(), -x.grad[0, 0].item()], abs=1e-6)
+
+
+@pytest.fixture(scope="module")
+def dynamics(prefix, tmp_path_factory):
+    compiler = shutil.which("gfortran") or pytest.skip("there is no gfortran")
+    flags = "-std=f2018 -Wall -Werror -fcheck=all -ffpe-trap=invalid,zero,overflow"
+    build = build_project(
+        ROOT / "examples/dynamics",
+        tmp_path_factory.mktemp("dynamics"),
+        f"CMAKE_PREFIX_PATH={prefix}",
+        f"CMAKE_Fortran_COMPILER={compiler}",
+        f"CMAKE_Fortran_FLAGS={flags}",
+    )
+    return build / "dynamics"
+
+
+def test_fortran_dynamics_conserve_energy(dynamics, exported):
+    def simulate(steps):
+        rows = run(dynamics, exported[1], str(steps)).splitlines()[1:]
+        _, potential, kinetic, _ = np.loadtxt(rows, unpack=True)
+        total = potential + kinetic
+        return abs(total - total[0]).max(), kinetic.max()
+
+    (coarse, _), (fine, kinetic) = simulate(1000), simulate(4000)
+    assert kinetic > 10
+    assert fine < kinetic / 1000
+    # The integrator's error falls with the square of the step, and that of a wrong force stays.
+    assert fine < coarse / 8
+
+
+def test_fortran_reports_an_error(dynamics):
+    result = subprocess.run([dynamics, "missing.pt2"], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert re.fullmatch(r"dynamics: cannot read missing\.pt2: .*\n", result.stderr)
