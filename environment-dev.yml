@@ -4,7 +4,7 @@ channels:
   - nodefaults
 dependencies:
   - pytorch-cpu=2.14
-  - nanobind>=2.12
+  - nanobind>=2.12,<3
   - scikit-build-core
   - pip
   - transformers
