@@ -86,7 +86,7 @@ taper_status status_of(const Call& call) {
   }
 }
 
-void require(const void* pointer, std::string_view name) {
+void require(const auto* pointer, std::string_view name) {
   if (pointer == nullptr) fail<ValueError>("the argument `{}` is a null pointer.", name);
 }
 

@@ -67,11 +67,16 @@ Tensors compute(const ExportedModule& model, const Tensors& inputs, const Step::
 
 Step::Step(const ExportedModule& model, const std::string& label)
     : model_(model),
+      buffers_(model.buffers()),
       compiled_(compile([&model](const Tensors& inputs,
                                  const Seeds& seeds) { return compute(model, inputs, seeds); },
                         {.names = {"inputs", "seeds"}, .label = label, .freeze = true})) {}
 
 Tensors Step::operator()(const Tensors& inputs, const Seeds& seeds) {
+  // A buffer that is updated from an input would otherwise keep the history of every call.
+  for (const Tensor& buffer : buffers_) {
+    if (buffer.requires_grad()) buffer.detach_();
+  }
   if (!runs_eagerly_) {
     try {
       return compiled_(inputs, seeds);

@@ -22,6 +22,7 @@ class Step {
 
  private:
   const ExportedModule& model_;
+  Tensors buffers_;
   Compiled<Tensors(const Tensors&, const Seeds&)> compiled_;
   std::atomic<bool> runs_eagerly_ = false;
 };

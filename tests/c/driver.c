@@ -2,6 +2,7 @@
 // Runs the case that its argument names, or lists them all.
 
 #include <fenv.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -28,15 +29,15 @@ static void check_at(int line, bool holds) {
 static taper_model* model;
 
 // The arguments of a call to springs.pt2, whose energy is scale * sum([1, 2] * x * x).
-struct springs {
+struct Springs {
   double x[16], scale, energy, picked[2], x_grad[16], scale_grad;
   int64_t pick;
   taper_array inputs[3];
   taper_result outputs[3], gradients[3];
 };
 
-static void set_up(struct springs* s, int64_t rows) {
-  *s = (struct springs){
+static void set_up(struct Springs* s, int64_t rows) {
+  *s = (struct Springs){
       .scale = 3,
       .energy = -1,
       .pick = 1,
@@ -48,9 +49,9 @@ static void set_up(struct springs* s, int64_t rows) {
   for (int i = 0; i < 16; ++i) s->x[i] = i + 1;
 }
 
-static taper_status run(struct springs* s) { return taper_run(model, s->inputs, 3, s->outputs, 3); }
+static taper_status run(struct Springs* s) { return taper_run(model, s->inputs, 3, s->outputs, 3); }
 
-static taper_status grad(struct springs* s, const taper_array* seeds) {
+static taper_status grad(struct Springs* s, const taper_array* seeds) {
   return taper_grad(model, s->inputs, 3, s->outputs, 3, s->gradients, seeds);
 }
 
@@ -63,7 +64,7 @@ static void names(void) {
 }
 
 static void outputs(void) {
-  struct springs s;
+  struct Springs s;
   set_up(&s, 2);
   CHECK(run(&s) == TAPER_OK);
   CHECK(s.energy == 150 && s.outputs[0].rank == 0);
@@ -73,7 +74,7 @@ static void outputs(void) {
 }
 
 static void gradients(void) {
-  struct springs s;
+  struct Springs s;
   set_up(&s, 2);
   CHECK(grad(&s, NULL) == TAPER_OK);
   CHECK(s.energy == 150 && s.scale_grad == 50 && s.gradients[2].rank == -1);
@@ -86,7 +87,7 @@ static void gradients(void) {
 }
 
 static void seeds(void) {
-  struct springs s;
+  struct Springs s;
   set_up(&s, 2);
   double weight = 2, weights[] = {100, 200};
   taper_array seeds[3] = {{&weight, TAPER_FLOAT64}, {weights, TAPER_FLOAT64, 2, {1, 2}}};
@@ -111,7 +112,7 @@ static void seeds(void) {
 static void* differentiate_all_sizes(void* unused) {
   CHECK(strcmp(taper_last_error(), "") == 0);
   for (int call = 0; call < 200; ++call) {
-    struct springs s;
+    struct Springs s;
     const int rows = 2 + call % 7;
     set_up(&s, rows);
     CHECK(grad(&s, NULL) == TAPER_OK && s.gradients[0].sizes[0] == rows);
@@ -149,7 +150,7 @@ static void bad_files(void) {
   } while (0)
 
 static void bad_arguments(void) {
-  struct springs s;
+  struct Springs s;
   CHECK_REFUSED(s.inputs[0].data = NULL, TAPER_ERROR_VALUE, "the input \"x\": ");
   CHECK_REFUSED(s.inputs[0].data = (char*)s.x + 1, TAPER_ERROR_VALUE, "not aligned");
   CHECK_REFUSED(s.inputs[0].dtype = 0, TAPER_ERROR_DTYPE, "\"x\" has the dtype 0");
@@ -204,11 +205,14 @@ static void writes(void) {
   const taper_array inputs[] = {{x, TAPER_FLOAT32, 1, {2}}, {&calls, TAPER_INT64}};
   taper_result output = {y, TAPER_FLOAT32, 2}, gradients[2] = {{x_grad, TAPER_FLOAT32, 2}};
   CHECK(taper_run(model, inputs, 2, &output, 1) == TAPER_OK);
-  for (int call = 2; call < 5; ++call) {
+  size_t warm_bytes = 0;
+  for (int call = 2; call < 1000; ++call) {
+    if (call == 10) warm_bytes = mallinfo2().uordblks;
     CHECK(taper_grad(model, inputs, 2, &output, 1, gradients, NULL) == TAPER_OK && calls == call);
     CHECK_VALUES(y, call, 4 * call);
     CHECK_VALUES(x_grad, call + 1, 2 * (call + 1));
   }
+  CHECK(mallinfo2().uordblks < warm_bytes + 10000);
 }
 
 // The gradient of a loop cannot be compiled.

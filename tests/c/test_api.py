@@ -1,12 +1,17 @@
-"""Exports the models of driver.c, and runs each of its cases."""
+"""Exports the models of driver.c and driver.f90, and runs their cases."""
 
+import os
+import re
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import torch
 from torch import nn
 from torch.export import Dim
 
+API = Path(__file__).parents[2] / "taper/c"
 CASES = subprocess.check_output(["c_driver"], text=True).split()
 
 
@@ -85,3 +90,20 @@ def models(tmp_path_factory):
 def test_from_c(models, case):
     result = subprocess.run(["c_driver", case], cwd=models, capture_output=True, text=True)
     assert (result.returncode, result.stdout, result.stderr) == (0, "passed\n", "")
+
+
+def test_from_fortran(models):
+    compiler = shutil.which("gfortran") or pytest.skip("there is no gfortran")
+    library = Path(os.environ["TAPER_BUILD_DIR"]) / "taper"
+    sources = [API / "api.f90", Path(__file__).with_name("driver.f90")]
+    linking = [library / "libtaper.so", f"-Wl,-rpath,{library}"]
+    subprocess.run([compiler, "-std=f2018", *sources, *linking], cwd=models, check=True)
+    assert subprocess.check_output(["./a.out"], cwd=models, text=True) == "passed\n"
+
+
+def test_fortran_has_the_names_and_constants_of_c():
+    c, fortran = ((API / name).read_text() for name in ("api.h", "api.f90"))
+    constant = r"(TAPER_\w+) = (\d+)"
+    assert re.findall(constant, c) == re.findall(constant, fortran) != []
+    public = " ".join(re.findall(r"^  public :: (.*)", fortran, re.M)).replace(",", "").split()
+    assert set() < set(re.findall(r"(taper_\w+)\(", c)) < set(public)

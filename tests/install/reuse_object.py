@@ -24,23 +24,22 @@ def after(option, words):
     return words[words.index(option) + 1]
 
 
-def identity(words):
-    """The options and the source's text, without the paths that differ in a clone."""
+def identity(words, checkout):
+    """The options and the source's text, as they would be in the checkout."""
     paths = {after(option, words) for option in ("-c", "-o", "-MT", "-MF") if option in words}
     options = [word for word in words[1:] if word not in {*paths, "-MD", "-MT", "-MF"}]
     text = Path(after("-c", words)).read_text()
-    return [part.replace(root_of(words), "") for part in (*options, text)]
+    return [part.replace(root_of(words), checkout) for part in (*options, text)]
 
 
 def main(words):
     if not root_of(words):
         os.execvp(words[0], words)
     build = Path(os.environ["TAPER_BUILD_DIR"])
-    wanted = identity(words)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         if Path(entry["file"]).name == Path(after("-c", words)).name:
             built = shlex.split(entry["command"])
-            if identity(built) == wanted:
+            if identity(words, root_of(built)) == identity(built, root_of(built)):
                 shutil.copyfile(build / after("-o", built), after("-o", words))
                 return
     sys.exit(f"the build in {build} has no such command: {shlex.join(words)}")
