@@ -2,12 +2,12 @@ cmake_minimum_required(VERSION 3.25)
 # LLVM's package runs C checks.
 project(taper VERSION 0.1.0 LANGUAGES C CXX)
 
+include(CMakeDependentOption)
 option(TAPER_BUILD_TESTS "Build the tests and benchmarks" OFF)
 option(TAPER_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TAPER_BUILD_COMMAND "Build the taper command" ${PROJECT_IS_TOP_LEVEL})
-include(CMakeDependentOption)
-cmake_dependent_option(TAPER_BUILD_DISTRIBUTED "Build taper::distributed, which needs MPI" OFF
-                       "NOT TAPER_BUILD_COMMAND;NOT TAPER_BUILD_EXAMPLES;NOT TAPER_BUILD_TESTS" ON)
+cmake_dependent_option(TAPER_BUILD_DISTRIBUTED "Build taper::distributed, which needs MPI"
+                       ${PROJECT_IS_TOP_LEVEL} "NOT TAPER_BUILD_EXAMPLES;NOT TAPER_BUILD_TESTS" ON)
 option(TAPER_BUNDLE_SOURCES "Compile several sources at once; see cmake/bundles.cmake" ON)
 
 set(CMAKE_CXX_STANDARD 20)

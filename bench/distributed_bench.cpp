@@ -50,6 +50,22 @@ Tensor pad_then_concatenate(const Tensors& tensors, int64_t chunks) {
   return taper::cat(rows, 1);
 }
 
+size_t bytes_of(const Tensor& x) { return x.numel().value() * sizeof(float); }
+
+/// Lays the tensors end to end. Each thread copies its share of every one.
+void copy_by_memcpy(const Tensors& tensors, const Tensor& to, int threads) {
+#pragma omp parallel num_threads(threads)
+  {
+    auto* place = static_cast<char*>(to.data_ptr());
+    for (const Tensor& x : tensors) {
+      const size_t share = bytes_of(x) / threads;
+      const size_t start = share * omp_get_thread_num();
+      std::memcpy(place + start, static_cast<const char*>(x.data_ptr()) + start, share);
+      place += bytes_of(x);
+    }
+  }
+}
+
 void time_chunk_cat(int64_t width, int64_t chunks, int threads) {
   taper::set_num_threads(threads);
   Tensors gradients;
@@ -58,29 +74,22 @@ void time_chunk_cat(int64_t width, int64_t chunks, int threads) {
   const Tensor out = taper::chunk_cat(gradients, 0, chunks);
   const Tensor source = out.clone();
   const Tensor copy = out.clone();
-  const auto bytes = static_cast<size_t>(out.numel().value()) * sizeof(float);
-  const auto copy_bytes = [&] {
-#pragma omp parallel num_threads(threads)
-    {
-      const size_t part = bytes / threads;
-      const size_t start = part * omp_get_thread_num();
-      std::memcpy(static_cast<char*>(copy.data_ptr()) + start,
-                  static_cast<const char*>(source.data_ptr()) + start, part);
-    }
-  };
   const std::vector<double> seconds =
-      median_seconds({copy_bytes, [&] { taper::chunk_cat_out(out, gradients, 0, chunks); },
+      median_seconds({[&] { taper::chunk_cat_out(out, gradients, 0, chunks); },
+                      [&] { copy_by_memcpy(gradients, copy, threads); },
+                      [&] { copy_by_memcpy({source}, copy, threads); },
                       [&] { pad_then_concatenate(gradients, chunks); }},
                      40);
-  fmt::println("| {:.0f} | {} | {} | {:.1f} | {:.0f}% | {:.2f} |", static_cast<double>(bytes) / mb,
-               chunks, threads, static_cast<double>(bytes) / seconds[1] / 1e9,
-               100 * seconds[0] / seconds[1], seconds[2] / seconds[1]);
+  const auto bytes = static_cast<double>(bytes_of(out));
+  fmt::println("| {:.0f} | {} | {:.1f} | {:.0f}% | {:.0f}% | {:.2f} |", bytes / mb, threads,
+               bytes / seconds[0] / 1e9, 100 * seconds[1] / seconds[0],
+               100 * seconds[2] / seconds[0], seconds[3] / seconds[0]);
 }
 
 void copying() {
   fmt::println(
-      "| MB | Chunks | Threads | `chunk_cat`, GB/s | Of `memcpy` | Times pad-then-concatenate |\n"
-      "| ---: | ---: | ---: | ---: | ---: | ---: |");
+      "| MB | Threads | GB/s | Of `memcpy`, same tensors | Of `memcpy`, one block | Times "
+      "pad-then-concatenate |\n| ---: | ---: | ---: | ---: | ---: | ---: |");
   for (const int64_t width : {256, 1024}) {
     for (const int threads : {1, 2}) time_chunk_cat(width, 7, threads);
   }

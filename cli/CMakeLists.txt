@@ -6,10 +6,10 @@ add_library(taper_job OBJECT job.cpp status.cpp)
 set_target_properties(taper_job PROPERTIES UNITY_BUILD ${TAPER_BUNDLE_SOURCES})
 target_link_libraries(taper_job PUBLIC taper::taper fmt::fmt PRIVATE indicators::indicators)
 
-set(sources bench.cpp explain.cpp export.cpp main.cpp run.cpp train.cpp)
+set(sources bench.cpp explain.cpp export.cpp main.cpp ranks.cpp run.cpp train.cpp)
 add_executable(taper_command options.cpp ${sources})
 taper_bundle(taper_command ${sources})
-target_link_libraries(taper_command PRIVATE taper_job taper::distributed CLI11::CLI11)
+target_link_libraries(taper_command PRIVATE taper_job CLI11::CLI11 ${CMAKE_DL_LIBS})
 add_dependencies(taper_programs taper_command)
 
 # Optimizing CLI11 takes longer than all its runs together.
@@ -21,3 +21,12 @@ file(RELATIVE_PATH to_library ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set_target_properties(taper_command PROPERTIES OUTPUT_NAME taper
                       INSTALL_RPATH "$ORIGIN/${to_library};$ORIGIN/${to_library}/taper")
 install(TARGETS taper_command)
+
+if(TAPER_BUILD_DISTRIBUTED)
+  add_library(taper_ranks MODULE parallel_ranks.cpp)
+  target_link_libraries(taper_ranks PRIVATE taper::distributed)
+  add_dependencies(taper_command taper_ranks)
+  set_target_properties(taper_command PROPERTIES BUILD_RPATH $<TARGET_FILE_DIR:taper_ranks>)
+  set_target_properties(taper_ranks PROPERTIES INSTALL_RPATH $ORIGIN/..)
+  install(TARGETS taper_ranks DESTINATION ${CMAKE_INSTALL_LIBDIR}/taper)
+endif()

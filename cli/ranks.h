@@ -1,50 +1,43 @@
 #pragma once
 
-#include <taper/distributed/distributed.h>
 #include <taper/taper.h>
 
-#include <optional>
+#include <memory>
 #include <string>
 
 namespace cli {
 
-/// The processes of `taper train`. Without `--parallel` there is one, and MPI never starts.
+/// The processes of `taper train`. This class is the single one of a run without `--parallel`.
 class Ranks {
  public:
-  /// `mode` is "ddp", "fsdp" or empty.
-  Ranks(const taper::ExportedModule& model, const std::string& mode)
-      : model_(model), is_parallel_(!mode.empty()) {
-    if (mode == "ddp") replicated_.emplace(model);
-    if (mode == "fsdp") sharded_ = taper::distributed::fully_shard(model);
-  }
+  explicit Ranks(const taper::ExportedModule& model) : model_(model) {}
+  Ranks(const Ranks&) = delete;
+  Ranks& operator=(const Ranks&) = delete;
+  virtual ~Ranks() = default;
 
-  int64_t own() const { return is_parallel_ ? taper::distributed::rank() : 0; }
-  int64_t count() const { return is_parallel_ ? taper::distributed::world_size() : 1; }
+  virtual int64_t own() const { return 0; }
+  virtual int64_t count() const { return 1; }
 
-  taper::Tensors call_model(const taper::Tensors& inputs) const {
-    return sharded_ ? (*sharded_)(model_, inputs) : model_(inputs);
-  }
+  virtual taper::Tensors call_model(const taper::Tensors& inputs) const { return model_(inputs); }
 
-  /// All ranks get the same bits, and so come to the same decisions.
-  taper::Tensor combine(const taper::Tensor& x, taper::distributed::ReduceOp op) const {
-    return is_parallel_ ? all_reduce(x, op) : x;
-  }
+  // Over the ranks. All get the same bits, and so come to the same decisions.
+  virtual taper::Tensor mean(const taper::Tensor& x) const { return x; }
+  virtual int highest(int number) const { return number; }
 
   /// The whole weights on the first rank, and nothing on the others.
-  taper::StateDict gather_weights() const {
-    taper::StateDict weights;
-    for (const auto& [name, part] : model_.state_dict()) {
-      const taper::Tensor whole = taper::distributed::full_tensor(part);
-      if (own() == 0) weights[name] = whole;
-    }
-    return weights;
-  }
+  virtual taper::StateDict gather_weights() const { return model_.state_dict(); }
+
+ protected:
+  const taper::ExportedModule& model() const { return model_; }
 
  private:
   const taper::ExportedModule& model_;
-  bool is_parallel_;
-  std::optional<taper::distributed::DistributedDataParallel> replicated_;
-  std::optional<taper::distributed::FullySharded> sharded_;
 };
+
+/// `mode` is "ddp", "fsdp" or empty. Construct the optimizer afterwards.
+std::unique_ptr<Ranks> make_ranks(const taper::ExportedModule& model, const std::string& mode);
+
+/// In a library that is loaded on demand, so that the command otherwise runs without MPI.
+extern "C" Ranks* taper_new_parallel_ranks(const taper::ExportedModule& model, bool shards);
 
 }  // namespace cli

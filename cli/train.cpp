@@ -16,7 +16,6 @@ namespace cli {
 namespace {
 
 namespace optim = taper::optim;
-using taper::distributed::ReduceOp;
 
 /// Cuts shuffled batches along the first dimension. The first input that has one decides how many
 /// rows there are, and any input with another number of them goes whole into each batch.
@@ -154,9 +153,9 @@ void train(const Options& options) {
   check_destination(*options.out, options);
   const Status status;
   const taper::ExportedModule model = load_model(options, status);
-  const Ranks ranks(model, settings.parallel);
-  const bool is_first = ranks.own() == 0;
-  Batches batches(model, options, ranks);
+  const std::unique_ptr<const Ranks> ranks = make_ranks(model, settings.parallel);
+  const bool is_first = ranks->own() == 0;
+  Batches batches(model, options, *ranks);
   Tensors parameters = model.parameters();
   std::erase_if(parameters, [](const Tensor& parameter) { return !parameter.requires_grad(); });
   if (parameters.empty()) throw taper::ValueError("the model has no trainable parameter.");
@@ -166,12 +165,12 @@ void train(const Options& options) {
                                optim::linear_warmup(std::max<int64_t>(settings.warmup, 1)));
   const auto compiled_step = taper::compile([&](const Tensors& batch) {
     optimizer->zero_grad();
-    const Tensor loss = objective_of(ranks.call_model(batch)).mean();
+    const Tensor loss = objective_of(ranks->call_model(batch)).mean();
     loss.backward();
     if (settings.clip) optim::clip_grad_norm_(parameters, *settings.clip);
     optimizer->step();
     optimizer->zero_grad();
-    return ranks.combine(loss.detach(), ReduceOp::Mean);
+    return ranks->mean(loss.detach());
   });
 
   const int64_t steps = settings.steps.value_or(
@@ -186,11 +185,11 @@ void train(const Options& options) {
     if (step == 1) defer_stop_signals();
     scheduler.step();
     if (is_first) report.add(step, loss);
-    stopped_by = ranks.combine(taper::tensor({stop_signal.load()}), ReduceOp::Max).item<int>();
+    stopped_by = ranks->highest(stop_signal);
     const bool stops = stopped_by != 0;
     if (step % settings.save_every != 0 && step != steps && !stops) continue;
     if (!are_finite(parameters)) diverged(step, saved_step);
-    const taper::StateDict weights = ranks.gather_weights();
+    const taper::StateDict weights = ranks->gather_weights();
     if (is_first) {
       taper::save_safetensors(*options.out, weights,
                               {{"format", "pt"}, {"step", std::to_string(step)}});

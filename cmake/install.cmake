@@ -7,6 +7,11 @@ set(entry_headers taper/taper.h taper/c/api.h taper/c/api.f90)
 
 install(TARGETS taper EXPORT taper RUNTIME_DEPENDENCY_SET taper_dependencies
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(TAPER_BUILD_DISTRIBUTED)
+  # MPI is not copied: it has plugins, and must be the one that its launcher belongs to.
+  install(TARGETS taper_distributed EXPORT taper)
+  list(APPEND entry_headers taper/distributed/distributed.h)
+endif()
 install(TARGETS taper_fortran EXPORT taper)
 target_sources(taper_fortran INTERFACE
                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/taper/c/api.f90>)

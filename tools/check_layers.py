@@ -37,6 +37,7 @@ LAYERS = (
     "distributed",
 )
 UMBRELLA = "taper/taper.h"
+OTHER_ENTRIES = ("taper/distributed/distributed.h",)
 
 
 class Include(NamedTuple):
@@ -76,7 +77,7 @@ def order_violations(root: Path) -> Iterator[str]:
 
 
 def leaked_dependencies(root: Path) -> Iterator[str]:
-    reached = [UMBRELLA]
+    reached = [UMBRELLA, *(file for file in OTHER_ENTRIES if (root / file).is_file())]
     for file in reached:
         for place, target, _ in includes(root, file):
             if target.startswith("taper/"):

@@ -9,7 +9,7 @@ taper_bundle(taper_distributed ${sources})
 get_target_property(soversion taper SOVERSION)
 set_target_properties(taper_distributed PROPERTIES EXPORT_NAME distributed
                                                    VERSION ${PROJECT_VERSION} SOVERSION ${soversion}
-                                                   INSTALL_RPATH $ORIGIN
+                                                   INSTALL_RPATH "$ORIGIN;$ORIGIN/taper"
                                                    INSTALL_RPATH_USE_LINK_PATH ON)
 target_link_libraries(taper_distributed PUBLIC taper::taper
                                         PRIVATE fmt::fmt MPI::MPI_CXX Threads::Threads)

@@ -43,6 +43,11 @@ def test_a_project_trains_with_the_moved_package(prefix, tmp_path):
     assert train_with(prefix, tmp_path, f"TAPER_VERSION={VERSION}") == FITTED_LINE
 
 
+def test_a_project_trains_on_two_ranks(prefix, tmp_path):
+    build_project(CONSUMER, tmp_path, f"CMAKE_PREFIX_PATH={prefix}", "ON_RANKS=ON")
+    assert run("mpirun", "--oversubscribe", "-n", "2", tmp_path / "ranks") == FITTED_LINE
+
+
 def test_the_systems_compiler_trains_with_the_archive(tmp_path, monkeypatch):
     compiler = system_compiler("g++")
     run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "packed")
@@ -93,12 +98,13 @@ class Line(torch.nn.Module):
         return (self.line(x) - (3 * x + 2)).square().mean()
 
 
-def test_the_command_trains(prefix, tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--parallel", "fsdp"]])
+def test_the_command_trains(prefix, tmp_path, flags):
     x = torch.linspace(-1, 1, 8).unsqueeze(1)
     torch.export.save(torch.export.export(Line(), (x,)), tmp_path / "line.pt2")
     save_file({"x": x}, tmp_path / "data")
     options = "train line.pt2 --data data --out fitted --optimizer sgd --lr 0.5 --steps 50"
-    run(prefix / "bin/taper", *options.split(), cwd=tmp_path)
+    run(prefix / "bin/taper", *options.split(), *flags, cwd=tmp_path)
     fitted = {name: tensor.item() for name, tensor in load_file(tmp_path / "fitted").items()}
     assert fitted == pytest.approx({"line.weight": 3, "line.bias": 2}, abs=1e-4)
 

@@ -11,3 +11,8 @@ endif()
 
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE taper::taper)
+
+if(ON_RANKS)
+  add_executable(ranks ranks.cpp)
+  target_link_libraries(ranks PRIVATE taper::distributed)
+endif()
