@@ -48,8 +48,8 @@ target_compile_options(symbolic_tests PRIVATE -g1)
 target_compile_options(shapes_tests PRIVATE -g1)
 set_source_files_properties(ops/list_test.cpp PROPERTIES
   COMPILE_DEFINITIONS OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
-set_source_files_properties(subclass/page_test.cpp PROPERTIES
-  COMPILE_DEFINITIONS SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
+set_source_files_properties(manual/page.cpp PROPERTIES
+  COMPILE_DEFINITIONS DOCS_FOLDER="${PROJECT_SOURCE_DIR}/docs")
 target_link_libraries(ops_tests PRIVATE operator_table)
 target_link_libraries(symbolic_tests PRIVATE z3::libz3)
 add_subdirectory(distributed)
@@ -66,6 +66,9 @@ if(TAPER_BUILD_EXAMPLES)
   add_executable(xla_driver xla/driver.cpp)
   target_link_libraries(xla_driver PRIVATE gpt_model)
   target_compile_options(xla_driver PRIVATE -O0)
+  add_executable(manual_potential manual/potential/main.cpp)
+  target_link_libraries(manual_potential PRIVATE taper::taper)
+  target_compile_options(manual_potential PRIVATE -O0)
 
   add_executable(c_driver c/driver.c)
   target_link_libraries(c_driver PRIVATE taper::taper m pthread)

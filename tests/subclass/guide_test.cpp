@@ -1,4 +1,4 @@
-// The examples of docs/subclasses.md. page_test.cpp checks that they are the same.
+// The samples of docs/subclasses.md.
 
 #include "tests/subclass/support.h"
 

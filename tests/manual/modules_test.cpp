@@ -1,0 +1,70 @@
+// The samples of docs/modules.md.
+
+#include "tests/manual/support.h"
+
+namespace manual {
+namespace {
+
+struct Mlp : nn::Module {
+  nn::Child<nn::Linear> up = register_module("up", nn::Linear(4, 16));
+  nn::Child<nn::Linear> down = register_module("down", nn::Linear(16, 4));
+  nn::Attribute gain = register_parameter("gain", ones({4}));
+  nn::Attribute calls = register_buffer("calls", zeros({}, DType::Int64));
+
+  Tensor operator()(const Tensor& x) const {
+    calls->add_(1);
+    return down(relu(up(x))) * gain;
+  }
+};
+
+using ModulesPage = Page;
+
+TEST_F(ModulesPage, training_saving_and_resuming) {
+  const Mlp model;
+
+  const optim::AdamW optimizer(model.parameters(), {.lr = 1e-2});
+  optim::LrScheduler scheduler(optimizer, optim::linear_warmup(10, optim::cosine_decay(90)));
+
+  const auto step = compile([&](const Tensor& x, const Tensor& target) {
+    optimizer.zero_grad();
+    const Tensor loss = mse_loss(model(x), target);
+    loss.backward();
+    optim::clip_grad_norm_(model.parameters(), 1.0);
+    optimizer.step();
+    return loss;
+  });
+  for (int i = 0; i < 100; ++i) {
+    step(randn({8, 4}), zeros({8, 4}));
+    scheduler.step();
+  }
+  expect_values(model.calls, {100});
+  EXPECT_EQ(step.compile_count(), 1);
+  EXPECT_LT(model(randn({64, 4})).square().mean().item<float>(), 0.005);
+
+  save_safetensors("weights.safetensors", model.state_dict());
+  model.load_state_dict(load_safetensors("weights.safetensors").tensors);
+  expect_close(load_safetensors("weights.safetensors").tensors.at("gain"), model.gain);
+
+  save_checkpoint("run.safetensors", model, optimizer, {{"step", "100"}});
+  model.calls->zero_();
+
+  const Metadata saved = load_checkpoint("run.safetensors", model, optimizer);
+  const optim::LrScheduler resumed(optimizer, optim::step_decay(50), std::stoi(saved.at("step")));
+  expect_values(model.calls, {101});
+  expect_values(optimizer.lr(), {1e-4});
+}
+
+TEST_F(ModulesPage, handles) {
+  const Mlp model;
+  model.down->bias = model.gain;
+  EXPECT_EQ(model.parameters().size(), 4);
+  model.gain = nn::Parameter(zeros({4}));
+  model.up = nn::Linear(4, 16);
+  model.calls = nn::Buffer(zeros({}), nn::Persistent::No);
+  EXPECT_FALSE(model.state_dict().contains("calls"));
+  EXPECT_TRUE(model.attribute("up.weight")->is_same(model.child("up")->parameters().at(0)));
+  expect_values(model(ones({4})), {0, 0, 0, 0});
+}
+
+}  // namespace
+}  // namespace manual
