@@ -7,6 +7,7 @@
 #include "taper/base/fail.h"
 #include "taper/base/join.h"
 #include "taper/base/scanner.h"
+#include "taper/fx/calls.h"
 #include "taper/fx/interpreter.h"
 #include "taper/fx/state.h"
 
@@ -37,10 +38,7 @@ namespace {
 Function on_arguments(TensorFunction function) {
   if (!function) return nullptr;
   return [function = std::move(function)](const Arguments& arguments) {
-    Tensors tensors;
-    for (const Argument& argument : arguments) tensors.push_back(argument.tensor());
-    const Tensors results = function(tensors);
-    return Arguments(results.begin(), results.end());
+    return detail::as_arguments(function(detail::as_tensors(arguments)));
   };
 }
 

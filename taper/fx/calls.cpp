@@ -259,6 +259,16 @@ std::vector<const Operator*> known_operators_named(std::string_view name) {
                    join(others));
 }
 
+Tensors as_tensors(const fx::Arguments& arguments) {
+  Tensors tensors;
+  for (const fx::Argument& argument : arguments) tensors.push_back(argument.tensor());
+  return tensors;
+}
+
+fx::Arguments as_arguments(std::span<const Tensor> tensors) {
+  return fx::Arguments(tensors.begin(), tensors.end());
+}
+
 ResolvedCall resolve_call(const std::vector<const Operator*>& candidates,
                           const fx::Arguments& arguments, const fx::Keywords& keywords) {
   std::vector<const Schema*> schemas;

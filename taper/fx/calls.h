@@ -3,6 +3,7 @@
 // Operators by name, and arguments between the toolkit's form and that of dispatch.
 
 #include <functional>
+#include <span>
 
 #include "taper/fx/argument.h"
 #include "taper/tensor/operator.h"
@@ -13,6 +14,10 @@ namespace taper::detail {
 std::vector<const Operator*> operators_named(std::string_view name);
 /// The same, but throws ValueError if there is none.
 std::vector<const Operator*> known_operators_named(std::string_view name);
+
+/// Throws ValueError for an argument that is neither a tensor nor None.
+Tensors as_tensors(const fx::Arguments& arguments);
+fx::Arguments as_arguments(std::span<const Tensor> tensors);
 
 struct ResolvedCall {
   const Operator* op = nullptr;

@@ -142,10 +142,7 @@ void Graph::verify() const {
 }
 
 Tensors Graph::operator()(const Tensors& inputs) const {
-  Tensors outputs;
-  for (const Argument& output : Interpreter(*this).run(Arguments(inputs.begin(), inputs.end())))
-    outputs.push_back(output.tensor());
-  return outputs;
+  return detail::as_tensors(Interpreter(*this).run(detail::as_arguments(inputs)));
 }
 
 SymInt symbol(const std::string& name, int64_t min, int64_t max) {

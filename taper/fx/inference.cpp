@@ -206,7 +206,7 @@ Inference infer_composite(const Operator& op, Arguments arguments) {
   for (const Standin& result : rehearsal.results)
     inference.types->push_back(result.is_absent ? fx::Type() : toolkit_type(result.type));
   // These depend on strides and sizes that may be different when the node runs.
-  inference.conduct.returns_aliases |= op.schema.returns.find("(a") != std::string::npos;
+  inference.conduct.returns_aliases |= may_return_alias(op);
   inference.conduct.writes_operands |= op.writes_arguments();
   inference.conduct.has_effect |= op.writes_arguments();
   return inference;
@@ -243,13 +243,19 @@ Inference infer_node(const GraphState& graph, const Node& node) {
   }
 }
 
+bool may_return_alias(const Operator& op) {
+  return op.schema.returns.find("(a") != std::string::npos;
+}
+
+bool could_be_equal(const Shape& a, const Shape& b) {
+  return std::ranges::equal(a, b, [](const SymInt& x, const SymInt& y) { return !always(x != y); });
+}
+
 bool could_agree(const fx::Type& a, const fx::Type& b) {
   if (a.kind() == TypeKind::Any || b.kind() == TypeKind::Any) return true;
   if (a.kind() != b.kind()) return false;
-  if (a.has_layout() && b.has_layout()) {
-    const auto could_match = [](const SymInt& x, const SymInt& y) { return !always(x != y); };
-    return a.dtype() == b.dtype() && std::ranges::equal(a.sizes(), b.sizes(), could_match);
-  }
+  if (a.has_layout() && b.has_layout())
+    return a.dtype() == b.dtype() && could_be_equal(a.sizes(), b.sizes());
   if (a.is_variadic() == b.is_variadic())
     return std::ranges::equal(a.elements(), b.elements(), could_agree);
   const fx::Type& element = (a.is_variadic() ? a : b).elements().front();

@@ -19,22 +19,14 @@
 
 namespace taper::fx {
 
+using detail::as_arguments;
+using detail::as_tensors;
 using detail::fail;
 using detail::FxAccess;
 using detail::key_of;
 using detail::SymbolValues;
 
 namespace {
-
-Tensors as_tensors(const Arguments& arguments) {
-  Tensors tensors;
-  for (const Argument& argument : arguments) tensors.push_back(argument.tensor());
-  return tensors;
-}
-
-Arguments as_arguments(std::span<const Tensor> tensors) {
-  return Arguments(tensors.begin(), tensors.end());
-}
 
 Scalar as_number(const Argument& argument) {
   return argument.kind() == Argument::Kind::Tensor ? item(argument.tensor()) : argument.number();

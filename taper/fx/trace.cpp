@@ -1,6 +1,7 @@
 #include "taper/fx/trace.h"
 
 #include "taper/base/fail.h"
+#include "taper/fx/calls.h"
 #include "taper/fx/state.h"
 #include "taper/fx/tracer.h"
 #include "taper/graph/control.h"
@@ -187,8 +188,7 @@ fx::Function fx::wrap(const std::string& name, Function function) {
   return [name, callee = Argument(std::move(function))](const Arguments& arguments) {
     detail::Tracer* tracer = detail::Tracer::current();
     if (tracer == nullptr) return callee.function()(arguments);
-    const Tensors results = tracer->record_call(name, callee, arguments);
-    return Arguments(results.begin(), results.end());
+    return detail::as_arguments(tracer->record_call(name, callee, arguments));
   };
 }
 

@@ -4,7 +4,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/fx/calls.h"
-#include "taper/fx/state.h"
+#include "taper/fx/inference.h"
 #include "taper/graph/indirect.h"
 #include "taper/ops/creation.h"
 #include "taper/tensor/grad_mode.h"
@@ -134,8 +134,7 @@ Tensors Tracer::call_leaf(const nn::Module& module, const ModuleFunction& functi
                           const Tensors& arguments) {
   const fx::Argument& callee =
       leaves_.try_emplace({&module, arguments.size()}, function).first->second;
-  return record_call(trace_.origin->module_path, callee,
-                     fx::Arguments(arguments.begin(), arguments.end()));
+  return record_call(trace_.origin->module_path, callee, as_arguments(arguments));
 }
 
 bool Tracer::Mode::keeps(const Operator& op, Arguments arguments) const {
@@ -173,10 +172,9 @@ Results Tracer::decompose(const Operator& op, Arguments arguments) {
   for (const fx::Argument& result : function(given)) results.push_back(result.tensor());
 
   const auto has_type = [](const Tensor& result, const Standin& wanted) {
-    const auto could_match = [](const SymInt& a, const SymInt& b) { return !always(a != b); };
     if (wanted.is_absent) return !result.defined();
     return result.defined() && result.dtype() == wanted.type.dtype &&
-           std::ranges::equal(result.sizes(), wanted.type.sizes, could_match);
+           could_be_equal(result.sizes(), wanted.type.sizes);
   };
   if (!std::ranges::equal(results, expected.results, has_type))
     fail<TraceError>("the decomposition does not give the operator's dtypes and sizes");
@@ -213,9 +211,7 @@ Tensors Tracer::record_call(const std::string& name, const fx::Argument& callee,
         to_toolkit(call_operator().schema, Arguments(all).subspan(1), [&](const Tensor& tensor) {
           return objects.contains(key_of(tensor)) ? objects.at(key_of(tensor)) : *next++;
         });
-    Tensors results;
-    for (const fx::Argument& result : callee.function()(given)) results.push_back(result.tensor());
-    return results;
+    return as_tensors(callee.function()(given));
   };
   return record_opaque(name, std::move(node), call);
 }
@@ -273,8 +269,7 @@ Tensors Tracer::record_opaque(const std::string& name, Node node, const fx::Tens
   node.symbols = rehearsal.symbols;
   node.conduct = rehearsal.conduct;
   node.conduct.has_effect |= node.op == &call_operator();
-  node.conduct.returns_aliases |=
-      node.op == &call_operator() || node.op->schema.returns.find("(a") != std::string::npos;
+  node.conduct.returns_aliases |= node.op == &call_operator() || may_return_alias(*node.op);
   for (const Standin& result : rehearsal.results) {
     node.results.push_back(make_fake(result.type));
     node.labels.push_back({node.op->schema.name});

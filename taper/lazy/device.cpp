@@ -92,7 +92,7 @@ class LazyDevice final : public DeviceRuntime {
     }
     const Turn turn(*this);
     end_step();
-    engine_ = options.backend != nullptr ? make_engine(options.backend) : make_own_engine();
+    engine_ = options.backend != nullptr ? make_user_engine(options.backend) : make_own_engine();
     pending_.emplace(engine_);
     cache_ = {};
     options_ = options;

@@ -43,7 +43,7 @@ class Engine {
 };
 
 std::shared_ptr<Engine> make_own_engine();
-std::shared_ptr<Engine> make_engine(std::shared_ptr<taper::lazy::Backend> backend);
+std::shared_ptr<Engine> make_user_engine(std::shared_ptr<taper::lazy::Backend> backend);
 
 /// The elements of a buffer on the CPU, in the dense layout `type`. They may be the buffer's own.
 /// Throws DeviceError if it has another dtype or other sizes.

@@ -100,9 +100,7 @@ class PiecewiseStep {
 
   void add_program(Graph piece) {
     close(piece);
-    taper::lazy::Program program{UserGraph(piece).graph()};
-    for (const Graph::Write& write : piece.writes)
-      program.donations.push_back({write.input, piece.outputs.size() + program.donations.size()});
+    const taper::lazy::Program program{UserGraph(piece).graph(), stablehlo::donations_of(piece)};
     taper::lazy::Executable executable = backend_->compile(program);
     if (!executable) fail<DeviceError>("the back end {:?} compiled nothing", backend_->name());
 
@@ -177,7 +175,7 @@ class UserEngine final : public Engine {
 
 }  // namespace
 
-std::shared_ptr<Engine> make_engine(std::shared_ptr<UserBackend> backend) {
+std::shared_ptr<Engine> make_user_engine(std::shared_ptr<UserBackend> backend) {
   return std::make_shared<UserEngine>(std::move(backend));
 }
 

@@ -1,22 +1,15 @@
 #include "taper/nn/channel_norm.h"
 
 #include "taper/base/fail.h"
+#include "taper/nn/initialization.h"
 #include "taper/ops/channel_norm.h"
-#include "taper/ops/creation.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/ternary.h"
 
 namespace taper::nn {
 
 using detail::fail;
-
-namespace {
-
-Tensor filled_if(bool is_wanted, const Shape& sizes, int value, DType dtype) {
-  return is_wanted ? full(sizes, value, dtype) : Tensor();
-}
-
-}  // namespace
+using detail::filled_if;
 
 template <int rank>
 BatchNorm<rank>::BatchNorm(int64_t num_features, const BatchNormOptions& options)

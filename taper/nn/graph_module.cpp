@@ -1,5 +1,6 @@
 #include "taper/nn/graph_module.h"
 
+#include "taper/fx/calls.h"
 #include "taper/fx/interpreter.h"
 
 namespace taper::nn {
@@ -44,12 +45,7 @@ GraphModule::GraphModule(const fx::Graph& graph) : graph_(graph.clone()) {
 }
 
 Tensors GraphModule::operator()(const Tensors& inputs) const {
-  Tensors outputs;
-  for (const fx::Argument& output :
-       ModuleInterpreter(graph_, tensors_).run(fx::Arguments(inputs.begin(), inputs.end()))) {
-    outputs.push_back(output.tensor());
-  }
-  return outputs;
+  return detail::as_tensors(ModuleInterpreter(graph_, tensors_).run(detail::as_arguments(inputs)));
 }
 
 }  // namespace taper::nn

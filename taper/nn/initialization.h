@@ -15,4 +15,9 @@ inline Tensor uniform_by_fan_in(const Shape& sizes, int64_t fan_in, DType dtype)
   return uniform_(empty(sizes, dtype), -bound, bound);
 }
 
+/// Undefined unless it is wanted, as for a layer without a bias.
+inline Tensor filled_if(bool is_wanted, const Shape& sizes, int value, DType dtype) {
+  return is_wanted ? full(sizes, value, dtype) : Tensor();
+}
+
 }  // namespace taper::detail

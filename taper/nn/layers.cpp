@@ -12,6 +12,7 @@
 namespace taper::nn {
 
 using detail::fail;
+using detail::filled_if;
 using detail::uniform_by_fan_in;
 
 Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)
@@ -47,10 +48,9 @@ Tensor Embedding::operator()(const Tensor& indices) const {
 
 LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
     : weight(register_parameter(
-          "weight", options.elementwise_affine ? ones(normalized_shape, options.dtype) : Tensor())),
-      bias(register_parameter("bias", options.elementwise_affine && options.bias
-                                          ? zeros(normalized_shape, options.dtype)
-                                          : Tensor())),
+          "weight", filled_if(options.elementwise_affine, normalized_shape, 1, options.dtype))),
+      bias(register_parameter("bias", filled_if(options.elementwise_affine && options.bias,
+                                                normalized_shape, 0, options.dtype))),
       normalized_shape_(normalized_shape),
       eps_(options.eps) {}
 
@@ -60,7 +60,7 @@ Tensor LayerNorm::operator()(const Tensor& x) const {
 
 RMSNorm::RMSNorm(const Shape& normalized_shape, const RMSNormOptions& options)
     : weight(register_parameter(
-          "weight", options.elementwise_affine ? ones(normalized_shape, options.dtype) : Tensor())),
+          "weight", filled_if(options.elementwise_affine, normalized_shape, 1, options.dtype))),
       normalized_shape_(normalized_shape),
       eps_(options.eps) {}
 

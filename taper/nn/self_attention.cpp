@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "taper/base/fail.h"
+#include "taper/nn/initialization.h"
 #include "taper/ops/attention.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/matmul.h"
@@ -33,8 +34,8 @@ Tensor initial_projection(int64_t width, int64_t heads, const SelfAttentionOptio
 SelfAttention::SelfAttention(int64_t width, int64_t heads, const SelfAttentionOptions& options)
     : in_proj_weight(
           register_parameter("in_proj_weight", initial_projection(width, heads, options))),
-      in_proj_bias(register_parameter("in_proj_bias",
-                                      options.bias ? zeros({3 * width}, options.dtype) : Tensor())),
+      in_proj_bias(register_parameter(
+          "in_proj_bias", detail::filled_if(options.bias, {3 * width}, 0, options.dtype))),
       out_proj(register_module(
           "out_proj", Linear(width, width, {.bias = options.bias, .dtype = options.dtype}))),
       heads_(heads),

@@ -145,12 +145,17 @@ std::string print_module(const Graph& graph, const std::vector<Donation>& donati
       fmt::join(declarations, ","), types_text(results), out.text());
 }
 
+std::vector<Donation> donations_of(const Graph& graph) {
+  std::vector<Donation> donations;
+  for (const Graph::Write& write : graph.writes)
+    donations.push_back({write.input, graph.outputs.size() + donations.size()});
+  return donations;
+}
+
 StableHlo export_graph(const Graph& graph, Tensors inputs, std::span<const Word> symbols) {
-  StableHlo exported{.inputs = std::move(inputs)};
+  StableHlo exported{.inputs = std::move(inputs), .donations = donations_of(graph)};
   const DefaultDevice device(Device::Cpu);
   for (const Word word : symbols) exported.inputs.push_back(scalar_tensor(word));
-  for (const Graph::Write& write : graph.writes)
-    exported.donations.push_back({write.input, graph.outputs.size() + exported.donations.size()});
   exported.text = print_module(graph, exported.donations);
   return exported;
 }

@@ -14,7 +14,10 @@ namespace taper::detail::stablehlo {
 /// then its writes. Throws ValueError, naming the operator, for a node that has no form there.
 std::string print_module(const Graph& graph, const std::vector<Donation>& donations);
 
-/// The same with each write as a donation, given what the graph runs with.
+/// One for each write of the graph, whose new value follows the outputs.
+std::vector<Donation> donations_of(const Graph& graph);
+
+/// The module with those donations, given what the graph runs with.
 StableHlo export_graph(const Graph& graph, Tensors inputs, std::span<const Word> symbols);
 
 }  // namespace taper::detail::stablehlo

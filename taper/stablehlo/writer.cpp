@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <ranges>
 
 #include "taper/base/fail.h"
 #include "taper/base/scoped_value.h"
@@ -14,9 +15,7 @@ namespace taper::detail::stablehlo {
 namespace {
 
 std::string names_text(const Values& values) {
-  std::string text;
-  for (const Value& value : values) text += (text.empty() ? "" : ", ") + value.name;
-  return text;
+  return fmt::to_string(fmt::join(values | std::views::transform(&Value::name), ", "));
 }
 
 std::string commas(const Dims& list) {
@@ -53,9 +52,7 @@ std::string type_text(const Value& value) {
 }
 
 std::string types_text(const Values& values) {
-  std::string text;
-  for (const Value& value : values) text += (text.empty() ? "" : ", ") + type_text(value);
-  return text;
+  return fmt::to_string(fmt::join(values | std::views::transform(type_text), ", "));
 }
 
 std::string list_text(const Dims& list) { return fmt::format("[{}]", commas(list)); }
