@@ -133,6 +133,10 @@ def leaves(value: Any) -> list[Any]:
     return [value]
 
 
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+
+
 def rebuild(example: Any, items: Iterator[Any]) -> Any:
     """The reverse of `leaves`, with the structure of `example`."""
     if not isinstance(example, (tuple, list)):

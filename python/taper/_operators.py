@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from taper._memory import foreign_part
 from taper._native import Call
-from taper._nodes import leaves
+from taper._nodes import leaves, tensors_in
 from taper._scope import Writer
 from taper._steps import Trait
 
@@ -61,13 +61,9 @@ def _has_kernel(op: OpOverload, key: DispatchKey) -> bool:
     return torch._C._dispatch_has_kernel(name) and op.has_kernel_for_dispatch_key(key)
 
 
-def _tensors_in(value: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
-
-
 def _written_by(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch.Tensor]:
     given = dict(zip((p.name for p in op._schema.arguments), args, strict=False)) | kwargs
-    return _tensors_in([given.get(p.name) for p in op._schema.arguments if p.is_write])
+    return tensors_in([given.get(p.name) for p in op._schema.arguments if p.is_write])
 
 
 def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
@@ -135,7 +131,7 @@ class OperatorRecorder(TorchDispatchMode):
             return self._record_parts(op, args, kwargs, gaps)
 
         result = self._run_on_fakes(op, args, kwargs)
-        made = _tensors_in(result)
+        made = tensors_in(result)
         gaps = gaps or _unlike_eager(op, args)
         gaps = gaps or [f"{op} giving {part}" for part in map(foreign_part, made) if part]
         if torch.get_default_dtype() != torch.float32 and not gaps:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import TracingContext
-from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import rebind_unbacked
 from torch.fx.node import map_arg
@@ -19,7 +19,7 @@ from torch.nn.attention import _cur_sdpa_kernel_backends, sdpa_kernel
 
 from taper._higher_order import record_higher_order
 from taper._memory import foreign_part
-from taper._nodes import Kind, execute, kind_of, leaves, location_of, name_of
+from taper._nodes import Kind, execute, kind_of, leaves, location_of, name_of, tensors_in
 from taper._operators import OperatorRecorder
 from taper._report import Gap, WholeGraphError
 from taper._scope import SYMBOLIC, Scope, Writer
@@ -29,8 +29,7 @@ from taper._steps import Place, Recording, Step
 def record_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Recording:
     """Raises WholeGraphError if no part of the graph can be given to Taper."""
     _refuse_entangled(module)
-    mode = TracingContext.get().fake_mode
-    assert mode is not None
+    mode = _fake_mode()
     assert mode.shape_env is not None
     inputs = [_fake_of(value) for value in example_inputs]
     with (
@@ -40,6 +39,12 @@ def record_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Recordin
         sdpa_kernel(_cur_sdpa_kernel_backends(with_priority=True)),  # Only to restore them.
     ):
         return _record(module, inputs)
+
+
+def _fake_mode() -> FakeTensorMode:
+    mode = TracingContext.get().fake_mode
+    assert mode is not None
+    return mode
 
 
 def _refuse_entangled(root: GraphModule) -> None:
@@ -55,9 +60,7 @@ def _fake_of(value: Any) -> Any:
         return value
     if type(value) not in (torch.Tensor, torch.nn.Parameter, FakeTensor):
         raise WholeGraphError(Gap(f"the tensor subclass {type(value).__name__}"))
-    mode = TracingContext.get().fake_mode
-    assert mode is not None
-    fake = value if isinstance(value, FakeTensor) else mode.from_tensor(value)
+    fake = value if isinstance(value, FakeTensor) else _fake_mode().from_tensor(value)
     # Taper has its own autograd, so a history would only cost time.
     return fake.detach() if fake.requires_grad else fake
 
@@ -127,15 +130,12 @@ def _record_node(module: GraphModule, scope: Scope, node: Node) -> Step:
         if not step.calls and _acts_unseen(step):
             writer.refuse(name_of(node))
 
-    tensors = [leaf for leaf in leaves(step.fake) if isinstance(leaf, torch.Tensor)]
-    for tensor in tensors:
+    for tensor in tensors_in(step.fake):
         if tensor.requires_grad:
             writer.refuse(f"{name_of(node)} making a leaf that requires a gradient")
             tensor.detach_()
     if "unbacked_bindings" in node.meta:
-        mode = TracingContext.get().fake_mode
-        assert mode is not None
-        rebind_unbacked(mode.shape_env, node, step.fake)
+        rebind_unbacked(_fake_mode().shape_env, node, step.fake)
     if not step.gaps:
         writer.finish()
     if step.gaps:

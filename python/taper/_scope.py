@@ -17,6 +17,8 @@ from taper._report import Gap
 from taper._steps import Place, Step, Trait, Value
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+# Anything else is a constant.
+_NAMED = (torch.Tensor, *SYMBOLIC)
 
 _MEMORY_FORMATS = (
     torch.contiguous_format,
@@ -105,8 +107,7 @@ class Scope:
         else:
             step.calls = []
             step.uses = dict.fromkeys(step.node.all_input_nodes)
-            named = (torch.Tensor, *SYMBOLIC)
-            step.leaves = [self.new_name(step.node) if isinstance(x, named) else x for x in items]
+            step.leaves = [self.new_name(step.node) if isinstance(x, _NAMED) else x for x in items]
             if step.place is Place.PYTORCH:
                 self._made_elsewhere |= self._made_here
                 self._made_here = set()
@@ -151,7 +152,7 @@ class Writer:
     def name_results(self, result: Any) -> Value:
         if isinstance(result, (tuple, list)):
             return [self.name_results(item) for item in result]
-        if not isinstance(result, (torch.Tensor, *SYMBOLIC)):
+        if not isinstance(result, _NAMED):
             return None
         name = self.scope.new_name(self.step.node)
         self._bind(name, result)
@@ -160,8 +161,7 @@ class Writer:
     def finish(self) -> None:
         """Finds the names of the step's own value."""
         for leaf in map(_settled, leaves(self.step.fake)):
-            is_named = isinstance(leaf, (torch.Tensor, *SYMBOLIC))
-            value = self._find(leaf) if is_named else leaf
+            value = self._find(leaf) if isinstance(leaf, _NAMED) else leaf
             if isinstance(value, Foreign):
                 self.refuse("a value that no ATen operator gives")
             self.step.leaves.append(value)
