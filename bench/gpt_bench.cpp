@@ -1,4 +1,4 @@
-// Taper's side of bench/compare.py.
+// Taper's side of bench/gpt.py.
 
 #include <fmt/format.h>
 #include <taper/taper.h>

@@ -1,4 +1,4 @@
-"""PyTorch's side of suite.py: it exports a workload, or takes turns."""
+"""PyTorch's side of suite.py and gpt.py: it exports a workload, or takes turns."""
 
 import json
 import math
@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from bench.answer import Step, serve
+from bench.torch_gpt import Gpt, random_bytes
 from bench.workloads import WORKLOADS, Instance
 
 
@@ -49,6 +50,24 @@ def forward_of(instance: Instance, backend: str) -> Callable[..., Any]:
 def serve_workload(workload: str, backend: str) -> None:
     instance = build(workload)
     serve(lambda: step_of(forward_of(instance, backend), instance))
+
+
+def serve_gpt(workload: str, backend: str) -> None:
+    """The step of gpt_bench.cpp, which leaves its gradients in the parameters."""
+    torch.manual_seed(0)
+    model = Gpt()
+    tokens, targets = random_bytes(), random_bytes()
+    forward = model if backend == "eager" else torch.compile(model, fullgraph=True, dynamic=False)
+    # The fused kernel is PyTorch's fastest AdamW on a CPU.
+    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        forward(tokens, targets).backward()
+        if workload == "training":
+            optimizer.step()
+
+    serve(lambda: step)
 
 
 class ProductLog(TorchDispatchMode):
@@ -140,6 +159,7 @@ def serve_additions(count: str) -> None:
 
 MODES: dict[str, Callable[..., None]] = {
     "workload": serve_workload,
+    "gpt": serve_gpt,
     "export": export,
     "export-onnx": export_onnx,
     "products": serve_products,

@@ -37,10 +37,10 @@ class Workload:
     make_inputs: Callable[[], Inputs]
     grad_inputs: tuple[str, ...] = ()
 
-    def build(self, seed: int = 0) -> Instance:
+    def build(self) -> Instance:
         training = self.kind == "train"
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
+            torch.manual_seed(0)
             model = self.make_model().train(training).requires_grad_(training)
             _perturb_norms(model)
             inputs = self.make_inputs()

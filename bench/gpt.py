@@ -13,29 +13,29 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib.metadata import version
 
+from bench.results import TAPER
 from bench.turns import KEEP_FREED_MEMORY, Timing, Worker, WorkerError, cpu_name, positive
 
-TAPER = "Taper"
-SYSTEMS = {
-    TAPER: ["gpt_bench", "static"],
-    f"{TAPER}, dynamic sizes": ["gpt_bench", "dynamic"],
-    f"{TAPER}, lazy device": ["gpt_bench", "lazy"],
-    f"{TAPER}, bfloat16 autocast": ["gpt_bench", "bfloat16"],
-    "PyTorch eager": [sys.executable, "-m", "bench.torch_bench", "eager"],
-    "PyTorch Inductor": [sys.executable, "-m", "bench.torch_bench", "inductor"],
+TAPER_MODES = {
+    TAPER: "static",
+    f"{TAPER}, dynamic sizes": "dynamic",
+    f"{TAPER}, lazy device": "lazy",
+    f"{TAPER}, bfloat16 autocast": "bfloat16",
 }
+TORCH_BACKENDS = {"PyTorch eager": "eager", "PyTorch Inductor": "inductor"}
 WORKLOADS = {
     "gradients": "Forward and backward",
     "training": "Forward, backward and AdamW",
 }
 
 
-def start(system: str, cache: str, *arguments: object) -> Worker:
-    if system.startswith(TAPER):
-        settings = {"TAPER_CACHE_DIR": cache}
-    else:
-        settings = {"TORCHINDUCTOR_CACHE_DIR": cache, **KEEP_FREED_MEMORY}
-    return Worker([*SYSTEMS[system], *arguments], settings)
+def start(system: str, cache: str, workload: str, threads: int, *rest: object) -> Worker:
+    if system in TAPER_MODES:
+        command = ["gpt_bench", TAPER_MODES[system], workload, threads, *rest]
+        return Worker(command, {"TAPER_CACHE_DIR": cache})
+    words = [threads, "gpt", workload, TORCH_BACKENDS[system]]
+    settings = {"TORCHINDUCTOR_CACHE_DIR": cache, **KEEP_FREED_MEMORY}
+    return Worker([sys.executable, "-m", "bench.torch_worker", *words], settings)
 
 
 def time_in_turns(
@@ -45,7 +45,7 @@ def time_in_turns(
     cold_calls = {}
     workers = {}
     with ExitStack() as stack:
-        for system in SYSTEMS:
+        for system in TAPER_MODES | TORCH_BACKENDS:
             print(f"{workload}: starting {system}", file=sys.stderr)
             cache = stack.enter_context(tempfile.TemporaryDirectory())
             with start(system, cache, workload, args.threads) as cold:
@@ -71,7 +71,7 @@ def report_time(title: str, timings: dict[str, Timing], cold_calls: dict[str, fl
     leads = []
     for system, timing in timings.items():
         low, ratio, high = statistics.quantiles(timing.ratios_to(timings[TAPER]))
-        if not system.startswith(TAPER):
+        if system in TORCH_BACKENDS:
             leads.append(ratio)
         rows.append(
             [
