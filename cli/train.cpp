@@ -155,6 +155,7 @@ void train(const Options& options) {
   const taper::ExportedModule model = load_model(options, status);
   const std::unique_ptr<const Ranks> ranks = make_ranks(model, settings.parallel);
   const bool is_first = ranks->own() == 0;
+  taper::manual_seed(options.seed + ranks->own());  // Each rank draws its own dropout masks.
   Batches batches(model, options, *ranks);
   Tensors parameters = model.parameters();
   std::erase_if(parameters, [](const Tensor& parameter) { return !parameter.requires_grad(); });

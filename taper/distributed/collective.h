@@ -17,10 +17,15 @@ struct Collective {
   distributed::Group group;
   distributed::ReduceOp op = distributed::ReduceOp::Sum;
   int64_t root = 0;
+  /// What the tensor is, where equal sizes would not show that ranks mean different things.
+  std::string subject;
 
   std::string_view name() const;
   bool reduces() const { return kind == Kind::AllReduce || kind == Kind::ReduceScatter; }
 };
+
+/// Makes the call: pending in eager mode, and with its `wait_tensor` in a trace.
+Tensor launch(const Collective& collective, const Tensor& x);
 
 /// Begins to fill `result` from `input`. Both are real and contiguous. In exchange.cpp.
 std::unique_ptr<Work> start_exchange(const Collective& collective, const Tensor& input,

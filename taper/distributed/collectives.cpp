@@ -25,21 +25,24 @@ constexpr std::array<std::string_view, 4> reduction_names = {"sum", "mean", "max
 
 // In the order of Kind.
 constexpr std::array<std::string_view, 5> collective_schemas = {
-    "distributed::all_reduce(Tensor self, int group, str op) -> Tensor",
-    "distributed::all_gather(Tensor self, int group) -> Tensor",
-    "distributed::reduce_scatter(Tensor self, int group, str op) -> Tensor",
-    "distributed::broadcast(Tensor self, int group, int root) -> Tensor",
-    "distributed::all_to_all(Tensor self, int group) -> Tensor"};
+    "distributed::all_reduce(Tensor self, int group, str op, str subject='') -> Tensor",
+    "distributed::all_gather(Tensor self, int group, str subject='') -> Tensor",
+    "distributed::reduce_scatter(Tensor self, int group, str op, str subject='') -> Tensor",
+    "distributed::broadcast(Tensor self, int group, int root, str subject='') -> Tensor",
+    "distributed::all_to_all(Tensor self, int group, str subject='') -> Tensor"};
 
 ArgumentList arguments_of(const Collective& collective, const Tensor& x) {
   ArgumentList arguments = {x, collective.group.id()};
   if (collective.reduces()) arguments.emplace_back(std::string_view(to_string(collective.op)));
   if (collective.kind == Kind::Broadcast) arguments.emplace_back(collective.root);
+  arguments.emplace_back(std::string_view(collective.subject));
   return arguments;
 }
 
 Collective collective_of(Kind kind, Arguments arguments) {
-  Collective collective{kind, Group(unbox<int64_t>(arguments[1]))};
+  Collective collective{.kind = kind,
+                        .group = Group(unbox<int64_t>(arguments[1])),
+                        .subject = arguments.back().text()};
   if (kind == Kind::Broadcast) collective.root = unbox<int64_t>(arguments[2]);
   if (collective.reduces()) {
     const auto* const name = std::ranges::find(reduction_names, arguments[2].text());
@@ -52,6 +55,7 @@ Collective collective_of(Kind kind, Arguments arguments) {
 
 TensorType result_type_of(const Collective& collective, const Tensor& x) {
   const int64_t ranks = collective.group.size();
+  if (x.device() != Device::Cpu) fail<DeviceError>("runs on the CPU, not on {}.", x.device());
   if (collective.op == ReduceOp::Mean) check_floating(x);
   if (collective.root < 0 || collective.root >= ranks)
     fail<IndexError>("the root {} is not one of the group's {} ranks.", collective.root, ranks);
@@ -67,8 +71,6 @@ TensorType result_type_of(const Collective& collective, const Tensor& x) {
   if (collective.kind == Kind::ReduceScatter) sizes[0] = sizes[0] / ranks;
   return contiguous_type(x.dtype(), sizes);
 }
-
-Tensor launch(const Collective& collective, const Tensor& x);
 
 /// The gradient of the sum of all ranks' objectives.
 Tensor gradient_of(const Collective& collective, const Tensor& grad) {
@@ -162,22 +164,11 @@ struct StartCollective final : Function {
   Collective collective;
 };
 
-/// Whether a trace, a mode, a subclass or another device has to see the call.
+/// Whether a trace, a mode or a subclass has to see the call.
 bool needs_dispatch(const Tensor& x) {
   const TensorImpl& impl = x.impl();
-  return dispatch_state().has_modes() || impl.storage->is_fake ||
-         impl.storage->device != Device::Cpu || override_in(impl) != nullptr ||
+  return dispatch_state().has_modes() || impl.storage->is_fake || override_in(impl) != nullptr ||
          (inner_of(impl) != nullptr && !is_pending_wrapper(x));
-}
-
-Tensor launch(const Collective& collective, const Tensor& x) try {
-  if (!needs_dispatch(x)) return Function::apply(StartCollective(collective), {x}).front();
-  const Results started =
-      dispatch(operator_for(collective.kind), arguments_of(collective, contiguous(x)));
-  return dispatch(*CollectiveOperators::instance().wait, ArgumentList{started.front()}).front();
-} catch (Error& error) {
-  error.set_operator(collective.name());
-  throw;
 }
 
 Tensor launch_along(const Collective& collective, const Tensor& x, int64_t dim) {
@@ -186,6 +177,20 @@ Tensor launch_along(const Collective& collective, const Tensor& x, int64_t dim) 
 }
 
 }  // namespace
+
+Tensor launch(const Collective& collective, const Tensor& x) try {
+  // Another device would put the call off, past others that a rank makes meanwhile.
+  if (x.device() != Device::Cpu)
+    return distributed::wait_tensor(launch(collective, x.to(Device::Cpu))).to(x.device());
+  const DefaultDevice on_cpu(Device::Cpu);
+  if (!needs_dispatch(x)) return Function::apply(StartCollective(collective), {x}).front();
+  const Results started =
+      dispatch(operator_for(collective.kind), arguments_of(collective, contiguous(x)));
+  return dispatch(*CollectiveOperators::instance().wait, ArgumentList{started.front()}).front();
+} catch (Error& error) {
+  error.set_operator(collective.name());
+  throw;
+}
 
 std::string_view Collective::name() const { return operator_for(kind).schema.name; }
 

@@ -19,23 +19,25 @@ enum class ReduceOp : uint8_t { Sum, Mean, Max, Min };
 std::string to_string(ReduceOp op);
 
 /// Combines the members' tensors element by element.
-Tensor all_reduce(const Tensor& x, ReduceOp op = ReduceOp::Sum,
-                  const Group& group = Group::world());
+[[nodiscard]] Tensor all_reduce(const Tensor& x, ReduceOp op = ReduceOp::Sum,
+                                const Group& group = Group::world());
 
 /// Joins the members' tensors along `dim`.
-Tensor all_gather(const Tensor& x, int64_t dim = 0, const Group& group = Group::world());
+[[nodiscard]] Tensor all_gather(const Tensor& x, int64_t dim = 0,
+                                const Group& group = Group::world());
 
 /// This rank's part of `all_reduce(x, op)`, which is cut evenly along `dim`.
-Tensor reduce_scatter(const Tensor& x, ReduceOp op = ReduceOp::Sum, int64_t dim = 0,
-                      const Group& group = Group::world());
+[[nodiscard]] Tensor reduce_scatter(const Tensor& x, ReduceOp op = ReduceOp::Sum, int64_t dim = 0,
+                                    const Group& group = Group::world());
 
 /// The tensor of the member whose rank in the group is `root`.
-Tensor broadcast(const Tensor& x, int64_t root = 0, const Group& group = Group::world());
+[[nodiscard]] Tensor broadcast(const Tensor& x, int64_t root = 0,
+                               const Group& group = Group::world());
 
 /// Cuts `x` evenly along its first dimension, and joins this rank's part from each member.
-Tensor all_to_all(const Tensor& x, const Group& group = Group::world());
+[[nodiscard]] Tensor all_to_all(const Tensor& x, const Group& group = Group::world());
 
-/// The plain tensor that a pending one stands for. Any other is returned as it is.
+/// Waits for a pending tensor, makes it a plain one and returns it. Any other stays as it is.
 Tensor wait_tensor(const Tensor& x);
 
 /// Whether `x` is a collective's result, or a view of one, that nothing has waited for yet.

@@ -115,14 +115,23 @@ struct DistributedDataParallel::State {
 
   void on_gradient(size_t bucket) const {
     if (is_paused()) return;
-    detail::PassState& pass =
-        detail::pass_state(this, [&] { return std::make_unique<Averaging>(buckets, group); });
+    detail::PassState& pass = detail::pass_state(this, [&] {
+      for (const auto& [name, parameter] : frozen) {
+        if (!parameter.requires_grad()) continue;
+        detail::fail<AutogradError>(
+            "the parameter {:?} was frozen when DistributedDataParallel was constructed, so its "
+            "gradient would not be averaged. Construct that again.",
+            name);
+      }
+      return std::make_unique<Averaging>(buckets, group);
+    });
     static_cast<Averaging&>(pass).expect_gradient_in(bucket);
   }
 
   std::shared_ptr<const Buckets> buckets;
   Group group;
   std::vector<HookHandle> hooks;
+  nn::Named<Tensor> frozen;
   /// The NoSync scopes around any compiled function, and those inside one that is being traced.
   std::shared_ptr<std::atomic<int>> pauses = std::make_shared<std::atomic<int>>(0);
   std::atomic<int> traced_pauses = 0;
@@ -140,6 +149,8 @@ DistributedDataParallel::DistributedDataParallel(const nn::Module& module,
   replicate(module, options.group);
   state_ = std::make_shared<State>(fill_buckets(module.parameters(), options.bucket_bytes),
                                    options.group);
+  state_->frozen = module.named_parameters();
+  std::erase_if(state_->frozen, [](const auto& named) { return named.second.requires_grad(); });
   for (size_t bucket = 0; bucket < state_->buckets->size(); ++bucket) {
     for (const Tensor& parameter : (*state_->buckets)[bucket]) {
       state_->hooks.push_back(

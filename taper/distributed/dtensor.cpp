@@ -26,8 +26,10 @@ std::shared_ptr<const DTensor> required_dtensor(const Tensor& x, std::string_vie
 }
 
 Tensor dtensor_under(const Tensor& x, const DeviceMesh& mesh, const Placements& placements) {
-  return make_dtensor(local_under(x, mesh, placements), mesh, placements,
-                      contiguous_type(x.dtype(), x.sizes()));
+  const Tensor part = local_under(x, mesh, placements);
+  // A write to a piece of a replicated tensor would leave the replicas unequal.
+  return make_dtensor(part.is_alias_of(local_of(x)) ? clone(part, MemoryFormat::Contiguous) : part,
+                      mesh, placements, contiguous_type(x.dtype(), x.sizes()));
 }
 
 /// What the three conversions remember of a DTensor. Each is linear, and its gradient is another.
@@ -73,7 +75,7 @@ struct ToLocal final : Conversion {
   }
 
   Tensors backward(const BackwardContext& /*context*/, const Tensors& grads) const override {
-    return {distributed::from_local(grads[0], mesh, without_partial(placements), sizes)};
+    return {distributed::from_local(grads[0], mesh, placements, sizes)};
   }
 };
 
@@ -148,16 +150,25 @@ using detail::fail;
 
 std::string DTensor::name() const {
   return fmt::format("DTensor<{} on {}{}>", to_string(placements_), to_string(mesh_),
-                     is_gathered_view() ? ", a gathered view" : "");
+                     copied_from_ ? ", a gathered view" : "");
 }
 
 bool DTensor::equals(const Subclass& other) const {
   const auto& that = static_cast<const DTensor&>(other);
-  return mesh_ == that.mesh_ && placements_ == that.placements_ && gathered_ == that.gathered_;
+  return mesh_ == that.mesh_ && placements_ == that.placements_ &&
+         copied_from_.has_value() == that.copied_from_.has_value();
 }
 
 Tensor DTensor::plain_values(const Tensor& x) const {
   return detail::local_under(x, mesh_, Placements(placements_.size()));
+}
+
+void DTensor::settle() const {
+  const auto source = copied_from_ ? copied_from_->storage.lock() : nullptr;
+  if (source == nullptr || source->version == copied_from_->version) return;
+  fail<ValueError>(
+      "a view of a DTensor that needs elements of other ranks is a copy, and its base has changed "
+      "since. Take the view again, or clone() it before the change.");
 }
 
 Tensor DTensor::traced_tangent(const Tensor& output) const {
@@ -206,10 +217,12 @@ Tensor from_local(const Tensor& local, const DeviceMesh& mesh, const Placements&
   return Function::apply(detail::FromLocal(mesh, std::move(checked), whole), {local}).front();
 }
 
-Tensor to_local(const Tensor& x) {
+Tensor to_local(const Tensor& x, const std::optional<Placements>& grad_placements) {
   const auto subclass = detail::required_dtensor(x, "to_local");
-  return Function::apply(detail::ToLocal(subclass->mesh(), subclass->placements(), x.sizes()), {x})
-      .front();
+  const DeviceMesh& mesh = subclass->mesh();
+  Placements of_gradient = detail::checked_placements(
+      grad_placements.value_or(detail::without_partial(subclass->placements())), mesh, x.dim());
+  return Function::apply(detail::ToLocal(mesh, std::move(of_gradient), x.sizes()), {x}).front();
 }
 
 Tensor redistribute(const Tensor& x, const Placements& placements) {

@@ -9,20 +9,20 @@
 #include "taper/distributed/placement.h"
 #include "taper/tensor/subclass.h"
 
+namespace taper::detail {
+struct Storage;
+}
+
 namespace taper::distributed {
 
 /// The subclass of such a tensor, which has the whole tensor's sizes and wraps this rank's part.
 class DTensor final : public WrapperSubclass {
  public:
-  /// Whether a view needed elements of other ranks, and so shares no memory with its base.
-  enum class Gathered : bool { No, Yes };
-
-  DTensor(DeviceMesh mesh, Placements placements, Gathered gathered = Gathered::No)
-      : mesh_(std::move(mesh)), placements_(std::move(placements)), gathered_(gathered) {}
+  DTensor(DeviceMesh mesh, Placements placements)
+      : mesh_(std::move(mesh)), placements_(std::move(placements)) {}
 
   const DeviceMesh& mesh() const { return mesh_; }
   const Placements& placements() const { return placements_; }
-  bool is_gathered_view() const { return gathered_ == Gathered::Yes; }
 
   std::string name() const override;
   bool equals(const Subclass& other) const override;
@@ -30,13 +30,22 @@ class DTensor final : public WrapperSubclass {
   std::optional<Tensors> dispatch(const OperatorCall& call) const override;
   std::optional<Tensors> rewrite(const OperatorCall& call) const override;
   Tensor plain_values(const Tensor& x) const override;
+  void settle() const override;
   Tensor traced_tangent(const Tensor& output) const override;
   Tensor coerce_tangent(const Tensor& tangent, const WrapperSubclass* expected) const override;
 
  private:
+  /// What a view was copied from, because it needed elements of other ranks.
+  struct Source {
+    std::weak_ptr<const detail::Storage> storage;
+    uint64_t version = 0;
+  };
+
+  Tensor view_of(const OperatorCall& call) const;
+
   DeviceMesh mesh_;
   Placements placements_;
-  Gathered gathered_;
+  std::optional<Source> copied_from_;
 };
 
 /// Spreads the tensor of the mesh's first rank. The result is a leaf with memory of its own, which
@@ -49,9 +58,11 @@ Tensor distribute_tensor(const Tensor& whole, const DeviceMesh& mesh, const Plac
 Tensor from_local(const Tensor& local, const DeviceMesh& mesh, const Placements& placements,
                   const std::optional<Shape>& sizes = {});
 
-/// This rank's part, which shares the DTensor's memory.
-Tensor to_local(const Tensor& x);
+/// This rank's part, which shares the DTensor's memory. Its gradient is taken to lie as it does, so
+/// pass Partial for Replicate where the ranks go on to compute different things from it.
+Tensor to_local(const Tensor& x, const std::optional<Placements>& grad_placements = {});
 
+/// `x` itself if it has those placements, and otherwise a copy.
 Tensor redistribute(const Tensor& x, const Placements& placements);
 
 /// The whole tensor, on every rank. A plain tensor is returned as it is.

@@ -187,6 +187,7 @@ std::string describe_call(const Collective& collective, const Tensor& input) {
   if (collective.reduces()) detail = ", " + to_string(collective.op);
   if (collective.kind == Collective::Kind::Broadcast)
     detail = fmt::format(", root {}", collective.root);
+  if (!collective.subject.empty()) detail += ", for " + collective.subject;
   return fmt::format("{}({}{}{})", collective.name(), input.dtype(), input.sizes(), detail);
 }
 

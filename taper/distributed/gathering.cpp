@@ -59,6 +59,7 @@ class Regathering final : public PassState {
   static Tensor whole(const std::shared_ptr<const ShardedModel>& model, const Gathering& gathering,
                       size_t position) {
     const NoGrad no_grad;
+    gathering.shards[position].unpack("fully_shard");  // What is held may be of a later version.
     PassState& state =
         pass_state(model.get(), [&] { return std::make_unique<Regathering>(model); });
     return static_cast<Regathering&>(state).wholes_of(gathering)[position];
@@ -110,10 +111,17 @@ class Gatherer final : public StandIns {
   // the shards of the gradients to `grad()`, which waits for them.
   explicit Gatherer(std::shared_ptr<const ShardedModel> model)
       : model_(std::move(model)), latest_(model_->units.size()) {
+    const GradMode enabled(true);
     for (const ShardedUnit& unit : model_->units) {
       Tensors& shards = shards_.emplace_back();
-      for (const Tensor& parameter : unit.parameters)
+      for (const Tensor& parameter : unit.parameters) {
+        if (parameter.dtype() != unit.shard_dtype) {
+          fail<DTypeError>(
+              "a parameter has changed from {} to {}. Convert a model before fully_shard.",
+              unit.shard_dtype, parameter.dtype());
+        }
         shards.push_back(distributed::to_local(parameter));
+      }
     }
   }
 
@@ -164,7 +172,8 @@ class Gatherer final : public StandIns {
   Tensor stand_in(const Tensor& parameter) {
     const auto [index, position] = model_->places.at(parameter.handle().get());
     const ShardedUnit& unit = model_->units[index];
-    const GradMode mode(grad_enabled_);
+    // A later use in the same call may want a gradient, even if this one does not.
+    const GradMode enabled(true);
     Tensor whole;
     if (backward_depth() > backward_depth_ && !unit.path.empty() && latest_[index] != nullptr) {
       // A checkpoint runs its function again, and only for the values that it saves.
@@ -195,7 +204,6 @@ class Gatherer final : public StandIns {
   }
 
   std::shared_ptr<const ShardedModel> model_;
-  bool grad_enabled_ = is_grad_enabled();
   int backward_depth_ = backward_depth();
   std::vector<Tensors> shards_;  // For each unit, as is the next.
   std::vector<std::shared_ptr<const Gathering>> latest_;

@@ -2,9 +2,8 @@
 
 #include <atomic>
 
-#include "taper/autograd/history.h"
 #include "taper/distributed/collectives.h"
-#include "taper/tensor/grad_mode.h"
+#include "taper/ops/copy.h"
 #include "taper/tensor/subclass_state.h"
 
 namespace taper {
@@ -62,10 +61,14 @@ bool is_pending_wrapper(const Tensor& x) { return subclass_of<Pending>(x) != nul
 
 Tensor distributed::wait_tensor(const Tensor& x) {
   if (!detail::is_pending_wrapper(x)) return x;
-  // A custom Function's result could not be changed in place, as a traced collective's can.
-  Tensor values = detail::shallow_alias(inner_tensors(x)[0]);
-  if (is_grad_enabled() && x.requires_grad()) detail::set_history(values, detail::history(x));
-  return values;
+  const Tensor values = inner_tensors(x)[0];
+  if (detail::is_fake(x)) return clone(x);  // A trace must leave its input as it is.
+  // The tensor itself becomes plain, as a traced result is, so that both names have one history.
+  detail::TensorImpl& impl = x.impl();
+  impl.storage = values.impl().storage;
+  impl.interceptor(detail::Slot::Subclass) = nullptr;
+  if (impl.base.defined()) wait_tensor(impl.base);
+  return x;
 }
 
 bool distributed::is_pending(const Tensor& x) {

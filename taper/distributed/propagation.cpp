@@ -67,11 +67,11 @@ class Strategy {
   }
 
   /// The elements that would have to travel. Cutting a replicated tensor is free.
-  int64_t cost_of(const Split& split, size_t m) const {
-    int64_t elements = 0;
+  SymInt cost_of(const Split& split, size_t m) const {
+    SymInt elements = 0;
     for (size_t i = 0; i < tensors_.size(); ++i) {
       if (given[i][m] != split.operands[i] && given[i][m] != Placement(Replicate()))
-        elements += estimate(tensors_[i].numel());
+        elements += tensors_[i].numel();
     }
     return elements;
   }
@@ -83,8 +83,9 @@ class Strategy {
       const auto* shard = std::get_if<Shard>(&given[i][m]);
       if (shard == nullptr || (best && best->operands[i] == given[i][m])) continue;
       std::optional<Split> split = rule_.split_along(i, shard->dim);
-      if (split && divides_evenly(*split, m) && (!best || cost_of(*split, m) < cost_of(*best, m)))
-        best = std::move(split);
+      if (!split || !divides_evenly(*split, m)) continue;
+      // The comparison becomes a guard, as ranks may have traced their programs at other sizes.
+      if (!best || surely(cost_of(*split, m) < cost_of(*best, m))) best = std::move(split);
     }
     return best;
   }
@@ -111,43 +112,29 @@ class Strategy {
   std::vector<Split> splits_;
 };
 
-Tensors run_on_parts(const OperatorCall& call, const DeviceMesh& mesh) {
-  const Operator& op = call.op();
-  const Strategy strategy(call, mesh);
-  const TensorTypes types = op.infer(call.arguments());
+/// The arguments of this rank's part of the call.
+ArgumentList own_arguments(const OperatorCall& call, const Strategy& strategy,
+                           const DeviceMesh& mesh, const TensorTypes& types) {
   Tensors parts;
   for (const Tensor& x : call.tensors()) {
     const size_t i = parts.size();
     const Tensor part = local_under(x, mesh, strategy.operands[i]);
-    const bool must_keep_order = op.form == Form::Host && strategy.operands[i] != strategy.given[i];
+    const bool must_keep_order =
+        call.op().form == Form::Host && strategy.operands[i] != strategy.given[i];
     parts.push_back(must_keep_order ? laid_out_as(part, type_of(x)) : part);
   }
   const Shape sizes =
       types.empty() ? Shape() : local_block(types[0].sizes, mesh, strategy.result).sizes;
-  const ArgumentList arguments = local_arguments(op, call.arguments(), parts, sizes);
-
-  if (call.is_view()) {
-    const bool is_gathered =
-        strategy.operands != strategy.given || dtensor_of(call.tensors()[0])->is_gathered_view();
-    const Tensor view = is_gathered && op.view_or_copy != nullptr ? op.view_or_copy(arguments)
-                                                                  : dispatch(op, arguments).front();
-    return {wrap(std::make_shared<DTensor>(mesh, strategy.result, DTensor::Gathered{is_gathered}),
-                 {view}, call.result_type())};
-  }
-  Tensors results;
-  for (const Tensor& part : dispatch(op, arguments))
-    results.push_back(make_dtensor(part, mesh, strategy.result, types[results.size()]));
-  return results;
+  return local_arguments(call.op(), call.arguments(), parts, sizes);
 }
 
-void write_parts(const Tensor& self, const Operand& value, const DeviceMesh& mesh) {
-  if (dtensor_of(self)->is_gathered_view()) {
-    fail<ValueError>(
-        "cannot write to a view of a DTensor that needs elements of other ranks, since it is a "
-        "copy. redistribute the DTensor first, or write to its to_local().");
-  }
-  overwrite(local_of(self), local_under(conform(value, self), mesh, placements_on(mesh, self)),
-            OldContents::Discarded);
+Tensors run_on_parts(const OperatorCall& call, const DeviceMesh& mesh) {
+  const Strategy strategy(call, mesh);
+  const TensorTypes types = call.op().infer(call.arguments());
+  Tensors results;
+  for (const Tensor& part : dispatch(call.op(), own_arguments(call, strategy, mesh, types)))
+    results.push_back(make_dtensor(part, mesh, strategy.result, types[results.size()]));
+  return results;
 }
 
 /// Ranks may hold different values in a plain tensor, which would silently count as one.
@@ -162,8 +149,9 @@ void refuse_plain_operands(const OperatorCall& call) {
   });
   if (plain == nullptr || !has_dtensor) return;
   fail<ValueError>(
-      "cannot mix a DTensor with the plain tensor {}{}. Convert one with from_local or to_local, "
-      "or call a model through the object that fully_shard returned.",
+      "cannot mix a DTensor with the plain tensor {}{}. Convert one with from_local or to_local. "
+      "After fully_shard, call the model through the object that fully_shard returned, and only "
+      "then construct its optimizer.",
       plain->dtype(), plain->sizes());
 }
 
@@ -178,11 +166,37 @@ std::optional<Tensors> DTensor::dispatch(const OperatorCall& call) const {
     detail::fail<ValueError>("takes no DTensor. Use redistribute, or pass its to_local().");
   const DeviceMesh mesh = detail::mesh_of_call(call.tensors(), mesh_);
   if (&op == &detail::write_operator()) {
-    detail::write_parts(call.get<Tensor>("self"), call.get<Operand>("value"), mesh);
+    if (copied_from_) {
+      detail::fail<ValueError>(
+          "cannot write to a view of a DTensor that needs elements of other ranks, since it is a "
+          "copy. redistribute the DTensor first, or write to its to_local().");
+    }
+    const auto self = call.get<Tensor>("self");
+    const Tensor value = detail::conform(call.get<Operand>("value"), self);
+    detail::overwrite(detail::local_of(self),
+                      detail::local_under(value, mesh, detail::placements_on(mesh, self)),
+                      detail::OldContents::Discarded);
     return Tensors();
   }
   if (op.form == detail::Form::Mutation || op.addresses_storage) return std::nullopt;
-  return detail::run_on_parts(call, mesh);
+  return call.is_view() ? Tensors{view_of(call)} : detail::run_on_parts(call, mesh);
+}
+
+Tensor DTensor::view_of(const OperatorCall& call) const {
+  const detail::Operator& op = call.op();
+  const detail::Strategy strategy(call, mesh_);
+  const auto subclass = std::make_shared<DTensor>(mesh_, strategy.result);
+  subclass->copied_from_ = copied_from_;
+  if (!copied_from_ && strategy.operands != strategy.given) {
+    const auto storage = detail::local_of(call.tensors().front()).impl().storage;
+    subclass->copied_from_ = {storage, storage->version};
+  }
+  const detail::ArgumentList arguments =
+      detail::own_arguments(call, strategy, mesh_, op.infer(call.arguments()));
+  const Tensor view = subclass->copied_from_ && op.view_or_copy != nullptr
+                          ? op.view_or_copy(arguments)
+                          : detail::dispatch(op, arguments).front();
+  return wrap(subclass, {view}, call.result_type());
 }
 
 std::optional<Tensors> DTensor::rewrite(const OperatorCall& call) const {

@@ -1,5 +1,7 @@
 #include "taper/distributed/runtime.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
@@ -70,7 +72,16 @@ class Runtime::Submitted final : public Work {
  public:
   Submitted(Runtime& runtime, std::shared_future<void> outcome)
       : runtime_(runtime), outcome_(std::move(outcome)) {}
-  ~Submitted() override { block(); }
+  ~Submitted() override {
+    block();
+    if (was_awaited_ || std::uncaught_exceptions() != 0) return;
+    try {
+      outcome_.get();
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "taper: a collective whose result was never used failed: %s\n",
+                   error.what());
+    }
+  }
 
   void wait() override {
     if (!was_awaited_.exchange(true)) ++runtime_.counters.waits;
@@ -101,7 +112,7 @@ Runtime& Runtime::instance() {
   return *runtime;
 }
 
-Runtime::Runtime() : timeout_(initial_timeout()) {
+Runtime::Runtime() : process_(getpid()), timeout_(initial_timeout()) {
   const bool owns_mpi = start_mpi();
   Communicator& world = communicators_.emplace_back(private_world());
   int size = 0;
@@ -120,6 +131,7 @@ Runtime::Runtime() : timeout_(initial_timeout()) {
 
 // MPI_Finalize waits for every rank, and the others may be waiting for this one.
 void Runtime::at_exit(int status) {
+  if (getpid() != process_) return;  // A forked child is no rank.
   const Communicator& world = communicator(world_id);
   if (status != 0 && world.size() > 1) return end_job(status);
   try {

@@ -67,6 +67,7 @@ class Runtime {
   /// Ends MPI, or the whole job unless all went well.
   void at_exit(int status);
 
+  int process_;
   std::atomic<Seconds> timeout_;
   std::optional<Meeting> meeting_;
   /// How many threads are blocked on a job. Until one is, polling must leave the cores to them.

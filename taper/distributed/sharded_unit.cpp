@@ -2,6 +2,7 @@
 
 #include "taper/distributed/sharded_unit.h"
 
+#include "taper/distributed/collective.h"
 #include "taper/distributed/layout.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
@@ -26,7 +27,8 @@ Tensor ShardedUnit::start_gather(const Tensors& shards) const {
     const SymInt length = numel(padded_shard(whole_sizes[i], group.size()));
     rows.push_back(padded_to(flatten(to(shards[i], whole_dtype)), 0, length));
   }
-  return all_gather(unsqueeze(cat(rows), 0), 0, group);
+  return launch({.kind = Collective::Kind::AllGather, .group = group, .subject = path},
+                unsqueeze(cat(rows), 0));
 }
 
 Tensors ShardedUnit::finish_gather(const Tensor& gathered) const {
@@ -50,9 +52,10 @@ Tensors ShardedUnit::scatter_gradients(const Tensors& gradients,
     const Tensor grad = to(gradients[i], shard_dtype);
     sent.push_back(whole_sizes[i].empty() ? expand(grad, {ranks}) : grad);
   }
-  const Tensor means = sent.empty() ? zeros({1, 0}, shard_dtype)
-                                    : reduce_scatter(chunk_cat(sent, 0, ranks),
-                                                     distributed::ReduceOp::Mean, 0, group);
+  const Collective scatter{Collective::Kind::ReduceScatter, group, distributed::ReduceOp::Mean, 0,
+                           path};
+  const Tensor means =
+      sent.empty() ? zeros({1, 0}, shard_dtype) : launch(scatter, chunk_cat(sent, 0, ranks));
 
   Tensors shards(gradients.size());
   SymInt start = 0;

@@ -244,6 +244,11 @@ bool ShardingRule::shape_rule_allows(const Split& split) const {
 
 bool ShardingRule::commutes_with(ReduceOp op, const std::vector<bool>& is_partial) const {
   if (node_.op->lower == nullptr || nests().empty()) return false;
+  // Terms may be far larger than their sum, and would not survive a narrower dtype.
+  const DType dtype = node_.results.front().dtype();
+  for (size_t i = 0; i < operands_.size(); ++i) {
+    if (is_partial[i] && promote_types(operands_[i].dtype(), dtype) != dtype) return false;
+  }
   const LoopNest& nest = nests().front();
   std::vector<Dependence> dependences;
   for (const loop::Instruction& instruction : nest.code) {

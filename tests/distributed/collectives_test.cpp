@@ -119,15 +119,16 @@ TEST(Collectives, an_extreme_keeps_nan_from_any_rank) {
 }
 
 TEST(Collectives, refuse_bad_arguments_by_name) {
-  expect_error<DTypeError>([] { all_reduce(arange(2), ReduceOp::Mean); }, "all_reduce: ");
-  expect_error<IndexError>([] { broadcast(ones({1}), world_size()); }, "broadcast: the root");
-  expect_error<ShapeError>([] { all_gather(ones({})); }, "needs a tensor with a dimension");
-  expect_error<ValueError>([] { all_to_all(ones({12}), Group(999)); }, "no group 999");
+  expect_error<DTypeError>([] { return all_reduce(arange(2), ReduceOp::Mean); }, "all_reduce: ");
+  expect_error<IndexError>([] { return broadcast(ones({1}), world_size()); },
+                           "broadcast: the root");
+  expect_error<ShapeError>([] { return all_gather(ones({})); }, "needs a tensor with a dimension");
+  expect_error<ValueError>([] { return all_to_all(ones({12}), Group(999)); }, "no group 999");
   expect_error<AutogradError>(
       [] { all_reduce(ones({}).requires_grad_(), ReduceOp::Max).backward(); }, "has no gradient");
   expect_error<ValueError>([] { set_timeout(std::chrono::seconds(0)); }, "above 0");
   if (world_size() > 1)
-    expect_error<ShapeError>([] { reduce_scatter(ones({13})); }, "a size of 13 evenly");
+    expect_error<ShapeError>([] { return reduce_scatter(ones({13})); }, "a size of 13 evenly");
 }
 
 TEST(Collectives, ranks_that_disagree_all_get_an_error_and_can_go_on) {
@@ -145,13 +146,29 @@ TEST(Collectives, ranks_that_disagree_all_get_an_error_and_can_go_on) {
   expect_values(all_reduce(ones({})), {static_cast<double>(world_size())});
 }
 
+TEST(Collectives, a_failure_is_reported_even_if_nothing_uses_the_result) {
+  if (world_size() == 1) GTEST_SKIP();
+  ::testing::internal::CaptureStderr();
+  std::ignore = all_reduce(ones({rank() + 1}));
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), ::testing::HasSubstr("rank 1 called"));
+}
+
+TEST(Collectives, keep_their_order_on_the_lazy_device) {
+  const Tensor first = all_reduce(ones({1}).to(Device::Lazy), ReduceOp::Max);
+  if (rank() == 0) expect_values(first, {1});
+  expect_values(all_reduce(full({1}, 100.0), ReduceOp::Max), {100});
+  expect_values(first, {1});
+}
+
 TEST(Collectives, finish_while_the_caller_makes_no_call) {
   const int64_t elements = 1'200'000;
   const int64_t before = traffic().bytes_sent;
   const Tensor total = all_reduce(ones({elements}));
   // The counter moves as transfers end, and reading it drives nothing.
   const int64_t bytes = 2 * elements * 4 / world_size() * (world_size() - 1);
-  while (traffic().bytes_sent - before < bytes) std::this_thread::yield();
+  for (int naps = 0; naps < 60'000 && traffic().bytes_sent - before < bytes; ++naps)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  EXPECT_EQ(traffic().bytes_sent - before, bytes);
   EXPECT_TRUE(is_pending(total));
   EXPECT_EQ(total.amax().item<int64_t>(), world_size());
 }
@@ -196,7 +213,9 @@ TEST(Pending, can_be_printed_changed_and_passed_to_compiled_code) {
   EXPECT_EQ(f.compile_count(), 1);
 
   const Tensor x = ones({1}).requires_grad_();
-  wait_tensor(all_reduce(x)).mul_(2).backward();
+  const Tensor total = all_reduce(x);
+  wait_tensor(total).mul_(2);
+  total.backward();
   expect_values(x.grad(), {2.0 * static_cast<double>(world_size())});
 }
 
@@ -235,7 +254,7 @@ TEST(Traced, D3_a_pending_tangent_waits_where_a_plain_one_was_expected) {
 
 TEST(Traced, collectives_are_never_merged_or_dropped) {
   const auto f = compile([](const Tensor& x) {
-    all_gather(x);
+    std::ignore = all_gather(x);
     return all_reduce(x) + all_reduce(x);
   });
   EXPECT_EQ(traffic_of([&] { f(ones({2})); }).collectives, 3);

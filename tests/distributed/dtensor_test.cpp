@@ -166,6 +166,34 @@ TEST(DTensor, writes_reach_the_shards_also_through_views) {
   }
 }
 
+TEST(DTensor, redistributing_gives_a_copy) {
+  const Tensor x = spread(numbered({4}), Replicate());
+  for (const Placement& placement : {Placement(Shard{0}), Placement(Partial())})
+    redistribute(x, {placement}).zero_();
+  expect_values(to_local(x), {0, 1, 2, 3});
+}
+
+TEST(DTensor, terms_are_added_before_they_are_narrowed) {
+  const Tensor x = spread(tensor({70000.0, -69999.0}), Shard{0});
+  expect_values(x.sum().to(DType::Float16), {1});
+  EXPECT_EQ(placements_of(x.sum().to(DType::Float64)), Placements{Partial()});
+}
+
+TEST(DTensor, the_gradient_of_a_replica_may_be_each_ranks_term) {
+  const Tensor x = spread(ones({1}).requires_grad_(), Replicate());
+  (to_local(x, Placements{Partial()}) * (rank() + 1)).backward();
+  EXPECT_EQ(x.grad().item<int64_t>(), world_size() * (world_size() + 1) / 2);
+}
+
+TEST(DTensor, ranks_that_recompile_at_different_sizes_still_choose_alike) {
+  const auto product = compile([](const Tensor& a, const Tensor& b) { return matmul(a, b); });
+  const Tensor weight = spread(numbered({6, 6}), Shard{0});
+  for (const int64_t rows : {20, 22, 3, 5, 4, 21}) {
+    expect_close(full_tensor(product(spread(numbered({rows, 6}), Shard{0}), weight)),
+                 matmul(numbered({rows, 6}), numbered({6, 6})));
+  }
+}
+
 TEST(DTensor, random_operators_draw_what_one_process_would) {
   const Tensor x = spread(ones({7, 3}), Shard{0});
   manual_seed(3);
@@ -178,10 +206,17 @@ TEST(DTensor, refuses_what_would_be_silently_wrong) {
   const Tensor x = spread(numbered({5, 3}), Shard{0});
   expect_values(x[4], {12, 13, 14});
   expect_error<ValueError>([&] { x[4].zero_(); }, "needs elements of other ranks");
+  const auto read_late = [](const Tensor& base) {
+    const Tensor row = base[4];
+    base.add_(1);
+    return row.unsqueeze(0) * 1;
+  };
+  expect_error<ValueError>([&] { read_late(x); }, "its base has changed");
+  expect_error<ValueError>([&] { compile(read_late)(x); }, "its base has changed");
   expect_error<ValueError>([&] { x + ones({3}); }, "add: cannot mix a DTensor with the plain");
-  expect_error<ValueError>([&] { all_reduce(x); }, "takes no DTensor");
+  expect_error<ValueError>([&] { return all_reduce(x); }, "takes no DTensor");
   expect_error<ValueError>([&] { redistribute(x, {}); }, "needs as many placements");
-  expect_error<IndexError>([&] { redistribute(x, {Shard{2}}); }, "2");
+  expect_error<IndexError>([&] { redistribute(x, {Shard{2}}); }, "out of range");
   expect_error<ValueError>([] { to_local(ones({1})); }, "is not a DTensor");
   expect_error<ShapeError>([] { from_local(ones({9}), Group::world(), {Shard{0}}, Shape{5}); },
                            "is not its part of [5]");

@@ -1,6 +1,8 @@
 // Jobs that go wrong, one for each argument. test_jobs.py reads how they end.
 
 #include <mpi.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -34,6 +36,10 @@ void run(const std::string& fault) {
   if (fault == "exits" && is_last) return;
   if (fault == "throws" && is_last) throw std::runtime_error("the last rank gives up");
   if (fault == "killed" && is_last) std::raise(SIGKILL);
+  if (fault == "forks") {
+    if (fork() == 0) return;
+    wait(nullptr);
+  }
   if (fault == "other_group") {
     const DeviceMesh square({2, 2});
     set_timeout(std::chrono::seconds(2));

@@ -33,15 +33,11 @@ void check_row(const Row& row, const std::function<Placement(const Tensor&, size
     return results;
   };
   const Tensors expected = outcome(plain);
-  Tensors actual;
-  try {
-    actual = outcome(spread);
-  } catch (const Error& error) {
-    // The stated limit: a DTensor has no storage to address.
-    EXPECT_THAT(error.what(), ::testing::ContainsRegex(
-                                  "does not handle (aten::as_strided|prims::grow_storage_)"));
-    return;
-  }
+  // The stated limit: a DTensor has no storage to address.
+  if (row.name.starts_with("resize_") || row.name == "as_strided_" ||
+      row.name.find("as_strided_copy") != std::string::npos)
+    return expect_error<ValueError>([&] { outcome(spread); }, "does not handle");
+  const Tensors actual = outcome(spread);
   for (size_t i = 0; i < expected.size(); ++i) {
     EXPECT_EQ(actual[i].defined(), expected[i].defined());
     if (actual[i].defined() && expected[i].defined())

@@ -81,8 +81,13 @@ def test_a_program_may_use_mpi_itself():
     assert succeed(2, "distributed_faults", "own_mpi").count("the sum is 2") == 2
 
 
+def test_a_forked_child_may_exit():
+    succeed(2, "distributed_faults", "forks")
+
+
 def test_a_bad_timeout_is_refused():
     result = run(0, "distributed_faults", "none", TAPER_DISTRIBUTED_TIMEOUT="1,5")
+    assert result.returncode == 1
     assert 'TAPER_DISTRIBUTED_TIMEOUT is "1,5"' in result.stderr
 
 

@@ -159,6 +159,16 @@ TEST(DataParallel, ranks_may_use_different_parameters) {
   }
 }
 
+TEST(DataParallel, refuses_a_parameter_that_is_unfrozen_later) {
+  const nn::Sequential model = even_layers();
+  const Tensor bias = model.attribute("2.bias")->requires_grad_(false);
+  const DistributedDataParallel parallel(model);
+  model(ones({12})).sum().backward();
+  EXPECT_FALSE(bias.grad().defined());
+  bias.requires_grad_();
+  expect_error<AutogradError>([&] { model(ones({12})).sum().backward(); }, "\"2.bias\" was frozen");
+}
+
 TEST(DataParallel, sends_twice_the_gradients_and_only_while_it_lives) {
   const nn::Sequential model = even_layers();
   const auto pass = [&] { model(ones({12})).sum().backward(); };
@@ -308,6 +318,21 @@ TEST(FullyShard, serves_checkpoints_custom_functions_frozen_weights_and_forces) 
   }
 }
 
+TEST(FullyShard, gradients_may_be_switched_on_inside_the_call) {
+  const Model model = seeded_model();
+  const FullySharded sharded = fully_shard(model);
+  const NoGrad no_grad;
+  const Tensor rows = own_rows(batch_of_step(0));
+  const Tensor loss = sharded([&] {
+    model(rows);
+    const GradMode enabled(true);
+    return model(rows);
+  });
+  const GradMode enabled(true);
+  loss.backward();
+  expect_gradients(model);
+}
+
 TEST(FullyShard, refuses_uses_that_would_be_silently_wrong) {
   const nn::Sequential model = even_layers();
   expect_error<ValueError>([&] { (void)fully_shard(model, {.units = {{"9"}}}); }, "no submodule");
@@ -321,9 +346,14 @@ TEST(FullyShard, refuses_uses_that_would_be_silently_wrong) {
     expect_error<ValueError>([&] { sharded([&] { weight[0].zero_(); }); }, "a gathered copy");
     weight.zero_();
   }
-  expect_error<AutogradError>([&] { y.sum().backward(); }, "modified by an in-place operation");
-  if (world_size() > 1)
+  expect_error<AutogradError>([&] { (y + sharded(model, x)).sum().backward(); },
+                              "modified by an in-place operation");
+  if (world_size() > 1) {
     expect_error<ValueError>([&] { (void)fully_shard(model); }, "is distributed already");
+    expect_error<DistributedError>([&] { sharded(model[rank()], x); }, "for 0), but rank 1");
+  }
+  model.to(DType::Float64);
+  expect_error<DTypeError>([&] { sharded(model, x); }, "Convert a model before fully_shard");
 }
 
 }  // namespace
