@@ -117,12 +117,9 @@ def exported(tmp_path_factory):
 
 def test_the_manuals_c_program_prints_energy_and_force(prefix, exported, tmp_path, monkeypatch):
     model, path = exported
-    page = (ROOT / "docs/c-api.md").read_text()
-    for language, file in (("c", "main.c"), ("cmake", "CMakeLists.txt")):
-        (tmp_path / file).write_text(re.search(f"```{language}\n(.*?)```", page, re.S)[1])
     monkeypatch.setenv("CC", system_compiler("gcc"))
     monkeypatch.setenv("COMPILER_PATH", os.defpath)
-    build = build_project(tmp_path, tmp_path / "build", f"CMAKE_PREFIX_PATH={prefix}")
+    build = build_project(CONSUMER.with_name("forces"), tmp_path, f"CMAKE_PREFIX_PATH={prefix}")
     printed = re.findall(r"-?\d+\.\d+", run(build / "forces", cwd=path.parent))
 
     x = torch.tensor([[0, 0, 0], [1.5, 0, 0]], dtype=torch.float64, requires_grad=True)

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(forces LANGUAGES C)
+find_package(taper 0.1 REQUIRED)
+add_executable(forces main.c)
+target_link_libraries(forces PRIVATE taper::taper)
