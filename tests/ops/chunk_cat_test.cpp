@@ -63,6 +63,7 @@ TEST(ChunkCat, D10_out_is_resized_filled_and_may_be_wider) {
 }
 
 TEST(ChunkCat, D11_takes_no_memory_but_its_result) {
+  if (detail::uses_guard_pages()) GTEST_SKIP() << "guarded allocations are not counted";
   const Tensors tensors = {ones({1001, 300}), ones({77})};
   const Tensor out = chunk_cat(tensors, 0, 4);
   const auto compiled = compile([&](const Tensor& to) { chunk_cat_out(to, tensors, 0, 4); });
