@@ -82,7 +82,7 @@ def failure(*arguments):
 
 def test_help_version_and_bad_usage(path):
     assert re.fullmatch(r"taper \d+\.\d+\.\d+\n", succeed("--version"))
-    assert all(word in succeed("--help") for word in ["run", "bench", "train", "explain"])
+    assert {"run", "bench", "train", "explain", "export"} <= set(succeed("--help").split())
     assert "--lr" in succeed("train", "--help")
     train = ["train", path, "--data", "d", "--out", "o"]
     for arguments in (

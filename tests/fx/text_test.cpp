@@ -93,7 +93,7 @@ TEST(Text, a_fault_names_its_line) {
       {"%y = view(%x, [2])", "%y (aten::view): sizes [2] do not hold"},
       {"%y = mul(%x, 1//0)", "1 // 0 divides by zero"},
       {"%y = mul(%x, 99999999999999999999)", "\"99999999999999999999\" is not an int64"},
-      {"%y = mul(%x, 1 && 2)", ""},
+      {"%y = mul(%x, 1 && 2)", "2 is not a condition"},
       {"%y = gelu(%x, approximate=\"a)", "the quotes are not closed"},
       {"%y = take_range(%x, 7, 0, 1, 1)", "%y (prims::take_range): needs a dimension of [3]"},
       {"%y = take_range(%x, 0, 2, 2, 1)", "%y (prims::take_range): needs elements that lie within"},

@@ -89,7 +89,7 @@ Rows recurrent_rows() {
               2, 1}, {-0.636844, -0.43001}}, {{1, 1, 1}, {-0.43001}}, {{1, 1, 2}, {-0.654556,
               0.220385}}}, Float64Only | ReadsSizes),
       by_name("gru.input(#0, #1, [#2, #3, #4, #5, #3, #2, #5, #4], True, 1, 0., False, "
-"True, False)",
+              "True, False)",
               {real({2, 1, 1}), real({2, 1, 1}), real({3, 1}), real({3, 1}), real({3}), real({3})},
               {{{2, 1, 2}, {-0.545226, -0.481379, -0.782951, -0.00949351}}, {{2, 1, 1}, {-0.782951,
               -0.481379}}}, Thin),
@@ -105,8 +105,8 @@ Rows recurrent_rows() {
               real({3, 1}), real({3}), real({3})}, {{{1, 1}, {-0.545226}}}, Thin),
       by_name("rnn_tanh_cell(#0, #1, #2, #3)", {real({1, 2}), real({1, 1}), real({1, 2}), real({1,
               1})}, {{{1, 1}, {-0.962925}}}, Thin),
-      by_name("rnn_relu_cell(#0, #1, #2, #3)", {real({2, 2}), real({2, 1}), real({1, 2}), real({1,
-              1})}, {{{2, 1}, {0, 0}}}, Thin),
+      by_name("rnn_relu_cell(#0, #1, #2, #3)", {real({2, 2}), real({2, 1}), real({1, 2}),
+              positive({1, 1})}, {{{2, 1}, {0.117432, 0}}}, Thin),
   };
 }
 // clang-format on
