@@ -51,13 +51,13 @@ Scalar evaluate(const std::string& target, const std::vector<Scalar>& numbers) {
   return Program({{}, {call(y, target, arguments)}, {y}})({})[0].number();
 }
 
-TEST(Program, MatchesNamesDefaultsAndNumbersInTensorSlots) {
+TEST(Program, matches_names_defaults_and_numbers_in_tensor_slots) {
   expect_graph(unary({call(z, "aten.add.Tensor", {x}, {{"alpha", number(2)}, {"other", number(3)}}),
                       call(y, "aten.mul.Tensor", {z, x})}),
                {1, 2}, {7, 16}, {8, 10});
 }
 
-TEST(Program, IgnoresWhatChangesNothingOnTheCpu) {
+TEST(Program, ignores_what_changes_nothing_on_the_cpu) {
   const Value format = number(static_cast<int>(MemoryFormat::ChannelsLast));
   const Graph graph = unary({call(y, "aten.zeros_like.default", {x},
                                   {{"device", {"cpu"}},
@@ -67,7 +67,7 @@ TEST(Program, IgnoresWhatChangesNothingOnTheCpu) {
   EXPECT_TRUE(function_of(graph)(ones({2, 3, 2, 2})).is_contiguous(MemoryFormat::ChannelsLast));
 }
 
-TEST(Program, TakesListsApartAndWritesInPlace) {
+TEST(Program, takes_lists_apart_and_writes_in_place) {
   expect_graph(unary({call(y, "aten.clone.default", {x}),
                       call(list({z, {}}), "aten.chunk.default", {y, number(2)}),
                       call({}, "aten.mul_.Tensor", {z, number(3)}),
@@ -77,7 +77,7 @@ TEST(Program, TakesListsApartAndWritesInPlace) {
                {1, 2}, {3, 0}, {3, 0});
 }
 
-TEST(Program, KeepsSizesSymbolic) {
+TEST(Program, keeps_sizes_symbolic) {
   const auto half = compile(function_of(unary({call(z, "aten.sym_size.int", {x, number(0)}),
                                                call(z, "operator.floordiv", {z, number(2)}),
                                                call(y, "aten.slice.Tensor", {x, number(0), z})})),
@@ -87,7 +87,7 @@ TEST(Program, KeepsSizesSymbolic) {
   EXPECT_EQ(half.compile_count(), 1);
 }
 
-TEST(Program, ComputesWithNumbersAsPythonDoes) {
+TEST(Program, computes_with_numbers_as_python_does) {
   const auto shown = [](const std::string& target, const std::vector<Scalar>& numbers) {
     const Scalar result = evaluate(target, numbers);
     return std::pair(result.dtype(), result.to_float().value());
@@ -109,7 +109,7 @@ TEST(Program, ComputesWithNumbersAsPythonDoes) {
   expect_error<ValueError>([] { evaluate("operator.pow", {10, 40}); }, "overflow");
 }
 
-TEST(Program, AssertsOnDataWhenCompiled) {
+TEST(Program, asserts_on_data_when_compiled) {
   const auto checked = compile(
       function_of(unary({call(z, "aten.item.default", {x}), call(z, "math.floor", {z}),
                          call(name("holds"), "operator.ge", {z, number(0)}),
@@ -119,7 +119,7 @@ TEST(Program, AssertsOnDataWhenCompiled) {
   expect_error<ValueError>([&] { checked(scalar_tensor(-1.0)); }, "is a size");
 }
 
-TEST(Program, SetsTheGradModeOnlyForItsGraph) {
+TEST(Program, sets_the_grad_mode_only_for_its_graph) {
   const Graph square = unary({call(y, "aten.square.default", {x})});
   expect_graph(unary({call(list({z}), "higher_order.wrap_with_set_grad_enabled",
                            {number(false), subgraph(square), x}),
@@ -129,7 +129,7 @@ TEST(Program, SetsTheGradModeOnlyForItsGraph) {
   EXPECT_TRUE(is_grad_enabled());
 }
 
-TEST(Program, BranchesAndLoops) {
+TEST(Program, branches_and_loops) {
   const Graph branching =
       unary({call(z, "aten.gt.Tensor", {x, number(0)}),
              call(list({y}), "higher_order.cond",
@@ -149,7 +149,7 @@ TEST(Program, BranchesAndLoops) {
   expect_values(compile(loop)(ones({1})), {6});
 }
 
-TEST(Program, RunsFunctionsHooksAndCheckpoints) {
+TEST(Program, runs_functions_hooks_and_checkpoints) {
   const Graph forward{{"z", "x"}, {call(y, "aten.square.default", {x})}, {list({y}), list({x, z})}};
   const Graph backward{
       {"g", "x", "z"},
@@ -169,7 +169,7 @@ TEST(Program, RunsFunctionsHooksAndCheckpoints) {
       {3}, {9}, {6});
 }
 
-TEST(Program, ListsEveryUnsupportedOperatorWithItsLines) {
+TEST(Program, lists_every_unsupported_operator_with_its_lines) {
   const auto at = [](Call made, std::string location) {
     made.location = std::move(location);
     return made;
@@ -190,7 +190,7 @@ TEST(Program, ListsEveryUnsupportedOperatorWithItsLines) {
   EXPECT_EQ(find_unsupported(graph.calls[1]).size(), 1);
 }
 
-TEST(Program, RefusesMalformedGraphs) {
+TEST(Program, refuses_malformed_graphs) {
   const auto run = [](Call only) {
     only.location = "m.py:7";
     return [only] { function_of(unary({only}))(ones({2})); };

@@ -99,7 +99,7 @@ TEST(Capture, an_argument_that_was_also_captured_is_not_confused_with_it) {
   expect_values(f(full({1}, 2.0)), {12});
 }
 
-TEST(Capture, a_literal_is_fresh_on_each_call) {
+TEST(Capture, G7_a_literal_is_fresh_on_each_call) {
   const auto f = compile([](const Tensor& x) { return tensor({1.0, 2.0}).add_(x); });
   f(ones({2}));
   expect_values(f(ones({2})), {2, 3});

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "taper/compile/compile.h"
 #include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 
@@ -16,11 +15,6 @@ TEST(Creation, the_dtype_follows_the_numbers_or_the_element_type) {
   EXPECT_EQ(tensor(std::vector<double>{1, 2}).dtype(), Float64);
   EXPECT_EQ(full({1}, 7).dtype(), Int64);
   EXPECT_EQ(arange(0, 1, 0.5).dtype(), Float32);
-}
-
-TEST(Creation, G7_a_literal_tensor_is_fresh_on_each_run) {
-  const auto f = compile([](const Tensor& x) { return Tensor(tensor({1.0, 2.0}).add_(x)); });
-  for (int run = 0; run < 2; ++run) expect_values(f(ones({2})), {2, 3});
 }
 
 TEST(Creation, ranges_have_exact_ends) {

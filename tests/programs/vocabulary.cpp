@@ -77,7 +77,6 @@ Tensor product_or_masked_product(const Tensor& predicate, const Tensor& a, const
 
 Tensor add_repeatedly(const Tensor& counted, const Tensor& start, const Tensor& step) {
   const NoGrad no_grad;
-  // Outside the loop, since compiling finds an error in a body that never runs.
   const Tensor increment = expand(to(step, start.dtype()), start.sizes());
   const auto goes_on = [](const Tensors& state) { return gt(state[0], 0); };
   const auto advance = [&](const Tensors& state) {
