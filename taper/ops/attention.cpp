@@ -20,8 +20,6 @@ namespace {
 
 constexpr double hidden = -std::numeric_limits<double>::infinity();
 
-Tensor matrix_transpose(const Tensor& x) { return transpose(x, -2, -1); }
-
 /// The softmax of `scale * scores + bias` over the keys, with zeros for a row that sees none. The
 /// rule is softmax's, which needs no mask: a hidden key has weight zero and so gets no gradient.
 struct AttentionWeights {

@@ -11,11 +11,6 @@ namespace taper {
 using namespace detail;
 namespace {
 
-Shape joined(Shape sizes, const Shape& more) {
-  for (const SymInt& size : more) sizes.push_back(size);
-  return sizes;
-}
-
 /// How one tensor is cut. A slab is what it has at one position along the dimension.
 struct Chunking {
   Chunking(const Shape& sizes, int64_t dim, int64_t chunks)

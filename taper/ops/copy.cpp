@@ -29,7 +29,7 @@ struct Convert {
 
   // The tape converts back.
   static void vjp(Tape& tape, const Tensor& x, DType /*dtype*/, const Shape& /*strides*/) {
-    tape.gradient(x, [](const Tensor& grad) { return grad; });
+    tape.gradient(x, same_gradient);
   }
 
   static loop::Expr lower(Lowering& loop, const Index& at, const Tensor& x, DType dtype,

@@ -68,11 +68,6 @@ class Matrices {
   }
 
  private:
-  static Shape joined(Shape first, const Shape& second) {
-    for (const SymInt& size : second) first.push_back(size);
-    return first;
-  }
-
   SymInt taps() const { return channels_ * numel(kernel_); }
 
   Sliding sliding_;

@@ -110,8 +110,7 @@ Factor contract(Factor a, Factor b, const Labels& needed) {
   };
   const Tensor left = matrices(a, rows, inner);
   const Tensor right = matrices(b, inner, columns);
-  Shape sizes = a.sizes_of(chained(batch, rows));
-  for (const SymInt& size : b.sizes_of(columns)) sizes.push_back(size);
+  const Shape sizes = joined(a.sizes_of(chained(batch, rows)), b.sizes_of(columns));
   return {.values = reshape(inner.empty() ? left * right : matmul(left, right), sizes),
           .labels = chained(chained(batch, rows), columns)};
 }

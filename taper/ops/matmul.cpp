@@ -8,16 +8,9 @@ namespace taper {
 using namespace detail;
 namespace {
 
-Tensor transposed(const Tensor& x) { return transpose(x, -2, -1); }
-
 /// All sizes but the last `dropped`.
 Shape leading_sizes(const Tensor& x, int64_t dropped) {
   return {x.sizes().begin(), x.sizes().end() - dropped};
-}
-
-Shape appended(Shape sizes, std::initializer_list<SymInt> more) {
-  for (const SymInt& size : more) sizes.push_back(size);
-  return sizes;
 }
 
 struct Product {
@@ -27,8 +20,8 @@ struct Product {
   static TensorType infer(const Tensor& a, const Tensor& b) {
     need(a.dim() >= 2 && a.dtype() == b.dtype() && a.dtype() != DType::Bool,
          "matrices of numbers with one dtype");
-    need_sizes(b, appended(leading_sizes(a, 2), {a.size(-1), b.size(-1)}));
-    return contiguous_type(a.dtype(), appended(leading_sizes(a, 1), {b.size(-1)}));
+    need_sizes(b, joined(leading_sizes(a, 2), {a.size(-1), b.size(-1)}));
+    return contiguous_type(a.dtype(), joined(leading_sizes(a, 1), {b.size(-1)}));
   }
 
   static bool is_column_major(const Tensor& x) {
@@ -38,15 +31,15 @@ struct Product {
   /// `a @ b`, laid out as asked, so that a gradient reaches a transposed weight without a copy.
   static Tensor laid_out(const Tensor& a, const Tensor& b, bool column_major) {
     if (!column_major) return call<Product>(a, b);
-    return transposed(call<Product>(transposed(b), transposed(a)));
+    return matrix_transpose(call<Product>(matrix_transpose(b), matrix_transpose(a)));
   }
 
   static Tensor left_gradient(const Tensor& grad, const Tensor& b, bool column_major) {
-    return laid_out(grad, transposed(b), column_major);
+    return laid_out(grad, matrix_transpose(b), column_major);
   }
 
   static Tensor right_gradient(const Tensor& grad, const Tensor& a, bool column_major) {
-    return laid_out(transposed(a), grad, column_major);
+    return laid_out(matrix_transpose(a), grad, column_major);
   }
 
   static void vjp(Tape& tape, const Tensor& a, const Tensor& b) {
@@ -93,11 +86,11 @@ struct Matmul {
       // One tall product is faster than a batch, and sums the gradient of `b` as it goes.
       const Shape rows = leading_sizes(a, 1);
       const Tensor tall = call<Product>(reshape(a, {numel(rows), a.size(-1)}), b);
-      return view(tall, appended(rows, {b.size(1)}));
+      return view(tall, joined(rows, {b.size(1)}));
     }
     const Shape batch = broadcast_shapes(leading_sizes(a, 2), leading_sizes(b, 2));
     const auto batched = [&](const Tensor& x) {
-      const Shape sizes = appended(batch, {x.size(-2), x.size(-1)});
+      const Shape sizes = joined(batch, {x.size(-2), x.size(-1)});
       return identical(sizes, x.sizes()) ? x : expand(x, sizes);
     };
     const Tensor left = batched(a);
@@ -172,7 +165,7 @@ struct Linear {
     check_same_dtype(x, "the input", bias, "the bias");
     const Shape rows = leading_sizes(x, 1);
     check_broadcasts_to(bias, "the bias",
-                        weight.dim() == 2 ? appended(rows, {weight.size(0)}) : rows);
+                        weight.dim() == 2 ? joined(rows, {weight.size(0)}) : rows);
   }
 
   static Tensor body(const Tensor& x, const Tensor& weight, const Tensor& bias) {

@@ -65,8 +65,7 @@ struct LogSoftmax : SoftmaxFamily<LogSoftmax> {
 Dims normalized_dims(const Tensor& x, const Shape& shape) {
   check_floating(x);
   const int64_t first = x.dim() - std::ssize(shape);
-  if (shape.empty() || first < 0 ||
-      !expect_equal(Shape(x.sizes().begin() + first, x.sizes().end()), shape)) {
+  if (shape.empty() || first < 0 || !expect_equal(sizes_between(x, first, x.dim()), shape)) {
     fail<ShapeError>("normalized_shape {} must be one or more last sizes of the input {}.", shape,
                      x.sizes());
   }

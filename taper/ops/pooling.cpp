@@ -78,8 +78,7 @@ Tensor max_pool_backward(const Pool& pool, const Tensor& grad, const Tensor& x) 
                       .axes = dim_range(0, first),
                       .positions = {where(is_element, positions, 0)}};
   chosen.axes.push_back(Selection::looked_up);
-  Shape flat(x.sizes().begin(), x.sizes().begin() + first);
-  flat.push_back(count);
+  const Shape flat = joined(sizes_between(x, 0, first), {count});
   const Tensor terms = where(is_element, widen(grad), 0);
   const Tensor sums =
       put(zeros(flat, terms.dtype()), {.selection = chosen, .values = terms, .accumulate = true});

@@ -1,11 +1,10 @@
 // Views that keep every element and rearrange the dimensions.
 
 #include <algorithm>
-#include <numeric>
 
 #include "taper/base/fail.h"
 #include "taper/ops/copy.h"
-#include "taper/ops/registry.h"
+#include "taper/ops/support.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/shape_env.h"
 #include "taper/tensor/possible_aliases.h"
@@ -14,8 +13,6 @@
 namespace taper {
 namespace detail {
 namespace {
-
-using loop::Expr;
 
 /// `sizes` with its -1 filled in so that there are `count` elements.
 Shape complete_sizes(const Shape& sizes, const SymInt& count, const Shape& source) {
@@ -196,7 +193,7 @@ struct Expand {
 
   // The tape sums over the broadcast dimensions.
   static void vjp(Tape& tape, const Tensor& x, const Shape& /*sizes*/) {
-    tape.gradient(x, [](const Tensor& grad) { return grad; });
+    tape.gradient(x, same_gradient);
   }
 
   static Expr lower(Lowering& loop, const Index& at, const Tensor& x, const Shape& /*sizes*/) {
@@ -271,9 +268,7 @@ struct IdentityView {
 
 struct Alias : IdentityView {
   static constexpr std::string_view schema = "aten::alias(Tensor(a) self) -> Tensor(a)";
-  static void vjp(Tape& tape, const Tensor& x) {
-    tape.gradient(x, [](const Tensor& grad) { return grad; });
-  }
+  static void vjp(Tape& tape, const Tensor& x) { tape.gradient(x, same_gradient); }
 };
 
 struct Detach : IdentityView {
@@ -332,19 +327,13 @@ struct Unflatten {
   }
 };
 
-Dims all_dims(const Tensor& x) {
-  Dims dims(x.dim(), 0);
-  std::iota(dims.begin(), dims.end(), 0);
-  return dims;
-}
-
 struct Transpose {
   static constexpr std::string_view schema =
       "aten::transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)";
   static Tensor body(const Tensor& x, int64_t dim0, int64_t dim1) {
     dim0 = wrap_dim(dim0, x.dim());
     dim1 = wrap_dim(dim1, x.dim());
-    Dims dims = all_dims(x);
+    Dims dims = dim_range(0, x.dim());
     if (dim0 != dim1) std::swap(dims[dim0], dims[dim1]);
     return permute(x, dims);
   }
@@ -364,7 +353,7 @@ struct MoveDim {
   static Tensor body(const Tensor& x, int64_t source, int64_t destination) {
     source = wrap_dim(source, x.dim());
     destination = wrap_dim(destination, x.dim());
-    Dims dims = all_dims(x);
+    Dims dims = dim_range(0, x.dim());
     if (source != destination) {
       dims.erase(dims.begin() + source);
       dims.insert(dims.begin() + destination, source);
@@ -416,7 +405,7 @@ Tensor movedim(const Tensor& x, int64_t source, int64_t destination) {
   return call<detail::MoveDim>(x, source, destination);
 }
 Tensor expand(const Tensor& x, const Shape& sizes) { return call<detail::Expand>(x, sizes); }
-Tensor squeeze(const Tensor& x) { return squeeze(x, detail::all_dims(x)); }
+Tensor squeeze(const Tensor& x) { return squeeze(x, detail::dim_range(0, x.dim())); }
 Tensor squeeze(const Tensor& x, const Dims& dims) { return call<detail::Squeeze>(x, dims); }
 Tensor unsqueeze(const Tensor& x, int64_t dim) { return call<detail::Unsqueeze>(x, dim); }
 Tensor alias(const Tensor& x) { return call<detail::Alias>(x); }

@@ -108,7 +108,7 @@ Tensor Sliding::windows(const Tensor& x, const Shape& kernel, const Scalar& fill
 Tensor Sliding::add_windows(const Tensor& values, const Shape& sizes) const {
   const int64_t first = values.dim() - (2 * rank());
   Selection covered = {.sizes = values.sizes(), .axes = dim_range(0, first)};
-  Shape padded(values.sizes().begin(), values.sizes().begin() + first);
+  Shape padded = sizes_between(values, 0, first);
   for (int64_t d = 0; d < rank(); ++d) {
     padded.push_back(sizes[d] + before[d] + after[d]);
     covered.axes.push_back(Selection::looked_up);

@@ -94,6 +94,17 @@ Dims dim_range(int64_t first, int64_t last) {
   return dims;
 }
 
+Shape joined(Shape first, const Shape& second) {
+  for (const SymInt& size : second) first.push_back(size);
+  return first;
+}
+
+Shape sizes_between(const Tensor& x, int64_t first, int64_t last) {
+  return {x.sizes().begin() + first, x.sizes().begin() + last};
+}
+
+Tensor matrix_transpose(const Tensor& x) { return transpose(x, -2, -1); }
+
 Tensor positions_along(const Tensor& x, int64_t dim) {
   Shape sizes(x.dim() - dim, 1);
   if (x.dim() > 0) sizes.front() = x.size(dim);

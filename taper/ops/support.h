@@ -48,6 +48,14 @@ SymInt extent_of(const Tensor& x, int64_t dim);
 /// The dimensions from `first` up to but not including `last`.
 Dims dim_range(int64_t first, int64_t last);
 
+Shape joined(Shape first, const Shape& second);
+
+/// The sizes of `x` from dimension `first` up to but not including `last`.
+Shape sizes_between(const Tensor& x, int64_t first, int64_t last);
+
+/// Exchanges the last two dimensions.
+Tensor matrix_transpose(const Tensor& x);
+
 /// The int64 positions along a wrapped dimension of `x`, shaped to broadcast against `x`.
 Tensor positions_along(const Tensor& x, int64_t dim);
 

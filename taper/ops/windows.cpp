@@ -6,8 +6,8 @@
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/registry.h"
 #include "taper/ops/strided.h"
+#include "taper/ops/support.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/expect.h"
 #include "taper/tensor/tensor_impl.h"
@@ -15,8 +15,6 @@
 namespace taper {
 namespace detail {
 namespace {
-
-using loop::Expr;
 
 /// Where a diagonal lies in a tensor of a given rank.
 struct DiagonalMap {
@@ -145,7 +143,7 @@ struct SumWindows {
 
   static void vjp(Tape& tape, const Tensor& x, const Tensor& windows, int64_t dim,
                   const SymInt& step) {
-    tape.gradient(x, [](const Tensor& grad) { return grad; });
+    tape.gradient(x, same_gradient);
     tape.gradient(windows, [=, size = windows.size(-1)](const Tensor& grad) {
       return unfold(grad, dim, size, step);
     });

@@ -72,15 +72,6 @@ Tensor expand_dim(const Tensor& x, int64_t dim, const SymInt& size) {
   return expand(x, sizes);
 }
 
-Shape joined(Shape first, const Shape& second) {
-  for (const SymInt& size : second) first.push_back(size);
-  return first;
-}
-
-Shape sizes_between(const Tensor& x, int64_t first, int64_t last) {
-  return {x.sizes().begin() + first, x.sizes().begin() + last};
-}
-
 Tensors broadcast_tensors(const Tensors& tensors) {
   Shape sizes;
   for (const Tensor& x : tensors) sizes = broadcast_shapes(sizes, x.sizes());

@@ -103,9 +103,6 @@ Scalar number_for(const Scalar& number, DType dtype);
 Tensor with_rank(Tensor x, int64_t rank);
 /// `x` with its dimension `dim`, which has size 1, broadcast to `size`.
 Tensor expand_dim(const Tensor& x, int64_t dim, const SymInt& size);
-Shape joined(Shape first, const Shape& second);
-/// The sizes of `x` from dimension `first` up to but not including `last`.
-Shape sizes_between(const Tensor& x, int64_t first, int64_t last);
 Tensors broadcast_tensors(const Tensors& tensors);
 /// A copy of `x` in row-major order.
 Tensor fresh(const Tensor& x);

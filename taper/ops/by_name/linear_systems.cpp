@@ -12,8 +12,6 @@
 namespace taper::detail::by_name {
 namespace {
 
-Tensor flipped(const Tensor& matrices) { return transpose(matrices, -2, -1); }
-
 Tensor identity_like(const Tensor& a) { return expand(eye(a.size(-1), {}, a.dtype()), a.sizes()); }
 
 enum class OnSingular : uint8_t {
@@ -121,10 +119,10 @@ struct Eliminate {
   }
 
   static Tensor side_gradient(const Tensor& grad, const Tensor& a) {
-    return call<Eliminate>(flipped(a), grad, OnSingular::Divide).front();
+    return call<Eliminate>(matrix_transpose(a), grad, OnSingular::Divide).front();
   }
   static Tensor matrix_gradient(const Tensor& grad, const Tensor& a, const Tensor& solution) {
-    return -matmul(side_gradient(grad, a), flipped(solution));
+    return -matmul(side_gradient(grad, a), matrix_transpose(solution));
   }
   static void vjp(Tape& tape, const Tensor& a, const Tensor& b, OnSingular /*on_singular*/) {
     tape.gradient(a, matrix_gradient, a, tape.result());
@@ -143,7 +141,7 @@ Tensor square_matrices(const Tensor& a) {
 
 /// In column-major order, which graphs from PyTorch may rely on.
 Tensor as_lapack_result(const Tensor& matrices, DType dtype) {
-  return flipped(contiguous(flipped(to(matrices, dtype))));
+  return matrix_transpose(contiguous(matrix_transpose(to(matrices, dtype))));
 }
 
 Tensor solution_of(const Tensor& a, const Tensor& b, OnSingular on_singular) {
@@ -162,8 +160,9 @@ Tensor solution_of(const Tensor& a, const Tensor& b, OnSingular on_singular) {
 
 /// `x` with `a x = b`, or with `x a = b`.
 Tensor solve_on_side(const Tensor& a, const Tensor& b, bool left, OnSingular on_singular) {
-  const Tensor x = left ? solution_of(a, b, on_singular)
-                        : flipped(solution_of(flipped(a), flipped(b), on_singular));
+  const Tensor x =
+      left ? solution_of(a, b, on_singular)
+           : matrix_transpose(solution_of(matrix_transpose(a), matrix_transpose(b), on_singular));
   return as_lapack_result(x, b.dtype());
 }
 
@@ -216,7 +215,8 @@ struct Cofactors {
     }
   }
   static Tensor backward(const Tensor& grad, const Tensor& a, const Tensor& c) {
-    return ((sum(grad * c, {-2, -1}, KeepDim::Yes) * c) - matmul(matmul(c, flipped(grad)), c)) /
+    return ((sum(grad * c, {-2, -1}, KeepDim::Yes) * c) -
+            matmul(matmul(c, matrix_transpose(grad)), c)) /
            as_matrices(determinant(a));
   }
   static void vjp(Tape& tape, const Tensor& a) { tape.gradient(a, backward, a, tape.result()); }
@@ -261,7 +261,7 @@ struct LogDeterminant {
       if (!grads[1].defined()) return Results(1);
       const Tensor& x = saved[0].tensor();
       return {as_matrices(grads[1]) *
-              solution_of(flipped(x), identity_like(x), OnSingular::Divide)};
+              solution_of(matrix_transpose(x), identity_like(x), OnSingular::Divide)};
     };
     tape.gradients({a}, rule, {a});
   }
@@ -307,18 +307,18 @@ struct CholeskyFactor {
 
   /// Symmetric, as the input is taken to be.
   static Tensor backward(const Tensor& grad, const Tensor& factor) {
-    const Tensor lower = tril(matmul(flipped(factor), grad));
-    const Tensor middle = (lower + flipped(tril(lower, -1))) / 2;
-    const Tensor half = solution_of(flipped(factor), middle, OnSingular::Divide);
-    return solution_of(flipped(factor), flipped(half), OnSingular::Divide);
+    const Tensor lower = tril(matmul(matrix_transpose(factor), grad));
+    const Tensor middle = (lower + matrix_transpose(tril(lower, -1))) / 2;
+    const Tensor half = solution_of(matrix_transpose(factor), middle, OnSingular::Divide);
+    return solution_of(matrix_transpose(factor), matrix_transpose(half), OnSingular::Divide);
   }
   static void vjp(Tape& tape, const Tensor& a) { tape.gradient(a, backward, tape.result()); }
 };
 
 Tensor cholesky(const Tensor& a, bool upper) {
   const Tensor matrices = square_matrices(a);
-  const Tensor factor = call<CholeskyFactor>(upper ? flipped(matrices) : matrices).front();
-  return as_lapack_result(upper ? flipped(factor) : factor, a.dtype());
+  const Tensor factor = call<CholeskyFactor>(upper ? matrix_transpose(matrices) : matrices).front();
+  return as_lapack_result(upper ? matrix_transpose(factor) : factor, a.dtype());
 }
 
 Tensor matrix_power(const Tensor& a, int64_t exponent) {

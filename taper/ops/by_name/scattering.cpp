@@ -212,6 +212,8 @@ Tensor take_along_dim(const Tensor& x, const Tensor& at, OptionalDim along) {
   return gather(expand(x, sizes), dim, spread);
 }
 
+Tensors nonzero_columns(const Tensor& x) { return unbind(nonzero(with_rank(x, 1)), 1); }
+
 Tensor one_hot(const Tensor& x, SymInt classes) {
   if (always(classes == -1)) classes = item(amax(x)).to_int() + 1;
   return to(unsqueeze(checked_index(x, classes, IndexKind::Class), -1) == arange(classes),
@@ -342,10 +344,8 @@ void add_scattering(Catalog& catalog) {
   catalog.add("aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", one_hot);
   catalog.add("aten::bincount(Tensor self, Tensor? weights=None, SymInt minlength=0) -> Tensor",
               bincount);
-  catalog.add("aten::nonzero_numpy(Tensor self) -> Tensor[]",
-              [](const Tensor& x) { return unbind(nonzero(with_rank(x, 1)), 1); });
-  catalog.add("aten::where(Tensor condition) -> Tensor[]",
-              [](const Tensor& x) { return unbind(nonzero(with_rank(x, 1)), 1); });
+  catalog.add("aten::nonzero_numpy(Tensor self) -> Tensor[]", nonzero_columns);
+  catalog.add("aten::where(Tensor condition) -> Tensor[]", nonzero_columns);
   add_embeddings(catalog);
 }
 

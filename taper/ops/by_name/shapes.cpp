@@ -29,9 +29,7 @@ Tensor reverse_dims(const Tensor& x) {
   return permute(x, order);
 }
 
-Tensor transpose_matrices(const Tensor& x) {
-  return x.dim() == 0 ? alias(x) : transpose(x, -2, -1);
-}
+Tensor transpose_matrices(const Tensor& x) { return x.dim() == 0 ? alias(x) : matrix_transpose(x); }
 
 Tensors split_at(const Tensor& x, const Shape& positions, int64_t dim) {
   Tensors pieces;
