@@ -8,6 +8,7 @@
 #include "taper/ops/preconditions.h"
 #include "taper/ops/rearrange.h"
 #include "taper/ops/reduction.h"
+#include "taper/ops/requirement.h"
 #include "taper/ops/support.h"
 #include "taper/ops/ternary.h"
 
@@ -178,44 +179,12 @@ struct Normal {
   }
 };
 
-enum class Demand : uint8_t { Probabilities, Weights, EnoughWeights };
-
-/// Passes on a bool tensor that tells where the argument of a distribution meets a demand.
-struct CheckDistribution {
-  static constexpr std::string_view schema =
-      "prims::check_distribution(Tensor holds, int demand) -> Tensor";
-  static constexpr Form form = Form::Map;
-  static constexpr bool is_check = true;
-  static constexpr bool differentiable = false;
-
-  static void thrower(int64_t demand, int64_t /*unused*/) {
-    constexpr std::array messages = {
-        "a probability is outside [0, 1].",
-        "a sampling weight is negative, infinite or NaN. Logits need a softmax first.",
-        "too few sampling weights are positive: each draw without replacement needs one."};
-    fail<ValueError>("{}", messages.at(demand));
-  }
-
-  static TensorType infer(const Tensor& holds, Demand demand) {
-    need(holds.dtype() == DType::Bool, "bools");
-    need_choice(demand, Demand::EnoughWeights);
-    return type_like(type_of(holds), DType::Bool);
-  }
-
-  static Expr lower(Lowering& loop, const Index& at, const Tensor& holds, Demand demand) {
-    const Expr condition = loop.load(holds, at);
-    const Expr code = loop.builder().value(static_cast<int>(demand), DType::Int64);
-    loop.check(condition, thrower, code, code);
-    return condition;
-  }
-};
-
 struct Bernoulli {
   static constexpr std::string_view schema = "aten::bernoulli(Tensor self) -> Tensor";
 
   static Tensor body(const Tensor& p) {
     check_floating(p, "the tensor of probabilities");
-    call<CheckDistribution>(all((p >= 0) & (p <= 1)), Demand::Probabilities);
+    require((p >= 0) & (p <= 1), Requirement::Probabilities);
     return to(rand(p.sizes(), compute_dtype(p.dtype())) < p, p.dtype());
   }
 };
@@ -251,8 +220,8 @@ struct Multinomial {
       fail<ValueError>("cannot draw {} samples from {} classes {} replacement.", count,
                        weights.size(-1), replacement ? "with" : "without");
     }
-    call<CheckDistribution>(all((weights >= 0) & isfinite(weights)), Demand::Weights);
-    call<CheckDistribution>(sum(weights != 0, -1) >= needed, Demand::EnoughWeights);
+    require((weights >= 0) & isfinite(weights), Requirement::Weights);
+    require(sum(weights != 0, -1) >= needed, Requirement::EnoughWeights);
   }
 
   static Tensor body(const Tensor& x, int64_t count, bool replacement) {
@@ -327,8 +296,8 @@ const Tensor& dropout_(const Tensor& x, double p, bool training) {
 }
 
 void detail::register_random(Registry& registry) {
-  registry.add<Random, CheckDistribution, Rand, RandLike, Randn, RandnLike, Randint, RandintLike,
-               Uniform, Normal, BernoulliInPlace>();
+  registry.add<Random, Rand, RandLike, Randn, RandnLike, Randint, RandintLike, Uniform, Normal,
+               BernoulliInPlace>();
   registry.add_with_out<Bernoulli, Multinomial>();
   registry.add_with_in_place<Dropout>();
 }

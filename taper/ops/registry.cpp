@@ -51,6 +51,7 @@ const Registry& Registry::instance() {
     register_random(all);
     register_rearrange(all);
     register_reduction(all);
+    register_requirement(all);
     register_reshape(all);
     register_scan(all);
     register_selection(all);

@@ -80,6 +80,7 @@ void register_pooling(Registry& registry);
 void register_random(Registry& registry);
 void register_rearrange(Registry& registry);
 void register_reduction(Registry& registry);
+void register_requirement(Registry& registry);
 void register_reshape(Registry& registry);
 void register_scan(Registry& registry);
 void register_selection(Registry& registry);

@@ -1,37 +1,7 @@
 #include "taper/ops/by_name/catalog.h"
 
-#include "taper/ops/preconditions.h"
-
 namespace taper::detail {
 namespace by_name {
-namespace {
-
-struct Require {
-  static constexpr std::string_view schema =
-      "prims::require(Tensor holds, int requirement) -> Tensor";
-  static constexpr Form form = Form::Map;
-  static constexpr bool is_check = true;
-  static constexpr bool differentiable = false;
-
-  static void thrower(int64_t requirement, int64_t /*unused*/) {
-    constexpr std::array messages = {"a value is outside [0, 1].", "a count is negative.",
-                                     "the counts do not add up to output_size."};
-    fail<ValueError>("{}", messages.at(requirement));
-  }
-  static TensorType infer(const Tensor& holds, Requirement requirement) {
-    need(holds.dtype() == DType::Bool, "bools");
-    need_choice(requirement, Requirement::Total);
-    return type_like(type_of(holds), DType::Bool);
-  }
-  static Expr lower(Lowering& loop, const Index& at, const Tensor& holds, Requirement requirement) {
-    const Expr condition = loop.load(holds, at);
-    const Expr code = loop.builder().value(static_cast<int>(requirement), DType::Int64);
-    loop.check(condition, thrower, code, code);
-    return condition;
-  }
-};
-
-}  // namespace
 
 Results Catalog::results_of(const Tensor& result) { return {result}; }
 Results Catalog::results_of(const Tensors& results) { return {results.begin(), results.end()}; }
@@ -90,16 +60,11 @@ void check_rank(const Tensor& x, std::string_view role, int64_t least, int64_t m
                    x.dim() < least ? least : most);
 }
 
-void require(const Tensor& holds, Requirement requirement) {
-  call<Require>(all(holds), requirement);
-}
-
 }  // namespace by_name
 
 void register_by_name(Registry& registry) {
   using namespace by_name;
   Catalog catalog(registry);
-  registry.add<Require>();
   add_activations(catalog);
   add_assembly(catalog);
   add_conversions(catalog);

@@ -11,6 +11,7 @@
 
 #include "taper/ops/ops.h"
 #include "taper/ops/pointwise.h"
+#include "taper/ops/requirement.h"
 
 namespace taper::detail::by_name {
 
@@ -116,9 +117,5 @@ Tensor xlogy(const Operand& x, const Operand& y);
 /// How many elements of `sorted`, or of its matching row, lie below each value. With `right`,
 /// equal ones count too.
 Tensor insertion_points(const Tensor& sorted, const Tensor& values, bool right);
-
-enum class Requirement : uint8_t { UnitInterval, NotNegative, Total };
-/// Makes the call throw ValueError unless every element of `holds` is true.
-void require(const Tensor& holds, Requirement requirement);
 
 }  // namespace taper::detail::by_name

@@ -1,0 +1,48 @@
+#include "taper/ops/requirement.h"
+
+#include "taper/ops/preconditions.h"
+#include "taper/ops/reduction.h"
+#include "taper/ops/support.h"
+
+namespace taper::detail {
+namespace {
+
+struct Require {
+  static constexpr std::string_view schema =
+      "prims::require(Tensor holds, int requirement) -> Tensor";
+  static constexpr Form form = Form::Map;
+  static constexpr bool is_check = true;
+  static constexpr bool differentiable = false;
+
+  static void thrower(int64_t requirement, int64_t /*unused*/) {
+    constexpr std::array messages = {
+        "a value is outside [0, 1].",
+        "a count is negative.",
+        "the counts do not add up to output_size.",
+        "a probability is outside [0, 1].",
+        "a sampling weight is negative, infinite or NaN. Logits need a softmax first.",
+        "too few sampling weights are positive: each draw without replacement needs one."};
+    fail<ValueError>("{}", messages.at(requirement));
+  }
+  static TensorType infer(const Tensor& holds, Requirement requirement) {
+    need(holds.dtype() == DType::Bool, "bools");
+    need_choice(requirement, Requirement::EnoughWeights);
+    return type_like(type_of(holds), DType::Bool);
+  }
+  static Expr lower(Lowering& loop, const Index& at, const Tensor& holds, Requirement requirement) {
+    const Expr condition = loop.load(holds, at);
+    const Expr code = loop.builder().value(static_cast<int>(requirement), DType::Int64);
+    loop.check(condition, thrower, code, code);
+    return condition;
+  }
+};
+
+}  // namespace
+
+void require(const Tensor& holds, Requirement requirement) {
+  call<Require>(all(holds), requirement);
+}
+
+void register_requirement(Registry& registry) { registry.add<Require>(); }
+
+}  // namespace taper::detail
