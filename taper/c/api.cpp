@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "taper/base/fail.h"
+#include "taper/base/join.h"
 #include "taper/c/arrays.h"
 #include "taper/c/step.h"
 #include "taper/cpu/threads.h"
@@ -92,8 +93,7 @@ void require(const auto* pointer, std::string_view name) {
 
 void check_list(const void* list, int32_t count, const Names& names, std::string_view what) {
   if (std::cmp_not_equal(count, names.size())) {
-    std::string known;
-    for (const std::string& name : names) known += (known.empty() ? ": " : ", ") + name;
+    const std::string known = names.empty() ? "" : ": " + join(names);
     fail<ValueError>("the call has {} {}, but the model has {}{}.", count, what, names.size(),
                      known);
   }

@@ -238,10 +238,8 @@ Tensor Boundary::rebuild_wrapper(const Made& made, const Frame& frame) const {
   std::shared_ptr<Storage> storage = is_first
                                          ? make_wrapper_storage(wrapping.bytes_in(frame), inner)
                                          : at(frame, made.storage).handle()->storage;
-  Tensor wrapper = make_tensor(made.layout.evaluate(frame.slots, ragged), std::move(storage));
-  wrapper.handle()->interceptor(Slot::Subclass) =
-      std::make_shared<InnerTensors>(wrapping.subclass, std::move(inner));
-  return wrapper;
+  return assemble_wrapper(wrapping.subclass, std::move(inner),
+                          made.layout.evaluate(frame.slots, ragged), std::move(storage));
 }
 
 void Boundary::rebuild(Frame& frame, const Results& outputs) const {

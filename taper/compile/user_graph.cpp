@@ -5,6 +5,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/compile/conditions.h"
+#include "taper/compile/type_formula.h"
 #include "taper/fx/building.h"
 #include "taper/fx/interpreter.h"
 #include "taper/fx/rehearsal.h"
@@ -37,11 +38,7 @@ class BackendFunction final : public Executable {
       : signature_(std::move(signature)),
         function_(std::move(function)),
         evaluator_(signature_.symbols) {
-    for (const TensorType& type : signature_.results) {
-      for (const Shape* numbers : {&type.sizes, &type.strides}) {
-        for (const SymInt& number : *numbers) slots_.push_back(evaluator_.add(number));
-      }
-    }
+    for (const TensorType& type : signature_.results) results_.emplace_back(type).link(evaluator_);
   }
 
   Results run(std::span<const Tensor> inputs, std::span<const Word> symbols) const override {
@@ -81,13 +78,8 @@ class BackendFunction final : public Executable {
     Words values(symbols.begin(), symbols.end());
     values.resize(evaluator_.slot_count());
     evaluator_.run(values);
-    std::vector<TensorType> types = signature_.results;
-    auto slot = slots_.begin();
-    for (TensorType& type : types) {
-      for (Shape* numbers : {&type.sizes, &type.strides}) {
-        for (SymInt& number : *numbers) number = values[*slot++];
-      }
-    }
+    std::vector<TensorType> types;
+    for (const TypeFormula& result : results_) types.push_back(result.evaluate(values));
     return types;
   }
 
@@ -108,7 +100,7 @@ class BackendFunction final : public Executable {
   UserGraph::Signature signature_;
   fx::TensorFunction function_;
   Evaluator evaluator_;
-  std::vector<size_t> slots_;
+  std::vector<TypeFormula> results_;
 };
 
 /// One trace of an edited graph, compiled.

@@ -74,12 +74,6 @@ bool is_control(const Node& node) {
   return node.op == &item_operator() || node.op == &check_operator() || !node.regions.empty();
 }
 
-bool may_fail(const Node& node) {
-  return node.op->is_check || std::ranges::any_of(node.regions, [](const auto& region) {
-           return std::ranges::any_of(region->nodes, may_fail);
-         });
-}
-
 bool has_effect(const Node& node) {
   return node.op->is_check || node.conduct.has_effect || node.op == &draw_operator() ||
          std::ranges::any_of(node.regions, [](const auto& region) {

@@ -25,9 +25,8 @@ const Operator& while_loop_operator();
 /// Whether the node is one of the four. A back end is given only graphs that have none.
 bool is_control(const Node& node);
 
-/// Whether the node must run although nothing uses its results, because it may throw.
-bool may_fail(const Node& node);
-/// The same, or it draws from the generator or writes to a tensor.
+/// Whether the node must run although nothing uses its results: it may throw, draw from the
+/// generator or write to a tensor.
 bool has_effect(const Node& node);
 
 /// `subject` is what needs the condition: an operator's name, or the user's own words.

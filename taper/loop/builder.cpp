@@ -20,8 +20,7 @@ struct SameInstruction {
 
   bool operator()(const Instruction& a, const Instruction& b) const {
     return a.op == b.op && a.type == b.type && a.operands == b.operands && a.buffer == b.buffer &&
-           identical(a.index, b.index) && a.scalar.dtype() == b.scalar.dtype() &&
-           identical(a.scalar, b.scalar);
+           identical(a.index, b.index) && identical(a.scalar, b.scalar);
   }
 };
 

@@ -166,7 +166,6 @@ struct ResizeAs {
 
 const Operator& write_operator() { return operator_of<Write>(); }
 const Operator& set_layout_operator() { return operator_of<SetLayout>(); }
-const Operator& grow_storage_operator() { return operator_of<GrowStorage>(); }
 
 void grow_storage(const Tensor& x, const SymInt& bytes) { call<GrowStorage>(x, bytes); }
 

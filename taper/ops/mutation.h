@@ -47,7 +47,6 @@ const Operator& write_operator();
 /// `set_layout_(x, view)`: gives `x` the type of a view of it.
 const Operator& set_layout_operator();
 /// `grow_storage_(x, bytes)`: appends zeros to the storage of `x` up to that size.
-const Operator& grow_storage_operator();
 void grow_storage(const Tensor& x, const SymInt& bytes);
 
 /// Like `write_`, for any `x` without broadcast dimensions. Where elements of `x` share a place,

@@ -14,8 +14,9 @@
 //               vjp(Tape&, args)            only where accuracy or memory needs its own rule
 //               infer(args)                 only if a back end may keep it whole
 //
-// The optional members of Operator (`is_check`, `detaches`, `scatter(source, args)`,
-// `view_or_copy(args)`) are picked up by name. Errors need not name the operator; dispatch does.
+// The optional members of Operator (`is_check`, `detaches`, `addresses_storage`,
+// `scatter(source, args)`, `view_or_copy(args)`) are picked up by name. Errors need not name the
+// operator; dispatch does.
 
 #include <array>
 #include <tuple>

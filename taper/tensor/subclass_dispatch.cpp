@@ -72,15 +72,18 @@ std::optional<size_t> result_count(const Schema& schema) {
 }
 
 /// `source` is null for a mode.
+std::string culprit_name(const Subclass* source) {
+  return source != nullptr ? source->name() : "a mode";
+}
+
 Results checked_results(Tensors given, const Operator& op, const Subclass* source) {
-  const auto culprit = [&] { return source != nullptr ? source->name() : "a mode"; };
   const std::optional<size_t> count = result_count(op.schema);
   if (count && *count != given.size()) {
-    fail<ValueError>("{} returned {} results for {}, which has {}", culprit(), given.size(),
-                     op.schema.qualified_name(), *count);
+    fail<ValueError>("{} returned {} results for {}, which has {}", culprit_name(source),
+                     given.size(), op.schema.qualified_name(), *count);
   }
   if (count == 1 && !given.front().defined()) {
-    fail<ValueError>("{} returned an undefined tensor for {}", culprit(),
+    fail<ValueError>("{} returned an undefined tensor for {}", culprit_name(source),
                      op.schema.qualified_name());
   }
   return {std::make_move_iterator(given.begin()), std::make_move_iterator(given.end())};
@@ -100,17 +103,17 @@ bool is_only_handle(const Tensor& tensor) {
 Results primitive_results(Tensors given, const Operator& op, const TensorTypes& types,
                           const Subclass* source) {
   Results results = checked_results(std::move(given), op, source);
-  const auto culprit = [&] { return source != nullptr ? source->name() : "a mode"; };
   if (results.size() != types.size()) {
-    fail<ValueError>("{} returned {} results for {}, which has {}", culprit(), results.size(),
-                     op.schema.qualified_name(), types.size());
+    fail<ValueError>("{} returned {} results for {}, which has {}", culprit_name(source),
+                     results.size(), op.schema.qualified_name(), types.size());
   }
   for (size_t i = 0; i < results.size(); ++i) {
     Tensor& result = results[i];
     TensorImpl& impl = result.impl();
     if (impl.type.dtype != types[i].dtype || !expect_equal(impl.type.sizes, types[i].sizes)) {
-      fail<ValueError>("{} returned {}{} for {}, which gives {}{}", culprit(), impl.type.dtype,
-                       impl.type.sizes, op.schema.qualified_name(), types[i].dtype, types[i].sizes);
+      fail<ValueError>("{} returned {}{} for {}, which gives {}{}", culprit_name(source),
+                       impl.type.dtype, impl.type.sizes, op.schema.qualified_name(), types[i].dtype,
+                       types[i].sizes);
     }
     if (!is_only_handle(result) || impl.base.defined() ||
         impl.interceptor(Slot::Autograd) != nullptr)
