@@ -178,8 +178,7 @@ void make_leaf(const Tensor& tensor, std::shared_ptr<LeafNode> node) {
     state->leaf->results.push_back({type_of(tensor), {}, state});
   }
   // Its gradient now ends here, so its own views must not look past it.
-  tensor.impl().base = {};
-  tensor.impl().view_origin = ViewOrigin::Operator;
+  tensor.impl().forget_base();
   set_history(tensor, {state->leaf});
 }
 

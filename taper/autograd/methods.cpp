@@ -104,7 +104,7 @@ void Tensor::set_data(const Tensor& source) const {
   impl().storage = source.impl().storage;
   for (const detail::Slot slot : {detail::Slot::Override, detail::Slot::Subclass})
     impl().interceptor(slot) = source.impl().interceptor(slot);
-  impl().base = {};
+  impl().forget_base();
   detail::retype(*this);
 }
 

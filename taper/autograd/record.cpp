@@ -139,7 +139,7 @@ void settle_aliasing(Tensor& result, Arguments arguments) {
     ensure(!result.is_same(argument), "an operator with a gradient rule returns a new tensor");
     aliases_argument = aliases_argument || result.is_alias_of(argument);
   });
-  if (!aliases_argument) result.impl().base = {};
+  if (!aliases_argument) result.impl().forget_base();
 }
 
 Results record_call(const Operator& op, Arguments arguments) {

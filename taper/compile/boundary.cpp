@@ -219,10 +219,7 @@ void Boundary::apply(const Change& change, const Frame& frame) {
   TensorImpl& impl = real.impl();
   impl.type = change.layout.evaluate(frame.slots, ragged_size_in(impl.type.sizes).value_or(0));
   if (change.wrapping) impl.storage->bytes = change.wrapping->bytes_in(frame);
-  if (change.loses_base) {
-    impl.base = {};
-    impl.view_origin = ViewOrigin::Operator;
-  }
+  if (change.loses_base) impl.forget_base();
   if (change.history == History::None || change.history == History::Leaf) set_history(real, {});
   if (change.renews_leaf) renew_leaf(real);
   retype(real);

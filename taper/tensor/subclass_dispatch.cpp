@@ -192,8 +192,7 @@ std::optional<Results> rewrite_for_wrappers(const Operator& op, Arguments argume
                     [&](const Tensor& x) { aliases_argument |= share_elements(x, result); });
     if (aliases_argument || !is_only_handle(result)) continue;
     // A view of a temporary is simply the result, and may be changed in place.
-    result.impl().base = {};
-    result.impl().view_origin = ViewOrigin::Operator;
+    result.impl().forget_base();
   }
   return results;
 }

@@ -54,6 +54,12 @@ struct TensorImpl {
   std::shared_ptr<Interceptor>& interceptor(Slot slot) {
     return interceptors[static_cast<size_t>(slot)];
   }
+
+  /// Stops being a view. The origin goes too, since views of this tensor would inherit it.
+  void forget_base() {
+    base = {};
+    view_origin = ViewOrigin::Operator;
+  }
 };
 
 inline const TensorType& type_of(const Tensor& tensor) { return tensor.impl().type; }

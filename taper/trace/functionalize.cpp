@@ -82,7 +82,7 @@ class Crossing {
       const TensorType& type = type_of(wrapper);
       if (!identical(type, type_of(outer)))
         as_strided_(outer, type.sizes, type.strides, type.offset);
-      if (outer.impl().base.defined() && !wrapper.impl().base.defined()) outer.impl().base = {};
+      if (outer.impl().base.defined() && !wrapper.impl().base.defined()) outer.impl().forget_base();
       share_autograd(wrapper, outer);
       let_grad_leave(find_state(outer));
     }

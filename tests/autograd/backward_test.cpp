@@ -152,6 +152,19 @@ TEST(InPlace, leaves_change_only_under_no_grad) {
   expect_error<AutogradError>([&] { made_without_grad.add_(1); }, "made under NoGrad");
 }
 
+TEST(InPlace, after_set_data_a_view_made_under_no_grad_is_like_any_base) {
+  const Tensor x = [] {
+    const NoGrad no_grad;
+    return ones({2, 2})[0];
+  }();
+  x.set_data(zeros({2}, DType::Float64));
+  const Tensor first = x[0];
+  const Tensor w = leaf({1, 2});
+  x.add_(w);
+  (first + x.sum()).backward();
+  expect_values(w.grad(), {2, 1});
+}
+
 TEST(InPlace, a_change_of_layout_is_differentiated) {
   const Tensor x = random_leaf({2, 3});
   const Tensor y = (x * 1).t_();
