@@ -6,6 +6,7 @@
 #include "taper/symbolic/expect.h"
 #include "taper/tensor/dispatch.h"
 #include "taper/tensor/operator.h"
+#include "taper/tensor/tensor_impl.h"
 
 namespace taper {
 namespace {
@@ -26,6 +27,13 @@ void check_mutation(const detail::Operator& op, detail::Arguments arguments) {
     fail<ShapeError>("a value with sizes {} cannot be written to sizes {}", source->sizes(),
                      self.sizes());
   }
+}
+
+/// A wrapper asks for the room that it needs itself, and an inner tensor may already have more.
+bool grows_nothing(const detail::Operator& op, detail::Arguments arguments) {
+  return op.schema.name == "grow_storage_" &&
+         detail::surely(arguments[1].scalar().to_int() <=
+                        arguments[0].tensor().impl().storage->bytes);
 }
 
 }  // namespace
@@ -66,7 +74,10 @@ OuterType OperatorCall::result_type(size_t position) const {
 }
 
 Tensors OperatorCall::run() const {
-  if (op_->form == Form::Mutation) check_mutation(*op_, arguments_);
+  if (op_->form == Form::Mutation) {
+    check_mutation(*op_, arguments_);
+    if (grows_nothing(*op_, arguments_)) return {arguments_[0].tensor()};
+  }
   detail::Results results = detail::dispatch(*op_, arguments_);
   return {std::make_move_iterator(results.begin()), std::make_move_iterator(results.end())};
 }

@@ -138,6 +138,15 @@ TEST(Wrapper, transforms_that_need_plain_tensors_say_so) {
   expect_error<TraceError>([&] { branch(ones({}), x); }, "leaves cond or while_loop");
 }
 
+TEST(Wrapper, growing_it_leaves_a_larger_inner_storage_whole) {
+  const Tensor whole = arange(1000, DType::Float32);
+  const Tensor x =
+      wrap(std::make_shared<Tagged>(1), {narrow(whole, 0, 0, 2)}, OuterType{DType::Float32, {2}});
+  resize_(x, {3});
+  expect_values(first(x), {0, 1, 2});
+  expect_close(whole, arange(1000, DType::Float32));
+}
+
 TEST(Modes, a_function_mode_sees_the_users_calls_and_may_change_them) {
   std::vector<std::string> seen;
   const Tensor x = ones({2, 2});
