@@ -219,10 +219,7 @@ void Boundary::apply(const Change& change, const Frame& frame) {
   TensorImpl& impl = real.impl();
   impl.type = change.layout.evaluate(frame.slots, ragged_size_in(impl.type.sizes).value_or(0));
   if (change.wrapping) impl.storage->bytes = change.wrapping->bytes_in(frame);
-  if (change.loses_base) {
-    impl.base = {};
-    impl.view_origin = ViewOrigin::Operator;
-  }
+  if (change.loses_base) impl.forget_base();
   if (change.history == History::None || change.history == History::Leaf) set_history(real, {});
   if (change.renews_leaf) renew_leaf(real);
   retype(real);
@@ -238,10 +235,8 @@ Tensor Boundary::rebuild_wrapper(const Made& made, const Frame& frame) const {
   std::shared_ptr<Storage> storage = is_first
                                          ? make_wrapper_storage(wrapping.bytes_in(frame), inner)
                                          : at(frame, made.storage).handle()->storage;
-  Tensor wrapper = make_tensor(made.layout.evaluate(frame.slots, ragged), std::move(storage));
-  wrapper.handle()->interceptor(Slot::Subclass) =
-      std::make_shared<InnerTensors>(wrapping.subclass, std::move(inner));
-  return wrapper;
+  return assemble_wrapper(wrapping.subclass, std::move(inner),
+                          made.layout.evaluate(frame.slots, ragged), std::move(storage));
 }
 
 void Boundary::rebuild(Frame& frame, const Results& outputs) const {

@@ -11,6 +11,7 @@
 
 #include "taper/ops/ops.h"
 #include "taper/ops/pointwise.h"
+#include "taper/ops/requirement.h"
 
 namespace taper::detail::by_name {
 
@@ -103,9 +104,6 @@ Scalar number_for(const Scalar& number, DType dtype);
 Tensor with_rank(Tensor x, int64_t rank);
 /// `x` with its dimension `dim`, which has size 1, broadcast to `size`.
 Tensor expand_dim(const Tensor& x, int64_t dim, const SymInt& size);
-Shape joined(Shape first, const Shape& second);
-/// The sizes of `x` from dimension `first` up to but not including `last`.
-Shape sizes_between(const Tensor& x, int64_t first, int64_t last);
 Tensors broadcast_tensors(const Tensors& tensors);
 /// A copy of `x` in row-major order.
 Tensor fresh(const Tensor& x);
@@ -119,9 +117,5 @@ Tensor xlogy(const Operand& x, const Operand& y);
 /// How many elements of `sorted`, or of its matching row, lie below each value. With `right`,
 /// equal ones count too.
 Tensor insertion_points(const Tensor& sorted, const Tensor& values, bool right);
-
-enum class Requirement : uint8_t { UnitInterval, NotNegative, Total };
-/// Makes the call throw ValueError unless every element of `holds` is true.
-void require(const Tensor& holds, Requirement requirement);
 
 }  // namespace taper::detail::by_name
