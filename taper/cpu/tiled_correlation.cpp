@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t most_block_pixels = 192;
 constexpr int64_t most_block_channels = 256;
 constexpr int64_t most_gradient_channels = 96;
+constexpr int64_t most_passing_pixels = 256;
+constexpr int64_t most_passing_rows = 1152;  // Of filters, for all taps.
 
 /// Calls `visit(part, done)` for each part of a run of pixels that lies within one image.
 template <class Visit>
@@ -82,6 +84,8 @@ class TiledCorrelation {
     const int64_t depth = source.first.columns / groups_;
     const int64_t block_depth = piece_length(depth, most_block_channels, 1);
     const Panelling panels(target.first.columns, groups_, tiles_);
+    if (is_forward && weight_.packed_forms == nullptr && target.pixels() <= most_passing_pixels)
+      return pass_filters(source, panels);
     const int64_t tap_bytes = round_up(depth, tiles_.lanes()) * row_bytes_;
     const auto packed = packed_form(
         weight_, is_forward ? PackedFor::CorrelationOutput : PackedFor::CorrelationInput,
@@ -110,10 +114,7 @@ class TiledCorrelation {
                         links);
         }
       }
-      for_each_image(target, first, sums.rows, [&](const Matrix& part, int64_t done) {
-        tiles_.copy_exactly(sums.row_block(done, part.rows),
-                            part.column_block(panels.first_of(panel), sums.columns));
-      });
+      store_pixels(sums, target, first, panels.first_of(panel));
     });
   }
 
@@ -177,6 +178,53 @@ class TiledCorrelation {
   }
 
  private:
+  /// The output, where it has so few pixels that packing all filters first would double their trips
+  /// through memory. Each task packs a block at a time, and uses it while it is in the cache.
+  void pass_filters(const Images& source, const Panelling& panels) const {
+    const int64_t depth = filters_.first.columns;
+    const int64_t lanes = tiles_.lanes();
+    const int64_t block_depth =
+        piece_length(depth, std::max(most_passing_rows / taps_.count(), lanes), lanes);
+    const int64_t tap_bytes = block_depth * row_bytes_;
+    const int64_t height = ceil_div(output_.pixels(), ceil_div(threads_, panels.count));
+    const int64_t blocks = ceil_div(output_.pixels(), height);
+    const ThreadScratch all_sums(height * row_bytes_, threads_);
+    const ThreadScratch packed(taps_.count() * tap_bytes, threads_);
+    const ThreadScratch turned(lanes * taps_.count() * block_depth * item_, threads_);
+    for_each_task(threads_, blocks * panels.count, [&](int64_t task, int thread) {
+      const int64_t panel = task / blocks;
+      const int64_t first = task % blocks * height;
+      const Matrix sums{all_sums.of(thread), std::min(height, output_.pixels() - first),
+                        panels.width_of(panel), row_bytes_, item_};
+      std::memset(sums.data, 0, sums.rows * row_bytes_);
+      const Matrix channels = source.first.column_block(panels.group_of(panel) * depth, depth);
+      std::vector<std::vector<Link>> links(taps_.count());
+      for (int64_t tap = 0; tap < taps_.count(); ++tap)
+        taps_.link(tap, {first, sums.rows, row_bytes_}, source, links[tap]);
+      for (int64_t k = 0; k < depth; k += block_depth) {
+        for (int64_t column = 0; column < sums.columns; column += lanes) {
+          const FilterPiece piece{panels.first_of(panel) + column,
+                                  std::min(lanes, sums.columns - column), k, block_depth};
+          pack_piece(piece, /*is_forward=*/true, {packed.of(thread) + (column * item_)}, tap_bytes,
+                     turned.of(thread));
+        }
+        for (int64_t tap = 0; tap < taps_.count(); ++tap) {
+          products_.add(channels.column_block(k, block_depth),
+                        packed.of(thread) + (tap * tap_bytes), sums, links[tap]);
+        }
+      }
+      store_pixels(sums, output_, first, panels.first_of(panel));
+    });
+  }
+
+  void store_pixels(const Matrix& sums, const Images& target, int64_t first_pixel,
+                    int64_t first_channel) const {
+    for_each_image(target, first_pixel, sums.rows, [&](const Matrix& part, int64_t done) {
+      tiles_.copy_exactly(sums.row_block(done, part.rows),
+                          part.column_block(first_channel, sums.columns));
+    });
+  }
+
   /// Calls `visit(part, position)` in parallel, for parts of images that cover the batch.
   template <class Visit>
   void for_each_block(const Images& images, const Visit& visit) const {
@@ -217,34 +265,55 @@ class TiledCorrelation {
     return packed;
   }
 
+  /// At most a vector of filters, and at most so many of their channels.
+  struct FilterPiece {
+    int64_t first_filter = 0;
+    int64_t filters = 0;
+    int64_t first_channel = 0;
+    int64_t channels = 0;
+  };
+
+  /// `target` is for the first tap. `scratch` holds the piece, unless its channels are last.
+  void pack_piece(const FilterPiece& piece, bool is_forward, Panels target, int64_t tap_bytes,
+                  std::byte* scratch) const {
+    const auto taps_by_channels = [&](int64_t i) {
+      return filters_[piece.first_filter + i].column_block(piece.first_channel, piece.channels);
+    };
+    Matrix first = taps_by_channels(0);
+    int64_t filter_stride = filters_.stride;
+    if (first.column_stride != item_) {
+      first = {scratch, first.rows, first.columns, first.columns * item_, item_};
+      filter_stride = first.rows * first.row_stride;
+      for (int64_t i = 0; i < piece.filters; ++i) {
+        Matrix turned = first;
+        turned.data += i * filter_stride;
+        tiles_.copy_exactly(taps_by_channels(i), turned);
+      }
+    }
+    for (int64_t tap = 0; tap < first.rows; ++tap, target.data += tap_bytes) {
+      const Matrix at_tap{first.row_block(tap, 1).data, piece.filters, first.columns, filter_stride,
+                          item_};
+      tiles_.pack(is_forward ? at_tap.transposed() : at_tap, target);
+    }
+  }
+
   /// Each panel has a block for each tap, whose rows are the channels of the source.
   Allocation pack_filters(bool is_forward, const Panelling& panels, int64_t tap_bytes) const {
-    const int64_t taps = taps_.count();
-    const int64_t channels = filters_.first.columns;
     const int64_t filters = filters_.count / groups_;
     const int64_t lanes = tiles_.lanes();
     const int64_t pieces = ceil_div(filters, lanes);
-    const int64_t panel_bytes = taps * tap_bytes;
+    const int64_t panel_bytes = taps_.count() * tap_bytes;
     const bool has_channels_last = filters_.first.column_stride == item_;
     Allocation packed(panels.count * panel_bytes);
     const ThreadScratch scratch(has_channels_last ? 0 : lanes * filters_.stride, threads_);
     for_each_task(threads_, groups_ * pieces, [&](int64_t task, int thread) {
       const int64_t first = task % pieces * lanes;
-      const int64_t filter = (task / pieces * filters) + first;
-      // Filters by channels, at one tap.
-      Matrix piece{has_channels_last ? filters_[filter].data : scratch.of(thread),
-                   std::min(lanes, filters - first), channels, filters_.stride, item_};
-      for (int64_t i = 0; !has_channels_last && i < piece.rows; ++i) {
-        tiles_.copy_exactly(filters_[filter + i],
-                            {piece.row_block(i, 1).data, taps, channels, channels * item_, item_});
-      }
       std::byte* place = packed.data() + (task / pieces * panels.per_group * panel_bytes);
       place += is_forward ? (first / panels.width * panel_bytes) + (first % panels.width * item_)
                           : first * row_bytes_;
-      for (int64_t tap = 0; tap < taps; ++tap, piece.data += channels * item_) {
-        tiles_.pack(is_forward ? piece.transposed() : piece,
-                    Panels{place + (tap * tap_bytes), panel_bytes});
-      }
+      const FilterPiece piece{(task / pieces * filters) + first, std::min(lanes, filters - first),
+                              0, filters_.first.columns};
+      pack_piece(piece, is_forward, {place, panel_bytes}, tap_bytes, scratch.of(thread));
     });
     return packed;
   }
