@@ -17,7 +17,7 @@ struct Frame {
   SmallVector<Word, 64> slots;
   /// Of the inputs, then the outputs, then the blocks of the arena.
   SmallVector<std::byte*, 16> addresses;
-  /// Empty, or for each input: null unless it is frozen.
+  /// Empty, or for each input: null unless it is frozen or repeated.
   std::vector<std::shared_ptr<PackedForms>> packed_forms;
   /// The collectives that have started, in order.
   std::vector<std::unique_ptr<Work>> collectives;

@@ -24,10 +24,10 @@ MatrixStrides strides_for_onednn(const Matrix& matrix, int64_t item) {
 
 // oneDNN has no float64, and costs a microsecond a call. But it has kernels for thin results, where
 // packing the right factor does not pay or most lanes of a tile would idle.
-bool suits_tiles(DType dtype, const Matrix& a, const Matrix& b) {
+bool suits_tiles(DType dtype, const Matrix& a, const Matrix& b, bool stays_packed) {
   if (dtype != DType::Float32) return dtype == DType::Float64;
   constexpr int64_t thin = 32;
-  return std::min(a.rows, b.columns) >= thin ||
+  return (b.columns >= thin && a.rows >= (stays_packed ? tile_rows : thin)) ||
          a.rows * b.columns * a.columns <= thin * thin * thin;
 }
 
@@ -47,9 +47,10 @@ class Products {
     const DType dtype = c_.type.dtype;
     const Matrix a = matrix_at(a_, 0);
     const Matrix b = matrix_at(b_, 0);
-    if (suits_tiles(dtype, a, b)) {
+    const bool stays_packed = b_.packed_forms != nullptr && count_ == 1;
+    if (suits_tiles(dtype, a, b, stays_packed)) {
       const TiledProduct product(Tiles::of(dtype), a, b, threads_each_);
-      const auto packed = b_.packed_forms != nullptr && count_ == 1
+      const auto packed = stays_packed
                               ? packed_form(b_, PackedFor::Product, [&] { return product.pack(b); })
                               : nullptr;
       for_each(product.scratch_bytes(), [&](const Matrix& left, const Matrix& right,

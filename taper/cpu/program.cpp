@@ -1,6 +1,8 @@
 #include "taper/cpu/program.h"
 
 #include "taper/base/fail.h"
+#include "taper/ops/matmul.h"
+#include "taper/schedule/layout.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper::detail::cpu {
@@ -31,6 +33,31 @@ std::shared_ptr<const ProgramLabels> labels_of(const schedule::Plan& plan) {
   return std::make_shared<const ProgramLabels>(std::move(labels));
 }
 
+/// The inputs that products take several times as their right factor, as an unrolled loop's
+/// weights.
+std::vector<size_t> inputs_worth_packing(const schedule::Plan& plan) {
+  constexpr int fewest_uses = 4;
+  std::vector<int> uses(plan.input_count);
+  std::vector<bool> has_other_use(plan.input_count);
+  for (const schedule::Step& step : plan.steps) {
+    const auto* call = std::get_if<schedule::Call>(&step);
+    for (size_t i = 0; call != nullptr && i < call->operands.size(); ++i) {
+      const schedule::BufferId buffer = call->operands[i].buffer;
+      const schedule::BufferId owner = plan.buffers[buffer].owner;
+      if (std::cmp_greater_equal(owner, plan.input_count)) continue;
+      // A later state of the input has the same address, and a convolution would take it as frozen.
+      if (buffer != owner || call->op != &matmul_operator()) has_other_use[owner] = true;
+      if (i == 1 && schedule::same_count(call->operands[i].type, plan.buffers[owner].type))
+        ++uses[owner];
+    }
+  }
+  std::vector<size_t> inputs;
+  for (size_t i = 0; i < uses.size(); ++i) {
+    if (uses[i] >= fewest_uses && !has_other_use[i]) inputs.push_back(i);
+  }
+  return inputs;
+}
+
 }  // namespace
 
 Engine& current_engine() {
@@ -42,7 +69,8 @@ Program::Program(const schedule::Plan& plan, Engine engine)
     : input_count_(plan.input_count),
       symbol_count_(plan.symbols.size()),
       evaluator_(plan.symbols),
-      labels_(labels_of(plan)) {
+      labels_(labels_of(plan)),
+      repeated_inputs_(inputs_worth_packing(plan)) {
   FrameLayout layout(plan, evaluator_);
   for (const TensorType& type : plan.outputs) outputs_.emplace_back(type, layout);
   arena_bytes_ = layout.slot_of(plan.arena_bytes);
@@ -109,7 +137,9 @@ Results Program::run(std::span<const Tensor> inputs, std::span<const Word> symbo
   for (const Word value : symbols) frame.slots.push_back(value);
   evaluate(frame);
   for (const Tensor& input : inputs) frame.addresses.push_back(address_of(*input.handle()));
-  if (!frozen_inputs_.empty()) frame.packed_forms.resize(input_count_);
+  if (!frozen_inputs_.empty() || !repeated_inputs_.empty()) frame.packed_forms.resize(input_count_);
+  for (const size_t input : repeated_inputs_)
+    frame.packed_forms[input] = std::make_shared<PackedForms>(/*capacity=*/2);  // Each direction.
   for (auto& [input, frozen] : frozen_inputs_)
     frame.packed_forms[input] = frozen.forms_of(inputs[input]);
   Results results;

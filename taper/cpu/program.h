@@ -48,6 +48,8 @@ class Program final : public Executable {
   std::vector<FrameLayout::Block> blocks_;
   std::vector<std::variant<KernelStep, CallStep, WaitStep>> steps_;
   std::shared_ptr<const ProgramLabels> labels_;
+  /// What is packed of these lasts for one run, unless they are frozen.
+  std::vector<size_t> repeated_inputs_;
   mutable std::map<size_t, FrozenInput> frozen_inputs_;
 };
 

@@ -1,3 +1,4 @@
+#include "taper/compile/compile.h"
 #include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 
@@ -52,6 +53,26 @@ TEST(Matmul, float32_operands_may_have_any_layout_and_degenerate_sizes) {
 TEST(Matmul, products_large_enough_for_threads_are_exact) {
   check_layouts(1, 90, 80, 100, DType::Float32);
   check_layouts(5, 50, 60, 70, DType::Float32);
+}
+
+TEST(Matmul, a_weight_that_is_packed_for_a_loop_is_never_stale) {
+  for (const bool updates_in_the_loop : {false, true}) {
+    const auto loop = [&](Tensor x, const Tensor& weight) {
+      for (int i = 0; i < 10; ++i) {
+        x = clamp(matmul(x, i % 2 == 0 ? weight : transpose(weight, 0, 1)), -3, 3);
+        if (updates_in_the_loop && i == 4) neg_(weight);
+      }
+      return x;
+    };
+    const auto compiled = compile(loop);
+    const Tensor x = numbers({7, 80}, DType::Float32);
+    const Tensor weight = empty({80, 80});
+    for (int run = 0; run < 3; ++run) {
+      copy_(weight, numbers({80, 80}, DType::Float32));
+      const Tensor expected = loop(x, clone(weight));
+      test::expect_values(compiled(x, weight), expected.to_vector<double>(), test::Tolerance{});
+    }
+  }
 }
 
 TEST(Matmul, other_dtypes_take_tiles_the_library_or_loops) {
