@@ -23,12 +23,13 @@ STEP_TARGETS = {
     "swiglu": 1.5,
     "cross-entropy": 1.5,
 }
-ONNX_WORKLOADS = ("resnet-infer", "bert-infer")
+INFERENCE_WORKLOADS = ("resnet-infer", "bert-infer")
 PRODUCT_WORKLOADS = ("gpt-train", "llama-train")
 
 # The systems.
 TAPER = "Taper"
 THROUGH_TORCH = "Taper through torch.compile"
+FROZEN_THROUGH_TORCH = "Taper frozen through torch.compile"
 EAGER = "PyTorch eager"
 INDUCTOR = "Inductor"
 ONNX = "ONNX Runtime"

@@ -119,13 +119,15 @@ def start_workload(args: argparse.Namespace, arena: Arena) -> None:
     untimed = {names.EAGER: arena.torch("workload", workload, "eager")}
     if "torch-compile" in sections:
         untimed[names.THROUGH_TORCH] = arena.torch("workload", workload, "taper")
+        if workload in names.INFERENCE_WORKLOADS:
+            untimed[names.FROZEN_THROUGH_TORCH] = arena.torch("workload", workload, "frozen-taper")
     with Worker(arena.torch("export", workload, arena.folder), {}) as exporter:
         arena.start(untimed)
         exported = exporter.answer()
     arena.contest.flop = exported["flop"]
     if "products" in sections and workload in names.PRODUCT_WORKLOADS:
         start_products(arena, exported["products"])
-    if "onnx" in sections and workload in names.ONNX_WORKLOADS:
+    if "onnx" in sections and workload in names.INFERENCE_WORKLOADS:
         start_onnx(arena, args.onnx_env / "bin/python")
     if "inductor" in sections:
         arena.start({names.INDUCTOR: arena.torch("workload", workload, "inductor")})

@@ -82,6 +82,12 @@ def through_torch(workloads: dict[str, Contest]) -> str:
     if leads := [lead for c in workloads.values() if (lead := c.lead(THROUGH_TORCH))]:
         mean = statistics.geometric_mean(leads)
         rows.append([f"Geometric mean of {len(leads)}", "", at_least(mean, 1.4), "1.4"])
+    rows += [
+        [f"{name} with `freeze`", number(contest.step_ms(frozen)), number(contest.lead(frozen)), ""]
+        for name, contest in workloads.items()
+        for frozen in [names.FROZEN_THROUGH_TORCH]
+        if frozen in contest.timings
+    ]
     return table("Through `torch.compile`", ["Workload", "Step, ms", "Lead", "Target"], rows)
 
 

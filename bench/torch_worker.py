@@ -34,8 +34,8 @@ def forward_of(instance: Instance, backend: str) -> Callable[..., Any]:
     if backend == "eager":
         return instance.model
     options: dict[str, Any] = {}
-    if backend == "taper":
-        options = {"fallback": False}
+    if backend.endswith("taper"):
+        backend, options = "taper", {"fallback": False, "freeze": backend == "frozen-taper"}
     elif not instance.wrt:
         from torch._inductor import config
 

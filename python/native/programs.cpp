@@ -124,6 +124,10 @@ class CompiledGraph {
     return {std::move(outputs), std::move(saved)};
   }
 
+  void take_as_weights(std::vector<size_t> positions) {
+    programs_.take_as_weights(std::move(positions));
+  }
+
   int64_t compile_count() const { return programs_.size(); }
 
  private:
@@ -173,6 +177,8 @@ void bind_programs(nb::module_& module) {
   nb::class_<CompiledGraph>(module, "Program")
       .def(nb::init<const aten::Graph&, const std::vector<Marks>&, bool>())
       .def("run", &CompiledGraph::run)
+      .def("take_as_weights", &CompiledGraph::take_as_weights,
+           nb::call_guard<nb::gil_scoped_release>())
       .def("compile_count", &CompiledGraph::compile_count,
            nb::call_guard<nb::gil_scoped_release>());
   module.def("gradients", gradients_of);

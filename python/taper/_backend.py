@@ -5,6 +5,7 @@ from typing import Any
 
 from torch.fx import GraphModule
 
+from taper._options import Options
 from taper._plan import Plan
 from taper._record import record_graph
 from taper._report import WholeGraphError, report
@@ -19,23 +20,15 @@ def backend(
 ) -> Callable[..., Any]:
     """Compiles a graph from Dynamo. Use it as `torch.compile(model, backend="taper")`.
 
-    The one option is "fallback": whether PyTorch may run what Taper cannot. `mode` chooses among
-    Inductor's settings, and has no effect.
+    The option "fallback" lets PyTorch run what Taper cannot, and "freeze" keeps packed copies of
+    the parameters for inference. `mode` chooses among Inductor's settings, and has no effect.
     """
-    fallback = _read_fallback(options or {})
+    chosen = Options.read(options or {})
+    fallback = chosen.fallback
     try:
         recording = record_graph(graph, example_inputs)
     except WholeGraphError as error:
         report([error.gap], "PyTorch runs the whole graph", fallback=fallback)
         return graph.forward
     report(recording.gaps(), "PyTorch runs these between compiled parts", fallback=fallback)
-    return Plan(graph, recording, fallback=fallback)
-
-
-def _read_fallback(options: Mapping[str, object]) -> bool:
-    if unknown := [repr(name) for name in options if name != "fallback"]:
-        raise ValueError(f"Taper has no option {', '.join(unknown)}. Its only one is 'fallback'.")
-    fallback = options.get("fallback", True)
-    if not isinstance(fallback, bool):
-        raise TypeError(f"the option 'fallback' must be True or False, not {fallback!r}")
-    return fallback
+    return Plan(graph, recording, chosen)

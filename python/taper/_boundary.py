@@ -18,18 +18,23 @@ from taper._memory import DTYPES, Block, Blocks, view_like
 from taper._native import Edge, Memory, Program, ViewOrigin
 from taper._report import UnsupportedError
 from taper._steps import Trait
+from taper._weights import Weights
 
 # Asking the engine whether `autograd.grad` wants a leaf's gradient costs a C++ exception. Where a
 # pass touches fewer bytes than this for each input, computing them all is quicker.
 _WORTH_ASKING_BYTES = 32 << 10
 
 
-def call_program(program: Program, arguments: list[Any], traits: Trait) -> list[Any]:
+def call_program(
+    program: Program, arguments: list[Any], traits: Trait, weights: Weights | None = None
+) -> list[Any]:
     differentiable = Trait.DIFFERENTIATES in traits
     if Trait.WRITES in traits:
         return _call_writing(program, arguments, _Crossing(traits, differentiable))
     # Most calls only make new tensors, and so need no record of how anything aliases.
     inputs, sources, targets = _native.lend_all(arguments, Tensor, DTYPES, differentiable)
+    if weights is not None:
+        weights.reuse_loans(arguments, inputs)
     try:
         outputs, saved = program.run(inputs, torch.get_num_threads(), _draw_seed)
     except BaseException:

@@ -138,6 +138,8 @@ class Program:
         self, inputs: list[Tensor | Number], threads: int, draw_seed: Callable[[], int], /
     ) -> tuple[list[Tensor | Number], list[Memory]]:
         """Returns the outputs, and the memory that their backward pass will read."""
+    def take_as_weights(self, positions: Sequence[int], /) -> None:
+        """Freezes the inputs at these positions among the tensors, in programs yet to be made."""
     def compile_count(self) -> int: ...
 
 def gradients(

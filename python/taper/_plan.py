@@ -11,8 +11,10 @@ from torch.fx.node import map_arg
 from taper._boundary import call_program
 from taper._native import Name, NotTraceableError, Program
 from taper._nodes import execute, leaves, rebuild
+from taper._options import Options
 from taper._report import Gap, report
 from taper._steps import Place, Recording, Step, Trait, assemble, traits_of
+from taper._weights import Weights
 
 type Values = dict[Node, Any]
 
@@ -46,9 +48,9 @@ class _InPyTorch:
 
 class _InTaper:
     def __init__(
-        self, module: GraphModule, recording: Recording, steps: Sequence[Step], *, fallback: bool
+        self, module: GraphModule, recording: Recording, steps: Sequence[Step], options: Options
     ) -> None:
-        self.fallback = fallback
+        self.fallback = options.fallback
         self.in_pytorch = _InPyTorch(module, steps)
         self.settings = _InPyTorch(module, [s for s in steps if s.place is Place.SETTING])
         self.traits = traits_of(steps)
@@ -80,6 +82,8 @@ class _InTaper:
         graph = assemble(self.inputs, steps, list(map(Name, self.outputs)), grad_enabled)
         marks = [[_mark(size) for size in sizes] for sizes in reads.values()]
         self.program: Program | None = Program(graph, marks, grad_enabled)
+        freezes = options.freeze and not self.traits & (Trait.DIFFERENTIATES | Trait.WRITES)
+        self.weights = Weights(self.program) if freezes else None
 
     def __call__(self, values: Values) -> None:
         program = self.program
@@ -88,7 +92,7 @@ class _InTaper:
         try:
             if self.is_direct:
                 arguments = [values[node] for node in self.whole_inputs]
-                outputs = call_program(program, arguments, self.traits)
+                outputs = call_program(program, arguments, self.traits, self.weights)
                 for step, output in zip(self.results, outputs, strict=True):
                     values[step.node] = output
             else:
@@ -110,7 +114,8 @@ class _InTaper:
             else:
                 named[names[0]] = value
         arguments = [named[name] for name in self.inputs]
-        named.update(zip(self.outputs, call_program(program, arguments, self.traits), strict=True))
+        outputs = call_program(program, arguments, self.traits, self.weights)
+        named.update(zip(self.outputs, outputs, strict=True))
         for step in self.results:
             items = (named[x.text] if isinstance(x, Name) else x for x in step.leaves)
             values[step.node] = rebuild(step.fake, items)
@@ -119,9 +124,9 @@ class _InTaper:
 class Plan:
     """The callable that replaces a graph."""
 
-    def __init__(self, module: GraphModule, recording: Recording, *, fallback: bool) -> None:
+    def __init__(self, module: GraphModule, recording: Recording, options: Options) -> None:
         self._module = module
-        self._fallback = fallback
+        self._fallback = options.fallback
         self._returned = recording.output.args[0]
         steps = recording.steps.values()
         self._inputs = [step.node for step in steps if step.place is Place.INPUT]
@@ -139,7 +144,7 @@ class Plan:
             dead = [n for n in touched - needed if recording.steps[n].place is not Place.INPUT]
             needed |= touched
             if group[0].place is not Place.PYTORCH and Trait.COMPUTES in traits_of(group):
-                self._parts.append((_InTaper(module, recording, group, fallback=fallback), dead))
+                self._parts.append((_InTaper(module, recording, group, options), dead))
             else:
                 self._parts.append((_InPyTorch(module, group), dead))
         self._parts.reverse()

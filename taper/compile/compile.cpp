@@ -185,6 +185,13 @@ void ProgramCache::rehearse(const FlatValues& arguments, const FlatFunction& fun
   entry->program.rehearse(arguments, journal);
 }
 
+void ProgramCache::take_as_weights(std::vector<size_t> positions) {
+  const std::scoped_lock lock(state_->mutex);
+  const auto changed = std::make_shared<Pipeline>(*state_->pipeline);
+  changed->take_as_weights(std::move(positions));
+  state_->pipeline = changed;
+}
+
 int64_t ProgramCache::size() const {
   const std::scoped_lock lock(state_->mutex);
   return std::ssize(state_->entries);

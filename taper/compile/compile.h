@@ -77,6 +77,9 @@ class ProgramCache {
   /// Compiles the program for a call once more and runs it on copies, so that nothing changes.
   void rehearse(const FlatValues& arguments, const FlatFunction& function, Journal& journal) const;
 
+  /// Freezes these among the arguments' tensors too, in the programs that are yet to be compiled.
+  void take_as_weights(std::vector<size_t> positions);
+
   int64_t size() const;
   std::vector<std::string> recompile_reasons() const;
 

@@ -40,17 +40,17 @@ void link_packing(Packing& packing, std::optional<Evaluator>& evaluator,
   packing.link(*evaluator);
 }
 
-/// The inputs of `tight` that stand for captured tensors which the trace does not write.
-ValueSet weights_of(const Trace& trace, const Graph& graph, const Graph& tight) {
-  ValueSet captured;
+/// The inputs of `tight` that stand for frozen tensors which the trace does not write.
+ValueSet weights_of(const Trace& trace, const Pipeline& pipeline, const Graph& graph,
+                    const Graph& tight) {
+  ValueSet frozen;
   for (const InputBuffer& buffer : trace.inputs.buffers) {
-    const bool is_captured =
-        trace.inputs.tensors[buffer.input].source.kind == Source::Kind::Captured;
-    if (is_captured && !buffer.is_written()) captured.insert(key_of(buffer.value));
+    if (pipeline.freezes(trace.inputs.tensors[buffer.input].source) && !buffer.is_written())
+      frozen.insert(key_of(buffer.value));
   }
   ValueSet weights;
   for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    if (captured.contains(key_of(graph.inputs[i]))) weights.insert(key_of(tight.inputs[i]));
+    if (frozen.contains(key_of(graph.inputs[i]))) weights.insert(key_of(tight.inputs[i]));
   }
   return weights;
 }
@@ -206,8 +206,8 @@ DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const
   shapes_.validate();
   const Graph tight = tighten(graph, shapes_);
   pipeline_->lap("Autograd and partition");
-  executable_ =
-      pipeline_->compile(tight, shapes_, forward.direction, weights_of(*trace_, graph, tight));
+  executable_ = pipeline_->compile(tight, shapes_, forward.direction,
+                                   weights_of(*trace_, *pipeline_, graph, tight));
   for (Packing& tangent : joint_.tangents) link_packing(tangent, tangent_evaluator_, symbols());
 }
 

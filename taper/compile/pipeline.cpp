@@ -12,6 +12,7 @@
 #include "taper/fx/state.h"
 #include "taper/graph/control.h"
 #include "taper/tensor/possible_aliases.h"
+#include "taper/trace/inputs.h"
 
 namespace taper::detail {
 
@@ -39,6 +40,12 @@ Pipeline::Pipeline(const CompileOptions& options, fx::Compiler backward_backend)
 std::string Pipeline::subject() const { return label.empty() ? "a compiled function" : label; }
 
 bool Pipeline::is_watched() const { return journal != nullptr || is_logged(LogTopic::Graphs); }
+
+bool Pipeline::freezes(const Source& source) const {
+  if (source.kind == Source::Kind::Captured) return freezes_;
+  return source.kind == Source::Kind::Argument &&
+         std::ranges::find(weight_arguments_, source.index) != weight_arguments_.end();
+}
 
 void Pipeline::lap(std::string_view stage) const {
   if (journal != nullptr) journal->lap(stage);
@@ -109,7 +116,7 @@ std::unique_ptr<Executable> Pipeline::make_kernels(const Graph& segment, const V
     write_log(LogTopic::Kernels, subject() + ": " + title, to_string(plan));
   auto program = std::make_unique<cpu::Program>(
       plan, stop_after_ == CompileStage::Fusion ? cpu::Engine::Interpreter : cpu::current_engine());
-  for (size_t i = 0; freezes_ && i < segment.inputs.size(); ++i) {
+  for (size_t i = 0; i < segment.inputs.size(); ++i) {
     if (weights.contains(key_of(segment.inputs[i]))) program->freeze(i);
   }
   lap("Code generation");

@@ -7,6 +7,7 @@
 namespace taper::detail {
 
 struct Journal;
+struct Source;
 
 enum class Direction : bool { Forward, Backward };
 
@@ -28,13 +29,17 @@ class Pipeline {
     return is_watched() || !passes_.empty() || backend_ || backward_backend_;
   }
 
+  /// Whether the packed forms of an input are worth keeping, if nothing writes it.
+  bool freezes(const Source& source) const;
+  void take_as_weights(std::vector<size_t> arguments) { weight_arguments_ = std::move(arguments); }
+
   /// Ends the timing of a stage.
   void lap(std::string_view stage) const;
   /// Its own time counts towards no stage, so it should follow a `lap`.
   void show(const std::string& title, const Graph& graph) const;
 
   /// The result may run only where the guards of `shapes` hold. `weights` are the inputs that are
-  /// captured and not written.
+  /// frozen.
   std::unique_ptr<SegmentedProgram> compile(const Graph& graph, const ShapeEnv& shapes,
                                             Direction direction, const ValueSet& weights) const;
 
@@ -54,6 +59,7 @@ class Pipeline {
   fx::Compiler backward_backend_;
   CompileStage stop_after_;
   bool freezes_;
+  std::vector<size_t> weight_arguments_;
 };
 
 }  // namespace taper::detail
