@@ -42,10 +42,11 @@ bool can_read(const TensorType& type) {
 
 /// Whether each group has enough channels and filters, for all values of the symbols.
 bool fills_tiles(const Shape& weight, int64_t groups) {
-  return always(weight[1] >= fewest_tiled_channels) &&
-         always(weight[0] >= fewest_tiled_channels * groups);
+  return weight.size() >= 2 && always(weight[1] >= fewest_tiled_channels) &&
+         always(weight[0] >= SymInt(fewest_tiled_channels) * groups);
 }
 
+/// This is asked before the shape rule has checked the arguments.
 template <Part result>
 bool takes(Arguments arguments) {
   if (arguments[0].tensor().dtype() == DType::Float64) {
@@ -54,7 +55,9 @@ bool takes(Arguments arguments) {
         Correlation::of(arguments).groups);
   }
   const Sliding sliding = Correlation::of(arguments).sliding;
-  const auto is_small = [](const Dims& steps) { return std::ranges::max(steps) <= max_step; };
+  const auto is_small = [](const Dims& steps) {
+    return std::ranges::all_of(steps, [](int64_t step) { return step <= max_step; });
+  };
   return arguments[0].tensor().dtype() == DType::Float32 && is_small(sliding.stride) &&
          is_small(sliding.before) && is_small(sliding.after) && is_small(sliding.dilation);
 }

@@ -10,6 +10,7 @@
 #include "taper/graph/indirect.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/data_dependent.h"
+#include "taper/ops/preconditions.h"
 #include "taper/tensor/dispatch.h"
 #include "taper/tensor/generator.h"
 #include "taper/tensor/grad_mode.h"
@@ -51,6 +52,8 @@ Arguments run_operator(const detail::Operator& op, const Arguments& arguments) {
   if (op.view_or_copy != nullptr) return {op.view_or_copy(operands)};
   if (op.form == detail::Form::Host)
     operands = map_tensors(operands, [](const Tensor& operand) { return contiguous(operand); });
+  std::optional<detail::UncheckedCall> unchecked;
+  if (op.schema.name_space == "prims") unchecked.emplace();
   return as_arguments(dispatch(op, operands));
 }
 

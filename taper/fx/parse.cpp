@@ -348,11 +348,17 @@ class GraphReader {
 }  // namespace detail
 
 fx::Graph fx::parse(std::string_view text) {
+  // A node takes a line, and counting those is far quicker than reading them.
+  constexpr int64_t most_lines = 1'000'000;
+  if (std::ranges::count(text, '\n') > most_lines)
+    detail::fail<ValueError>("the text is over the limit of {} lines", most_lines);
   detail::Reading reading{detail::Scanner(text)};
   try {
     const Graph graph = detail::GraphReader(reading, nullptr).read();
     if (!reading.scanner.at_end()) reading.scanner.fail_expected("the end of the text");
     return graph;
+  } catch (const InternalError&) {
+    throw;
   } catch (const Error& error) {
     detail::fail<ValueError>("line {}: {}", reading.statement_line.value_or(reading.scanner.line()),
                              error.what());

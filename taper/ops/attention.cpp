@@ -8,6 +8,7 @@
 #include "taper/ops/infix.h"
 #include "taper/ops/matmul.h"
 #include "taper/ops/normalization.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/random.h"
 #include "taper/ops/reduced_dims.h"
 #include "taper/ops/reduction.h"
@@ -78,15 +79,42 @@ TensorType rows_like(const Tensor& model, const SymInt& features) {
   return dense_type(model.dtype(), sizes, order);
 }
 
+Shape batch_of(const Tensor& x) { return {x.sizes().begin(), x.sizes().end() - 2}; }
+
+Shape matrices(Shape batch, const SymInt& rows, const SymInt& columns) {
+  batch.push_back(rows);
+  batch.push_back(columns);
+  return batch;
+}
+
+/// Nothing broadcasts. `grad` and `bias` may be undefined.
+void need_heads(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
+                const Tensor& bias, bool is_causal) {
+  need(query.dim() >= 2 && is_floating(query.dtype()) &&
+           compute_dtype(query.dtype()) == query.dtype(),
+       "matrices of float32 or float64");
+  need(!is_causal || !bias.defined(), "a bias or a causal mask, not both");
+  const auto need_matrices = [&](const Tensor& x, const SymInt& rows, const SymInt& columns) {
+    if (!x.defined()) return;
+    need(x.dtype() == query.dtype(), "operands of one dtype");
+    need_sizes(x, matrices(batch_of(query), rows, columns));
+  };
+  need_matrices(key, key.size(-2), query.size(-1));
+  need_matrices(value, key.size(-2), value.size(-1));
+  need_matrices(bias, query.size(-2), key.size(-2));
+  need_matrices(grad, query.size(-2), value.size(-1));
+}
+
 /// It has no rule of its own, so higher derivatives go through its body.
 struct AttendBackward {
   static constexpr std::string_view schema =
       "prims::attend_backward(Tensor grad, Tensor query, Tensor key, Tensor value, Tensor? bias, "
       "Scalar scale, bool is_causal) -> (Tensor, Tensor, Tensor)";
 
-  static TensorTypes infer(const Tensor& /*grad*/, const Tensor& query, const Tensor& key,
-                           const Tensor& value, const Tensor& /*bias*/, const Scalar& /*scale*/,
-                           bool /*is_causal*/) {
+  static TensorTypes infer(const Tensor& grad, const Tensor& query, const Tensor& key,
+                           const Tensor& value, const Tensor& bias, const Scalar& /*scale*/,
+                           bool is_causal) {
+    need_heads(grad, query, key, value, bias, is_causal);
     return {rows_like(query, query.size(-1)), rows_like(key, key.size(-1)),
             rows_like(value, value.size(-1))};
   }
@@ -108,8 +136,9 @@ struct Attend {
       "prims::attend(Tensor query, Tensor key, Tensor value, Tensor? bias, Scalar scale, "
       "bool is_causal) -> Tensor";
 
-  static TensorType infer(const Tensor& query, const Tensor& /*key*/, const Tensor& value,
-                          const Tensor& /*bias*/, const Scalar& /*scale*/, bool /*is_causal*/) {
+  static TensorType infer(const Tensor& query, const Tensor& key, const Tensor& value,
+                          const Tensor& bias, const Scalar& /*scale*/, bool is_causal) {
+    need_heads({}, query, key, value, bias, is_causal);
     return rows_like(query, value.size(-1));
   }
 
@@ -178,14 +207,6 @@ Tensor shared_between(const SymInt& heads, const Tensor& x) {
   Shape sizes = once.sizes();
   sizes[sizes.size() - 3] = heads / groups;
   return flatten(expand(once, sizes), -4, -3);
-}
-
-Shape batch_of(const Tensor& x) { return {x.sizes().begin(), x.sizes().end() - 2}; }
-
-Shape matrices(Shape batch, const SymInt& rows, const SymInt& columns) {
-  batch.push_back(rows);
-  batch.push_back(columns);
-  return batch;
 }
 
 Tensor expanded(const Tensor& x, const Shape& sizes) {

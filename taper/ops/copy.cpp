@@ -22,8 +22,12 @@ struct Convert {
   static TensorType infer(const Tensor& x, DType dtype, const Shape& strides) {
     need(std::ssize(strides) == x.dim(), "a stride for each size");
     TensorType type{dtype, x.sizes(), strides};
-    if (numel(type.sizes).is_constant() && std::ranges::all_of(strides, &SymInt::is_constant))
+    if (numel(type.sizes).is_constant() && std::ranges::all_of(strides, &SymInt::is_constant)) {
       need(is_dense(type), "strides that leave no gaps or overlaps");
+    } else if (UncheckedCall::is_being_traced()) {
+      // Unlike density, this can be checked of sizes that depend on data.
+      need_within(type.sizes, strides, 0, numel(type.sizes));
+    }
     return type;
   }
 

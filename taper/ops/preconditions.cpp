@@ -2,12 +2,29 @@
 
 #include "taper/base/fail.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/symbolic/shape_env.h"
 #include "taper/tensor/tensor_type.h"
 
 namespace taper::detail {
+namespace {
+
+thread_local const ShapeEnv* shapes_of_unchecked_call = nullptr;
+
+bool may_hold(const SymBool& condition) {
+  return UncheckedCall::is_being_traced() ? expect(condition)
+                                          : !condition.is_constant() || condition.value();
+}
+
+}  // namespace
+
+UncheckedCall::UncheckedCall() : shapes_(shapes_of_unchecked_call, ShapeEnv::current()) {}
+
+bool UncheckedCall::is_being_traced() {
+  return shapes_of_unchecked_call != nullptr && shapes_of_unchecked_call == ShapeEnv::current();
+}
 
 void need(const SymBool& holds, std::string_view what) {
-  if (holds.is_constant() && !holds.value()) fail<ShapeError>("needs {}.", what);
+  if (!may_hold(holds)) fail<ShapeError>("needs {}.", what);
 }
 
 void need_dim(const Tensor& x, int64_t dim) {
@@ -16,7 +33,7 @@ void need_dim(const Tensor& x, int64_t dim) {
 }
 
 void need_sizes(const Tensor& x, const Shape& sizes) {
-  const auto could_match = [](const SymInt& a, const SymInt& b) { return !always(a != b); };
+  const auto could_match = [](const SymInt& a, const SymInt& b) { return may_hold(a == b); };
   if (!std::ranges::equal(x.sizes(), sizes, could_match))
     fail<ShapeError>("needs sizes {}, but got {}.", sizes, x.sizes());
 }
@@ -25,7 +42,8 @@ void need_broadcast(const Operand& x, const Shape& sizes) {
   if (!x.is_tensor()) return;
   const Shape& own = x.tensor().sizes();
   const auto could_match = [](const SymInt& a, const SymInt& b) {
-    return !always(a != b) || !always(a != 1);
+    if (!UncheckedCall::is_being_traced()) return !always(a != b) || !always(a != 1);
+    return always(a == 1) || surely(a == b) || broadcasts(a) || expect(a == b);
   };
   if (own.size() > sizes.size() ||
       !std::equal(own.begin(), own.end(), sizes.end() - own.size(), could_match)) {
@@ -38,9 +56,16 @@ void need_within(const Shape& sizes, const Shape& strides, const SymInt& offset,
   need(sizes.size() == strides.size() && std::ssize(sizes) <= max_rank, "a stride for each size");
   for (size_t d = 0; d < sizes.size(); ++d)
     need((sizes[d] >= 0) & (strides[d] >= 0), "sizes and strides that are not negative");
-  if (!numel(sizes).is_constant() || numel(sizes) == 0) return;
-  need((offset >= 0) & (offset + span({.sizes = sizes, .strides = strides}) <= length),
-       "elements that lie within the tensor");
+  const SymInt count = numel(sizes);
+  if (count.is_constant() ? count.value() == 0 : !UncheckedCall::is_being_traced()) return;
+  const SymInt end = offset + span({.sizes = sizes, .strides = strides});
+  need((count == 0) | ((offset >= 0) & (end <= length)), "elements that lie within the tensor");
+}
+
+int64_t limit_pieces(int64_t count) {
+  constexpr int64_t most = 1'000'000;
+  if (count > most) fail<ValueError>("{} pieces are over the limit of {}.", count, most);
+  return count;
 }
 
 }  // namespace taper::detail

@@ -230,7 +230,7 @@ struct Split {
     if (length >= size) return split_with_sizes(x, {size}, dim);
     if (length <= 0) fail<ValueError>("cannot split {} elements into pieces of {}", size, length);
     const int64_t whole_pieces = ((size - 1) / length).value();
-    Shape lengths(whole_pieces, length);
+    Shape lengths(limit_pieces(whole_pieces + 1) - 1, length);
     lengths.push_back(size - (whole_pieces * length));
     return split_with_sizes(x, lengths, dim);
   }
@@ -252,7 +252,7 @@ struct Chunk {
   static Tensors body(const Tensor& x, int64_t chunks, int64_t dim) {
     if (chunks <= 0) fail<ValueError>("the number of chunks is {}, but must be positive", chunks);
     const SymInt size = x.size(dim_to_cut(x, dim));
-    if (size == 0) return split_with_sizes(x, Shape(chunks, 0), dim);
+    if (size == 0) return split_with_sizes(x, Shape(limit_pieces(chunks), 0), dim);
     return split(x, ((size - 1) / chunks) + 1, dim);
   }
 };
@@ -262,7 +262,7 @@ struct Unbind {
       "aten::unbind.int(Tensor(a) self, int dim=0) -> Tensor(a)[]";
   static Tensors body(const Tensor& x, int64_t dim) {
     dim = dim_to_cut(x, dim);
-    Tensors pieces = split_with_sizes(x, Shape(x.size(dim).value(), 1), dim);
+    Tensors pieces = split_with_sizes(x, Shape(limit_pieces(x.size(dim).value()), 1), dim);
     for (Tensor& piece : pieces) piece = squeeze(piece, dim);
     return pieces;
   }

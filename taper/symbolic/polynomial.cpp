@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <iterator>
 
+#include "taper/base/fail.h"
 #include "taper/symbolic/node.h"
 
 namespace taper::detail::sym {
 namespace {
+
+/// A short product of sums, or a division by a sum, can expand to more terms than memory holds.
+constexpr size_t most_terms = 10'000;
 
 bool precedes(const SymInt& a, const SymInt& b) { return compare(a.repr(), b.repr()) < 0; }
 
@@ -81,6 +85,8 @@ void Polynomial::add(Monomial term) {
   terms_.reserve(usual_size);
   const auto place = std::lower_bound(terms_.begin(), terms_.end(), term, term_precedes);
   if (place == terms_.end() || compare_atoms(*place, term) != 0) {
+    if (terms_.size() == most_terms)
+      fail<ValueError>("a symbolic size expands to over the limit of {} terms", most_terms);
     terms_.insert(place, std::move(term));
   } else if (__builtin_add_overflow(place->coefficient, term.coefficient, &place->coefficient)) {
     fail_coefficient_overflow();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/ops/by_name/catalog.h"
+#include "taper/ops/preconditions.h"
 
 namespace taper::detail::by_name {
 namespace {
@@ -119,7 +120,7 @@ Tensor but_last(const Tensor& x, int64_t dim) { return slice(x, dim, 0, -1); }
 Tensor diff(const Tensor& x, int64_t times, int64_t dim, const Tensor& before,
             const Tensor& after) {
   if (times < 0) fail<ValueError>("n is {}, but must not be negative.", times);
-  if (times == 0) return clone(x);
+  if (limit_pieces(times) == 0) return clone(x);
   Tensors parts = {before, x, after};
   std::erase_if(parts, [](const Tensor& part) { return !part.defined(); });
   Tensor result = parts.size() == 1 ? x : cat(parts, dim);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/ops/by_name/catalog.h"
+#include "taper/ops/preconditions.h"
 
 namespace taper::detail::by_name {
 namespace {
@@ -44,6 +45,7 @@ Tensors split_at(const Tensor& x, const Shape& positions, int64_t dim) {
 
 Tensors split_into(const Tensor& x, int64_t sections, int64_t dim) {
   if (sections < 1) fail<ValueError>("there are {} sections, but must be at least 1.", sections);
+  limit_pieces(sections);
   const SymInt size = x.size(dim);
   Shape lengths;
   for (int64_t i = 0; i < sections; ++i) lengths.push_back((size + (sections - 1 - i)) / sections);
