@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "taper/io/file.h"
 
@@ -45,13 +44,12 @@ bool trains(const Options& options, const taper::nn::Module& model) {
 }  // namespace
 
 taper::StateDict load_tensors(const fs::path& path) {
-  std::string start(4, '\0');
-  if (fs::is_regular_file(path)) std::ifstream(path).read(start.data(), 4);
-  if (start == "PK\3\4") return taper::load_torch_tensors(path);
+  const taper::detail::InputFile file(path);
+  if (file.size() >= 4 && file.read(0, 4) == "PK\3\4") return taper::load_torch_tensors(path);
   try {
     return taper::load_safetensors(path).tensors;
   } catch (const taper::IoError& error) {
-    if (!fs::is_regular_file(path)) throw;
+    if (path.extension() == ".json") throw;
     throw taper::IoError(fmt::format(
         "{}\nTensors must come from safetensors, or from torch.save in PyTorch 1.6 or later.",
         error.what()));

@@ -12,7 +12,7 @@ namespace cli {
 using taper::Tensor;
 using taper::Tensors;
 
-/// Reads a safetensors file, or one from `torch.save`.
+/// Reads a safetensors file, an index of such shards, or a file from `torch.save`.
 taper::StateDict load_tensors(const std::filesystem::path& path);
 
 /// With the weights of `--weights`, if there are any.

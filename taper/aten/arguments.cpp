@@ -77,7 +77,7 @@ std::string schema_name(std::string_view target) {
   constexpr std::string_view suffix = ".default";
   if (target.ends_with(suffix)) target.remove_suffix(suffix.size());
   const size_t dot = target.find('.');
-  // Taper's primitives are not PyTorch's, and they trust their callers.
+  // Taper's primitives are not those that PyTorch has under this name.
   if (dot == std::string_view::npos || target.starts_with("prims.")) return {};
   return fmt::format("{}::{}", target.substr(0, dot), target.substr(dot + 1));
 }

@@ -31,12 +31,12 @@ Values joined(Values front, const Values& back) {
 bool truth_of(const Value& value) { return value.number().to_bool().value(); }
 
 /// Carries a list of values through an interface that takes only tensors, by keeping the rest.
-class Packing {
+class Carrier {
  public:
   /// Numbers that change with a branch or an iteration must travel as tensors too.
   enum class Numbers : bool { Stay, Travel };
 
-  explicit Packing(Numbers numbers = Numbers::Stay) : numbers_(numbers) {}
+  explicit Carrier(Numbers numbers = Numbers::Stay) : numbers_(numbers) {}
 
   Tensors pack(const Values& values) {
     Tensors tensors;
@@ -127,7 +127,7 @@ Value run_subgraph(const Values& arguments, const Regions& regions) {
 }
 
 Value run_cond(const Values& arguments, const Regions& regions) {
-  Packing results(Packing::Numbers::Travel);
+  Carrier results(Carrier::Numbers::Travel);
   const auto branch = [&](size_t which) -> std::function<Tensors()> {
     return [&, which] { return results.pack(regions[which](arguments[3].list())); };
   };
@@ -139,12 +139,12 @@ Value run_cond(const Values& arguments, const Regions& regions) {
 }
 
 Value run_while_loop(const Values& arguments, const Regions& regions) {
-  Packing state(Packing::Numbers::Travel);
+  Carrier state(Carrier::Numbers::Travel);
   const Tensors first = state.pack(arguments[2].list());
-  const auto run = [&](size_t which, const Tensors& now, Packing results) {
+  const auto run = [&](size_t which, const Tensors& now, Carrier results) {
     return results.pack(regions[which](joined(state.unpack(now), arguments[3].list())));
   };
-  const Packing fresh(Packing::Numbers::Travel);
+  const Carrier fresh(Carrier::Numbers::Travel);
   const auto condition = [&](const Tensors& now) {
     const Tensors results = run(0, now, fresh);
     if (results.size() != 1) fail<ValueError>("a loop's condition gives {} values", results.size());
@@ -184,9 +184,9 @@ Value run_scan(const Values& arguments, const Regions& regions) {
 }
 
 Value run_checkpoint(const Values& arguments, const Regions& regions) {
-  Packing operands;
+  Carrier operands;
   const Tensors inputs = operands.pack(values_from(arguments, 1));
-  const auto results = std::make_shared<Packing>();
+  const auto results = std::make_shared<Carrier>();
   const std::function<Tensors(const Tensors&)> function = [operands, results,
                                                            body = regions[0]](const Tensors& in) {
     return results->pack(body(operands.unpack(in)));
@@ -232,9 +232,9 @@ struct SubgraphFunction : Function {
   Regions regions;
   Values non_differentiable;
   Values dirty;
-  Packing operands;
-  Packing saved;
-  std::shared_ptr<Packing> results = std::make_shared<Packing>();
+  Carrier operands;
+  Carrier saved;
+  std::shared_ptr<Carrier> results = std::make_shared<Carrier>();
 };
 
 /// Its two keywords come last.

@@ -10,6 +10,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/cpu/parallel.h"
+#include "taper/io/limits.h"
 
 namespace taper::detail {
 namespace {
@@ -40,6 +41,11 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)) {
     cannot("read", path_, describe(errno));
   }
   size_ = static_cast<uint64_t>(info.st_size);
+  try {
+    limits::file_bytes.check(size_);
+  } catch (const IoError& error) {
+    cannot("read", path_, error.what());
+  }
 }
 
 void InputFile::read(uint64_t offset, void* data, size_t bytes) const {
@@ -52,6 +58,12 @@ void InputFile::read(uint64_t offset, void* data, size_t bytes) const {
   }
 }
 
+std::string InputFile::read(uint64_t offset, size_t bytes) const {
+  std::string text(bytes, '\0');
+  read(offset, text.data(), bytes);
+  return text;
+}
+
 void for_each_piece(size_t bytes, const std::function<void(size_t, size_t)>& work) {
   constexpr size_t piece = size_t{256} << 10;
   const auto count = static_cast<int64_t>((bytes + piece - 1) / piece);
@@ -59,6 +71,11 @@ void for_each_piece(size_t bytes, const std::function<void(size_t, size_t)>& wor
     const size_t begin = static_cast<size_t>(task) * piece;
     work(begin, std::min(piece, bytes - begin));
   });
+}
+
+bool holds_only_bools(const void* data, size_t bytes) {
+  const auto* first = static_cast<const uint8_t*>(data);
+  return std::all_of(first, first + bytes, [](uint8_t byte) { return byte <= 1; });
 }
 
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <string>
 
 namespace taper::detail {
 
@@ -22,6 +23,7 @@ class InputFile {
   uint64_t size() const { return size_; }
   /// Reads exactly that many bytes.
   void read(uint64_t offset, void* data, size_t bytes) const;
+  std::string read(uint64_t offset, size_t bytes) const;
 
  private:
   std::filesystem::path path_;
@@ -32,6 +34,9 @@ class InputFile {
 /// Calls `work(begin, bytes)` for the pieces of that many bytes, on several threads. Filling fresh
 /// memory is bound by page faults, and a piece stays in the cache for what follows.
 void for_each_piece(size_t bytes, const std::function<void(size_t, size_t)>& work);
+
+/// Whether each byte is 0 or 1, which kernels rely on.
+bool holds_only_bools(const void* data, size_t bytes);
 
 /// Writes under a temporary name beside `path`. Until `commit` succeeds, whatever is at `path`
 /// stays as it was, even if the process or the machine stops.

@@ -6,6 +6,7 @@
 #include "taper/base/fail.h"
 #include "taper/io/file.h"
 #include "taper/io/safetensors_header.h"
+#include "taper/io/shard_index.h"
 #include "taper/ops/creation.h"
 #include "taper/trace/assume.h"
 
@@ -50,20 +51,13 @@ std::pair<SafetensorsHeader, uint64_t> read_header(const detail::InputFile& file
   if (header_bytes > std::min(rest, detail::max_safetensors_header_bytes)) {
     invalid(path, diagnose(header_bytes, file.size()));
   }
-  std::string text(header_bytes, '\0');
-  file.read(sizeof header_bytes, text.data(), text.size());
+  const std::string text = file.read(sizeof header_bytes, header_bytes);
   try {
     return {detail::parse_safetensors_header(text, rest - header_bytes),
             sizeof header_bytes + header_bytes};
   } catch (const IoError& error) {
     invalid(path, error.what());
   }
-}
-
-/// Kernels rely on a bool being 0 or 1.
-bool holds_only_bools(const void* data, size_t bytes) {
-  const auto* first = static_cast<const uint8_t*>(data);
-  return std::all_of(first, first + bytes, [](uint8_t byte) { return byte <= 1; });
 }
 
 /// Wider elements go first, so that each tensor is aligned for readers that map the file.
@@ -85,11 +79,7 @@ std::vector<StoredTensor> lay_out(const StateDict& tensors) {
   return stored;
 }
 
-}  // namespace
-
-Safetensors load_safetensors(const std::filesystem::path& path) {
-  detail::refuse_while_tracing("reading a file");
-  const DefaultDevice on_cpu(Device::Cpu);
+Safetensors load_one_file(const std::filesystem::path& path) {
   const detail::InputFile file(path);
   auto [header, data_start] = read_header(file, path);
 
@@ -101,12 +91,39 @@ Safetensors load_safetensors(const std::filesystem::path& path) {
     const uint64_t start = data_start + stored.begin;
     detail::for_each_piece(
         bytes, [&](size_t at, size_t count) { file.read(start + at, data + at, count); });
-    if (stored.dtype == DType::Bool && !holds_only_bools(data, bytes)) {
+    if (stored.dtype == DType::Bool && !detail::holds_only_bools(data, bytes)) {
       invalid(path, fmt::format("the bools of {:.200?} are not all 0 or 1", stored.name));
     }
     contents.tensors.emplace(stored.name, tensor);
   }
   return contents;
+}
+
+Safetensors load_shards(const std::filesystem::path& index) {
+  Safetensors all;
+  for (const auto& [path, names] : detail::read_shard_index(index)) {
+    Safetensors shard = load_one_file(path);
+    for (const std::string& name : names) {
+      if (shard.tensors.contains(name)) continue;
+      fail<IoError>("{} lacks {:.200?}, which {} puts there. Copy or download both again.",
+                    path.string(), name, index.string());
+    }
+    all.tensors.merge(shard.tensors);
+    if (!shard.tensors.empty()) {
+      fail<IoError>("{:.200?} is in {} and in another shard. Copy or download them again.",
+                    shard.tensors.begin()->first, path.string());
+    }
+    all.metadata.merge(shard.metadata);
+  }
+  return all;
+}
+
+}  // namespace
+
+Safetensors load_safetensors(const std::filesystem::path& path) {
+  detail::refuse_while_tracing("reading a file");
+  const DefaultDevice on_cpu(Device::Cpu);
+  return path.extension() == ".json" ? load_shards(path) : load_one_file(path);
 }
 
 void save_safetensors(const std::filesystem::path& path, const StateDict& tensors,

@@ -1,9 +1,6 @@
 #pragma once
 
 // The safetensors format, which PyTorch and most other frameworks read and write.
-//
-// Limits: a header has at most 100,000,000 bytes, and a tensor at most 64 dimensions. Reading never
-// allocates more for tensors than the file holds.
 
 #include <filesystem>
 #include <map>
@@ -21,7 +18,8 @@ struct Safetensors {
   Metadata metadata;
 };
 
-/// Throws IoError, with the reason, for anything but a whole and consistent file.
+/// Throws IoError, with the reason, for anything but a whole and consistent file. A path that ends
+/// in ".json" is an index of shards, as Hugging Face's `model.safetensors.index.json` is.
 Safetensors load_safetensors(const std::filesystem::path& path);
 
 /// Saves each tensor's values, whatever its strides; tensors that share memory load as separate

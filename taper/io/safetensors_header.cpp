@@ -9,7 +9,7 @@
 #include <unordered_set>
 
 #include "taper/base/fail.h"
-#include "taper/tensor/tensor_type.h"
+#include "taper/io/limits.h"
 
 namespace taper::detail {
 namespace {
@@ -80,10 +80,8 @@ class HeaderReader : public json::json_sax_t {
 
   bool number_unsigned(uint64_t number) override {
     if (place_ != Place::Numbers) unexpected("a number");
-    if (std::ssize(*numbers_) == max_rank) {
-      unexpected(fmt::format("more than {} numbers", max_rank));
-    }
     numbers_->push_back(number);
+    limits::rank.check(numbers_->size());
     return true;
   }
 

@@ -2,6 +2,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/ops/creation.h"
+#include "taper/pt2/damaged.h"
 #include "taper/pt2/pickle.h"
 #include "taper/pt2/storages.h"
 

@@ -4,27 +4,23 @@
 #include <set>
 
 #include "taper/base/fail.h"
-#include "taper/base/printable.h"
+#include "taper/io/limits.h"
+#include "taper/pt2/damaged.h"
 #include "taper/pt2/json_graph.h"
-#include "taper/pt2/zip.h"
 
 namespace taper::detail::pt2 {
 namespace {
 
 constexpr int64_t schema_major = 8;
-constexpr size_t most_key_bytes = 1000;
-constexpr size_t most_container_nesting = 32;
 
 using Path = std::vector<Key>;
 
 template <class Read>
 auto reading_json(std::string_view text, const Read& read) {
   try {
-    return read(Json::parse(text));
+    return read(parse_json(text));
   } catch (const Json::exception& error) {
-    const std::string_view reason = error.what();
-    damaged(fmt::format("its JSON is malformed ({})",
-                        printable(reason.substr(reason.find("] ") + 2, 200))));
+    damaged(fmt::format("its JSON is malformed ({})", reason_of(error)));
   }
 }
 
@@ -53,8 +49,8 @@ std::vector<std::string> child_names(const Json& spec, const Json& module) {
     if (known != module.end() && context.is_string() && known->contains(text_of(context))) {
       names = &known->at(text_of(context)).at("field_names");
     }
-  } else if (context.is_string()) {
-    parsed = Json::parse(text_of(context), nullptr, /*allow_exceptions=*/false);
+  } else if (context.is_string() && Json::accept(text_of(context))) {
+    parsed = parse_json(text_of(context));
     names = &parsed;
   }
   // A dataclass lists the fields that it has, and then those that are None.
@@ -80,9 +76,8 @@ std::vector<Path> leaves_of(const Json& text, const Json& module, size_t count) 
   std::vector<Path> leaves;
   Path path;
   const std::function<void(const Json&, size_t)> visit = [&](const Json& spec, size_t bytes) {
-    if (path.size() > most_container_nesting || bytes > most_key_bytes) {
-      damaged("its inputs or outputs nest too deeply");
-    }
+    limits::nesting.check(path.size());
+    limits::name_bytes.check(bytes);
     if (spec.at("type").is_null()) {
       if (leaves.size() == count) damaged("its signature lists more values than its graph has");
       return leaves.push_back(path);
@@ -94,7 +89,7 @@ std::vector<Path> leaves_of(const Json& text, const Json& module, size_t count) 
       path.pop_back();
     }
   };
-  visit(Json::parse(text_of(text)).at(1), 0);
+  visit(parse_json(text_of(text)).at(1), 0);
   if (leaves.size() != count) damaged("its signature lists fewer values than its graph has");
   return leaves;
 }
@@ -110,7 +105,8 @@ std::string input_name(Path path, const Json& call) {
   if (path.size() < 2) damaged("its signature has no arguments");
   const auto names = call.find("forward_arg_names");
   if (path[0].position == 0 && names != call.end() && path[1].position < names->size()) {
-    path[1].name = text_of(names->at(path[1].position)).substr(0, most_key_bytes);
+    path[1].name = text_of(names->at(path[1].position));
+    limits::name_bytes.check(path[1].name.size());
   }
   return dotted(path, 1);
 }
@@ -123,6 +119,11 @@ DType plain_dtype(const Json& meta, std::string_view name) {
                   name, foreign != nullptr ? foreign->description : "a sparse layout");
   }
   return dtype.dtype();
+}
+
+const Json::array_t& per_dimension(const Json& list) {
+  limits::rank.check(items_of(list).size());
+  return items_of(list);
 }
 
 std::optional<Formula> formula_from(const Json& size) {
@@ -204,7 +205,8 @@ class DescriptionReader {
     } else {
       const Json& meta = graph.at("tensor_values").at(name);
       input.dtype = plain_dtype(meta, input.name);
-      for (const Json& size : items_of(meta.at("sizes"))) input.sizes.push_back(formula_from(size));
+      for (const Json& size : per_dimension(meta.at("sizes")))
+        input.sizes.push_back(formula_from(size));
     }
   }
 
@@ -266,7 +268,7 @@ class DescriptionReader {
 
 Shape fixed_sizes(const Json& list) {
   Shape sizes;
-  for (const Json& size : items_of(list)) sizes.push_back(integer_of(size.at("as_int")));
+  for (const Json& size : per_dimension(list)) sizes.push_back(integer_of(size.at("as_int")));
   return sizes;
 }
 

@@ -5,6 +5,7 @@
 
 #include "taper/aten/program.h"
 #include "taper/base/fail.h"
+#include "taper/io/limits.h"
 #include "taper/ops/creation.h"
 #include "taper/pt2/archive.h"
 #include "taper/pt2/pickle.h"
@@ -40,6 +41,8 @@ auto reading(std::string_view what, const std::filesystem::path& path, const Rea
     return read();
   } catch (const OutOfMemoryError&) {
     throw;
+  } catch (const InternalError&) {
+    throw;
   } catch (const Error& error) {
     if (std::string_view(error.what()).starts_with("cannot read ")) throw;
     fail<IoError>("cannot load {}{}: {}", what, path.string(), error.what());
@@ -54,10 +57,8 @@ class ModuleTree {
   }
 
   nn::Attribute place(const pt2::State& state, const Tensor& tensor) {
-    constexpr size_t most_path_bytes = 1000;
     const std::string& path = state.path;
-    if (path.size() > most_path_bytes)
-      pt2::damaged(fmt::format("the name {:.200?} is too long", path));
+    detail::limits::name_bytes.check(path.size());
     nn::Module* owner = modules_.at("");
     size_t start = 0;
     for (size_t dot = path.find('.'); dot != std::string::npos; dot = path.find('.', start)) {

@@ -5,7 +5,8 @@
 
 #include "taper/base/fail.h"
 #include "taper/base/scoped_value.h"
-#include "taper/pt2/zip.h"
+#include "taper/io/limits.h"
+#include "taper/pt2/damaged.h"
 
 namespace taper::detail::pt2 {
 namespace {
@@ -13,8 +14,6 @@ namespace {
 using aten::Foreign;
 using aten::Value;
 using aten::Values;
-
-constexpr int most_graph_nesting = 32;
 
 double float_of(const Json& json) {
   if (!json.is_string()) return json.get<double>();
@@ -122,8 +121,8 @@ Value GraphReader::argument(const Json& json) {
 }
 
 Value GraphReader::element(std::string_view kind, const Json& json) {
-  if (depth_ >= most_graph_nesting) damaged("its graph nests too deeply");
   const ScopedValue deeper(depth_, depth_ + 1);
+  limits::nesting.check(depth_);
   static const std::map<std::string_view, std::string_view> lists = {
       {"as_tensors", "as_tensor"},         {"as_ints", "as_int"},
       {"as_floats", "as_float"},           {"as_bools", "as_bool"},
@@ -216,13 +215,16 @@ void GraphReader::note_mode(const aten::Call& call, const Json& metadata) {
 }
 
 aten::Graph GraphReader::graph(const Json& json) {
+  const Json::array_t& nodes = items_of(json.at("nodes"));
+  node_count_ += nodes.size();
+  limits::nodes.check(node_count_);
   aten::Graph graph;
   for (const Json& input : items_of(json.at("inputs"))) {
     const Value value = argument(input);
     const auto* name = value.get_if<aten::Name>();
     graph.inputs.push_back(name != nullptr ? name->text : "");
   }
-  for (const Json& node : items_of(json.at("nodes"))) graph.calls.push_back(call(node));
+  for (const Json& node : nodes) graph.calls.push_back(call(node));
   for (const Json& output : items_of(json.at("outputs"))) graph.outputs.push_back(argument(output));
   return graph;
 }

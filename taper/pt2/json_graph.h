@@ -2,13 +2,10 @@
 
 // Graphs in the JSON of a `.pt2` archive. Malformed input throws a JSON exception or IoError.
 
-#include <nlohmann/json.hpp>
-
 #include "taper/aten/graph.h"
+#include "taper/io/json.h"
 
 namespace taper::detail::pt2 {
-
-using Json = nlohmann::json;
 
 const std::string& text_of(const Json& json);
 int64_t integer_of(const Json& json);
@@ -23,17 +20,18 @@ class GraphReader {
  public:
   /// Its inputs are all named, those that the export fixed with an empty name.
   aten::Graph graph(const Json& json);
-  aten::Value argument(const Json& json);
 
   /// What the operators so far show of the mode. Some layers of a training model may be frozen.
   std::optional<bool> is_training() const { return is_training_; }
 
  private:
+  aten::Value argument(const Json& json);
   aten::Value element(std::string_view kind, const Json& json);
   aten::Call call(const Json& node);
   void note_mode(const aten::Call& call, const Json& metadata);
 
-  int depth_ = 0;
+  size_t depth_ = 0;
+  size_t node_count_ = 0;
   std::optional<bool> is_training_;
 };
 

@@ -7,15 +7,14 @@
 
 #include "taper/base/fail.h"
 #include "taper/base/printable.h"
+#include "taper/io/limits.h"
+#include "taper/pt2/damaged.h"
 #include "taper/pt2/storages.h"
 
 namespace taper::detail::pt2 {
 namespace {
 
 using Kind = Pickle::Object::Kind;
-
-/// Each instruction makes at most one object, and a tensor takes about thirty.
-constexpr size_t most_instructions = 4'000'000;
 
 /// In the order of DType.
 constexpr std::array<std::string_view, all_dtypes.size()> storage_classes = {
@@ -53,12 +52,12 @@ class Pickle::Machine {
       : rest_(program), storages_(zip), objects_(objects) {}
 
   size_t run() {
-    for (size_t count = 0; count < most_instructions; ++count) {
+    for (size_t count = 1;; ++count) {
+      limits::pickle_instructions.check(count);
       const char code = take(1).front();
       if (code == '.') return pop();
       if (!push_literal(code) && !fill_container(code)) step(code);
     }
-    fail<IoError>("its pickle is over the limit of {} instructions.", most_instructions);
   }
 
  private:
@@ -137,7 +136,7 @@ class Pickle::Machine {
 
   Shape integers(size_t sequence) {
     const std::vector<size_t>& items = as(Kind::Sequence, sequence).items;
-    if (std::ssize(items) > max_rank) bad_pickle("has a tensor with too many dimensions");
+    limits::rank.check(items.size());
     Shape list;
     for (const size_t object : items) list.push_back(integer(object));
     return list;

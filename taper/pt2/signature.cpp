@@ -89,8 +89,7 @@ void check_assumptions(const Signature& signature, const Solution& solution) {
   const auto refuse = [&](const Formula& formula, std::string_view bound) {
     fail<ShapeError>(
         "the model was exported assuming {}{}, which fails for these inputs{}. Pass other sizes, "
-        "or "
-        "export it again with other dynamic_shapes.",
+        "or export it again with other dynamic_shapes.",
         printable(formula.text()), bound, solution.explain(formula));
   };
   for (const auto& [formula, range] : signature.ranges) {

@@ -1,17 +1,15 @@
 #include "taper/pt2/storages.h"
 
-#include <algorithm>
-
 #include "taper/base/fail.h"
+#include "taper/io/file.h"
+#include "taper/pt2/damaged.h"
 
 namespace taper::detail::pt2 {
 namespace {
 
 /// Whether the elements lie within that many bytes, and no count or address overflows.
 bool lies_within(const TensorType& type, const SymInt& bytes) try {
-  if (type.dim() > max_rank || type.strides.size() != type.sizes.size() || type.offset < 0) {
-    return false;
-  }
+  if (type.strides.size() != type.sizes.size() || type.offset < 0) return false;
   SymInt extent = itemsize(type.dtype);
   for (int64_t d = 0; d < type.dim(); ++d) {
     if (type.sizes[d] < 0 || type.strides[d] < 0) return false;
@@ -31,9 +29,7 @@ Tensor Storages::view(const std::string& entry, const TensorType& type) {
     const uint64_t bytes = zip_.reserve(entry);
     storage = allocate_tensor(contiguous_type(DType::UInt8, {bytes})).impl().storage;
     zip_.read(entry, storage->data);
-    // Kernels rely on a bool being 0 or 1.
-    const auto is_bool = [](std::byte byte) { return byte <= std::byte{1}; };
-    if (type.dtype == DType::Bool && !std::all_of(storage->data, storage->data + bytes, is_bool)) {
+    if (type.dtype == DType::Bool && !holds_only_bools(storage->data, bytes)) {
       damaged(fmt::format("the bools of {:.200?} are not all 0 or 1", entry));
     }
   }

@@ -8,6 +8,8 @@
 
 #include "taper/base/fail.h"
 #include "taper/io/file.h"
+#include "taper/io/limits.h"
+#include "taper/pt2/damaged.h"
 
 namespace taper::detail::pt2 {
 namespace {
@@ -84,10 +86,6 @@ void widen_fields(Fields extensions, std::initializer_list<uint64_t*> fields) {
 
 }  // namespace
 
-void damaged(std::string_view how) {
-  fail<IoError>("it is damaged: {}. Copy it again, or save it again from PyTorch.", how);
-}
-
 void Zip::Source::check(uint64_t offset, uint64_t bytes) const {
   if (offset > size || bytes > size - offset) damaged("a part of the archive lies past its end");
 }
@@ -159,6 +157,7 @@ void Zip::read_directory() {
   }
   if (offset + bytes != directory_end) truncated();
 
+  limits::description_bytes.check(bytes);
   const std::string directory = source_.read(offset, bytes);
   for (Fields fields(directory); !fields.at_end();) {
     Entry found;
@@ -293,10 +292,7 @@ void Zip::read(std::string_view name, void* out) const {
 }
 
 std::string Zip::read_text(std::string_view name) const {
-  constexpr uint64_t most = 128 * mebibyte;
-  if (entry(name).size > most) {
-    fail<IoError>("its entry {:.200?} is over the limit of {} bytes.", name, most);
-  }
+  limits::description_bytes.check(entry(name).size);
   std::string text(reserve(name), '\0');
   read(name, text.data());
   return text;

@@ -15,9 +15,6 @@
 
 namespace taper::detail::pt2 {
 
-/// Throws that the file is damaged in the way that `how` says.
-[[noreturn]] void damaged(std::string_view how);
-
 /// For one thread. What it unpacks, with the archives in it, is limited by the size of the file.
 class Zip {
  public:

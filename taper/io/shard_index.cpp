@@ -1,0 +1,32 @@
+#include "taper/io/shard_index.h"
+
+#include "taper/io/file.h"
+#include "taper/io/json.h"
+#include "taper/io/limits.h"
+
+namespace taper::detail {
+
+std::map<std::filesystem::path, std::vector<std::string>> read_shard_index(
+    const std::filesystem::path& path) {
+  const InputFile file(path);
+  std::string reason;
+  try {
+    limits::description_bytes.check(file.size());
+    const Json index = parse_json(file.read(0, file.size()));
+    std::map<std::filesystem::path, std::vector<std::string>> shards;
+    for (const auto& [name, value] : index.at("weight_map").get_ref<const Json::object_t&>()) {
+      const auto& shard = value.get_ref<const std::string&>();
+      if (shard.find_first_of(std::string_view("/\0", 2)) != std::string::npos)
+        fail<IoError>("the shard {:.200?} is not a file beside it", shard);
+      shards[path.parent_path() / shard].push_back(name);
+    }
+    return shards;
+  } catch (const Json::exception& error) {
+    reason = reason_of(error);
+  } catch (const IoError& error) {
+    reason = error.what();
+  }
+  fail<IoError>("{} is not a valid index of safetensors files: {}", path.string(), reason);
+}
+
+}  // namespace taper::detail
