@@ -8,8 +8,9 @@ from safetensors.torch import load_file, save_file
 from torch.utils import _pytree as pytree
 
 
-def taper(*arguments):
-    return subprocess.run(["taper", *map(str, arguments)], capture_output=True, text=True)
+def taper(*arguments, **options):
+    command = ["taper", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
 
 
 def succeed(*arguments):

@@ -6,12 +6,14 @@ import json
 import os
 import pty
 import re
+import resource
 import signal
 import subprocess
 import zipfile
 
 import pytest
 import torch
+from huggingface_hub import save_torch_state_dict
 from safetensors.torch import load_file
 from torch import nn
 
@@ -257,6 +259,41 @@ def test_weights_may_come_from_torch_save(path, data, tmp_path, protocol):
         succeed("run", path, "--weights", tmp_path / "weights", "--out", tmp_path / "out")
         expected = other(data["x"][:4], data["y"][:4])
         torch.testing.assert_close(load_file(tmp_path / "out")["output.0"], expected)
+
+
+def test_weights_may_come_in_the_shards_of_hugging_face(path, data, tmp_path):
+    other = Regression()
+    save_torch_state_dict(other.state_dict(), tmp_path, max_shard_size=12)
+    assert len(list(tmp_path.glob("*.safetensors"))) == 2
+    index = tmp_path / "model.safetensors.index.json"
+    succeed("run", path, "--weights", index, "--out", tmp_path / "out")
+    expected = other(data["x"][:4], data["y"][:4])
+    torch.testing.assert_close(load_file(tmp_path / "out")["output.0"], expected)
+
+
+def test_a_full_disk_is_an_error_that_keeps_the_old_file(path, training, tmp_path):
+    def fill_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (16, 16))
+
+    out = tmp_path / "out"
+    out.write_text("old")
+    for arguments in (
+        ["run", path, "--out", out],
+        ["explain", path, "--out", out],
+        ["export", path, "--stablehlo", out],
+        training,
+    ):
+        result = taper(*arguments, preexec_fn=fill_disk)
+        assert result.returncode == 1
+        assert f"cannot write {out}: File too large" in result.stderr
+        assert out.read_text() == "old"
+        assert sorted(os.listdir(tmp_path)) == ["data", "out"]
+
+    with open("/dev/full", "w") as full:
+        result = subprocess.run(["taper", "run", path], stdout=full, stderr=subprocess.PIPE)
+    assert result.returncode == 1
+    assert b"No space left" in result.stderr
 
 
 def test_data_may_come_from_torch_save_but_not_from_its_old_format(training, data):

@@ -5,29 +5,11 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/fx/fx.h"
-#include "taper/ops/registry.h"
 #include "tests/ops/table.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
 namespace {
-
-/// The primitives that the compiler sees, the operators that the row calls, and symbolic sizes.
-std::vector<fx::TraceOptions> ways_to_trace(const Row& row) {
-  fx::TraceOptions whole;
-  for (const auto& [name, op] : detail::Registry::instance().operators()) {
-    // What is kept cannot write, nor be written through.
-    if (op->schema.returns.find("(a") == std::string::npos && op->schema.name != "batch_norm")
-      whole.keep.push_back(name + (name.find('.') == std::string::npos ? ".default" : ""));
-  }
-  fx::TraceOptions symbolic;
-  for (const Input& input : row.inputs) {
-    std::vector<Dim>& dims = symbolic.shapes.emplace_back();
-    for (const SymInt& size : input.sizes)
-      dims.push_back(size > 1 ? Dim("size " + to_string(size)) : Dim());
-  }
-  return {{}, whole, symbolic};
-}
 
 fx::Graph parse_with_attributes(const std::string& text, const fx::Graph& original) {
   fx::Graph graph = fx::parse(text);
@@ -74,7 +56,7 @@ TEST_P(TableGraphs, parse_back_and_run_as_eager_does) {
   for (const Row& row : GetParam().rows()) {
     SCOPED_TRACE(row.name);
     const Tensors expected = results_and_gradients(row.function, row);
-    for (const fx::TraceOptions& options : ways_to_trace(row))
+    for (const fx::TraceOptions& options : row.ways_to_trace())
       EXPECT_NO_THROW(check_round_trip(row, options, expected));
   }
 }
@@ -101,7 +83,7 @@ TEST_P(TableGraphs, damaged_ones_run_or_are_refused) {
   const int rounds = setting != nullptr ? std::stoi(setting) : 3;
   std::mt19937 random(rounds);
   for (const Row& row : GetParam().rows()) {
-    const std::vector<fx::TraceOptions> ways = ways_to_trace(row);
+    const std::vector<fx::TraceOptions> ways = row.ways_to_trace();
     for (int round = 0; round < rounds; ++round) {
       const fx::Graph graph = fx::trace(row.function, row.make_inputs(), ways[round % ways.size()]);
       const std::string text = damaged(to_string(graph), random);

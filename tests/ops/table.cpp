@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "taper/ops/registry.h"
 #include "tests/ops/call_text.h"
 
 namespace taper::test {
@@ -46,6 +47,22 @@ Tensors Row::make_inputs(DType dtype) const {
                           : given_values(input));
   }
   return tensors;
+}
+
+std::vector<fx::TraceOptions> Row::ways_to_trace() const {
+  fx::TraceOptions whole;
+  for (const auto& [name, op] : detail::Registry::instance().operators()) {
+    // What is kept cannot write, nor be written through.
+    if (op->schema.returns.find("(a") == std::string::npos && op->schema.name != "batch_norm")
+      whole.keep.push_back(name + (name.find('.') == std::string::npos ? ".default" : ""));
+  }
+  fx::TraceOptions symbolic;
+  for (const Input& input : inputs) {
+    std::vector<Dim>& dims = symbolic.shapes.emplace_back();
+    for (const SymInt& size : input.sizes)
+      dims.push_back(size > 1 ? Dim("size " + to_string(size)) : Dim());
+  }
+  return {{}, whole, symbolic};
 }
 
 const std::vector<Family>& families() {

@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "taper/fx/trace.h"
 #include "taper/ops/ops.h"
 
 namespace taper::test {
@@ -89,6 +90,8 @@ struct Row {
   /// every floating dtype holds them, and none lies on a step of `floor` or `relu`. Integer dtypes
   /// get 16 times as much, rounded down.
   Tensors make_inputs(DType dtype = DType::Float64) const;
+  /// The primitives that the compiler sees, the operators that the row calls, and symbolic sizes.
+  std::vector<fx::TraceOptions> ways_to_trace() const;
 };
 
 /// A row for an operator that has no C++ function, named by its call.

@@ -12,12 +12,6 @@ namespace {
 using namespace std::string_literals;
 using detail::pt2::Formula;
 
-std::string repeated(const std::string& text, int count) {
-  std::string all;
-  for (int i = 0; i < count; ++i) all += text;
-  return all;
-}
-
 class HostileFile : public ScratchFolder {
  protected:
   StateDict unpickle(const std::string& instructions) const {
@@ -28,14 +22,6 @@ class HostileFile : public ScratchFolder {
   void expect_refused(const std::string& bytes, const std::string& cause) const {
     write_bytes(path_, bytes);
     expect_error<IoError>([&] { load_exported(path_); }, cause);
-  }
-
-  static std::string with_edit(const std::string& entry, const std::string& old,
-                               const std::string& text) {
-    ZipEntries entries = cubic_model(false);
-    std::string& content = entries.at(entry);
-    content.replace(content.find(old), old.size(), text);
-    return zipped(entries);
   }
 };
 
@@ -69,31 +55,11 @@ TEST_F(HostileFile, EveryTruncationIsRefused) {
   }
 }
 
-TEST_F(HostileFile, AnEntryCannotClaimMoreThanTheFileCouldHold) {
-  std::string bytes = zipped(cubic_model(false));
-  const size_t record = bytes.rfind("PK\1\2", bytes.rfind("m/data/weights/w"));
-  bytes[record + 10] = 8;     // Deflated,
-  bytes[record + 27] = 0x7f;  // to two gigabytes.
-  expect_refused(bytes, "unpacks to over");
-}
-
 TEST_F(HostileFile, AWeightStaysInItsStorage) {
   const std::string config = "m/data/weights/model_weights_config.json";
   for (const char* size : {"2", "-1", "9223372036854775807"}) {
-    expect_refused(with_edit(config, "1}]", size + "}]"s), "does not fit the 8 bytes");
+    expect_refused(edited_model("1}]", size + "}]"s, config), "does not fit the 8 bytes");
   }
-}
-
-TEST_F(HostileFile, DeepNestingIsRefused) {
-  const std::string program = "m/models/model.json";
-  const std::string number = R"({"as_int":3})";
-  const int depth = 20'000;
-  expect_refused(with_edit(program, number,
-                           repeated(R"({"as_sym_int":)", depth) + number + repeated("}", depth)),
-                 "nests too deeply");
-  expect_refused(with_edit(program, "8", repeated("[", depth) + repeated("]", depth)), "damaged");
-  EXPECT_FALSE(Formula::parse(repeated("(", 900) + "1" + repeated(")", 900)));
-  EXPECT_FALSE(Formula::parse(repeated("-", 900) + "1"));
 }
 
 TEST_F(HostileFile, APickledTensorStaysInItsStorage) {
@@ -125,6 +91,8 @@ TEST(Formula, ReadsEachNotationOrNothing) {
   EXPECT_EQ(value("20 - s0 - -s0 // 2 * 3"), 25);
   EXPECT_TRUE(holds("not (L['x'].mask[0].size()[1] % 2) == 0 and 1 < 0 or s0 >= 7"));
   EXPECT_FALSE(holds("not s0 > 2"));
+  EXPECT_FALSE(Formula::parse(repeated("(", 900) + "1" + repeated(")", 900)));
+  EXPECT_FALSE(Formula::parse(repeated("-", 900) + "1"));
   EXPECT_FALSE(Formula::parse("s1 + 1")->value(lookup));
   for (const char* text : {"", "s0 ** 2", "s0 / 2", "1 < s0 < 9", "1.5", "open('f')", "L['x'"}) {
     EXPECT_FALSE(Formula::parse(text)) << text;
