@@ -7,6 +7,7 @@ python distilgpt2.py evaluate FOLDER   Compare the loss on held-out text before 
 
 import argparse
 import sys
+import tempfile
 from pathlib import Path
 
 import torch
@@ -36,15 +37,20 @@ def export(folder, text):
     if len(tokens) < 2 * HELD_OUT_ROWS * CONTEXT:
         sys.exit(f"the text has {len(tokens)} tokens, and needs {2 * HELD_OUT_ROWS * CONTEXT}")
     rows = tokens.unfold(0, CONTEXT, CONTEXT).clone()
-    folder.mkdir(parents=True, exist_ok=True)
-    save_file({"tokens": rows[:-HELD_OUT_ROWS]}, folder / "train.safetensors")
-    save_file({"tokens": rows[-HELD_OUT_ROWS:]}, folder / "held_out.safetensors")
 
     # The mode is fixed by the export, so dropout must be on now.
     model = NextTokenLoss().train()
     shapes = {"tokens": {0: torch.export.Dim.DYNAMIC}}
     program = torch.export.export(model, (rows[:4].clone(),), dynamic_shapes=shapes)
-    torch.export.save(program, folder / "model.pt2")
+
+    # The files get their names only once all are whole.
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as unfinished:
+        save_file({"tokens": rows[:-HELD_OUT_ROWS]}, Path(unfinished, "train.safetensors"))
+        save_file({"tokens": rows[-HELD_OUT_ROWS:]}, Path(unfinished, "held_out.safetensors"))
+        torch.export.save(program, Path(unfinished, "model.pt2"))
+        for file in list(Path(unfinished).iterdir()):
+            file.replace(folder / file.name)
 
 
 @torch.no_grad()
