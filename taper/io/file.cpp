@@ -1,5 +1,6 @@
 #include "taper/io/file.h"
 
+#include <dirent.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -108,6 +109,12 @@ void AtomicFile::commit() {
     fail_with(errno);
   }
   temporary_.clear();
+  // The new name must be on the disk before a caller removes what the old file referred to. Not
+  // every folder can be opened or flushed, and the file is whole in any case.
+  if (DIR* folder = opendir(fs::absolute(target_).parent_path().c_str())) {
+    fsync(dirfd(folder));
+    closedir(folder);
+  }
 }
 
 void AtomicFile::fail_with(int error) const { cannot("write", path_, describe(error)); }
