@@ -10,6 +10,7 @@ import resource
 import signal
 import subprocess
 import zipfile
+from pathlib import Path
 
 import pytest
 import torch
@@ -288,9 +289,9 @@ def test_a_full_disk_is_an_error_that_keeps_the_old_file(path, training, tmp_pat
         assert result.returncode == 1
         assert f"cannot write {out}: File too large" in result.stderr
         assert out.read_text() == "old"
-        assert sorted(os.listdir(tmp_path)) == ["data", "out"]
+        assert sorted(file.name for file in tmp_path.iterdir()) == ["data", "out"]
 
-    with open("/dev/full", "w") as full:
+    with Path("/dev/full").open("w") as full:
         result = subprocess.run(["taper", "run", path], stdout=full, stderr=subprocess.PIPE)
     assert result.returncode == 1
     assert b"No space left" in result.stderr

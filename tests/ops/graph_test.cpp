@@ -4,6 +4,8 @@
 #include <regex>
 
 #include "taper/autograd/grad.h"
+#include "taper/compile/compile.h"
+#include "taper/cpu/program.h"
 #include "taper/fx/fx.h"
 #include "tests/ops/table.h"
 #include "tests/support/expect.h"
@@ -58,6 +60,15 @@ TEST_P(TableGraphs, parse_back_and_run_as_eager_does) {
     const Tensors expected = results_and_gradients(row.function, row);
     for (const fx::TraceOptions& options : row.ways_to_trace())
       EXPECT_NO_THROW(check_round_trip(row, options, expected));
+  }
+}
+
+TEST_P(TableGraphs, meet_their_preconditions_when_compiled_for_any_sizes) {
+  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  for (const Row& row : GetParam().rows()) {
+    const fx::TensorFunction graph =
+        fx::trace(row.function, row.make_inputs(), row.ways_to_trace().back());
+    EXPECT_NO_THROW(compile(graph, {.dynamic = Dynamic::Always})(row.make_inputs())) << row.name;
   }
 }
 

@@ -102,7 +102,8 @@ class CallRecorder final : public detail::Interceptor {
       const std::string name = fmt::format("w{}", weights_.size());
       weights_[name] = tensor->detach().clone();
       return tensors_named({name});
-    } else if (const auto* tensors = argument.get_if<Tensors>()) {
+    }
+    if (const auto* tensors = argument.get_if<Tensors>()) {
       for (const Tensor& item : *tensors) items.push_back(json_of(item, of_list));
     } else if (const auto* list = argument.get_if<Shape>()) {
       for (const SymInt& item : *list)

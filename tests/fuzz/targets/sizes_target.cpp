@@ -54,7 +54,7 @@ bool read_formula(std::string_view text) {
 bool read_expression(std::string_view text) {
   return read_both_ways([&](const Lookup& lookup) -> std::optional<Scalar> {
     detail::Scanner scanner(text);
-    const Scalar value = scan_expression(scanner, lookup);
+    Scalar value = scan_expression(scanner, lookup);
     scanner.end_line();
     return value;
   });
