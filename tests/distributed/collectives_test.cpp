@@ -90,7 +90,7 @@ TEST(Collectives, have_the_first_and_second_derivatives_of_the_sum_over_ranks) {
     const auto objective = [&](const Tensor& x) {
       return one.collective(x).square().sum() * (rank() + 2);
     };
-    const Tensor x = all[rank()];
+    const Tensor& x = all[rank()];
     for (const Tensor& own : {objective(x), compile(objective)(x)}) {
       const auto [own_first, own_second] = derivatives(own, {x});
       expect_close(own_first[0], first[rank()]);

@@ -75,7 +75,7 @@ TEST(DTensor, each_change_of_placement_takes_at_most_one_collective) {
   EXPECT_EQ(cost(Shard{0}, Replicate()).bytes_sent, 576 / n * (n - 1));
   EXPECT_EQ(cost(Shard{0}, Shard{1}).bytes_sent, 576 / n / n * (n - 1));
   EXPECT_EQ(cost(Partial(), Shard{1}).bytes_sent, 576 / n * (n - 1));
-  EXPECT_EQ(cost(Partial(), Replicate()).bytes_sent, 2 * 576 / n * (n - 1));
+  EXPECT_EQ(cost(Partial(), Replicate()).bytes_sent, 2L * 576 / n * (n - 1));
 }
 
 TEST(DTensor, operators_keep_shards_and_put_off_sums_without_any_exchange) {

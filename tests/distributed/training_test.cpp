@@ -102,7 +102,7 @@ TEST(DataParallel, D5_a_lazy_layer_must_be_called_first) {
 
 TEST(DataParallel, buckets_leave_while_the_backward_pass_goes_on) {
   const nn::Sequential model = even_layers(48);
-  const DistributedDataParallel parallel(model, {.bucket_bytes = 48 * 48 * 4});
+  const DistributedDataParallel parallel(model, {.bucket_bytes = 48L * 48 * 4});
   const Tensor x = ones({40, 48}).requires_grad_();
   const Traffic before = traffic();
   Traffic at_first_layer;
@@ -190,7 +190,7 @@ TEST(TensorParallel, a_pair_of_layers_sends_two_all_reduces_of_its_activations) 
   const Tensor x = ones({5, 12}).requires_grad_();
   const Traffic sent = traffic_of([&] { pair(x).sum().backward(); });
   EXPECT_EQ(sent.collectives, 2);
-  EXPECT_EQ(sent.bytes_sent, 2 * 2 * 5 * 12 * 4 / world_size() * (world_size() - 1));
+  EXPECT_EQ(sent.bytes_sent, 2L * 2 * 5 * 12 * 4 / world_size() * (world_size() - 1));
   for (const Tensor& parameter : {*up.weight, *up.bias, *down.weight})
     EXPECT_EQ(placements_of(parameter.grad()), placements_of(parameter));
 }
