@@ -21,18 +21,18 @@ MANUAL = Path(__file__).parents[2] / "docs"
 
 
 class NextTokenLoss(torch.nn.Module):
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__()
         self.model = AutoModelForCausalLM.from_pretrained(NAME)
 
-    def forward(self, tokens):
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
         logits = self.model(tokens, use_cache=False).logits
         return torch.nn.functional.cross_entropy(
             logits[:, :-1].flatten(0, 1), tokens[:, 1:].flatten()
         )
 
 
-def export(folder, text):
+def export(folder: Path, text: str) -> None:
     tokens = torch.tensor(AutoTokenizer.from_pretrained(NAME)(text, verbose=False).input_ids)
     if len(tokens) < 2 * HELD_OUT_ROWS * CONTEXT:
         sys.exit(f"the text has {len(tokens)} tokens, and needs {2 * HELD_OUT_ROWS * CONTEXT}")
@@ -54,17 +54,17 @@ def export(folder, text):
 
 
 @torch.no_grad()
-def evaluate(folder):
+def evaluate(folder: Path) -> bool:
     model = NextTokenLoss().eval()
     tokens = load_file(folder / "held_out.safetensors")["tokens"]
-    before = model(tokens).item()
+    before: float = model(tokens).item()
     model.load_state_dict(load_file(folder / "tuned.safetensors"))
-    after = model(tokens).item()
+    after: float = model(tokens).item()
     print(f"held-out loss in PyTorch: {before:.4f} before, {after:.4f} after")
     return after < before
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
