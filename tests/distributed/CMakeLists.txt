@@ -19,8 +19,10 @@ function(add_job name ranks filter)
   add_test(NAME distributed.${name} COMMAND ${launcher} $<TARGET_FILE:distributed_tests>
                                             --gtest_filter=${filter})
   # Open MPI leaks from libraries that it has unloaded by the end, which no suppression can name.
+  # Its hooks for memory overwrite the code of ASan's.
+  set(for_sanitizers LSAN_OPTIONS=detect_leaks=0 OMPI_MCA_memory=^patcher)
   set_tests_properties(distributed.${name} PROPERTIES
-    ENVIRONMENT "${kernel_cache};${mpi_on_one_machine};LSAN_OPTIONS=detect_leaks=0")
+    ENVIRONMENT "${kernel_cache};${mpi_on_one_machine};${for_sanitizers}")
 endfunction()
 
 add_job(two_ranks 2 -Table/*)

@@ -1,5 +1,6 @@
 // Each kind of parallelism against the same model in one process.
 
+#include "taper/tensor/allocator.h"
 #include "tests/distributed/support.h"
 
 namespace taper::test {
@@ -228,6 +229,7 @@ TEST(FullyShard, a_unit_is_gathered_twice_and_reduced_once) {
 }
 
 TEST(FullyShard, holds_only_shards_between_uses) {
+  if (detail::uses_guard_pages()) GTEST_SKIP() << "guarded allocations are not counted";
   constexpr int64_t layer_bytes = int64_t{4} * 480 * 481;
   const int64_t empty = memory_stats().in_use_bytes;
   const auto held = [&] { return memory_stats().in_use_bytes - empty; };
