@@ -42,8 +42,17 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_tests PRIVATE taper::taper fmt::fmt GTest::gmock GTest::gtest_main)
   # Optimizing assertions takes far longer than running them.
   target_compile_options(${folder}_tests PRIVATE -O0)
-  gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
-                       PROPERTIES ENVIRONMENT ${kernel_cache})
+  if(CMAKE_BUILD_TYPE STREQUAL Sanitize AND folder STREQUAL ops)
+    # A process for each of these many short tests would spend minutes on starting ASan.
+    foreach(part RANGE 7)
+      add_test(NAME ops.part_${part} COMMAND ops_tests --gtest_brief=1)
+      set_tests_properties(ops.part_${part} PROPERTIES
+        ENVIRONMENT "${kernel_cache};GTEST_TOTAL_SHARDS=8;GTEST_SHARD_INDEX=${part}")
+    endforeach()
+  else()
+    gtest_discover_tests(${folder}_tests TEST_PREFIX ${folder}. DISCOVERY_MODE PRE_TEST
+                         PROPERTIES ENVIRONMENT ${kernel_cache})
+  endif()
 endforeach()
 # A long run of random programs spends a third of its time in the generator otherwise.
 target_compile_options(programs_tests PRIVATE $<$<NOT:$<CONFIG:Quick>>:-O1>)
