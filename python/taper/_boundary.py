@@ -30,7 +30,7 @@ def call_program(
 ) -> list[Any]:
     differentiable = Trait.DIFFERENTIATES in traits
     if Trait.WRITES in traits:
-        return _call_writing(program, arguments, _Crossing(traits, differentiable))
+        return _call_writing(program, arguments, _Crossing(traits, differentiable), weights)
     # Most calls only make new tensors, and so need no record of how anything aliases.
     inputs, sources, targets = _native.lend_all(arguments, Tensor, DTYPES, differentiable)
     if weights is not None:
@@ -51,9 +51,15 @@ def call_program(
     return taken
 
 
-def _call_writing(program: Program, arguments: list[Any], crossing: "_Crossing") -> list[Any]:
+def _call_writing(
+    program: Program, arguments: list[Any], crossing: "_Crossing", weights: Weights | None
+) -> list[Any]:
     crossing.prepare_for_writes([x for x in arguments if isinstance(x, Tensor)])
     inputs = [crossing.lend(x) if isinstance(x, Tensor) else x for x in arguments]
+    # An earlier loan would hide that its memory is also another input's, which may be written.
+    if weights is not None and all(len(b.tensors) == 1 for b in crossing.blocks.by_id.values()):
+        weights.reuse_loans(arguments, inputs)
+        crossing = _Crossing(crossing.traits, differentiable=False).adopt(arguments, inputs, [], [])
     try:
         outputs, saved = program.run(inputs, torch.get_num_threads(), _draw_seed)
     finally:

@@ -82,8 +82,7 @@ class _InTaper:
         graph = assemble(self.inputs, steps, list(map(Name, self.outputs)), grad_enabled)
         marks = [[_mark(size) for size in sizes] for sizes in reads.values()]
         self.program: Program | None = Program(graph, marks, grad_enabled)
-        freezes = options.freeze and not self.traits & (Trait.DIFFERENTIATES | Trait.WRITES)
-        self.weights = Weights(self.program) if freezes else None
+        self.weights = Weights(self.program) if options.freeze and not grad_enabled else None
 
     def __call__(self, values: Values) -> None:
         program = self.program

@@ -8,8 +8,8 @@ def frozen(model):
     return torch.compile(model, backend="taper", fullgraph=True, options=options)
 
 
-def small_network():
-    return nn.Sequential(nn.Conv2d(16, 16, 3), nn.ReLU(), nn.Linear(40, 40))
+def small_network(inplace=False):
+    return nn.Sequential(nn.Conv2d(16, 16, 3), nn.ReLU(inplace), nn.Linear(40, 40))
 
 
 def images():
@@ -20,9 +20,10 @@ def replace_data(weight):
     weight.data = weight.flip(0)
 
 
+@pytest.mark.parametrize("inplace", [False, True])
 @torch.no_grad()
-def test_only_a_write_that_pytorch_does_not_count_goes_unnoticed():
-    model, x = small_network(), images()
+def test_only_a_write_that_pytorch_does_not_count_goes_unnoticed(inplace):
+    model, x = small_network(inplace), images()
     compiled = frozen(model)
     expected = model(x)
     torch.testing.assert_close(compiled(x), expected)
@@ -32,9 +33,10 @@ def test_only_a_write_that_pytorch_does_not_count_goes_unnoticed():
 
 
 @pytest.mark.parametrize("change", [torch.Tensor.neg_, replace_data])
+@pytest.mark.parametrize("inplace", [False, True])
 @torch.no_grad()
-def test_a_changed_parameter_is_packed_again(change):
-    model = small_network()
+def test_a_changed_parameter_is_packed_again(change, inplace):
+    model = small_network(inplace)
     compiled = frozen(model)
     for layer in (0, 2, 0):
         x = images()
@@ -56,6 +58,21 @@ def test_a_returned_view_of_a_parameter_stays_one():
     compiled = frozen(lambda x: (x @ weight, weight[1]))
     for _ in range(2):
         assert compiled(torch.randn(40, 40))[1].data_ptr() == weight[1].data_ptr()
+
+
+@pytest.mark.parametrize("through_alias", [False, True])
+@torch.no_grad()
+def test_the_graph_may_write_to_a_parameter(through_alias):
+    weight = nn.Parameter(torch.ones(40, 40))
+
+    def function(x, target):
+        target.add_(1)
+        return x @ weight
+
+    compiled = frozen(function)
+    target = weight.data if through_alias else weight
+    for value in (2, 3, 4):
+        assert compiled(torch.ones(40, 40), target).unique().tolist() == [40 * value]
 
 
 @torch.inference_mode()
