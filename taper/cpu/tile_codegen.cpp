@@ -33,7 +33,7 @@ class TileEmitter {
         .links = buffer(3),
         .rows = parameter(offsetof(TileProduct, rows)),
         .depth = parameter(offsetof(TileProduct, depth)),
-        .last_mask = mask_of(parameter(offsetof(TileProduct, last_lanes))),
+        .last_lanes = parameter(offsetof(TileProduct, last_lanes)),
         .a_row_stride = parameter(offsetof(TileProduct, a_row_stride)),
         .a_column_stride = parameter(offsetof(TileProduct, a_column_stride)),
         .c_row_stride = parameter(offsetof(TileProduct, c_row_stride)),
@@ -81,9 +81,10 @@ class TileEmitter {
       const Values targets =
           lines(at(packing.target, bytes_of(column)), row, lanes_, packing.rows,
                 [&](Value* line) { return ir_.CreateMul(line, packing.row_stride); });
-      Value* mask = mask_of(ir_.CreateSub(packing.columns, column));
-      // Backwards, so that the last row of the matrix replaces those past its edge.
-      for (int i = lanes_; i-- > 0;) store(rows[i], targets[i], mask);
+      with_store_mask(ir_.CreateSub(packing.columns, column), [&](Value* mask) {
+        // Backwards, so that the last row of the matrix replaces those past its edge.
+        for (int i = lanes_; i-- > 0;) store(rows[i], targets[i], mask);
+      });
     });
   }
 
@@ -110,7 +111,7 @@ class TileEmitter {
     Value* links;
     Value* rows;
     Value* depth;
-    Value* last_mask;
+    Value* last_lanes;
     Value* a_row_stride;
     Value* a_column_stride;
     Value* c_row_stride;
@@ -152,17 +153,35 @@ class TileEmitter {
               bytes_of(ir_.CreateURem(column, width)));
   }
 
-  // Interleaving the two halves of the list, once for each bit of a lane's number, transposes it.
-  Values transposed(Values square) {
+  // Shuffles within 16 bytes are the cheap ones, so those blocks are transposed first, each in
+  // itself, and then change places.
+  Values transposed(const Values& square) {
+    const int block = 16 / item_;
+    return transposed(transposed(square, 1, block), block, lanes_);
+  }
+
+  /// Transposes each part of `side` by `side` lanes, whose elements are `unit` by `unit` lanes.
+  /// Interleaving its two halves, once for each bit of an element's number, does that.
+  Values transposed(Values square, int unit, int side) {
+    const int count = side / unit;
+    const auto number_of = [&](int lane) { return lane % side / unit; };
+    const auto renumbered = [&](int lane, int number) {
+      return lane + ((number - number_of(lane)) * unit);
+    };
     std::array<llvm::SmallVector<int>, 2> interleavings;
-    for (int lane = 0; lane < 2 * lanes_; ++lane) {
-      interleavings[lane / lanes_].push_back((lane / 2) + (lane % 2 * lanes_));
+    for (const int half : {0, 1}) {
+      for (int lane = 0; lane < lanes_; ++lane) {
+        interleavings[half].push_back(renumbered(lane, ((half * count) + number_of(lane)) / 2) +
+                                      (number_of(lane) % 2 * lanes_));
+      }
     }
-    for (int bit = 1; bit < lanes_; bit *= 2) {
+    for (int bit = 1; bit < count; bit *= 2) {
       Values next;
-      for (int i = 0; i < lanes_; ++i) {
-        next.push_back(
-            ir_.CreateShuffleVector(square[i / 2], square[(i + lanes_) / 2], interleavings[i % 2]));
+      for (int row = 0; row < lanes_; ++row) {
+        const int number = number_of(row);
+        next.push_back(ir_.CreateShuffleVector(square[renumbered(row, number / 2)],
+                                               square[renumbered(row, (number + count) / 2)],
+                                               interleavings[number % 2]));
       }
       square = next;
     }
@@ -183,22 +202,26 @@ class TileEmitter {
     };
     const int vectors = product.vectors;
     const Values c_rows = rows_of(product.c, product.c_row_stride, offsetof(Link, in_other));
-    const auto for_each_sum = [&](const auto& visit) {
+    const auto for_each_sum = [&](Value* last_mask, const auto& visit) {
       for (int i = 0; i < height * vectors; ++i) {
         const int column = i % vectors;
         visit(i, at(c_rows[i / vectors], column * lanes_ * item_),
-              column + 1 == vectors ? product.last_mask : nullptr);
+              column + 1 == vectors ? last_mask : nullptr);
       }
     };
-    for_each_sum([&](int, Value* place, Value*) { ir_.prefetch(place); });
+    for_each_sum(nullptr, [&](int, Value* place, Value*) { ir_.prefetch(place); });
     const Variables sums = sum_products(
         product, rows_of(product.a, product.a_row_stride, offsetof(Link, in_a)), first_row);
     ir_.when(product.accumulates, [&] {
-      for_each_sum([&](int i, Value* place, Value* mask) {
+      for_each_sum(mask_of(product.last_lanes), [&](int i, Value* place, Value* mask) {
         ir_.CreateStore(ir_.CreateFAdd(ir_.read(sums[i]), load(place, mask)), sums[i]);
       });
     });
-    for_each_sum([&](int i, Value* place, Value* mask) { store(ir_.read(sums[i]), place, mask); });
+    with_store_mask(product.last_lanes, [&](Value* last_mask) {
+      for_each_sum(last_mask, [&](int i, Value* place, Value* mask) {
+        store(ir_.read(sums[i]), place, mask);
+      });
+    });
   }
 
   // A convolution goes through its filters once, from main memory. So the first tiles each fetch a
@@ -280,6 +303,14 @@ class TileEmitter {
   Value* bytes_of(Value* elements) { return ir_.CreateMul(elements, ir_.int64(item_)); }
   Value* min(Value* a, Value* b) { return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b); }
   Value* mask_of(Value* remaining) { return ir_.first_lanes(remaining, lanes_); }
+
+  /// Before AVX-512 a masked store costs many plain ones, so a whole vector gets no mask.
+  void with_store_mask(Value* remaining, llvm::function_ref<void(Value*)> body) {
+    if (ir_.isa() == Isa::Avx512) return body(mask_of(remaining));
+    Value* is_whole = ir_.CreateICmpSGE(remaining, ir_.int64(lanes_));
+    ir_.when(is_whole, [&] { body(nullptr); });
+    ir_.when(ir_.CreateNot(is_whole), [&] { body(mask_of(remaining)); });
+  }
 
   Value* load(Value* place, Value* mask = nullptr) {
     const llvm::Align alignment(item_);
