@@ -43,12 +43,12 @@ class SmallVector {
   const T* begin() const { return data_; }
   T* end() { return data_ + size_; }
   const T* end() const { return data_ + size_; }
-  T& operator[](size_t i) { return data_[i]; }
-  const T& operator[](size_t i) const { return data_[i]; }
-  T& front() { return data_[0]; }
-  const T& front() const { return data_[0]; }
-  T& back() { return data_[size_ - 1]; }
-  const T& back() const { return data_[size_ - 1]; }
+  T& operator[](size_t i) { return at(i); }
+  const T& operator[](size_t i) const { return at(i); }
+  T& front() { return at(0); }
+  const T& front() const { return at(0); }
+  T& back() { return at(size_ - 1); }
+  const T& back() const { return at(size_ - 1); }
 
   template <class... Args>
   T& emplace_back(Args&&... args) {
@@ -108,6 +108,14 @@ class SmallVector {
   }
 
  private:
+  // Checked wherever std::vector is: ASan cannot see a read of the unused inline elements.
+  [[gnu::always_inline]] T& at(size_t i) const {
+#ifdef _GLIBCXX_ASSERTIONS
+    if (i >= size_) __builtin_trap();
+#endif
+    return data_[i];
+  }
+
   void release() noexcept {
     std::destroy_n(data_, size_);
     if (data_ != inline_) std::allocator<T>().deallocate(data_, capacity_);
