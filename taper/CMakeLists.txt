@@ -11,6 +11,10 @@ target_compile_features(taper PUBLIC cxx_std_20)
 target_include_directories(taper PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_include_directories(taper SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
 target_compile_options(taper PRIVATE -fno-semantic-interposition)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # GCC would clear each new tensor with `rep stos`, whose start-up shows in a small eager call.
+  target_compile_options(taper PRIVATE -mstringop-strategy=libcall)
+endif()
 target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
                                     DNNL::dnnl sleef::sleef z3::libz3 ${XXHASH_LIBRARY}
                                     ZLIB::ZLIB ${TAPER_LLVM_LIBRARIES})

@@ -32,11 +32,12 @@ constexpr bool is_floating(DType dtype) { return dtype >= DType::Float16; }
 /// Whether `dtype` is an integer type. Bool is not one.
 constexpr bool is_integer(DType dtype) { return dtype >= DType::UInt8 && dtype <= DType::Int64; }
 
-/// The size of one element in bytes.
-constexpr int64_t itemsize(DType dtype) {
-  constexpr std::array<int64_t, all_dtypes.size()> sizes = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
-  return sizes[static_cast<size_t>(dtype)];
+namespace detail {
+inline constexpr std::array<int64_t, all_dtypes.size()> itemsizes = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
 }
+
+/// The size of one element in bytes.
+constexpr int64_t itemsize(DType dtype) { return detail::itemsizes[static_cast<size_t>(dtype)]; }
 
 /// The type in which arithmetic on `dtype` is done: float32 for the 16-bit floats.
 constexpr DType compute_dtype(DType dtype) {

@@ -228,13 +228,13 @@ class CallReader {
 Repetition repetition_of(std::shared_ptr<const Program> program, const Frame& first,
                          Engine engine) {
   return [program = std::move(program), engine,
-          symbols = SmallVector<Word, 8>(first.slots.begin(), first.slots.end())](
+          slots = SmallVector<Word, 8>(first.slots.begin(), first.slots.end())](
              std::span<std::byte* const> addresses) {
     if (current_engine() != engine) return false;
     Frame frame;
-    for (const Word value : symbols) frame.slots.push_back(value);
+    for (const Word value : slots) frame.slots.push_back(value);
     for (std::byte* address : addresses) frame.addresses.push_back(address);
-    program->run(frame);
+    program->run_steps(frame);
     return true;
   };
 }
@@ -251,11 +251,12 @@ void run_as_program(const Operator& op, Arguments arguments, const Results* resu
     const CallReader<true> symbolic(op, arguments, results);
     return std::make_shared<const Program>(make_plan(symbolic.graph, target), engine);
   });
+  program->evaluate(call.frame);
   if (results != nullptr && results->size() == 1) {
     remember_call(op, arguments, type_of(results->front()),
                   repetition_of(program, call.frame, engine));
   }
-  program->run(call.frame);
+  program->run_steps(call.frame);
 }
 
 }  // namespace taper::detail::cpu

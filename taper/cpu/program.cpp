@@ -126,11 +126,6 @@ void Program::run_steps(Frame& frame) const {
   }
 }
 
-void Program::run(Frame& frame) const {
-  evaluate(frame);
-  run_steps(frame);
-}
-
 Results Program::run(std::span<const Tensor> inputs, std::span<const Word> symbols) const {
   ensure(inputs.size() == input_count_, "a program is given a tensor for each input");
   Frame frame;

@@ -29,17 +29,17 @@ class Program final : public Executable {
 
   Results run(std::span<const Tensor> inputs, std::span<const Word> symbols) const override;
 
-  /// For a caller that has allocated the outputs. The frame holds the symbols' values, and the
-  /// addresses of the inputs and the outputs.
-  void run(Frame& frame) const;
+  // The two halves of a run, for a caller that allocates the outputs.
+
+  /// Fills the slots that follow the symbols' values.
+  void evaluate(Frame& frame) const;
+  /// The frame holds all slots, and the addresses of the inputs and the outputs.
+  void run_steps(Frame& frame) const;
 
   /// What the runs of this program have in a timeline.
   const std::shared_ptr<const ProgramLabels>& labels() const { return labels_; }
 
  private:
-  void evaluate(Frame& frame) const;
-  void run_steps(Frame& frame) const;
-
   size_t input_count_;
   size_t symbol_count_;
   Evaluator evaluator_;
