@@ -236,8 +236,7 @@ void correlate(Part result, const Correlation& correlation,
                                   static_cast<double>(taps) * work_per_multiply_add);
   if (fills_tiles(weight.sizes, correlation.groups)) {
     const auto& [input, filters, output] = tensors.values;
-    if (result == Part::Output && try_winograd(correlation, *input, *filters, *output, threads))
-      return;
+    if (try_winograd(result, correlation, *input, *filters, *output, threads)) return;
     return correlate_on_tiles(Tiles::of(weight.dtype),
                               ListedTiles::of(weight.dtype, listed_for(result)), result,
                               correlation, *input, *filters, *output, threads);

@@ -6,10 +6,10 @@ namespace taper::detail::cpu {
 
 std::shared_ptr<const Allocation> packed_form(const RawTensor& tensor, PackedFor purpose,
                                               const std::function<Allocation()>& pack,
-                                              int64_t groups) {
+                                              int64_t variant) {
   const auto make = [&] { return std::make_shared<const Allocation>(pack()); };
   if (tensor.packed_forms == nullptr) return make();
-  CacheKey form = {static_cast<int64_t>(purpose), groups, reinterpret_cast<intptr_t>(tensor.data)};
+  CacheKey form = {static_cast<int64_t>(purpose), variant, reinterpret_cast<intptr_t>(tensor.data)};
   for (int64_t d = 0; d < tensor.type.dim(); ++d) {
     form.push_back(tensor.type.sizes[d].value());
     form.push_back(tensor.type.strides[d].value());

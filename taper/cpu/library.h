@@ -23,12 +23,19 @@ struct RawTensor {
   PackedForms* packed_forms = nullptr;  // Only if it is frozen.
 };
 
-enum class PackedFor : uint8_t { Product, CorrelationOutput, CorrelationInput, Winograd };
+enum class PackedFor : uint8_t {
+  Product,
+  CorrelationOutput,
+  CorrelationInput,
+  WinogradOutput,
+  WinogradInput
+};
 
-/// What `pack` makes of the tensor, or has made of it before.
+/// What `pack` makes of the tensor, or has made of it before. `variant` is whatever else the
+/// form depends on.
 std::shared_ptr<const Allocation> packed_form(const RawTensor& tensor, PackedFor purpose,
                                               const std::function<Allocation()>& pack,
-                                              int64_t groups = 1);
+                                              int64_t variant = 0);
 
 using RawTensors = SmallVector<RawTensor, 3>;
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "taper/base/fail.h"
+#include "taper/cpu/filter_sums.h"
 #include "taper/cpu/parallel.h"
 #include "taper/cpu/taps.h"
 
@@ -26,14 +27,6 @@ void for_each_image(const Images& images, int64_t first, int64_t count, const Vi
     visit(part, done);
     done += part.rows;
   }
-}
-
-template <class Number>
-void add_to(std::byte* sums, const std::byte* terms, int64_t bytes) {
-  auto* sum = reinterpret_cast<Number*>(sums);
-  const auto* term = reinterpret_cast<const Number*>(terms);
-#pragma omp simd
-  for (size_t i = 0; i < bytes / sizeof(Number); ++i) sum[i] += term[i];
 }
 
 /// The channels of each group, cut into panels.
@@ -152,7 +145,8 @@ class TiledCorrelation {
       }
     };
     const auto deliver = [&](int64_t part, std::byte* memory) {
-      store_filters(sums_in(memory, part), panels.first_of(part / blocks), part % blocks * height);
+      store_filters(tiles_, sums_in(memory, part), filters_, panels.first_of(part / blocks),
+                    part % blocks * height);
     };
 
     if (shares == 1) {
@@ -169,9 +163,7 @@ class TiledCorrelation {
     for_each_task(threads_, parts, [&](int64_t part, int) {
       std::byte* const sums = partial.data() + (part * part_bytes);
       for (int64_t share = 1; share < shares; ++share) {
-        (weight_.type.dtype == DType::Float32
-             ? add_to<float>
-             : add_to<double>)(sums, sums + (share * parts * part_bytes), part_bytes);
+        add_to(weight_.type.dtype, sums, sums + (share * parts * part_bytes), part_bytes);
       }
       deliver(part, sums);
     });
@@ -316,20 +308,6 @@ class TiledCorrelation {
       pack_piece(piece, is_forward, {place, panel_bytes}, tap_bytes, scratch.of(thread));
     });
     return packed;
-  }
-
-  /// `sums` are channels by filters at the first tap, and the other taps lie between its rows.
-  void store_filters(Matrix sums, int64_t first_filter, int64_t first_channel) const {
-    const Matrix corner = filters_[first_filter].column_block(first_channel, sums.rows);
-    if (corner.column_stride != item_) {
-      const int64_t rows = sums.rows * taps_.count();
-      return tiles_.copy_exactly({sums.data, rows, sums.columns, row_bytes_, item_},
-                                 {corner.data, rows, sums.columns, item_, filters_.stride});
-    }
-    for (int64_t tap = 0; tap < taps_.count(); ++tap, sums.data += row_bytes_) {
-      tiles_.copy_exactly(
-          sums, {corner.row_block(tap, 1).data, sums.rows, sums.columns, item_, filters_.stride});
-    }
   }
 
   const Tiles& tiles_;

@@ -47,8 +47,11 @@ TEST(Freeze, a_convolution_of_three_by_three_rounds_a_little_more) {
         return conv2d(x, filters, {}, {.padding = padding});
       };
       const Tensor x = clone(randn({3, 19, 29, 18}), format);
-      const Tensor errors = abs(compile(convolve, {.freeze = true})(x) - convolve(x));
-      EXPECT_GT(mean(errors).item<double>(), 0) << "Winograd's method has not run";
+      const Tensor frozen = compile(convolve, {.freeze = true})(x);
+      EXPECT_NE(frozen.to_vector<float>(), convolve(x).to_vector<float>())
+          << "the larger patches have not been used";
+      const Tensor errors = abs(frozen - conv2d(to(x, DType::Float64), to(filters, DType::Float64),
+                                                {}, {.padding = padding}));
       EXPECT_LT(mean(errors).item<double>(), 2e-6);
       EXPECT_LT(amax(errors, {}).item<double>(), 1e-4);
     }
