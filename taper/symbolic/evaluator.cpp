@@ -99,7 +99,12 @@ void Evaluator::run(std::span<Word> slots) const {
   ensure(slots.size() >= program_->slot_count, "an evaluator is given room for all its slots");
   for (const auto& [slot, value] : program_->constants) slots[slot] = value;
   for (const auto& [op, result, left, right] : program_->instructions) {
-    slots[result] = apply_or_throw(op, slots[left], slots[right]);
+    const Word a = slots[left];
+    const Word b = slots[right];
+    // Nearly all are sums and products, which cost far less than a call and its switch.
+    if (op == Op::Add && !__builtin_add_overflow(a, b, &slots[result])) continue;
+    if (op == Op::Multiply && !__builtin_mul_overflow(a, b, &slots[result])) continue;
+    slots[result] = apply_or_throw(op, a, b);
   }
 }
 
