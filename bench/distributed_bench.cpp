@@ -26,6 +26,7 @@ std::vector<double> median_seconds(const std::vector<Work>& works, int rounds) {
   std::vector<std::vector<double>> times(works.size());
   for (int round = -2; round < rounds; ++round) {
     for (size_t i = 0; i < works.size(); ++i) {
+      works[i]();  // Or each would find the caches as the one before it has left them.
       const auto start = std::chrono::steady_clock::now();
       works[i]();
       const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
