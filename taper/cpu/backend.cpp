@@ -23,7 +23,7 @@ void run_as_step(const Operator& op, Arguments arguments, const Work& work) {
   const ProgramLabels labels{.steps = {schedule::label_call(node)}};
   RunTimer timer(std::make_shared<const ProgramLabels>(labels), {});
   work();
-  timer.end_step();
+  timer.end_steps();
 }
 
 // Returns false, having done nothing, if an operand must be copied first.

@@ -1,7 +1,6 @@
 #include "taper/cpu/kernel_step.h"
 
 #include "taper/base/fail.h"
-#include "taper/cpu/parallel.h"
 #include "taper/schedule/layout.h"
 #include "taper/schedule/stage.h"
 
@@ -28,43 +27,64 @@ KernelStep::KernelStep(const schedule::Launch& launch, Code code, FrameLayout& l
 int KernelStep::choose_parts(const Frame& frame) const {
   // Enough that a thread which falls behind leaves the others little to wait for.
   constexpr int parts_per_thread = 16;
-  const double work = static_cast<double>(frame.slots[points_]) * work_per_point_;
-  if (work < 2 * work_per_task) return 1;
+  if (frame.slots[parallel_points_] == 0) return 0;
+  const double worth = work(frame) / work_per_task;
+  if (worth < 2) return 1;
   const int threads = get_num_threads();
   if (threads == 1 || !std::holds_alternative<std::shared_ptr<const MachineCode>>(code_)) return 1;
-  const double worth = work / work_per_task;
   const Word most = std::min<Word>(frame.slots[parallel_points_], Word{threads} * parts_per_thread);
   const auto parts = static_cast<int>(std::clamp<double>(worth, 1, static_cast<double>(most)));
   return parts > threads ? parts - (parts % threads) : parts;
 }
 
-loop::Failure KernelStep::run_part(std::span<void* const> buffers, std::span<const Word> parameters,
-                                   int part, int parts) const {
-  if (const auto* interpreter = std::get_if<loop::Interpreter>(&code_))
-    return interpreter->run(buffers, parameters);
+void KernelStep::run_part(const Frame& frame, int part, int parts,
+                          std::span<const ThreadScratch> locals, int thread) const {
+  ensure(locals.size() == locals_.size(), "a kernel is given memory for its local buffers");
+  SmallVector<Word, 32> parameters;
+  for (const size_t slot : parameters_) parameters.push_back(frame.slots[slot]);
+  SmallVector<void*, 32> buffers;
+  for (const size_t address : addresses_) buffers.push_back(frame.addresses[address]);
+  for (size_t i = 0; i < locals.size(); ++i) buffers[locals_[i].buffer] = locals[i].of(thread);
+
   loop::Failure failure;
-  std::get<std::shared_ptr<const MachineCode>>(code_)->entry(buffers.data(), parameters.data(),
-                                                             part, parts, &failure);
-  return failure;
+  if (const auto* interpreter = std::get_if<loop::Interpreter>(&code_)) {
+    failure = interpreter->run(buffers, parameters);
+  } else {
+    std::get<std::shared_ptr<const MachineCode>>(code_)->entry(buffers.data(), parameters.data(),
+                                                               part, parts, &failure);
+  }
+  if (failure.check < 0) return;
+  throwers_[failure.check](failure.values[0], failure.values[1]);
+  broken_invariant("a failed check throws");
 }
 
 void KernelStep::run(const Frame& frame) const {
-  if (frame.slots[parallel_points_] == 0) return;
   const int parts = choose_parts(frame);
+  if (parts == 0) return;
   const int threads = parts == 1 ? 1 : std::min(parts, get_num_threads());
-  SmallVector<Word, 32> parameters;
-  for (const size_t slot : parameters_) parameters.push_back(frame.slots[slot]);
-  SmallVector<ThreadScratch, 4> scratch;
-  for (const Local& local : locals_) scratch.emplace_back(frame.slots[local.bytes], threads);
-
+  SmallVector<ThreadScratch, 4> locals;
+  for (const Local& local : locals_) locals.emplace_back(frame.slots[local.bytes], threads);
   for_each_task(threads, parts, [&](int64_t part, int thread) {
-    SmallVector<void*, 32> buffers;
-    for (const size_t address : addresses_) buffers.push_back(frame.addresses[address]);
-    for (size_t i = 0; i < locals_.size(); ++i) buffers[locals_[i].buffer] = scratch[i].of(thread);
-    const loop::Failure failure = run_part(buffers, parameters, static_cast<int>(part), parts);
-    if (failure.check < 0) return;
-    throwers_[failure.check](failure.values[0], failure.values[1]);
-    broken_invariant("a failed check throws");
+    run_part(frame, static_cast<int>(part), parts, locals, thread);
+  });
+}
+
+void PiecewiseStep::run(const Frame& frame) const {
+  struct Task {
+    const KernelStep* piece;
+    int part;
+    int parts;
+  };
+  SmallVector<Task, 64> tasks;
+  double work = 0;
+  for (const KernelStep& piece : pieces) {
+    work += piece.work(frame);
+    const int parts = piece.choose_parts(frame);
+    for (int part = 0; part < parts; ++part) tasks.push_back({&piece, part, parts});
+  }
+  for_each_task(threads_for(work), std::ssize(tasks), [&](int64_t number, int) {
+    const auto [piece, part, parts] = tasks[number];
+    piece->run_part(frame, part, parts);
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "taper/cpu/frame.h"
 #include "taper/cpu/kernel_compiler.h"
+#include "taper/cpu/parallel.h"
 #include "taper/loop/interpreter.h"
 
 namespace taper::detail::cpu {
@@ -20,15 +21,21 @@ class KernelStep {
   /// Throws if a check fails.
   void run(const Frame& frame) const;
 
+  /// In the units of `work_per_task`.
+  double work(const Frame& frame) const {
+    return static_cast<double>(frame.slots[points_]) * work_per_point_;
+  }
+  /// How many tasks it is worth. Zero if it has nothing to do.
+  int choose_parts(const Frame& frame) const;
+  /// `locals` has the memory of each local buffer.
+  void run_part(const Frame& frame, int part, int parts, std::span<const ThreadScratch> locals = {},
+                int thread = 0) const;
+
  private:
   struct Local {
     size_t buffer = 0;  // Among the kernel's.
     size_t bytes = 0;
   };
-
-  int choose_parts(const Frame& frame) const;
-  loop::Failure run_part(std::span<void* const> buffers, std::span<const Word> parameters, int part,
-                         int parts) const;
 
   Code code_;
   std::vector<size_t> addresses_;  // For each buffer. A local one's means nothing.
@@ -38,6 +45,14 @@ class KernelStep {
   size_t parallel_points_;
   size_t points_;
   double work_per_point_ = 0;
+};
+
+/// Runs the launches that store the pieces of one buffer, as those of `cat`. The threads start
+/// once, and share out pieces that alone would be too small for them.
+struct PiecewiseStep {
+  std::vector<KernelStep> pieces;
+
+  void run(const Frame& frame) const;
 };
 
 }  // namespace taper::detail::cpu

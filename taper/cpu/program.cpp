@@ -77,9 +77,22 @@ Program::Program(const schedule::Plan& plan, Engine engine)
 
   std::vector<KernelStep::Code> code = prepare_code(plan, engine);
   auto next_code = code.begin();
-  for (const schedule::Step& step : plan.steps) {
-    if (const auto* launch = std::get_if<Launch>(&step)) {
-      steps_.emplace_back(KernelStep(*launch, std::move(*next_code++), layout));
+  const auto joins_next = [&](size_t i) {
+    return i + 1 < plan.steps.size() &&
+           schedule::are_pieces_of_one_buffer(plan.steps[i], plan.steps[i + 1], plan);
+  };
+  const auto kernel_step = [&](const schedule::Step& step) {
+    return KernelStep(std::get<Launch>(step), std::move(*next_code++), layout);
+  };
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    const schedule::Step& step = plan.steps[i];
+    if (joins_next(i)) {
+      PiecewiseStep whole;
+      whole.pieces.push_back(kernel_step(step));
+      while (joins_next(i)) whole.pieces.push_back(kernel_step(plan.steps[++i]));
+      steps_.emplace_back(std::move(whole));
+    } else if (std::holds_alternative<Launch>(step)) {
+      steps_.emplace_back(kernel_step(step));
     } else if (const auto* call = std::get_if<schedule::Call>(&step)) {
       steps_.emplace_back(CallStep(*call, layout));
     } else if (const auto* wait = std::get_if<schedule::Wait>(&step)) {
@@ -118,7 +131,9 @@ void Program::run_steps(Frame& frame) const {
   try {
     for (const auto& step : steps_) {
       std::visit([&](const auto& one) { one.run(frame); }, step);
-      if (timer) timer->end_step();
+      if (!timer) continue;
+      const auto* whole = std::get_if<PiecewiseStep>(&step);
+      timer->end_steps(whole != nullptr ? whole->pieces.size() : 1);
     }
   } catch (...) {
     frame.collectives.clear();  // They use the arena until they are over.

@@ -46,7 +46,7 @@ class Program final : public Executable {
   std::vector<FrameType> outputs_;
   size_t arena_bytes_ = 0;  // A slot.
   std::vector<FrameLayout::Block> blocks_;
-  std::vector<std::variant<KernelStep, CallStep, WaitStep>> steps_;
+  std::vector<std::variant<KernelStep, PiecewiseStep, CallStep, WaitStep>> steps_;
   std::shared_ptr<const ProgramLabels> labels_;
   /// What is packed of these lasts for one run, unless they are frozen.
   std::vector<size_t> repeated_inputs_;

@@ -1,6 +1,7 @@
 #include "taper/cpu/timeline.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ctime>
 
 namespace taper::detail::cpu {
@@ -22,6 +23,14 @@ RunTimer::RunTimer(std::shared_ptr<const ProgramLabels> labels, std::span<const 
       pause_(current_timeline(), nullptr) {
   run_.times.reserve(run_.labels->steps.size() + 1);
   run_.times.push_back(seconds_now());
+}
+
+void RunTimer::end_steps(size_t count) {
+  const double start = run_.times.back();
+  const double end = seconds_now();
+  for (size_t i = 1; i <= count; ++i)
+    run_.times.push_back(
+        std::lerp(start, end, static_cast<double>(i) / static_cast<double>(count)));
 }
 
 Shape evaluated(const Shape& numbers, std::span<const Scalar> symbols,

@@ -41,7 +41,8 @@ class RunTimer {
  public:
   RunTimer(std::shared_ptr<const ProgramLabels> labels, std::span<const Word> symbols);
 
-  void end_step() { run_.times.push_back(seconds_now()); }
+  /// Steps that have run together share their time equally.
+  void end_steps(size_t count = 1);
 
  private:
   TimedRun& run_;

@@ -220,7 +220,10 @@ class GraphLowering {
                                      : add_buffer(plan_, type_of(value));
     }
     for (const WriteNest& write : writes.nests) {
-      tasks_.emplace_back(write_stage(sources_, node, write, result));
+      Stage stage = write_stage(sources_, node, write, result);
+      if (!writes.base.defined() && stage.coverage == Coverage::Part)
+        stage.coverage = Coverage::Piece;
+      tasks_.emplace_back(std::move(stage));
     }
     locate(value, std::move(result));
   }

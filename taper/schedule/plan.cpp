@@ -29,6 +29,18 @@ Accesses launch_accesses(const Launch& launch) {
   return accesses;
 }
 
+BufferId buffer_of_piece(const Step& step, const Plan& plan) {
+  const auto* launch = std::get_if<Launch>(&step);
+  if (launch == nullptr || launch->coverage != Coverage::Piece) return no_buffer;
+  const Accesses accesses = launch_accesses(*launch);
+  if (accesses.writes.size() != 1) return no_buffer;
+  const BufferId target = accesses.writes.front();
+  const bool is_in_place = std::ranges::any_of(accesses.reads, [&](BufferId source) {
+    return plan.buffers[source].owner == plan.buffers[target].owner;
+  });
+  return is_in_place ? no_buffer : target;
+}
+
 std::string describe_place(const Buffer& buffer, BufferId id) {
   if (buffer.owner != id) return fmt::format("in place of b{}", buffer.owner);
   switch (buffer.home) {
@@ -104,6 +116,11 @@ Accesses accesses_of(const Step& step) {
   for (const Location& operand : call.operands) add_once(accesses.reads, operand.buffer);
   for (const Location& result : call.results) add_once(accesses.writes, result.buffer);
   return accesses;
+}
+
+bool are_pieces_of_one_buffer(const Step& a, const Step& b, const Plan& plan) {
+  const BufferId buffer = buffer_of_piece(a, plan);
+  return buffer != no_buffer && buffer == buffer_of_piece(b, plan);
 }
 
 const StepLabel* label_of(const Step& step) {

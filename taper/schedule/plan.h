@@ -44,7 +44,8 @@ struct Location {
 /// How a loop nest covers the buffers that it stores to.
 enum class Coverage : uint8_t {
   Whole,    // Each element once.
-  Part,     // Some elements, each once. Other nests store the rest.
+  Part,     // Some elements, each once. Other nests store the rest, and perhaps these too.
+  Piece,    // Some elements, each once, which no other nest stores.
   Ordered,  // Its serial loops may store to an element again, or scan.
   Copy,     // Each element once, from the same place in one other buffer.
 };
@@ -103,6 +104,9 @@ struct Accesses {
 };
 
 Accesses accesses_of(const Step& step);
+
+/// Whether two steps store pieces of one buffer, and so may run at the same time.
+bool are_pieces_of_one_buffer(const Step& a, const Step& b, const Plan& plan);
 
 /// Null for a step that does nothing at run time.
 const StepLabel* label_of(const Step& step);

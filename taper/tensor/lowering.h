@@ -57,7 +57,7 @@ class Lowering {
   // For Write primitives.
 
   /// The result starts as `base`, which has its sizes and dtype. Without this call, the writes
-  /// must cover every element.
+  /// must store every element once.
   virtual void start_from(const Tensor& base) = 0;
   /// Stores an element for each point of the nest. Writes take effect in the order of the calls.
   /// `element` may be kept and called later, so it captures by value.

@@ -1,3 +1,4 @@
+#include <numeric>
 #include <thread>
 
 #include "taper/cpu/kernel_compiler.h"
@@ -80,6 +81,23 @@ TEST_F(Threads, a_check_that_fails_on_any_thread_throws_on_the_caller) {
   const Tensor index = zeros({300000}, DType::Int64);
   fill_(select(index, 0, -1), 17);
   test::expect_error<IndexError>([&] { index_select(ones({2}), 0, index); }, "17");
+}
+
+TEST_F(Threads, share_the_pieces_of_a_concatenation) {
+  set_num_threads(3);
+  const Shape lengths = {5, 300000, 0, 1, 70001, 129, 400003};
+  const Tensor whole = arange(std::accumulate(lengths.begin(), lengths.end(), SymInt(0)));
+  EXPECT_EQ(cat(split_with_sizes(whole, lengths)).to_vector<int64_t>(), whole.to_vector<int64_t>());
+}
+
+TEST_F(Threads, a_patch_waits_for_its_base) {
+  set_num_threads(3);
+  const auto patch = [](const Tensors& in) {
+    return Tensors{slice_scatter(cat({in[0], in[0]}), in[0] * 2, 0, 0, in[0].size(0))};
+  };
+  const TracedGraph traced = make_graph(patch, {ones({300000})});
+  const Tensor patched = default_backend().compile(traced.graph)->run(traced.inputs, {}).front();
+  test::expect_values(sum(view(patched, {2, -1}), 1), {600000, 300000});
 }
 
 TEST_F(Threads, one_program_runs_on_several_threads_at_once) {

@@ -36,6 +36,13 @@ TEST(Profile, names_a_kernel_by_its_operators_and_the_sizes_of_each_call) {
   EXPECT_LE(first.seconds + result.events[1].seconds, result.seconds);
 }
 
+TEST(Profile, has_an_event_for_each_of_the_pieces_that_run_together) {
+  const auto f = compile([](const Tensor& x) { return cumsum(cat({sin(x), cos(x)}), 0); });
+  const Tensor x = ones({5});
+  EXPECT_THAT(steps_in(profile([&] { f(x); })),
+              ElementsAre(HasSubstr("sin"), HasSubstr("cos"), HasSubstr("cumsum")));
+}
+
 TEST(Profile, sees_eager_kernels_and_library_calls) {
   const Tensor a = ones({64, 32});
   const Tensor b = ones({32, 48});
