@@ -104,6 +104,7 @@ class KernelEmitter {
     find_share();
     emit_parallel_loops(0);
     ir_.CreateRetVoid();
+    if (std::ranges::any_of(kernel_.buffers, &loop::Buffer::is_streamed)) ir_.fence_returns();
   }
 
  private:
@@ -332,7 +333,8 @@ class KernelEmitter {
       case Op::Select: ir_.unify({&a, &b, &c}); return ir_.CreateSelect(a, b, c);
       case Op::Bind: return emit_bind(instruction, a, depth);
       case Op::Store:
-        indexer_.store(buffers_[instruction.buffer], type, instruction.index, a);
+        indexer_.store(buffers_[instruction.buffer], type, instruction.index, a,
+                       kernel_.buffers[instruction.buffer].is_streamed);
         return nullptr;
       case Op::Check: emit_check(instruction.check, a, b, c); return nullptr;
       default: return emit_arithmetic(ir_, instruction.op, operand_type(), a, b);

@@ -1,6 +1,7 @@
 #include "taper/cpu/program.h"
 
 #include "taper/base/fail.h"
+#include "taper/cpu/streaming.h"
 #include "taper/ops/matmul.h"
 #include "taper/schedule/layout.h"
 #include "taper/tensor/tensor_impl.h"
@@ -14,7 +15,8 @@ using schedule::Launch;
 std::vector<KernelStep::Code> prepare_code(const schedule::Plan& plan, Engine engine) {
   std::vector<loop::Kernel> kernels;
   for (const schedule::Step& step : plan.steps) {
-    if (const auto* launch = std::get_if<Launch>(&step)) kernels.push_back(launch->kernel);
+    if (const auto* launch = std::get_if<Launch>(&step))
+      kernels.push_back(with_streaming(*launch, plan, last_cache_bytes()));
   }
   std::vector<KernelStep::Code> code;
   if (engine == Engine::MachineCode) {

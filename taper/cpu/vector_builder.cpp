@@ -1,5 +1,6 @@
 #include "taper/cpu/vector_builder.h"
 
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/MDBuilder.h>
 
 namespace taper::detail::cpu {
@@ -108,6 +109,34 @@ llvm::AllocaInst* VectorBuilder::variable(Value* initial) {
 
 Value* VectorBuilder::read(llvm::AllocaInst* variable) {
   return CreateLoad(variable->getAllocatedType(), variable);
+}
+
+void VectorBuilder::stream(Value* vector, Value* place, llvm::Align alignment) {
+  const auto bits = static_cast<int64_t>(vector->getType()->getPrimitiveSizeInBits());
+  const int64_t bytes = std::min<int64_t>(bits / 8, register_bytes(isa_));
+  Value* is_aligned = CreateIsNull(CreateAnd(CreatePtrToInt(place, getInt64Ty()), bytes - 1));
+  llvm::BasicBlock* aligned = new_block();
+  llvm::BasicBlock* other = new_block();
+  llvm::BasicBlock* after = new_block();
+  CreateCondBr(is_aligned, aligned, other);
+  SetInsertPoint(aligned);
+  CreateAlignedStore(vector, place, llvm::Align(bytes))
+      ->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                    llvm::MDNode::get(Context, llvm::ConstantAsMetadata::get(getInt32(1))));
+  CreateBr(after);
+  SetInsertPoint(other);
+  // Volatile, or LLVM would merge the two stores into an ordinary one.
+  CreateAlignedStore(vector, place, alignment, /*isVolatile=*/true);
+  CreateBr(after);
+  SetInsertPoint(after);
+}
+
+void VectorBuilder::fence_returns() {
+  for (llvm::BasicBlock& block : function_) {
+    if (!llvm::isa<llvm::ReturnInst>(block.back())) continue;
+    SetInsertPoint(&block.back());
+    CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {});
+  }
 }
 
 void VectorBuilder::when(Value* condition, llvm::function_ref<void()> body, Odds odds) {

@@ -47,6 +47,11 @@ class VectorBuilder : public llvm::IRBuilder<> {
   /// Any address will do.
   void prefetch(Value* place, Cache cache = Cache::First);
 
+  /// Stores a vector past the caches, if it starts at a multiple of its size or a register's.
+  void stream(Value* vector, Value* place, llvm::Align alignment);
+  /// Other threads see streamed stores only after a fence. Puts one before each return.
+  void fence_returns();
+
   /// Applies `function`, which takes full registers, to operands of any one width.
   Value* per_register(llvm::ArrayRef<Value*> operands,
                       llvm::function_ref<Value*(llvm::ArrayRef<Value*>)> function);

@@ -206,7 +206,8 @@ Value* VectorIndexer::load(Value* buffer, DType type, const SymInt& index) {
   return emit_cast(ir_, loaded, stored_type(type), type);
 }
 
-void VectorIndexer::store(Value* buffer, DType type, const SymInt& index, Value* value) {
+void VectorIndexer::store(Value* buffer, DType type, const SymInt& index, Value* value,
+                          bool is_streamed) {
   const llvm::Align alignment(itemsize(type));
   auto [pointer, is_contiguous] = locate(buffer, ir_.type_of(stored_type(type)), index);
   value = emit_cast(ir_, value, type, stored_type(type));
@@ -219,6 +220,8 @@ void VectorIndexer::store(Value* buffer, DType type, const SymInt& index, Value*
     ir_.CreateMaskedScatter(value, pointer, alignment, lanes_.mask);
   } else if (is_contiguous && lanes_.mask != nullptr) {
     ir_.CreateMaskedStore(value, pointer, alignment, lanes_.mask);
+  } else if (is_contiguous && is_streamed) {
+    ir_.stream(value, pointer, alignment);
   } else {
     ir_.CreateAlignedStore(value, pointer, alignment);
   }

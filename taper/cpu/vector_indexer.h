@@ -31,7 +31,7 @@ class VectorIndexer {
   Value* load(Value* buffer, DType type, const SymInt& index);
   /// Fetches what the same load will read when the lanes have moved on, if it is contiguous.
   void prefetch_next_step(Value* buffer, DType type, const SymInt& index);
-  void store(Value* buffer, DType type, const SymInt& index, Value* value);
+  void store(Value* buffer, DType type, const SymInt& index, Value* value, bool is_streamed);
 
  private:
   enum class Which : uint8_t { FirstLane, EachLane };

@@ -33,6 +33,8 @@ class KernelDraft {
     return static_cast<int32_t>(kernel_.buffers.size() - 1);
   }
 
+  void stream(int32_t buffer) { kernel_.buffers[buffer].is_streamed = true; }
+
   SymInt parallel(const SymInt& extent) { return add_axis(kernel_.axes, extent); }
   /// Adds an axis to the current phase.
   SymInt serial(const SymInt& extent) { return add_axis(axes_, extent); }

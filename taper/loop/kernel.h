@@ -133,6 +133,8 @@ struct Buffer {
   /// Scratch memory that carries values from one phase to another within one point of the
   /// parallel axes. Each thread is given its own, so it cannot go with Lanes::Parallel.
   bool is_local = false;
+  /// Its stores should bypass the caches. That changes no result.
+  bool is_streamed = false;
 };
 
 /// Which loop may run several iterations at once, in SIMD lanes.

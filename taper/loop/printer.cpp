@@ -22,7 +22,8 @@ class Printer {
     write("kernel lanes={}\n", lane_names.at(static_cast<size_t>(kernel_.lanes)));
     for (size_t i = 0; i < kernel_.buffers.size(); ++i) {
       const Buffer& buffer = kernel_.buffers[i];
-      write("  {} b{}: {}\n", buffer.is_local ? "local" : "buffer", i, buffer.type);
+      write("  {} b{}: {}{}\n", buffer.is_local ? "local" : "buffer", i, buffer.type,
+            buffer.is_streamed ? ", streamed" : "");
     }
     for (size_t i = 0; i < kernel_.parameters.size(); ++i) print_parameter(i);
     write("  parallel");
