@@ -29,6 +29,10 @@ void for_each_image(const Images& images, int64_t first, int64_t count, const Vi
   }
 }
 
+void prefetch_run(const std::byte* start, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; i += cache_line) __builtin_prefetch(start + i, 0, 2);
+}
+
 /// The channels of each group, cut into panels.
 struct Panelling {
   Panelling(int64_t all_channels, int64_t groups, const Tiles& tiles)
@@ -279,6 +283,8 @@ class TiledCorrelation {
       for (int64_t i = 0; i < piece.filters; ++i) {
         Matrix turned = first;
         turned.data += i * filter_stride;
+        // The runs are too short for the CPU's own prefetcher.
+        if (i + 1 < piece.filters) prefetch_run(taps_by_channels(i + 1).data, filter_stride);
         tiles_.copy_exactly(taps_by_channels(i), turned);
       }
     }

@@ -17,9 +17,12 @@ constexpr int64_t private_round_patches = 48;
 constexpr int64_t shared_round_patches = 128;
 // Transformed filters are larger, and with fewer patches making or reading them takes longer than
 // the arithmetic that they save.
-constexpr int64_t fewest_patches = 16;
-// What the multiplications must shrink by to pay for the transforms.
-constexpr double least_saving_of_small_patches = 1.5;
+constexpr int64_t fewest_small_patches = 16;
+constexpr int64_t fewest_large_patches = 32;
+// What the multiplications must shrink by to pay for the transforms. A plain sum has to pack the
+// filters too, unless they are frozen.
+constexpr double least_saving_of_small_patches = 1.4;
+constexpr double least_saving_of_small_frozen_patches = 1.5;
 constexpr double least_saving_of_large_patches = 1.8;
 
 struct Scheme {
@@ -81,7 +84,7 @@ bool saves(double factor, const Shape& cut, const Shape& other, int64_t patch_si
     const int64_t padding = std::max<int64_t>(cut[d].value() + 2 - other[d].value(), 0);
     plain *= std::max<int64_t>((3 * cut[d].value()) - padding, 0);
   }
-  return patching.patches() >= fewest_patches &&
+  return patching.patches() >= (patch_side == 2 ? fewest_small_patches : fewest_large_patches) &&
          factor * static_cast<double>(patching.points() * patching.patches()) <=
              static_cast<double>(plain);
 }
@@ -139,10 +142,12 @@ bool try_winograd(CorrelationPart result, const Correlation& correlation, const 
   const auto run = [&](const Winograd& method) {
     return method.run(correlation.sliding.before, input, weight, output, threads);
   };
-  if (result == Output && weight.packed_forms != nullptr &&
-      saves(winograd::least_saving_of_large_patches, 4))
+  const bool is_frozen = weight.packed_forms != nullptr;
+  if (result == Output && is_frozen && saves(winograd::least_saving_of_large_patches, 4))
     return run(made_once<Output, 4>());
-  if (!saves(winograd::least_saving_of_small_patches, 2)) return false;
+  const double least_saving = is_frozen ? winograd::least_saving_of_small_frozen_patches
+                                        : winograd::least_saving_of_small_patches;
+  if (!saves(least_saving, 2)) return false;
   return run(result == Input    ? made_once<Input, 2>()
              : result == Output ? made_once<Output, 2>()
                                 : made_once<Weight, 2>());

@@ -63,7 +63,7 @@ TEST(Freeze, an_infinity_reaches_only_the_windows_that_hold_it) {
   const auto convolve = [&](const Tensor& x) { return conv2d(x, filters); };
   const auto frozen = compile(convolve, {.freeze = true});
   for (const bool is_in_input : {true, false}) {
-    const Tensor x = ones({1, 16, 18, 18});
+    const Tensor x = ones({2, 16, 18, 18});
     fill_(select(view(is_in_input ? x : filters, {-1}), 0, 100),
           std::numeric_limits<double>::infinity());
     EXPECT_EQ(frozen(x).to_vector<float>(), convolve(x).to_vector<float>());
