@@ -272,24 +272,29 @@ def test_weights_may_come_in_the_shards_of_hugging_face(path, data, tmp_path):
     torch.testing.assert_close(load_file(tmp_path / "out")["output.0"], expected)
 
 
-def test_a_full_disk_is_an_error_that_keeps_the_old_file(path, training, tmp_path):
+def test_a_full_disk_is_an_error_that_keeps_the_old_file(path, tmp_path):
     def fill_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (16, 16))
+        # With less, OpenMP leaves an empty file that crashes the next process with the same id.
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1024, 1024))
 
+    rows = {"input": torch.ones(32, 32)}
+    layers = nn.Sequential(*(nn.Linear(32, 32) for _ in range(8)))
+    large = export(tmp_path / "large.pt2", layers, rows)
+    data = save(tmp_path / "data", rows)
     out = tmp_path / "out"
     out.write_text("old")
     for arguments in (
-        ["run", path, "--out", out],
-        ["explain", path, "--out", out],
-        ["export", path, "--stablehlo", out],
-        training,
+        ["run", large, "--out", out],
+        ["explain", large, "--out", out],
+        ["export", large, "--stablehlo", out],
+        ["train", large, "--data", data, "--out", out],
     ):
         result = taper(*arguments, preexec_fn=fill_disk)
         assert result.returncode == 1
         assert f"cannot write {out}: File too large" in result.stderr
         assert out.read_text() == "old"
-        assert sorted(file.name for file in tmp_path.iterdir()) == ["data", "out"]
+        assert sorted(file.name for file in tmp_path.iterdir()) == ["data", "large.pt2", "out"]
 
     with Path("/dev/full").open("w") as full:
         result = subprocess.run(["taper", "run", path], stdout=full, stderr=subprocess.PIPE)
