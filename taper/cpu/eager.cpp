@@ -253,8 +253,8 @@ void run_as_program(const Operator& op, Arguments arguments, const Results* resu
   });
   program->evaluate(call.frame);
   if (results != nullptr && results->size() == 1) {
-    remember_call(op, arguments, type_of(results->front()),
-                  repetition_of(program, call.frame, engine));
+    const auto make_repetition = [&] { return repetition_of(program, call.frame, engine); };
+    remember_call(op, arguments, type_of(results->front()), std::cref(make_repetition));
   }
   program->run_steps(call.frame);
 }

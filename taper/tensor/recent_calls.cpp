@@ -111,7 +111,7 @@ RecentCalls* make_recent_calls() {
 }  // namespace
 
 void remember_call(const Operator& op, Arguments arguments, const TensorType& result,
-                   Repetition repetition) {
+                   const std::function<Repetition()>& make_repetition) {
   const ExactCall call(op, arguments);
   RecentCalls* calls = call.is_valid() && result.offset == 0 ? make_recent_calls() : nullptr;
   if (calls == nullptr) return;
@@ -121,7 +121,7 @@ void remember_call(const Operator& op, Arguments arguments, const TensorType& re
   recent->key.assign(call.key().begin(), call.key().end());
   recent->result = result;
   recent->result_bytes = (span(result) * itemsize(result.dtype)).value();
-  recent->repetition = std::move(repetition);
+  recent->repetition = make_repetition();
   place = std::move(recent);
 }
 

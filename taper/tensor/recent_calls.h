@@ -16,8 +16,9 @@ namespace taper::detail {
 using Repetition = std::function<bool(std::span<std::byte* const> addresses)>;
 
 /// For a back end that has run this call, whose tensors are real. It may be forgotten at any time.
+/// `make_repetition` is called only for the kinds of call that are remembered.
 void remember_call(const Operator& op, Arguments arguments, const TensorType& result,
-                   Repetition repetition);
+                   const std::function<Repetition()>& make_repetition);
 
 /// The result of a call on real tensors, or an undefined tensor if none like it is remembered.
 Tensor repeat_call(const Operator& op, Arguments arguments);
