@@ -6,7 +6,6 @@
 namespace taper::detail::cpu {
 namespace {
 
-namespace Intrinsic = llvm::Intrinsic;  // NOLINT(readability-identifier-naming)
 using loop::Op;
 
 bool is_signed(DType type) { return is_integer(type) && type != DType::UInt8; }

@@ -8,6 +8,7 @@
 
 namespace taper::detail::cpu {
 
+namespace Intrinsic = llvm::Intrinsic;  // NOLINT(readability-identifier-naming)
 using llvm::Value;
 
 /// The number of lanes: 1 for a scalar, which stands for the same value in every lane.

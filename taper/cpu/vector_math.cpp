@@ -11,7 +11,6 @@
 namespace taper::detail::cpu {
 namespace {
 
-namespace Intrinsic = llvm::Intrinsic;  // NOLINT(readability-identifier-naming)
 using loop::Op;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
