@@ -23,6 +23,10 @@ enum EntryArgument : uint8_t { Buffers, Parameters, Part, Parts, Failure };
 // grow with its length.
 constexpr int64_t steps_per_block = 256;
 
+// From this length on, a row is copied by memmove. That can write whole cache lines without
+// fetching them first, which vector stores cannot.
+constexpr int64_t shortest_moved_row_bytes = 2048;
+
 // The running value of a Reduce or Scan.
 class Accumulator {
  public:
@@ -195,10 +199,37 @@ class KernelEmitter {
     Value* limit = ir_.CreateAdd(start, ir_.read(units_left_));
     Value* left = ir_.CreateSub(limit, unit_count(depth));
     Value* end = min(ir_.CreateMul(limit, width), extent);
-    emit_strips(axis, depth + 1, plan_.parallel_strips, ir_.CreateMul(start, width), end,
-                [&](size_t) { emit_phases(); });
+    emit_row(ir_.CreateMul(start, width), end);
     ir_.CreateStore(left, units_left_);
     ir_.return_if(ir_.CreateICmpSLE(left, ir_.int64(0)));
+  }
+
+  // Covers [begin, end) of the last parallel axis.
+  void emit_row(Value* begin, Value* end) {
+    const Axis& axis = kernel_.axes.back();
+    const auto in_strips = [&] {
+      emit_strips(axis, point_depth(), plan_.parallel_strips, begin, end,
+                  [&](size_t) { emit_phases(); });
+    };
+    if (!plan_.row_copy) return in_strips();
+    const Instruction& load = kernel_.code[plan_.row_copy->load];
+    const Instruction& store = kernel_.code[plan_.row_copy->store];
+    const int64_t item = itemsize(load.type);
+    const int64_t shortest = shortest_moved_row_bytes / item;
+    if (kernel_.buffers[store.buffer].is_streamed || range_of(axis.extent).upper < shortest)
+      return in_strips();
+
+    Value* is_long = ir_.CreateICmpSGE(indexer_.evaluate(axis.extent), ir_.int64(shortest));
+    ir_.when(is_long, [&] {
+      indexer_.define(axis.symbol, begin, point_depth());
+      const auto place_of = [&](const Instruction& access) {
+        return ir_.CreateGEP(ir_.type_of(access.type), buffers_[access.buffer],
+                             indexer_.evaluate(access.index));
+      };
+      Value* bytes = ir_.CreateMul(ir_.CreateSub(end, begin), ir_.int64(item));
+      ir_.CreateMemMove(place_of(store), llvm::Align(1), place_of(load), llvm::Align(1), bytes);
+    });
+    ir_.when(ir_.CreateNot(is_long), in_strips);
   }
 
   // Covers [begin, end), which is not empty and holds all of the tail or none of it.

@@ -11,6 +11,8 @@ KernelStep::KernelStep(const schedule::Launch& launch, Code code, FrameLayout& l
       throwers_(launch.throwers),
       parallel_points_(layout.slot_of(launch.parallel_points)),
       points_(layout.slot_of(launch.points)) {
+  if (const auto* machine = std::get_if<std::shared_ptr<const MachineCode>>(&code_))
+    entry_ = (*machine)->entry;
   for (const schedule::BufferId id : launch.buffers) {
     const schedule::Buffer& buffer = layout.buffer(id);
     const bool is_local = buffer.home == schedule::Home::Local;
@@ -31,7 +33,7 @@ int KernelStep::choose_parts(const Frame& frame) const {
   const double worth = work(frame) / work_per_task;
   if (worth < 2) return 1;
   const int threads = get_num_threads();
-  if (threads == 1 || !std::holds_alternative<std::shared_ptr<const MachineCode>>(code_)) return 1;
+  if (threads == 1 || entry_ == nullptr) return 1;
   const Word most = std::min<Word>(frame.slots[parallel_points_], Word{threads} * parts_per_thread);
   const auto parts = static_cast<int>(std::clamp<double>(worth, 1, static_cast<double>(most)));
   return parts > threads ? parts - (parts % threads) : parts;
@@ -47,11 +49,10 @@ void KernelStep::run_part(const Frame& frame, int part, int parts,
   for (size_t i = 0; i < locals.size(); ++i) buffers[locals_[i].buffer] = locals[i].of(thread);
 
   loop::Failure failure;
-  if (const auto* interpreter = std::get_if<loop::Interpreter>(&code_)) {
-    failure = interpreter->run(buffers, parameters);
+  if (entry_ != nullptr) {
+    entry_(buffers.data(), parameters.data(), part, parts, &failure);
   } else {
-    std::get<std::shared_ptr<const MachineCode>>(code_)->entry(buffers.data(), parameters.data(),
-                                                               part, parts, &failure);
+    failure = std::get<loop::Interpreter>(code_).run(buffers, parameters);
   }
   if (failure.check < 0) return;
   throwers_[failure.check](failure.values[0], failure.values[1]);

@@ -38,9 +38,11 @@ class KernelStep {
   };
 
   Code code_;
-  std::vector<size_t> addresses_;  // For each buffer. A local one's means nothing.
+  // What a launch reads lies in the step itself, since the kernels before it empty the caches.
+  KernelEntry entry_ = nullptr;       // Null for the interpreter.
+  SmallVector<size_t, 4> addresses_;  // For each buffer. A local one's means nothing.
+  SmallVector<size_t, 8> parameters_;
   std::vector<Local> locals_;
-  std::vector<size_t> parameters_;
   std::vector<CheckThrower> throwers_;
   size_t parallel_points_;
   size_t points_;

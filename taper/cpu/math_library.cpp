@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "taper/base/fail.h"
 
@@ -66,7 +67,8 @@ constexpr auto sleef_functions = std::to_array<SleefFunction>({TAPER_SLEEF_FUNCT
 std::vector<ExternalFunction> external_functions() {
   std::vector<ExternalFunction> functions = {
       {"fmod", reinterpret_cast<void*>(static_cast<double (*)(double, double)>(&::fmod))},
-      {"fmodf", reinterpret_cast<void*>(&::fmodf)}};
+      {"fmodf", reinterpret_cast<void*>(&::fmodf)},
+      {"memmove", reinterpret_cast<void*>(&::memmove)}};
   for (const SleefFunction& function : sleef_functions) {
     functions.push_back({function.symbol, reinterpret_cast<void*>(function.address)});
   }

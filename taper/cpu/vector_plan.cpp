@@ -28,12 +28,14 @@ constexpr int max_unroll = 4;
 constexpr int always_masked_cost = 20;
 constexpr int min_width = 2;
 
+bool is_contiguous(const Instruction& access, const SymInt& lane) {
+  const std::optional<SymInt> stride = linear_coefficient(access.index, lane);
+  return stride && always(*stride == 1);
+}
+
 int cost_of(const Instruction& instruction, const SymInt& lane) {
   const Op op = instruction.op;
-  if (op == Op::Load || op == Op::Store) {
-    const std::optional<SymInt> stride = linear_coefficient(instruction.index, lane);
-    return stride && always(*stride == 1) ? 1 : gather_cost;
-  }
+  if (op == Op::Load || op == Op::Store) return is_contiguous(instruction, lane) ? 1 : gather_cost;
   const bool is_call = (op >= Op::Exp && op <= Op::Atan2) || op == Op::Pow || op == Op::Rem;
   return is_call || (op == Op::Div && is_integer(instruction.type)) ? math_function_cost : 1;
 }
@@ -60,6 +62,7 @@ class Planner {
       begin = phase.end;
     }
     plan_.parallel_strips = has_parallel_lanes ? cut(kernel_.axes.back(), 0, begin) : Strips(1);
+    if (has_parallel_lanes) plan_.row_copy = find_row_copy();
     return std::move(plan_);
   }
 
@@ -110,6 +113,23 @@ class Planner {
     }
     if (instruction.op == Op::Bind) symbols_[instruction.scalar] = placement;
     plan_.placements.push_back(placement);
+  }
+
+  std::optional<RowCopy> find_row_copy() const {
+    std::vector<ValueId> innermost;
+    for (ValueId id = 0; id < std::ssize(kernel_.code); ++id) {
+      if (plan_.placements[id].depth >= point_depth()) innermost.push_back(id);
+    }
+    if (kernel_.phases.size() != 1 || !kernel_.phases[0].axes.empty() || innermost.size() != 2)
+      return std::nullopt;
+    const Instruction& load = kernel_.code[innermost[0]];
+    const Instruction& store = kernel_.code[innermost[1]];
+    const SymInt& lane = kernel_.axes.back().symbol;
+    // A load turns any nonzero byte of a bool into 1.
+    if (load.op != Op::Load || store.op != Op::Store || store.operands[0] != innermost[0] ||
+        load.type == DType::Bool || !is_contiguous(load, lane) || !is_contiguous(store, lane))
+      return std::nullopt;
+    return RowCopy{innermost[0], innermost[1]};
   }
 
   struct Body {

@@ -3,6 +3,7 @@
 // What is decided about a kernel before any code is emitted: where each instruction goes, and how
 // the lane axis is cut into vectors.
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -28,10 +29,17 @@ struct Strip {
 /// One or two strips that cover an axis.
 using Strips = std::vector<Strip>;
 
+/// The instructions of a lane loop that only moves adjacent elements.
+struct RowCopy {
+  loop::ValueId load = loop::no_value;
+  loop::ValueId store = loop::no_value;
+};
+
 struct VectorPlan {
   std::vector<Placement> placements;  // For each instruction.
   Strips parallel_strips;             // For the last parallel axis.
   std::vector<Strips> phase_strips;   // For the last axis of each phase.
+  std::optional<RowCopy> row_copy;    // Along the last parallel axis.
 };
 
 VectorPlan plan_vectors(const loop::Kernel& kernel, Isa isa);

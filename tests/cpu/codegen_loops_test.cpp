@@ -40,6 +40,28 @@ TEST_P(CodegenLoops, pointwise_kernels_broadcast_stride_and_update_in_place) {
   });
 }
 
+// Around the length from which a row is moved whole.
+TEST_P(CodegenLoops, plain_copies_keep_the_gaps_between_rows) {
+  for (const DType type : {DType::Bool, DType::Int8, DType::BFloat16, f32, DType::Int64}) {
+    for (const int64_t more : {-1, 0, 37}) {
+      for (const bool is_static : {false, true}) {
+        const int64_t n = (2048 / itemsize(type)) + more;
+        SCOPED_TRACE(testing::Message() << (is_static ? "static " : "symbolic ") << n);
+        KernelTrial k(Lanes::Parallel);
+        const SymInt extent = is_static ? SymInt(n) : k.size(n);
+        const SymInt i = k.parallel(3);
+        const SymInt j = k.parallel(extent);
+        const SymInt row = k.bind(k.load(k.input(small_numbers(DType::Int64, 3)), i), 5);
+        const int32_t table =
+            k.input(array_of_bits(type, 5 * n, [](int64_t index) { return index % 251; }));
+        k.store(k.output(type, 3 * (n + 1)), i * (extent + 1) + j + 1,
+                k.load(table, row * extent + j));
+        k.expect_as_interpreted();
+      }
+    }
+  }
+}
+
 TEST_P(CodegenLoops, indices_divide_toward_negative_infinity) {
   for_each_extent(Lanes::Parallel, [](KernelTrial& k, const SymInt& extent, int64_t n) {
     const SymInt i = k.parallel(extent);
