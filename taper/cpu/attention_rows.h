@@ -3,6 +3,7 @@
 // The softmax between attention's products, and its gradient, on a block of scores in a cache.
 
 #include <memory>
+#include <vector>
 
 #include "taper/cpu/kernel_compiler.h"
 #include "taper/cpu/matrix.h"
@@ -30,8 +31,10 @@ class AttentionRows {
   void run(const ScoreBlock& block) const;
 
  private:
+  using Stages = std::vector<std::shared_ptr<const MachineCode>>;
+
   int64_t item_;
-  std::shared_ptr<const MachineCode> code_;
+  std::shared_ptr<const Stages> stages_;
 };
 
 }  // namespace taper::detail::cpu

@@ -52,6 +52,12 @@ TEST(FusedAttention, matches_the_formula_across_blocks_of_queries) {
   }
 }
 
+TEST(FusedAttention, a_row_may_be_longer_than_the_first_cache) {
+  const DType dtype = DType::Float64;
+  check_attention(heads({1, 1}, 3, 4, dtype), heads({1, 1}, 2100, 4, dtype),
+                  heads({1, 1}, 2100, 4, dtype), {.attn_mask = randn({3, 2100}, dtype)});
+}
+
 TEST(FusedAttention, one_head_is_shared_between_threads) {
   const Tensor x = heads({1, 1}, 200, 16, DType::Float64);
   check_attention(x, heads({1, 1}, 200, 16, x.dtype()), heads({1, 1}, 200, 16, x.dtype()),
