@@ -7,10 +7,11 @@
 namespace taper::detail::cpu {
 namespace {
 
-// A packed block of the right factor then takes 512 KB with AVX-512 and half that with AVX2, which
-// the second-level caches of such CPUs hold.
-constexpr int64_t most_block_depth = 256;
-constexpr int64_t most_block_vectors = 32;
+// A packed block of the right factor takes up to 512 KB with AVX-512 and half that with AVX2, which
+// the second-level caches of such CPUs hold. Deep blocks save passes over the result.
+constexpr int64_t most_block_vectors = 8192;
+constexpr int64_t most_block_depth = 512;
+constexpr int64_t most_row_vectors = 32;
 constexpr int64_t product_block_height = 48;
 constexpr int64_t first_level_bytes = 16 << 10;
 
@@ -18,6 +19,11 @@ constexpr int64_t first_level_bytes = 16 << 10;
 int64_t band_count(int64_t rows, int64_t columns, int threads) {
   const double aspect = static_cast<double>(rows) / static_cast<double>(columns);
   return std::clamp<int64_t>(std::lround(std::sqrt(threads * aspect)), 1, threads);
+}
+
+int64_t widest_block(const Tiles& tiles, int64_t depth) {
+  const int64_t columns = std::min(most_block_vectors / depth, most_row_vectors) * tiles.lanes();
+  return columns - (columns % tiles.panel_width());
 }
 
 }  // namespace
@@ -28,8 +34,7 @@ TiledProduct::TiledProduct(const Tiles& tiles, const Matrix& a, const Matrix& b,
       bands_(band_count(a.rows, b.columns, threads)),
       depth_(piece_length(a.columns, most_block_depth, 1)),
       width_(piece_length(
-          b.columns,
-          std::min(most_block_vectors * tiles.lanes(), ceil_div(b.columns * bands_, threads)),
+          b.columns, std::min(widest_block(tiles, depth_), ceil_div(b.columns * bands_, threads)),
           tiles.panel_width())),
       left_bytes_(tiles.bytes_for(std::min(product_block_height, a.rows), depth_)),
       right_bytes_(tiles.bytes_for(depth_, width_)) {}

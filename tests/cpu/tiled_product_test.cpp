@@ -31,8 +31,14 @@ Tensors by_rows_and_by_columns(const Tensor& x, DType dtype) {
 }
 
 TEST_P(TiledProducts, match_integer_products_at_each_edge_of_a_tile_and_a_block) {
-  constexpr std::array<std::array<int64_t, 3>, 7> sizes = {
-      {{1, 1, 1}, {5, 3, 2}, {6, 4, 16}, {7, 17, 33}, {49, 5, 63}, {3, 1030, 9}, {97, 6, 300}}};
+  constexpr std::array<std::array<int64_t, 3>, 8> sizes = {{{1, 1, 1},
+                                                            {5, 3, 2},
+                                                            {6, 4, 16},
+                                                            {7, 17, 33},
+                                                            {49, 5, 63},
+                                                            {3, 1030, 9},
+                                                            {97, 6, 300},
+                                                            {7, 512, 521}}};
   for (const DType dtype : {DType::Float32, DType::Float64}) {
     const Tiles tiles(dtype);
     for (const auto& [m, k, n] : sizes) {
