@@ -75,6 +75,12 @@ std::vector<ExternalFunction> external_functions() {
   return functions;
 }
 
+bool is_inline_math(loop::Op op, DType type) {
+  using enum loop::Op;
+  return type == DType::Float32 &&
+         (op == Exp || op == Tanh || op == Log || op == Log1p || op == Erf);
+}
+
 std::string_view sleef_symbol(loop::Op op, DType type, Isa isa) {
   const auto* found = std::ranges::find_if(sleef_functions, [&](const SleefFunction& function) {
     return function.op == op && function.type == type && function.isa == isa;

@@ -16,6 +16,9 @@ struct ExternalFunction {
 
 std::vector<ExternalFunction> external_functions();
 
+/// Whether `op` is one of the functions that are generated in place of a call.
+bool is_inline_math(loop::Op op, DType type);
+
 /// The SLEEF function that applies `op` to a full register of float32 or float64.
 std::string_view sleef_symbol(loop::Op op, DType type, Isa isa);
 

@@ -10,10 +10,11 @@ using loop::Op;
 
 bool is_signed(DType type) { return is_integer(type) && type != DType::UInt8; }
 
-// Two selects, because the first is exactly the CPU's own minimum or maximum.
+// Two selects, because the first is exactly the CPU's own minimum or maximum. Without the
+// fence, LLVM merges their conditions, which triples the latency.
 Value* float_extreme(VectorBuilder& ir, Op op, Value* a, Value* b) {
   Value* b_wins = op == Op::Min ? ir.CreateFCmpOLT(b, a) : ir.CreateFCmpOGT(b, a);
-  Value* extreme = ir.CreateSelect(b_wins, b, a);
+  Value* extreme = ir.CreateArithmeticFence(ir.CreateSelect(b_wins, b, a), a->getType());
   return ir.CreateSelect(ir.CreateFCmpUNO(b, b), b, extreme);
 }
 

@@ -217,7 +217,7 @@ Value* call_hyperbolic(VectorBuilder& ir, Op op, DType type, Value* x) {
 
 Value* emit_math(VectorBuilder& ir, Op op, DType type, Value* a, Value* b) {
   if (b != nullptr) return call_sleef(ir, op, type, {a, b});
-  if (type == DType::Float32) {
+  if (is_inline_math(op, type)) {
     InlineMath math(ir, width_of(a));
     if (op == Op::Exp) return math.exp(a);
     if (op == Op::Tanh) return math.tanh(a);

@@ -4,6 +4,7 @@
 #include <bit>
 #include <unordered_map>
 
+#include "taper/cpu/math_library.h"
 #include "taper/loop/op_traits.h"
 #include "taper/symbolic/algebra.h"
 
@@ -23,6 +24,9 @@ constexpr int gather_cost = 8;
 // across columns it also lets each row's visit use several cache lines.
 constexpr int row_unroll_budget = 32;
 constexpr int column_unroll_budget = 96;
+// Inline math is a long chain of dependent instructions. Interleaving several chains keeps the CPU
+// busy, if it has AVX-512's registers for them.
+constexpr int math_unroll_budget = 256;
 constexpr int max_unroll = 4;
 // From this cost on, masking every step is lost in the body's time and halves the code.
 constexpr int always_masked_cost = 20;
@@ -136,6 +140,7 @@ class Planner {
     int cost = 0;
     int element_bytes = 8;  // One register holds the narrowest type, but no more than 32-bit lanes.
     bool accumulates = false;
+    bool has_inline_math = false;
   };
 
   Body measure(const SymInt& lane, ValueId begin, ValueId end) const {
@@ -145,9 +150,16 @@ class Planner {
       const Instruction& instruction = kernel_.code[id];
       body.cost += cost_of(instruction, lane);
       body.accumulates |= instruction.op == Op::Reduce || instruction.op == Op::Scan;
+      body.has_inline_math |= is_inline_math(instruction.op, instruction.type);
       if (instruction.type != DType::Bool && itemsize(instruction.type) < 8) body.element_bytes = 4;
     }
     return body;
+  }
+
+  int unroll_budget(const Body& body) const {
+    if (body.has_inline_math && isa_ == Isa::Avx512) return math_unroll_budget;
+    if (!body.accumulates) return 0;
+    return kernel_.lanes == Lanes::Serial ? row_unroll_budget : column_unroll_budget;
   }
 
   Strips cut(const Axis& axis, ValueId begin, ValueId end) const {
@@ -155,9 +167,10 @@ class Planner {
     const int64_t longest = std::clamp<int64_t>(range_of(axis.extent).upper, min_width, 1 << 20);
     const int narrow = std::min(register_bytes(isa_) / body.element_bytes,
                                 static_cast<int>(std::bit_ceil<uint64_t>(longest)));
-    const int budget = kernel_.lanes == Lanes::Serial ? row_unroll_budget : column_unroll_budget;
-    int unroll = body.accumulates ? max_unroll : 1;
-    while (unroll > 1 && (unroll * body.cost > budget || int64_t{unroll} * narrow > longest)) {
+    const int budget = unroll_budget(body);
+    int unroll = max_unroll;
+    while (unroll > 1 &&
+           (unroll * std::max(body.cost, 1) > budget || int64_t{unroll} * narrow > longest)) {
       unroll /= 2;
     }
 

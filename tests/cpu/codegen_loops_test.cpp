@@ -40,6 +40,15 @@ TEST_P(CodegenLoops, pointwise_kernels_broadcast_stride_and_update_in_place) {
   });
 }
 
+TEST_P(CodegenLoops, interleaved_math_reaches_each_element) {
+  for_each_extent(Lanes::Parallel, [](KernelTrial& k, const SymInt& extent, int64_t n) {
+    const SymInt row = k.parallel(3);
+    const SymInt i = row * extent + k.parallel(extent);
+    const Expr x = k.load(k.input(small_numbers(f32, 3 * n)), i);
+    k.store(k.output(f32, 3 * n, "exp", /*ulps=*/2), i, apply(Op::Exp, x));
+  });
+}
+
 // Around the length from which a row is moved whole.
 TEST_P(CodegenLoops, plain_copies_keep_the_gaps_between_rows) {
   for (const DType type : {DType::Bool, DType::Int8, DType::BFloat16, f32, DType::Int64}) {
