@@ -151,12 +151,15 @@ class OperatorRecorder(TorchDispatchMode):
     def _run_on_fakes(self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         writer = self._writer
         written = _written_by(op, args, kwargs) if op._schema.is_mutable else []
-        if written:
+        if not all(map(writer.scope.is_private, written)):
             writer.step.traits |= Trait.WRITES
         outside = [tensor for tensor in written if writer.scope.is_from_outside(tensor)]
         sizes = [str(tensor.shape) for tensor in outside]
         with self._without(_AUTOCAST):
             result = op(*args, **kwargs)
+        given = tensors_in([args, list(kwargs.values())])
+        may_alias = any(returned.alias_info for returned in op._schema.returns)
+        writer.scope.note_results(tensors_in(result), given, may_alias=may_alias)
         # The boundary carries only values back to a tensor of PyTorch's.
         changes_layout = torch.Tag.inplace_view in op.tags
         if outside and (changes_layout or sizes != [str(tensor.shape) for tensor in outside]):

@@ -94,6 +94,7 @@ class Scope:
         self._numbers = itertools.count()
         self._made_here: set[int] = set()
         self._made_elsewhere: set[int] = set()
+        self._private: set[torch.UntypedStorage] = set()
 
     def new_name(self, node: Node) -> Name:
         return Name(f"{node.name}#{next(self._numbers)}")
@@ -111,6 +112,7 @@ class Scope:
             if step.place is Place.PYTORCH:
                 self._made_elsewhere |= self._made_here
                 self._made_here = set()
+                self._private = set()
             self._made_elsewhere |= tensors
         self.steps[step.node] = step
         self.fakes[step.node] = step.fake
@@ -118,6 +120,20 @@ class Scope:
     def is_from_outside(self, fake: torch.Tensor) -> bool:
         """Whether a tensor was made before the current run of steps in Taper."""
         return id(fake) in self._made_elsewhere
+
+    def is_private(self, fake: torch.Tensor) -> bool:
+        """Whether the current run of steps in Taper is sure to have allocated a tensor's memory."""
+        return not foreign_part(fake) and fake.untyped_storage() in self._private
+
+    def note_results(
+        self, made: Sequence[torch.Tensor], given: Sequence[torch.Tensor], *, may_alias: bool
+    ) -> None:
+        """Taper's strides need not be PyTorch's, so a copy among the fakes may be a view there."""
+        shared = [tensor for tensor in given if not self.is_private(tensor)]
+        if (shared and may_alias) or any(map(foreign_part, (*made, *shared))):
+            return
+        storages = {tensor.untyped_storage() for tensor in made}
+        self._private |= storages - {tensor.untyped_storage() for tensor in shared}
 
 
 class Writer:

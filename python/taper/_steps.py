@@ -30,6 +30,7 @@ class Trait(enum.Flag):
     COMPUTES = enum.auto()
     DIFFERENTIATES = enum.auto()
     WRITES = enum.auto()
+    """To memory that may be an input's."""
     ADDRESSES_STORAGE = enum.auto()
     HOOKS = enum.auto()
     FIRST_ORDER_ONLY = enum.auto()

@@ -2,12 +2,15 @@
 
 import gc
 import weakref
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 from compare import assert_like_eager, compiled, leaf
 from torch import nn, randn
+
+from taper import FallbackWarning, _boundary
 
 
 def scale_then_add(a, b):
@@ -48,6 +51,40 @@ def test_storages_that_overlap_are_found_by_address():
         return torch.from_numpy(array[3:8]), torch.from_numpy(array[1:6])
 
     assert_like_eager(scale_then_add, lambda: (randn(5), randn(5)), parts_of_one_array)
+
+
+@pytest.fixture
+def writing_call(monkeypatch):
+    """The slower way across, which records how the inputs alias."""
+    spy = mock.Mock(wraps=_boundary._call_writing)
+    monkeypatch.setattr(_boundary, "_call_writing", spy)
+    return spy
+
+
+@pytest.mark.parametrize(
+    ("function", "count"),
+    [
+        (lambda x: x.sin().relu_().add_(x), 0),
+        (lambda x: x.sin()[1:].t().relu_(), 0),
+        (lambda x: x[1:].t().relu_(), 1),
+        (lambda x: x.t().reshape(-1).relu_(), 1),  # Only its strides make it a copy.
+        (lambda x: torch.dropout(x, 0.5, train=False).relu_(), 1),
+    ],
+    ids=["own", "own view", "input's view", "reshape", "returned input"],
+)
+def test_aliases_are_recorded_only_where_an_input_may_be_written(function, count, writing_call):
+    assert_like_eager(function, lambda: (randn(3, 4),))
+    assert writing_call.call_count == count
+
+
+def test_the_result_of_an_earlier_program_is_an_input(writing_call):
+    def function(x):
+        y = x.sin()
+        return torch.fft.rfft(y).abs(), y.relu_()
+
+    with pytest.warns(FallbackWarning):
+        assert_like_eager(function, lambda: (randn(3, 4),), fallback=True)
+    assert writing_call.call_count == 1
 
 
 def test_memory_need_not_be_aligned():
