@@ -217,13 +217,17 @@ class Engine {
   }
 
   Results differentiate(GradNode& node, const Results& grads, const Flags& needed) const {
-    const DefaultDevice device(std::ranges::find_if(grads, &Tensor::defined)->device());
+    const Tensor& incoming = *std::ranges::find_if(grads, &Tensor::defined);
+    const DefaultDevice device(incoming.device());
     Results gradients(needed.size());
     if (attempt([&] { gradients = node.backward(grads, needed); })) return gradients;
     for (size_t i = 0; i < needed.size(); ++i) {
       Flags one(needed.size(), false);
       one[i] = true;
-      if (needed[i]) attempt([&] { gradients[i] = node.backward(grads, one)[i]; });
+      if (!needed[i] || attempt([&] { gradients[i] = node.backward(grads, one)[i]; })) continue;
+      // A higher derivative may reach the rules behind this one by another way.
+      const auto& [next, result] = node.inputs[i];
+      attempt([&] { gradients[i] = expand(sum(incoming), next->results[result].type.sizes); });
     }
     return gradients;
   }

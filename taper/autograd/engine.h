@@ -18,7 +18,7 @@ struct BackwardPass {
   std::unordered_set<const GradNode*> stops;
   bool retain_graph = false;
   bool create_graph = false;
-  /// Treats a gradient whose rule throws as undefined, to learn what the rest would need.
+  /// Makes up a gradient where a rule throws, to learn what the rest would need.
   bool skips_failures = false;
 };
 

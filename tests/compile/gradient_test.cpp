@@ -135,6 +135,22 @@ TEST(HigherOrder, sees_the_inputs_and_draws_of_the_forward_call) {
   expect_close(second_derivative(compile(function)), second_derivative(function));
 }
 
+TEST(HigherOrder, reaches_what_lies_behind_a_first_derivative_that_would_fail) {
+  const auto function = [](const Tensor& a, const Tensor& b, const Tensor& mask) {
+    const Tensor factor = a.clone();
+    const Tensor product = where(mask, b, 0.0) * factor;
+    factor.zero_();  // Only the gradient of `b` reads it.
+    return product.sum();
+  };
+  const Tensor a = leaf({1, 2});
+  const Tensor b = leaf({3, 4});
+  const Tensor loss = compile(function)(a, b, tensor({true, false}));
+  const Tensor first = grad(loss, a, {.create_graph = true});
+  expect_values(first, {3, 0});
+  expect_values(grad(first.sum(), b, {.retain_graph = true}), {1, 0});
+  EXPECT_THROW(grad(loss, b), AutogradError);
+}
+
 TEST(HigherOrder, the_backward_pass_is_compiled_too) {
   const Tensor x = random_leaf({4});
   const Tensor y = compile([](const Tensor& in) { return sin(in).exp(); })(x);
