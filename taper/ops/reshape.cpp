@@ -80,6 +80,16 @@ std::optional<Shape> view_strides(const TensorType& type, const Shape& sizes) {
   return strides_within_runs(type, sizes, surely);
 }
 
+/// Whether there is a view, even with no help from a symbolic size that is 0 or 1. The algebra
+/// cannot always prove that, as where a -1 stands for a quotient.
+bool usually_has_view(const TensorType& type, const Shape& sizes) {
+  const auto is_usual = [](const SymInt& size) {
+    return size.is_constant() || is_likely(size > 1);
+  };
+  return strides_within_runs(type, sizes, is_implied) ||
+         (std::ranges::all_of(type.sizes, is_usual) && strides_within_runs(type, sizes, is_likely));
+}
+
 Dims inverse_permutation(const Dims& dims) {
   const Dims wrapped = wrap_dims(dims, std::ssize(dims));
   Dims inverse(dims.size(), 0);
@@ -289,7 +299,7 @@ struct Reshape {
   static Tensor body(const Tensor& x, const Shape& requested) {
     const Shape sizes = complete_sizes(requested, x.numel(), x.sizes());
     PossibleAliases* aliases = PossibleAliases::current_for(x);
-    if (aliases != nullptr && !strides_within_runs(type_of(x), sizes, is_implied))
+    if (aliases != nullptr && !usually_has_view(type_of(x), sizes))
       return view(aliases->add(x, clone(x, MemoryFormat::Contiguous)), sizes);
     return view(view_strides(type_of(x), sizes) ? x : clone(x, MemoryFormat::Contiguous), sizes);
   }

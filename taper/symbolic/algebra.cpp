@@ -105,6 +105,8 @@ int64_t estimate(const SymInt& value) {
   return value.is_constant() ? value.value() : node_of(value).estimate;
 }
 
+bool is_likely(const SymBool& condition) { return hint_of(condition.repr()).value_or(0) != 0; }
+
 std::vector<Scalar> symbols_of(const Scalar& value) {
   std::vector<Scalar> symbols;
   for_each_symbol(value.repr(), 0, [&](const SymNode& symbol) {

@@ -53,6 +53,8 @@ Range range_of(const SymInt& value);
 /// The value at the symbols' hints, for heuristics. A symbol without one counts as a typical size
 /// within its range.
 int64_t estimate(const SymInt& value);
+/// Whether the symbols all have hints, and the condition holds at those.
+bool is_likely(const SymBool& condition);
 
 /// The distinct symbols in `value`, oldest first.
 std::vector<Scalar> symbols_of(const Scalar& value);

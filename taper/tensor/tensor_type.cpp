@@ -52,12 +52,15 @@ int64_t guarded_estimate(const SymInt& value) {
 }
 
 /// The stride of a dimension with one element may be any, and need not keep its place among the
-/// others once that size grows. So this one case is guarded.
+/// others once that size grows. Nor need a stride that an empty dimension makes 0. So only these
+/// cases are guarded.
 void guard_order_if_single(const TensorType& operand, int64_t outer, int64_t inner) {
   const auto is_single_for_now = [&](int64_t dim) {
     return !operand.sizes[dim].is_constant() && guarded_estimate(operand.sizes[dim]) <= 1;
   };
-  if (ShapeEnv::current() == nullptr || !(is_single_for_now(outer) || is_single_for_now(inner)))
+  if (ShapeEnv::current() == nullptr) return;
+  if (!is_single_for_now(outer) && !is_single_for_now(inner) &&
+      guarded_estimate(operand.strides[inner]) != 0)
     return;
   surely((operand.strides[outer] >= operand.strides[inner]) | (operand.sizes[outer] <= 1) |
          (operand.sizes[inner] <= 1) | (numel(operand.sizes) == 0));

@@ -29,6 +29,27 @@ TEST_F(UnitSize, the_long_stride_of_a_single_window_does_not_set_the_layout_of_m
   EXPECT_EQ(f(ones({4, 6})).strides(), (Shape{4, 2, 1}));
 }
 
+TEST_F(UnitSize, an_empty_slice_does_not_set_the_layout_of_a_full_one) {
+  const auto function = [](const Tensor& x) { return neg(neg(slice(x, 2, -1, 4))); };
+  const auto f = compile(function);
+  const auto cube = [](int64_t side, int64_t length) {
+    return permute(ones({side, length, side}), {2, 0, 1});
+  };
+  f(cube(6, 4));
+  EXPECT_EQ(f(cube(5, 7)).numel(), 0);
+  EXPECT_EQ(f(cube(4, 2)).stride(0), function(cube(4, 2)).stride(0));
+}
+
+TEST_F(UnitSize, splitting_a_dimension_by_a_quotient_keeps_the_layout) {
+  const auto split = [](const Tensor& x) { return neg(reshape(x, {2, -1, x.size(1), x.size(2)})); };
+  const auto f = compile(split, {.shapes = {{n, m, Dim("k")}}});
+  for (const int length : {4, 6}) {
+    const Tensor x = transpose(ones({length, 5, 3}), 1, 2);
+    EXPECT_EQ(f(x).strides(), split(x).strides());
+  }
+  EXPECT_EQ(f.compile_count(), 1);
+}
+
 TEST_F(UnitSize, the_stride_of_one_element_does_not_make_an_overlap_partial) {
   const Tensor column = ones({3, 1});
   expect_values(column.add_(as_strided(column, {3, 1}, {1, 3}, 0)), {2, 2, 2});
