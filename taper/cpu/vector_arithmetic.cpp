@@ -11,7 +11,7 @@ using loop::Op;
 bool is_signed(DType type) { return is_integer(type) && type != DType::UInt8; }
 
 // Two selects, because the first is exactly the CPU's own minimum or maximum. Without the
-// fence, LLVM merges their conditions, which triples the latency.
+// fence, LLVM merges their conditions and loses that instruction.
 Value* float_extreme(VectorBuilder& ir, Op op, Value* a, Value* b) {
   Value* b_wins = op == Op::Min ? ir.CreateFCmpOLT(b, a) : ir.CreateFCmpOGT(b, a);
   Value* extreme = ir.CreateArithmeticFence(ir.CreateSelect(b_wins, b, a), a->getType());

@@ -54,7 +54,7 @@ int64_t guarded_estimate(const SymInt& value) {
 /// The stride of a dimension with one element may be any, and need not keep its place among the
 /// others once that size grows. Nor need a stride that an empty dimension makes 0. So only these
 /// cases are guarded.
-void guard_order_if_single(const TensorType& operand, int64_t outer, int64_t inner) {
+void guard_order_if_fragile(const TensorType& operand, int64_t outer, int64_t inner) {
   const auto is_single_for_now = [&](int64_t dim) {
     return !operand.sizes[dim].is_constant() && guarded_estimate(operand.sizes[dim]) <= 1;
   };
@@ -80,7 +80,7 @@ int compare_dims(const TensorType& operand, int64_t rank, int64_t a, int64_t b) 
   const int64_t estimate_b = guarded_estimate(stride_b);
   if (estimate_a != estimate_b) {
     const bool is_outside = estimate_a > estimate_b;
-    guard_order_if_single(operand, is_outside ? a : b, is_outside ? b : a);
+    guard_order_if_fragile(operand, is_outside ? a : b, is_outside ? b : a);
     return is_outside ? 1 : -1;
   }
   // Overlapping windows have equal strides. Ordering those by size would make one trace disagree
