@@ -104,6 +104,10 @@ struct AdaptiveAvgPoolBackward {
   static Tensor body(const Tensor& grad, const Tensor& x) {
     check_spatial(x, 2);
     check_floating(grad, "the gradient");
+    if (grad.dim() != x.dim()) {
+      fail<ShapeError>("the gradient {} must have as many dimensions as the input {}.",
+                       grad.sizes(), x.sizes());
+    }
     const Tensor columns = transpose(spread_back(widen(grad), x.size(-1)), -2, -1);
     const Tensor sums = transpose(spread_back(columns, x.size(-2)), -2, -1);
     return contiguous(to(sums, x.dtype()), pooled_format(x, 2));

@@ -30,6 +30,11 @@ TEST(Findings, a_primitive_stays_within_sizes_that_are_symbolic) {
   expect_refused("%y = prims::matmul(%x, %x)", ones({2, 3}), "needs sizes");
 }
 
+TEST(Findings, a_pooled_gradient_has_the_rank_of_its_input) {
+  expect_refused("%total = sum(%x, None)\n%y = aten::_adaptive_avg_pool2d_backward(%total, %x)",
+                 ones({1, 2, 3}), "as many dimensions as the input");
+}
+
 TEST(Findings, a_primitive_stays_within_sizes_that_come_from_data) {
   const fx::Graph graph = fx::parse(R"(input %x: int64[4]
 input %count: int64[]

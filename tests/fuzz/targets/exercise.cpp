@@ -30,6 +30,8 @@ class WorkLimit final : public detail::Interceptor {
   detail::Results intercept(const detail::Operator& op, detail::Arguments arguments) override {
     spend(cost_of_a_call);
     for_each_tensor(arguments, touch);
+    // No tensor's sizes show how much this fills.
+    if (op.schema.name == "grow_storage_") spend_on({arguments[1].scalar().to_int()});
     if (op.form != detail::Form::View) {
       for_each_tensor(arguments, [&](const Tensor& x) { spend_on(x.sizes()); });
       for (const detail::TensorType& type : op.infer(arguments)) spend_on(type.sizes);
