@@ -2,9 +2,8 @@
 
 // What autograd attaches to a tensor, and how views and writes change it.
 
-#include <mutex>
-
 #include "taper/autograd/grad_node.h"
+#include "taper/base/mutex.h"
 #include "taper/tensor/dispatch.h"
 #include "taper/tensor/tensor_impl.h"
 
@@ -52,7 +51,7 @@ class AutogradState final : public Interceptor {
  private:
   Tensor& loaded_grad();
 
-  std::mutex grad_mutex_;
+  Mutex grad_mutex_;
   Tensor grad_;
   std::function<Tensor()> load_grad_;
 };

@@ -6,10 +6,10 @@
 #include <array>
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 #include <set>
 #include <string>
 
+#include "taper/base/mutex.h"
 #include "taper/base/printable.h"
 
 namespace taper::detail {
@@ -28,7 +28,7 @@ std::string_view take_until(std::string_view& text, std::string_view separators)
 }
 
 void complain_once(std::string_view name) {
-  static std::mutex mutex;
+  static Mutex mutex;
   // Never destroyed, since static objects may compile while the process ends.
   static auto& known = *new std::set<std::string>;
   const std::scoped_lock lock(mutex);

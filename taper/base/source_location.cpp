@@ -7,9 +7,10 @@
 #include <llvm/Support/Path.h>
 
 #include <array>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
+
+#include "taper/base/mutex.h"
 
 namespace taper::detail {
 namespace {
@@ -81,7 +82,7 @@ class CallSites {
     return {};
   }
 
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   LLVMSymbolizer symbolizer_{options()};
   std::unordered_map<const void*, CallSite> sites_;
 };

@@ -7,6 +7,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/base/join.h"
+#include "taper/base/per_thread.h"
 #include "taper/c/arrays.h"
 #include "taper/c/step.h"
 #include "taper/cpu/threads.h"
@@ -30,13 +31,16 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-thread_local std::string last_error_text;
 thread_local const char* last_error = "";
+
+struct LastError {
+  ~LastError() { last_error = ""; }
+  std::string text;
+};
 
 taper_status report(taper_status status, const char* message) noexcept {
   try {
-    last_error_text = message;
-    last_error = last_error_text.c_str();
+    last_error = (per_thread<LastError>().text = message).c_str();
   } catch (const std::bad_alloc&) {
     last_error = "out of memory";
   }

@@ -1,9 +1,9 @@
 #include "taper/compile/user_graph.h"
 
 #include <list>
-#include <mutex>
 
 #include "taper/base/fail.h"
+#include "taper/base/mutex.h"
 #include "taper/compile/conditions.h"
 #include "taper/compile/type_formula.h"
 #include "taper/fx/building.h"
@@ -236,7 +236,7 @@ class EditedGraph final : public Executable {
   ShapeEnv shapes_;
   SegmentCompiler compile_;
   LoweredGraph first_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::list<LoweredGraph> others_;
 };
 

@@ -1,10 +1,10 @@
 #include "taper/cpu/gemm.h"
 
 #include <array>
-#include <mutex>
 #include <string_view>
 #include <vector>
 
+#include "taper/base/mutex.h"
 #include "taper/cpu/onednn.h"
 #include "taper/cpu/shared_cache.h"
 
@@ -89,7 +89,7 @@ struct Gemm::Primitive {
   dnnl::matmul::primitive_desc description;
   dnnl::matmul matmul;
   size_t scratch_bytes;
-  mutable std::mutex mutex;
+  mutable Mutex mutex;
   mutable std::vector<GemmBindings> idle;
 };
 

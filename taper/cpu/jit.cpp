@@ -12,9 +12,9 @@
 #include <llvm/TargetParser/Host.h>
 
 #include <map>
-#include <mutex>
 
 #include "taper/base/fail.h"
+#include "taper/base/mutex.h"
 #include "taper/cpu/math_library.h"
 
 namespace taper::detail::cpu {
@@ -77,7 +77,7 @@ class MachinePool {
     llvm::InitializeNativeTargetAsmPrinter();
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::multimap<Isa, std::unique_ptr<llvm::TargetMachine>> idle_;
 };
 
@@ -149,7 +149,7 @@ class Linker {
     check(externals_.define(orc::absoluteSymbols(std::move(symbols))));
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   orc::ExecutionSession session_;
   orc::ObjectLinkingLayer layer_;
   orc::JITDylib& externals_;

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <atomic>
 #include <exception>
-#include <mutex>
 #include <unordered_map>
 
+#include "taper/base/mutex.h"
 #include "taper/cpu/codegen.h"
 #include "taper/cpu/disk_cache.h"
 #include "taper/cpu/jit.h"
@@ -48,7 +48,7 @@ class LiveKernels {
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_map<std::string, std::weak_ptr<const MachineCode>> table_;
   size_t next_sweep_ = 0;
 };
@@ -77,6 +77,7 @@ Code load_or_compile(const std::string& key, const Routine& routine, Isa isa,
 void run_jobs(std::vector<Jobs::value_type*> jobs, Isa isa) {
   // Starting with the longest keeps the threads busy until the end.
   std::ranges::sort(jobs, std::greater(), [](const auto* job) { return job->first.size(); });
+  const ForkBlocker no_fork;
   const DiskCache disk(DiskCache::default_root());
   const int count = static_cast<int>(jobs.size());
 #pragma omp parallel for schedule(dynamic) if (count > 1) \

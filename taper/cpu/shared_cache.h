@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "taper/base/hash.h"
+#include "taper/base/mutex.h"
 #include "taper/base/small_vector.h"
 
 namespace taper::detail::cpu {
@@ -23,6 +24,7 @@ class SharedCache {
   /// `make` returns a shared_ptr. It runs unlocked, so threads that miss at once each run it.
   template <class Make>
   std::shared_ptr<const Value> find_or_make(const CacheKey& key, const Make& make) {
+    const ForkBlocker no_fork;
     {
       const std::shared_lock lock(mutex_);
       if (const auto found = values_.find(key); found != values_.end()) return found->second;

@@ -4,9 +4,9 @@
 // takes constant time, with the uses of each value.
 
 #include <deque>
-#include <mutex>
 #include <set>
 
+#include "taper/base/mutex.h"
 #include "taper/base/unique_names.h"
 #include "taper/fx/graph.h"
 #include "taper/graph/graph.h"
@@ -134,7 +134,7 @@ class GraphState {
   int depth_ = 0;
   bool is_nested_ = false;
 
-  mutable std::mutex mutex_;
+  mutable detail::Mutex mutex_;
   mutable std::shared_ptr<const Snapshot> snapshot_;
   mutable bool is_verified_ = false;
 };

@@ -7,6 +7,7 @@
 
 #include "taper/base/fail.h"
 #include "taper/base/hash.h"
+#include "taper/base/mutex.h"
 #include "taper/lazy/lazy.h"
 #include "taper/lazy/pending.h"
 #include "taper/ops/copy.h"
@@ -80,6 +81,7 @@ class LazyDevice final : public DeviceRuntime {
   }
 
   Counters counters() {
+    const ForkBlocker no_fork;
     const std::scoped_lock lock(mutex_);
     counters_.pending_operators = static_cast<int64_t>(pending_->size());
     return counters_;
@@ -114,6 +116,7 @@ class LazyDevice final : public DeviceRuntime {
     ~Turn() { is_busy_ = false; }
 
    private:
+    ForkBlocker no_fork_;
     std::scoped_lock<std::recursive_mutex> lock_;
     bool& is_busy_;
     ScopedValue<DispatchState> on_cpu_{dispatch_state(), {.grad_enabled = false}};

@@ -1,14 +1,13 @@
 #include "taper/ops/registry.h"
 
-#include <mutex>
-
 #include "taper/base/fail.h"
+#include "taper/base/mutex.h"
 
 namespace taper::detail {
 namespace {
 
 struct CustomTable {
-  std::mutex mutex;
+  Mutex mutex;
   Registry::Operators operators;
 };
 

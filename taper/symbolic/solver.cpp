@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "taper/base/fail.h"
+#include "taper/base/per_thread.h"
 #include "taper/symbolic/node.h"
 
 namespace taper::detail::sym {
@@ -85,10 +86,7 @@ Search satisfy(const z3::expr& formula, unsigned effort) {
 
 }  // namespace
 
-z3::context& solver_context() {
-  thread_local z3::context context;
-  return context;
-}
+z3::context& solver_context() { return per_thread<z3::context>(); }
 
 z3::expr floor_quotient(const z3::expr& a, const z3::expr& b) {
   return z3::to_expr(a.ctx(), Z3_mk_real2int(a.ctx(), z3::to_real(a) / z3::to_real(b)));

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "taper/base/fail.h"
+#include "taper/base/mutex.h"
 
 namespace taper {
 namespace {
@@ -42,9 +43,8 @@ struct SizeClass {
 
 class Cache {
  public:
-  /// Never destroyed, because tensors in static variables may be freed after it would be.
   static Cache& instance() {
-    static Cache& cache = *new Cache;
+    static Cache cache;
     return cache;
   }
 
@@ -88,6 +88,8 @@ class Cache {
   struct FreeBlock {
     FreeBlock* next;
   };
+
+  Cache() { detail::lock_during_fork(mutex_); }
 
   void* ask_system(size_t bytes) {
     const size_t boundary = bytes >= huge_page ? huge_page : alignment;

@@ -1,14 +1,13 @@
 #include "taper/tensor/generator.h"
 
-#include <mutex>
-
 #include "taper/base/fail.h"
+#include "taper/base/mutex.h"
 #include "taper/tensor/capture.h"
 
 namespace taper {
 namespace {
 
-std::mutex state_mutex;
+detail::Mutex state_mutex;
 RngState state;
 
 void refuse_inside_trace() {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <deque>
-#include <mutex>
 
 #include "taper/base/fail.h"
+#include "taper/base/mutex.h"
 #include "taper/tensor/definition.h"
 
 namespace taper::detail {
@@ -15,7 +15,7 @@ bool Operator::writes_arguments() const {
 }
 
 Operator& new_operator(Schema schema) {
-  static std::mutex mutex;
+  static Mutex mutex;
   // Never destroyed: graphs in static variables may point here until the process ends.
   static auto& operators = *new std::deque<Operator>;
   const std::scoped_lock lock(mutex);

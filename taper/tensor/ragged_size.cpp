@@ -1,10 +1,10 @@
 // Which ragged size belongs to which tensor of offsets.
 
 #include <algorithm>
-#include <mutex>
 #include <unordered_map>
 
 #include "taper/base/fail.h"
+#include "taper/base/mutex.h"
 #include "taper/symbolic/algebra.h"
 #include "taper/symbolic/ragged.h"
 #include "taper/tensor/capture.h"
@@ -52,7 +52,7 @@ class RaggedSizes {
 
   static constexpr size_t fewest_to_sweep = 64;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_map<const TensorImpl*, Entry> entries_;
   size_t sweep_at_ = fewest_to_sweep;
 };

@@ -1,9 +1,9 @@
 #include "taper/trace/functional_view.h"
 
 #include <algorithm>
-#include <mutex>
 #include <unordered_map>
 
+#include "taper/base/mutex.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/rearrange.h"
@@ -129,7 +129,7 @@ void FunctionalView::write(const Tensor& value, const TensorType& type) {
 }
 
 const Operator& copy_form_of(const Operator& view) {
-  static std::mutex mutex;
+  static Mutex mutex;
   static std::unordered_map<const Operator*, const Operator*> forms;
   const std::scoped_lock lock(mutex);
   const Operator*& form = forms[&view];
