@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
-#include <mutex>
 
 #include "taper/base/fail.h"
 #include "taper/base/log.h"
+#include "taper/base/mutex.h"
 #include "taper/compile/journal.h"
 #include "taper/compile/program.h"
 #include "taper/tensor/device_runtime.h"
@@ -32,14 +32,26 @@ bool is_intercepted(const FlatValues& arguments) {
 }  // namespace
 
 struct ProgramCache::State {
-  /// A list that only grows at its head, so that calls walk it without a lock.
+  /// A list, newest first, that calls walk without a lock.
   struct Entry {
     Entry(const FlatFunction& function, const FlatValues& arguments, const Freedom& freedom,
-          const std::shared_ptr<const Pipeline>& pipeline, const Entry* older)
-        : program(function, arguments, freedom, pipeline), older(older) {}
+          const std::shared_ptr<const Pipeline>& pipeline)
+        : program(function, arguments, freedom, pipeline) {}
 
     Program program;
-    const Entry* older;
+    /// From 1, in the order of compiling.
+    int64_t number = 0;
+    std::atomic<const Entry*> older = nullptr;
+    mutable std::atomic<bool> was_reused = false;
+  };
+
+  struct RunningCall {
+    explicit RunningCall(std::atomic<int>& count) : count(count) { ++count; }
+    RunningCall(const RunningCall&) = delete;
+    RunningCall& operator=(const RunningCall&) = delete;
+    ~RunningCall() { --count; }
+
+    std::atomic<int>& count;
   };
 
   State(const CompileOptions& options, fx::Compiler backward_backend)
@@ -47,39 +59,54 @@ struct ProgramCache::State {
         policy(options),
         pipeline(std::make_shared<Pipeline>(options, std::move(backward_backend))) {}
 
-  /// Tries the programs from `newest` up to, but without, `stop`.
-  static bool try_each(const Entry* newest, const Entry* stop, const FlatValues& arguments,
-                       FlatValues& results) {
-    for (const Entry* entry = newest; entry != stop; entry = entry->older) {
-      if (entry->program.try_call(arguments, results)) return true;
-    }
-    return false;
-  }
-
   /// Returns false if the call has to run eagerly.
   bool call(const FlatValues& arguments, const FlatFunction& function, FlatValues& results) {
     policy.check(arguments);
-    const Entry* tried = nullptr;
-    while (true) {
-      const Entry* const first = newest;
-      if (try_each(first, tried, arguments, results)) return true;
-      tried = first;
+    const RunningCall running(running_calls);
+    int64_t tried = 0;
+    for (bool is_first_try = true;; is_first_try = false) {
+      const int64_t known = compile_count;
+      for (const Entry* entry = newest; entry != nullptr && entry->number > tried;
+           entry = entry->older) {
+        if (!entry->program.try_call(arguments, results)) continue;
+        if (is_first_try && !entry->was_reused) entry->was_reused = true;
+        return true;
+      }
+      tried = known;
       if (!grow(tried, function, arguments)) return false;
     }
+  }
+
+  /// Takes programs that can never run again off the list, and frees them once no other call can
+  /// be looking at them.
+  void drop_obsolete() {
+    std::atomic<const Entry*>* link = &newest;
+    for (size_t i = entries.size(); i-- > 0;) {
+      if (!entries[i]->program.is_obsolete()) {
+        link = &entries[i]->older;
+        continue;
+      }
+      *link = entries[i]->older.load();
+      // A function that needs a new program for each call still has to reach the limit.
+      if (entries[i]->was_reused) ++uncounted;
+      unlisted.push_back(std::move(entries[i]));
+    }
+    std::erase(entries, nullptr);
+    if (running_calls == 1) unlisted.clear();
   }
 
   std::unique_ptr<Entry> compile(const FlatFunction& function, const FlatValues& arguments,
                                  Freedom freedom,
                                  const std::shared_ptr<const Pipeline>& through) const {
     try {
-      return std::make_unique<Entry>(function, arguments, freedom, through, newest);
+      return std::make_unique<Entry>(function, arguments, freedom, through);
     } catch (const InternalError&) {
       throw;
     } catch (const Error&) {
       if (!freedom.fix()) throw;
     }
     // Constant sizes give eager mode's error, with numbers in place of symbols.
-    return std::make_unique<Entry>(function, arguments, freedom, through, newest);
+    return std::make_unique<Entry>(function, arguments, freedom, through);
   }
 
   /// Why the program that comes nearest does not fit. Nothing if there is none.
@@ -94,12 +121,13 @@ struct ProgramCache::State {
 
   /// Adds a program, unless another thread has since `seen`. Returns false past the limit, and
   /// for a function that uses the lazy device.
-  bool grow(const Entry* seen, const FlatFunction& function, const FlatValues& arguments) {
+  bool grow(int64_t seen, const FlatFunction& function, const FlatValues& arguments) {
     const std::scoped_lock lock(mutex);
-    if (newest != seen) return true;
+    if (compile_count != seen) return true;
     if (has_warned || !lazy_capture.expired()) return false;
     std::optional<Explanation> reason = nearest_miss(arguments);
-    if (std::ssize(entries) >= limit) {
+    drop_obsolete();
+    if (seen - uncounted >= limit) {
       has_warned = true;
       fmt::print(stderr,
                  "taper: a compiled function has reached its limit of {} programs, so calls that "
@@ -110,7 +138,7 @@ struct ProgramCache::State {
     }
     if (reason && is_logged(LogTopic::Recompiles)) {
       write_log(LogTopic::Recompiles, fmt::format("{}: program {}, because {}", pipeline->subject(),
-                                                  entries.size() + 1, to_string(*reason)));
+                                                  seen + 1, to_string(*reason)));
     }
     try {
       entries.push_back(compile(function, arguments, policy.freedom_for(arguments), pipeline));
@@ -118,10 +146,12 @@ struct ProgramCache::State {
       lazy_capture = met.storage;
       return false;
     }
+    entries.back()->number = seen + 1;
+    entries.back()->older = newest.load();
     newest = entries.back().get();
+    ++compile_count;
     if (is_logged(LogTopic::Guards)) {
-      write_log(LogTopic::Guards,
-                fmt::format("{}: program {}", pipeline->subject(), entries.size()),
+      write_log(LogTopic::Guards, fmt::format("{}: program {}", pipeline->subject(), seen + 1),
                 to_string(entries.back()->program.describe_guards()));
     }
     policy.remember(arguments);
@@ -142,8 +172,13 @@ struct ProgramCache::State {
   ShapePolicy policy;
   std::shared_ptr<const Pipeline> pipeline;
   std::atomic<const Entry*> newest = nullptr;
-  std::mutex mutex;
+  std::atomic<int64_t> compile_count = 0;
+  std::atomic<int> running_calls = 0;
+  Mutex mutex;
   std::vector<std::unique_ptr<Entry>> entries;
+  std::vector<std::unique_ptr<Entry>> unlisted;
+  /// The dropped programs that do not count towards the limit.
+  int64_t uncounted = 0;
   std::vector<Explanation> reasons;
   bool has_warned = false;
   /// While a lazy tensor that the function captured stays there, tracing is pointless.
@@ -192,10 +227,7 @@ void ProgramCache::take_as_weights(std::vector<size_t> positions) {
   state_->pipeline = changed;
 }
 
-int64_t ProgramCache::size() const {
-  const std::scoped_lock lock(state_->mutex);
-  return std::ssize(state_->entries);
-}
+int64_t ProgramCache::size() const { return state_->compile_count; }
 
 std::vector<std::string> ProgramCache::recompile_reasons() const {
   const std::scoped_lock lock(state_->mutex);

@@ -104,7 +104,7 @@ class Compiled<Result(Parameters...)> {
 
   std::decay_t<Result> operator()(const std::decay_t<Parameters>&... arguments) const {
     [[maybe_unused]] const detail::FlatValues results =
-        programs_->call(flatten_arguments(arguments...), function_);
+        programs_->call(flatten_arguments(arguments...), *function_);
     if constexpr (!std::is_void_v<Result>) {
       detail::FlatReader reader{results};
       return detail::Flat<std::decay_t<Result>>::read(reader);
@@ -129,7 +129,7 @@ class Compiled<Result(Parameters...)> {
 
   Compiled(std::function<Result(Parameters...)> function, const CompileOptions& options,
            fx::Compiler backward_backend)
-      : function_(flatten(std::move(function))),
+      : function_(std::make_shared<detail::FlatFunction>(flatten(std::move(function)))),
         programs_(std::make_shared<detail::ProgramCache>(options, sizeof...(Parameters),
                                                          std::move(backward_backend))) {}
 
@@ -156,7 +156,8 @@ class Compiled<Result(Parameters...)> {
     };
   }
 
-  detail::FlatFunction function_;
+  /// Shared like the programs, which follow the tensors that it holds.
+  std::shared_ptr<const detail::FlatFunction> function_;
   std::shared_ptr<detail::ProgramCache> programs_;
 };
 
@@ -170,7 +171,7 @@ struct detail::CompiledAccess {
   template <class Signature, class... Arguments>
   static void rehearse(Journal& journal, const Compiled<Signature>& compiled,
                        const Arguments&... arguments) {
-    compiled.programs_->rehearse(compiled.flatten_arguments(arguments...), compiled.function_,
+    compiled.programs_->rehearse(compiled.flatten_arguments(arguments...), *compiled.function_,
                                  journal);
   }
 };
@@ -183,8 +184,9 @@ struct detail::CompiledAccess {
 /// of those. A plain number is compiled in, while a Scalar, SymInt or SymFloat may change freely.
 ///
 /// Captured tensors are inputs: each call reads their current values, and in-place operators and
-/// `backward()` change them. Any other captured C++ state is read once, at the trace, and assigning
-/// another tensor to a captured variable is not seen.
+/// `backward()` change them. Calls follow a captured variable that is given another tensor, and
+/// trace again once a tensor, module or optimizer that they read is destroyed. Any other captured
+/// C++ state, such as a number or a pointer, is read once, at the trace.
 template <class Function>
 auto compile(Function function, const CompileOptions& options = {}) {  // NOLINT(*-value-param)
   return detail::CompiledAccess::make(std::function(std::move(function)), options, {});

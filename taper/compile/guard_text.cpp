@@ -84,7 +84,12 @@ class Explainer {
         return fmt::format("{} is {}, but was {}", freedom_.scalars[index].name,
                            arguments_.scalars[index].dtype(),
                            trace_.symbols[trace_.scalar_arguments[index]].dtype());
-      case AbsentInput: return fmt::format("{} is absent, but was present", name_of(index));
+      case AbsentInput: {
+        const Watch* variable = input(index).source.variable.get();
+        if (variable != nullptr && !variable->is_alive)
+          return fmt::format("the variable that held {} was destroyed", name_of(index));
+        return fmt::format("{} is absent, but was present", name_of(index));
+      }
       case Subclass: {
         const auto or_plain = [](const std::string& names) {
           return names.empty() ? describe_subclass(nullptr) : names;

@@ -8,10 +8,16 @@
 namespace taper::detail {
 namespace {
 
+Tensor fetch_captured(const Source& source) {
+  const Watch* variable = source.variable.get();
+  const bool is_same = variable == nullptr || variable->address == source.captured.handle().get();
+  return is_same ? source.captured : variable->tensor();
+}
+
 Tensor fetch(const Source& source, const FlatValues& arguments, const Frame& frame) {
   switch (source.kind) {
     case Source::Kind::Argument: return arguments.tensors[source.index];
-    case Source::Kind::Captured: return source.captured;
+    case Source::Kind::Captured: return fetch_captured(source);
     case Source::Kind::GradOf: return frame.tensors[source.index].grad();
     case Source::Kind::InnerOf:
       return inner_of(*frame.tensors[source.index].handle())->tensors[source.position];
@@ -137,13 +143,23 @@ std::optional<Mismatch> Guards::check(const FlatValues& arguments, Frame& frame)
   return check_aliasing(arguments, frame);
 }
 
+bool Guards::can_hold_again() const {
+  const auto is_gone = [](const Source& source) {
+    return source.variable != nullptr && !source.variable->is_alive;
+  };
+  return std::ranges::none_of(assumptions_, &Assumption::has_ended) &&
+         std::ranges::none_of(inputs_,
+                              [&](const auto& one) { return is_gone(one.input->source); }) &&
+         std::ranges::none_of(duplicates_, [&](const auto& one) { return is_gone(one.first); });
+}
+
 std::optional<Mismatch> Guards::bind_input(size_t index, const FlatValues& arguments,
                                            Frame& frame) const {
   using enum Mismatch::Kind;
   const InputGuard& guard = inputs_[index];
   const Input& input = *guard.input;
   const Tensor& real = frame.tensors.emplace_back(fetch(input.source, arguments, frame));
-  if (!real.defined()) return Mismatch{AbsentInput, index};
+  if (!real.defined() || real.handle()->storage->is_fake) return Mismatch{AbsentInput, index};
   const TensorImpl& impl = *real.handle();
   if (!subclass_matches(input, impl)) return Mismatch{Subclass, index};
   if (input.inner != nullptr) inner_of(impl)->subclass->settle();

@@ -48,6 +48,9 @@ class Guards {
   /// Nothing if the trace is valid for this call, and then `frame` has its inputs and slots.
   std::optional<Mismatch> check(const FlatValues& arguments, Frame& frame) const;
 
+  /// False once an object that the trace read is gone.
+  bool can_hold_again() const;
+
   /// The grad mode that a call must have.
   bool needs_grad_mode() const { return grad_enabled_; }
 

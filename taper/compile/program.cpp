@@ -26,6 +26,21 @@ void assume_autocast(Trace& trace) {
                 [dtype] { return autocast_dtype() == dtype; }});
 }
 
+/// Runs the user's code, and notes which of the user's variables it reads.
+template <class Run>
+auto watching(Trace& trace, CapturedVariables& variables, const Run& run) {
+  auto result = [&] {
+    const auto recorded = CapturedVariables::record_reads(true);
+    return run();
+  }();
+  for (const Input& input : trace.inputs.tensors) {
+    if (input.source.kind == Source::Kind::Captured)
+      variables.refuse_from_other_thread(input.source.captured);
+  }
+  variables.refuse_assignments();
+  return result;
+}
+
 /// Traces the backward pass, and from what it reads learns what may be saved without a copy.
 Joint trace_joint_of(Trace& trace, const Boundary& boundary, ValueSet& shareable) {
   for (const InputBuffer& buffer : trace.inputs.buffers) buffer.contents->was_read = false;
@@ -50,12 +65,19 @@ Joint trace_joint_of(Trace& trace, const Boundary& boundary, ValueSet& shareable
 Program::Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom,
                  const std::shared_ptr<const Pipeline>& pipeline)
     : freedom_(std::move(freedom)) {
+  std::optional<CapturedVariables> variables(std::in_place);
   // Recording the boundary may meet more inputs, so it is part of each attempt.
   trace_ = trace_until_settled([&](Trace& attempt) {
     attempt.inputs.takes_wrappers = true;
     attempt.records_locations = pipeline->reveals_graphs();
     assume_autocast(attempt);
-    const FlatValues results = function(proxies_for(attempt, arguments, freedom_));
+    const FlatValues proxies = proxies_for(attempt, arguments, freedom_);
+    const FlatValues results = watching(attempt, *variables, [&] {
+      FlatValues returned = function(proxies);
+      // A captured tensor that is only returned becomes an input too.
+      for (const Tensor& tensor : returned.tensors) resolve(tensor);
+      return returned;
+    });
     boundary_.emplace(attempt, results);
   });
   Trace& trace = *trace_;
@@ -69,8 +91,11 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
     forward.graph.writes = trace.writes();
     forward.effects = trace.recording.effects();
     trace.inputs.finish();
-    joint = trace_joint_of(trace, *boundary_, forward.shareable);
+    joint = watching(trace, *variables,
+                     [&] { return trace_joint_of(trace, *boundary_, forward.shareable); });
   }
+  trace.follow(*variables);
+  variables.reset();
   UniqueNames names;
   std::vector<size_t> positions;
   for (const InputBuffer& buffer : trace.inputs.buffers) {

@@ -20,6 +20,9 @@ class Program {
   /// Why it is not, or nothing if it is.
   std::optional<Explanation> explain_miss(const FlatValues& arguments) const;
 
+  /// Whether no call will ever fit it again.
+  bool is_obsolete() const { return !guards_->can_hold_again(); }
+
   const Freedom& freedom() const { return freedom_; }
   std::vector<GuardGroup> describe_guards() const;
 

@@ -1,21 +1,22 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 
+#include "taper/base/mutex.h"
 #include "taper/cpu/library.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper::detail::cpu {
 
-/// Keeps the packed forms of one input of a program, for as long as no operator writes to it.
+/// Keeps the packed forms of one input of a program, for as long as nothing can have written to it.
 class FrozenInput {
  public:
   std::shared_ptr<PackedForms> forms_of(const Tensor& input) {
     // A weight may be read in slices, and in each direction.
     constexpr size_t most_forms = 256;
     const std::shared_ptr<Storage>& storage = input.impl().storage;
-    const uint64_t version = storage->version;
+    if (storage->is_blob) return nullptr;
+    const uint64_t version = storage->version + storage->exposures;
     const std::scoped_lock lock(mutex_);
     if (storage_.lock() != storage || version_ != version) {
       forms_ = std::make_shared<PackedForms>(most_forms);
@@ -26,7 +27,7 @@ class FrozenInput {
   }
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::weak_ptr<Storage> storage_;
   uint64_t version_ = 0;
   std::shared_ptr<PackedForms> forms_;

@@ -25,7 +25,7 @@ class Guarded {
 
   const T& get() const {
     if (is_tracing()) {
-      assume(cell_.get(), name() + " is as it was traced",
+      assume(*watchable_, name() + " is as it was traced",
              [cell = cell_, traced = cell_->value] { return cell->value == traced; });
     }
     return cell_->value;
@@ -43,6 +43,8 @@ class Guarded {
   };
 
   std::shared_ptr<Cell> cell_;
+  /// Programs own the cell too, so this is what tells them that the last handle is gone.
+  std::shared_ptr<Watchable> watchable_ = std::make_shared<Watchable>();
 };
 
 }  // namespace taper::detail

@@ -1,8 +1,27 @@
 // Tensor's methods that forward to operators.
 
+#include "taper/base/fail.h"
 #include "taper/ops/ops.h"
+#include "taper/tensor/tensor_impl.h"
 
 namespace taper {
+namespace {
+
+const Tensor& assignable(const Tensor& temporary) {
+  const detail::TensorImpl& impl = temporary.impl();
+  if (temporary.handle().use_count() == 1 && impl.storage.use_count() == 1 &&
+      !impl.storage->is_borrowed) {
+    detail::fail<ValueError>(
+        "the left side of this assignment is a new tensor and not a view, so the write would be "
+        "lost. To assign through indices or a mask, use index_put_.");
+  }
+  return temporary;
+}
+
+}  // namespace
+
+const Tensor& Tensor::operator=(const Tensor& source) && { return assignable(*this).copy_(source); }
+const Tensor& Tensor::operator=(const Scalar& value) && { return assignable(*this).fill_(value); }
 
 Tensor Tensor::operator[](const SymInt& index) const { return taper::select(*this, 0, index); }
 Tensor Tensor::detach() const { return taper::detach(*this); }

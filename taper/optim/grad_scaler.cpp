@@ -63,6 +63,7 @@ void GradScaler::step(const Optimizer& optimizer,
 }
 
 void GradScaler::update() const {
+  detail::assume(watchable_, "a gradient scaler is the one that was traced");
   const Tensor overflowed = found_inf_ != 0;
   const Tensor streak = growth_tracker_ + 1;
   const Tensor is_due = streak >= options_.growth_interval;

@@ -48,6 +48,7 @@ class GradScaler {
   Tensor growth_tracker_;
   /// Since the last update.
   Tensor found_inf_;
+  detail::Watchable watchable_;
 };
 
 }  // namespace taper::optim

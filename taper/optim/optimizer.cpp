@@ -85,7 +85,7 @@ void Optimizer::expect_state_fits(size_t index) const {
 void Optimizer::step() const {
   for (size_t index = 0; index < entries_.size(); ++index) expect_state_fits(index);
   const NoGrad no_grad;
-  for (const Entry& entry : entries_) {
+  for (const Entry& entry : entries()) {
     if (entry.parameter.grad().defined()) advance(entry);
   }
 }
@@ -101,7 +101,7 @@ void Optimizer::step_unless(const Tensor& skip) const {
   for (size_t index = 0; index < entries_.size(); ++index) expect_state_fits(index);
   const NoGrad no_grad;
   const Tensor is_skipped = skip.reshape({}) != 0;
-  for (const Entry& entry : entries_) {
+  for (const Entry& entry : entries()) {
     if (!entry.parameter.grad().defined()) continue;
     // These copies cost nothing in a functional graph.
     Entry trial{entry.parameter.clone(), entry.group};
@@ -121,15 +121,21 @@ void Optimizer::advance(const Entry& entry) const {
 
 Tensors Optimizer::parameters() const {
   Tensors all;
-  for (const Entry& entry : entries_) all.push_back(entry.parameter);
+  for (const Entry& entry : entries()) all.push_back(entry.parameter);
   return all;
 }
 
 void Optimizer::zero_grad() const {
-  for (const Entry& entry : entries_) entry.parameter.set_grad({});
+  for (const Entry& entry : entries()) entry.parameter.set_grad({});
+}
+
+const std::vector<Optimizer::Entry>& Optimizer::entries() const {
+  detail::assume(watchable_, "an optimizer is the one that was traced");
+  return entries_;
 }
 
 const Optimizer::Group& Optimizer::group_at(size_t group) const {
+  entries();
   if (group >= groups_.size()) {
     fail<IndexError>("{}: there is no group {} among {}", name_, group, groups_.size());
   }
@@ -151,7 +157,7 @@ StateDict Optimizer::state_dict() const {
   for (size_t group = 0; group < groups_.size(); ++group) {
     state[fmt::format("param_groups.{}.lr", group)] = groups_[group].lr.detach();
   }
-  for (size_t index = 0; index < entries_.size(); ++index) {
+  for (size_t index = 0; index < entries().size(); ++index) {
     for (const auto& [name, tensor] : entries_[index].state) {
       state[fmt::format("state.{}.{}", index, name)] = tensor.detach();
     }

@@ -21,7 +21,8 @@ struct ParameterGroup {
 ///
 /// All that changes during training, the learning rate and step counts included, is in tensors that
 /// the constructor allocates. So `zero_grad()` and `step()` may be part of a compiled function, and
-/// nothing that an optimizer does makes it recompile. Other hyperparameters are fixed.
+/// nothing that an optimizer does makes it recompile. Other hyperparameters are fixed. Replacing
+/// the optimizer compiles such a function again.
 class Optimizer {
  public:
   Optimizer(Optimizer&&) = default;
@@ -84,6 +85,8 @@ class Optimizer {
     Tensor lr;
   };
 
+  /// These make the program being traced depend on this very optimizer.
+  const std::vector<Entry>& entries() const;
   const Group& group_at(size_t group) const;
   void expect_state_fits(size_t index) const;
   void advance(const Entry& entry) const;
@@ -91,6 +94,7 @@ class Optimizer {
   std::string name_;
   std::vector<Group> groups_;
   std::vector<Entry> entries_;
+  detail::Watchable watchable_;
 };
 
 }  // namespace taper::optim

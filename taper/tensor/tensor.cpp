@@ -121,7 +121,9 @@ void* Tensor::data_ptr() const {
     fail<DeviceError>("data_ptr: the tensor is on {}, not on cpu. Copy it with to(Device::Cpu).",
                       device());
   }
-  return address_of(real_impl(*this));
+  const TensorImpl& impl = real_impl(*this);
+  ++impl.storage->exposures;
+  return address_of(impl);
 }
 
 void Tensor::expect_dtype(DType expected) const {
@@ -156,6 +158,11 @@ void Tensor::read_elements(void* out, DType dtype) const {
 }
 
 Tensor from_blob(void* data, const Shape& sizes, DType dtype, const BlobOptions& options) {
+  if (detail::Capture::current() != nullptr && !options.on_release) {
+    fail<TraceError>(
+        "from_blob: a compiled function reads its tensors after it has returned, when this memory "
+        "may be gone. Call from_blob outside the function, or copy the values with tensor().");
+  }
   detail::check_sizes(sizes);
   detail::TensorType type = detail::contiguous_type(dtype, sizes);
   if (options.strides) type.strides = *options.strides;
@@ -176,6 +183,7 @@ Tensor from_blob(void* data, const Shape& sizes, DType dtype, const BlobOptions&
   storage->data = static_cast<std::byte*>(data);
   storage->bytes = span(type) * itemsize(dtype);
   storage->is_borrowed = true;
+  storage->is_blob = true;
   storage->on_release = options.on_release;
   return make_tensor(std::move(type), std::move(storage));
 }

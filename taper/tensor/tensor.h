@@ -13,6 +13,7 @@
 #include "taper/symbolic/scalar.h"
 #include "taper/symbolic/shape.h"
 #include "taper/tensor/device.h"
+#include "taper/tensor/watchable.h"
 
 namespace taper {
 
@@ -54,8 +55,21 @@ class Tensor {
   /// An undefined tensor, which stands for PyTorch's `None`.
   Tensor() = default;
   explicit Tensor(std::shared_ptr<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
+  Tensor(const Tensor& other) : impl_(other.read()) {}
+  Tensor(Tensor&& other) noexcept : impl_(other.take()) {}
+  ~Tensor() = default;
 
-  bool defined() const { return impl_ != nullptr; }
+  /// Makes this variable a handle to `other`. No elements change.
+  Tensor& operator=(const Tensor& other) & {  // NOLINT(bugprone-unhandled-self-assignment)
+    return rebind(other.read());
+  }
+  Tensor& operator=(Tensor&& other) & noexcept { return rebind(other.take()); }
+  /// Assigning to a view that has no name writes its elements: `x[0] = row`, `x[0] = 1`. Throws for
+  /// a temporary that shares its memory with nothing, where the write would be lost.
+  const Tensor& operator=(const Tensor& source) &&;
+  const Tensor& operator=(const Scalar& value) &&;
+
+  bool defined() const { return read() != nullptr; }
   DType dtype() const;
   Device device() const;
   int64_t dim() const;
@@ -188,7 +202,30 @@ class Tensor {
   void read_elements(void* out, DType dtype) const;
   void expect_dtype(DType expected) const;
 
+  // Compiled functions follow the variables that they capture. See captured_variables.h.
+  const std::shared_ptr<detail::TensorImpl>& read() const {
+    if (detail::is_anyone_watching()) [[unlikely]]
+      record_read();
+    return impl_;
+  }
+  std::shared_ptr<detail::TensorImpl> take() {
+    read();
+    std::shared_ptr<detail::TensorImpl> taken = std::move(impl_);
+    if (watchable_.is_watched()) [[unlikely]]
+      report_change();
+    return taken;
+  }
+  Tensor& rebind(std::shared_ptr<detail::TensorImpl> impl) {
+    impl_.swap(impl);
+    if (watchable_.is_watched()) [[unlikely]]
+      report_change();
+    return *this;
+  }
+  void record_read() const;
+  void report_change() const noexcept;
+
   std::shared_ptr<detail::TensorImpl> impl_;
+  detail::Watchable watchable_;
 };
 
 /// A tensor or a number, for the operators that take either.
@@ -217,6 +254,8 @@ struct BlobOptions {
 };
 
 /// Wraps the caller's memory without copying it. The memory must outlive the tensor and its views.
+/// A compiled function would keep the tensor for good, so inside one this throws TraceError unless
+/// `on_release` is given.
 Tensor from_blob(void* data, const Shape& sizes, DType dtype, const BlobOptions& options = {});
 
 template <Element T>

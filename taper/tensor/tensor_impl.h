@@ -11,6 +11,8 @@
 
 namespace taper::detail {
 
+uint64_t stamp_of_new_storage();
+
 /// The memory that a tensor and its aliases share.
 struct Storage {
   Storage() = default;
@@ -22,6 +24,10 @@ struct Storage {
   SymInt bytes;
   /// Counts writes, so that autograd notices a saved tensor changing.
   std::atomic<uint64_t> version = 0;
+  /// Counts the calls of `data_ptr`, after which the caller may write.
+  std::atomic<uint64_t> exposures = 0;
+  /// The latest trace that another thread was running when this was made, or zero.
+  uint64_t made_beside_trace = is_anyone_watching() ? stamp_of_new_storage() : 0;
 
   /// A fake storage has a size but no data.
   bool is_fake = false;
@@ -32,6 +38,8 @@ struct Storage {
   /// What a device other than the CPU has in place of `data`.
   std::shared_ptr<void> on_device;
 
+  /// From `from_blob`, so that its owner may write to it at any time.
+  bool is_blob = false;
   bool is_borrowed = false;
   Allocation allocation;             // Unless it is borrowed.
   std::function<void()> on_release;  // If it is.

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "taper/tensor/watchable.h"
+
 namespace taper::detail {
 
 bool is_tracing();
@@ -14,6 +16,11 @@ bool is_tracing();
 /// call, on any thread, and may outlive the state, so it owns what it reads. A second assumption
 /// with the same `key` (the state's address) is dropped. Call this only if `is_tracing()`.
 void assume(const void* key, std::string description, std::function<bool()> holds);
+
+/// The same, and only until the owner of `object` is replaced or destroyed. `holds` may be empty.
+/// Outside a trace this does nothing.
+void assume(const Watchable& object, std::string_view description,
+            std::function<bool()> holds = {});
 
 /// Throws TraceError inside a trace, for a change that a compiled call could not repeat.
 /// `action` is a phrase such as "switching a module between training and evaluation".

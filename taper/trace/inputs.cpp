@@ -58,11 +58,14 @@ Tensor buffer_argument(const InputBuffer& buffer, const Tensor& real) {
 
 const Tensor& Inputs::proxy(const Source& source, const Tensor& real,
                             const TensorFreedom& freedom) {
+  const auto unrecorded = CapturedVariables::record_reads(false);
   const TensorImpl* identity = real.handle().get();
   const bool is_captured = source.kind == Source::Kind::Captured;
   if (const auto known = captured_.find(real.handle()); is_captured && known != captured_.end()) {
     return tensors[known->second].proxy;
   }
+  if (const auto input = is_captured ? input_now_held_as(real) : std::nullopt)
+    return tensors[*input].proxy;
   size_t index = 0;
   if (const auto known = by_identity_.find(identity); known != by_identity_.end()) {
     index = known->second;
@@ -72,6 +75,37 @@ const Tensor& Inputs::proxy(const Source& source, const Tensor& real,
   }
   if (is_captured) captured_.emplace(real.handle(), index);
   return tensors[index].proxy;
+}
+
+// A backward pass may be traced after a variable has been given another tensor.
+std::optional<size_t> Inputs::input_now_held_as(const Tensor& real) const {
+  for (const auto& [variable, input] : followed_) {
+    if (variable->address == real.handle().get()) return input;
+  }
+  return std::nullopt;
+}
+
+bool Inputs::follow(const CapturedVariable& variable) {
+  const auto found = variable.value != nullptr ? captured_.find(variable.value) : captured_.end();
+  if (found == captured_.end()) return false;
+  const size_t index = found->second;
+  followed_.emplace_back(variable.watch, index);
+  const auto is_free = [](const Source& source) {
+    return source.kind == Source::Kind::Captured && source.variable == nullptr;
+  };
+  Source* source = &tensors[index].source;
+  if (source->kind != Source::Kind::Captured) {
+    const auto duplicate = std::ranges::find_if(
+        duplicates, [&](const auto& one) { return one.second == index && is_free(one.first); });
+    if (duplicate != duplicates.end()) source = &duplicate->first;
+  }
+  // Several variables held this tensor, and have to go on agreeing.
+  if (!is_free(*source)) {
+    const Source another{.kind = Source::Kind::Captured, .captured = Tensor(variable.value)};
+    source = &duplicates.emplace_back(another, index).first;
+  }
+  source->variable = variable.watch;
+  return true;
 }
 
 size_t Inputs::add(const Source& source, const Tensor& real, const TensorFreedom& freedom) {

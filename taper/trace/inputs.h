@@ -8,6 +8,7 @@
 
 #include "taper/autograd/history.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/tensor/captured_variables.h"
 #include "taper/tensor/overlap.h"
 #include "taper/tensor/subclass_state.h"
 #include "taper/trace/argument_symbols.h"
@@ -22,6 +23,8 @@ struct Source {
   size_t index = 0;  // Of the argument, or of the input whose gradient, base or part this is.
   Tensor captured;
   size_t position = 0;  // Among a wrapper's inner tensors.
+  /// The handle that `captured` was read from, whose present tensor each call takes. May be null.
+  std::shared_ptr<const Watch> variable;
 };
 
 /// Stands for the history that an input has outside the trace.
@@ -109,6 +112,10 @@ class Inputs {
   /// Throws TraceError if a `grad()` so far should have gone on outside. See OutsideHistory.
   void check_outside_history() const;
 
+  /// Makes calls fetch a captured input from `variable`. Returns false if its value is no such
+  /// input.
+  bool follow(const CapturedVariable& variable);
+
   /// Lets go of the caller's tensors, and of the hooks copied from them, which from now on run
   /// outside the trace.
   void finish();
@@ -138,12 +145,14 @@ class Inputs {
   void place_in_whole_storage(size_t index);
   void mirror_autograd(size_t index);
   Tensors reals() const;
+  std::optional<size_t> input_now_held_as(const Tensor& real) const;
 
   const Functionalizer& functionalizer_;
   WholeStorages whole_;
   ArgumentSymbols& symbols_;
   std::unordered_map<const TensorImpl*, size_t> by_identity_;
   std::map<std::weak_ptr<TensorImpl>, size_t, std::owner_less<>> captured_;
+  std::vector<std::pair<std::shared_ptr<const Watch>, size_t>> followed_;
   std::unordered_map<const Storage*, size_t> first_in_storage_;
   /// For each real ragged size, the first input that has it.
   std::unordered_map<SymInt, size_t, Structural, Structural> first_ragged_;

@@ -96,6 +96,22 @@ void Trace::assume(const void* key, Assumption assumption) {
   if (assumed_.insert(key).second) assumptions.push_back(std::move(assumption));
 }
 
+void Trace::follow(const CapturedVariables& variables) {
+  std::erase_if(assumptions, [](const Assumption& one) { return one.has_ended(); });
+  for (const CapturedVariable& variable : variables.list()) {
+    if (inputs.follow(variable)) continue;
+    // The function can only have asked whether it is defined.
+    const std::shared_ptr<const Watch> watch = variable.watch;
+    if (variable.value == nullptr) {
+      assumptions.push_back(
+          {"a captured tensor is undefined", [watch] { return watch->address == nullptr; }, watch});
+    } else {
+      assumptions.push_back({"an unused captured tensor is defined",
+                             [watch] { return watch->address != nullptr || !watch->is_alive; }});
+    }
+  }
+}
+
 const Tensor& Trace::proxy_for(const Tensor& real) {
   return inputs.proxy({.kind = Source::Kind::Captured, .captured = real}, real);
 }
@@ -171,6 +187,12 @@ bool is_tracing() { return Trace::current() != nullptr; }
 void assume(const void* key, std::string description, std::function<bool()> holds) {
   ensure(is_tracing(), "assumptions are made while tracing");
   Trace::current()->assume(key, {std::move(description), std::move(holds)});
+}
+
+void assume(const Watchable& object, std::string_view description, std::function<bool()> holds) {
+  if (!is_tracing()) return;
+  const std::shared_ptr<const Watch> watch = object.watch();
+  Trace::current()->assume(watch.get(), {std::string(description), std::move(holds), watch});
 }
 
 void refuse_while_tracing(std::string_view action) {

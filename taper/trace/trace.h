@@ -2,10 +2,10 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <unordered_set>
 
 #include "taper/autograd/saved_tensor.h"
+#include "taper/base/mutex.h"
 #include "taper/graph/recording.h"
 #include "taper/symbolic/shape_env.h"
 #include "taper/tensor/capture.h"
@@ -18,8 +18,14 @@ namespace taper::detail {
 
 /// Something other than a tensor that a trace has read. See assume.h.
 struct Assumption {
+  bool holds() const { return !has_ended() && (!condition || condition()); }
+  /// Whether it can never hold again.
+  bool has_ended() const { return object != nullptr && !object->is_alive; }
+
   std::string description;
-  std::function<bool()> holds;
+  // Either may be empty.
+  std::function<bool()> condition;
+  std::shared_ptr<const Watch> object;
 };
 
 /// How the toolkit takes part in a trace.
@@ -84,6 +90,9 @@ class Trace final : Capture, DrawSource, Interceptor {
   std::vector<Graph::Write> writes() const;
 
   void assume(const void* key, Assumption assumption);
+  /// Ends the function's part of the trace: ties each captured input to the variables that it was
+  /// read from, and forgets what was assumed of the function's own temporary objects.
+  void follow(const CapturedVariables& variables);
 
   Recording recording;
   ShapeEnv shapes;
@@ -110,7 +119,7 @@ class Trace final : Capture, DrawSource, Interceptor {
   bool records_locations = false;
   TraceExtension* extension = nullptr;
   /// Held to reopen a trace that threads share.
-  std::mutex mutex;
+  Mutex mutex;
 
  private:
   const Tensor& proxy_for(const Tensor& real) override;

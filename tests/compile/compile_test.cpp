@@ -106,9 +106,8 @@ TEST(Capture, G7_a_literal_is_fresh_on_each_call) {
 }
 
 TEST(Capture, an_escaped_tensor_suggests_copying) {
-  Tensor state = ones({1});
-  const auto f = compile([&] { state = state * 0.9; });
-  f();
+  Tensor state;
+  compile([&](const Tensor& x) { state = x * 0.9; })(ones({1}));
   expect_error<TraceError>([&] { state + 1; }, "copy_");
 }
 

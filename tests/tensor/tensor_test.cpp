@@ -149,5 +149,29 @@ TEST(Generator, a_saved_state_repeats_the_draws) {
   EXPECT_EQ(rand({8}).to_vector<float>(), second.to_vector<float>());
 }
 
+TEST(Assignment, to_a_view_without_a_name_writes_its_elements) {
+  const auto fill = [](const Tensor& x, const Tensor& row) {
+    x[0] = row;
+    x[1][0] = 7;
+    x.slice(0, 2) = x[0] * 2;
+  };
+  for (const std::function<void(const Tensor&, const Tensor&)>& f :
+       {std::function(fill), std::function<void(const Tensor&, const Tensor&)>(compile(fill))}) {
+    const Tensor x = zeros({3, 2});
+    const Tensor row = tensor({1.0, 2.0}).requires_grad_();
+    f(x, row);
+    expect_values(x, {1, 2, 7, 0, 2, 4});
+    expect_values(grad(x.sum(), row), {3, 3});
+  }
+}
+
+TEST(Assignment, to_a_variable_rebinds_it_and_to_a_copy_throws) {
+  const Tensor x = zeros({2});
+  Tensor first = x[0];
+  first = ones({});
+  expect_error<ValueError>([&] { index(x, {x == 0}) = 1; }, "index_put_");
+  expect_values(x, {0, 0});
+}
+
 }  // namespace
 }  // namespace taper::test

@@ -1,0 +1,60 @@
+#pragma once
+
+// How a compiled program learns that a C++ object which its trace read has since been assigned to
+// or destroyed. See captured_variables.h.
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+
+namespace taper::detail {
+
+struct Watch;
+
+/// How many threads are tracing for `compile`. While none is, objects skip all that follows.
+extern std::atomic<int> watching_threads;
+
+inline bool is_anyone_watching() { return watching_threads.load(std::memory_order_relaxed) != 0; }
+
+/// A member that stands for its owner. Destroying it, assigning to it or moving from it ends its
+/// watch.
+class Watchable {
+ public:
+  Watchable() noexcept {
+    if (is_anyone_watching()) [[unlikely]]
+      note_birth();
+  }
+  Watchable(const Watchable& /*other*/) noexcept : Watchable() {}
+  Watchable(Watchable&& other) noexcept : Watchable() { other.end(); }
+  Watchable& operator=(const Watchable& other) noexcept {
+    if (this != &other) end();
+    return *this;
+  }
+  Watchable& operator=(Watchable&& other) noexcept {
+    end();
+    other.end();
+    return *this;
+  }
+  ~Watchable() { end(); }
+
+  bool is_watched() const { return (state_.load(std::memory_order_acquire) & watched_bit) != 0; }
+  /// The same one until it ends.
+  std::shared_ptr<Watch> watch() const;
+  /// Whether a thread made it while tracing, in trace number `first` or a later one.
+  bool was_born_since(uint64_t first) const;
+
+ private:
+  static constexpr uintptr_t watched_bit = 1;
+
+  void note_birth() noexcept;
+  void end() noexcept {
+    if (is_watched()) [[unlikely]]
+      end_watch();
+  }
+  void end_watch() noexcept;
+
+  /// The address of the watch plus `watched_bit`, or twice the number of the trace that made this.
+  mutable std::atomic<uintptr_t> state_ = 0;
+};
+
+}  // namespace taper::detail
