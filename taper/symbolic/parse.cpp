@@ -18,9 +18,9 @@ constexpr size_t longest_polynomial = 4096;
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
 bool is_reserved(std::string_view name) {
-  static constexpr std::array words = {"None",  "attribute", "false", "float", "in",  "inf",
-                                       "input", "is",        "max",   "min",   "nan", "return",
-                                       "sqrt",  "symbol",    "true",  "write"};
+  static constexpr std::array words = {"False", "None",   "True",  "attribute", "false", "float",
+                                       "in",    "inf",    "input", "is",        "max",   "min",
+                                       "nan",   "return", "sqrt",  "symbol",    "true",  "write"};
   return std::ranges::count(words, name) != 0 ||
          std::ranges::any_of(all_dtypes, [&](DType dtype) { return to_string(dtype) == name; });
 }
@@ -108,8 +108,8 @@ class ExpressionReader {
 
   Scalar primary() {
     if (is_digit(scanner_.peek())) return number("");
-    if (scanner_.accept("true")) return true;
-    if (scanner_.accept("false")) return false;
+    if (scanner_.accept("true") || scanner_.accept("True")) return true;
+    if (scanner_.accept("false") || scanner_.accept("False")) return false;
     if (scanner_.accept("inf")) return std::numeric_limits<double>::infinity();
     if (scanner_.accept("nan")) return std::numeric_limits<double>::quiet_NaN();
     if (scanner_.accept("float")) return in_parentheses().to_float();

@@ -58,6 +58,14 @@ TEST(Text, results_take_the_names_that_are_written) {
   EXPECT_EQ(names_of(graph.nodes()[0].results()), (Names{"a", "a_2", "a_1"}));
 }
 
+TEST(Text, bools_may_be_spelt_as_in_python) {
+  const auto printed = [](const std::string& yes, const std::string& no) {
+    return to_string(fx::parse("input %x: float32[2]\n%y = sum(%x, [0], " + yes +
+                               ")\n%z = sum(%x, None, keepdim=" + no + ")\nreturn %y, %z"));
+  };
+  EXPECT_EQ(printed("True", "False"), printed("true", "false"));
+}
+
 TEST(Text, lists_hold_floats_and_bools_too) {
   const fx::Graph graph = fx::parse(R"(
     input %x: float32[1, 1, 2]
