@@ -1,7 +1,9 @@
 #include "taper/io/file.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,6 +30,53 @@ std::string describe(int error) { return std::generic_category().message(error);
 void expect_regular(std::string_view verb, const fs::path& path, const fs::file_status& status) {
   if (fs::exists(status) && !fs::is_regular_file(status)) {
     cannot(verb, path, fs::is_directory(status) ? "it is a folder" : "it is not a regular file");
+  }
+}
+
+/// Renaming asks only the folder for permission. Root may write anything, but a file that nobody
+/// else may write was still meant to be kept.
+void expect_replaceable(const fs::path& path, const fs::path& target) {
+  std::error_code reported_by_open;
+  const fs::file_status status = fs::status(target, reported_by_open);
+  if (!fs::exists(status)) return;
+  expect_regular("write", path, status);
+  constexpr auto writable =
+      fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
+  if ((status.permissions() & writable) == fs::perms::none)
+    cannot("write", path, "it is read-only");
+  if (faccessat(AT_FDCWD, target.c_str(), W_OK, AT_EACCESS) != 0)
+    cannot("write", path, describe(errno));
+}
+
+/// Follows symbolic links, also to a file that does not exist yet.
+fs::path link_target(const fs::path& path) {
+  constexpr int most_links = 40;  // As in Linux.
+  std::error_code error;
+  fs::path target = fs::absolute(path, error);
+  for (int links = 0; !error && links <= most_links; ++links) {
+    std::error_code reported_by_open;
+    if (!fs::is_symlink(target, reported_by_open)) return target;
+    target = target.parent_path() / fs::read_symlink(target, error);
+  }
+  cannot("write", path, describe(error ? error.value() : ELOOP));
+}
+
+/// Gives a new file the owner, group and permissions of the one that it replaces, as far as this
+/// user and the file system allow.
+void inherit_access(int file, const fs::path& replaced, const struct stat& old) {
+  const bool keeps_group = fchown(file, old.st_uid, old.st_gid) == 0 ||
+                           fchown(file, static_cast<uid_t>(-1), old.st_gid) == 0;
+  const mode_t mode = old.st_mode & ACCESSPERMS;
+  // Another group gets only what everyone had.
+  fchmod(file, keeps_group ? mode : (mode & ~S_IRWXG) | ((mode & S_IRWXO) << 3));
+  if (!keeps_group) return;
+  constexpr const char* access_list = "system.posix_acl_access";
+  std::string list(size_t{1} << 16, '\0');  // The most that an attribute holds.
+  if (const ssize_t bytes = getxattr(replaced.c_str(), access_list, list.data(), list.size());
+      bytes > 0) {
+    fsetxattr(file, access_list, list.data(), bytes, 0);
+  } else {
+    fremovexattr(file, access_list);  // The folder may have given it one.
   }
 }
 
@@ -81,18 +130,24 @@ bool holds_only_bools(const void* data, size_t bytes) {
 
 AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   if (!path_.has_filename()) cannot("write", path_, "the path has no file name");
-  std::error_code error;
-  target_ = fs::weakly_canonical(path_, error);
-  if (error) fail_with(error.value());
-  const fs::file_status replaced = fs::status(target_, error);
-  expect_regular("write", path_, replaced);
+  expect_replaceable(path_, path_);
+  target_ = link_target(path_);
+  struct stat old = {};
+  const bool replaces = stat(target_.c_str(), &old) == 0;
 
   temporary_ =
       target_.parent_path() / fmt::format(".taper-{}-{:08x}.tmp", getpid(), std::random_device()());
-  file_.reset(std::fopen(temporary_.c_str(), "wbxe"));
-  if (file_ == nullptr) fail_with(errno);
-  // A private file stays private. File systems without permissions refuse this, harmlessly.
-  if (fs::exists(replaced)) fs::permissions(temporary_, replaced.permissions(), error);
+  // A private file's successor is private from the start.
+  const int file = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                        replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+  if (file < 0) fail_with(errno);
+  if (replaces) inherit_access(file, target_, old);
+  file_.reset(fdopen(file, "wb"));
+  if (file_ == nullptr) {
+    close(file);
+    std::remove(temporary_.c_str());
+    fail_with(ENOMEM);
+  }
 }
 
 AtomicFile::~AtomicFile() {
@@ -104,6 +159,7 @@ void AtomicFile::write(const void* data, size_t bytes) {
 }
 
 void AtomicFile::commit() {
+  expect_replaceable(path_, target_);  // Writing may have taken long.
   if (std::fflush(file_.get()) != 0 || fsync(fileno(file_.get())) != 0 ||
       std::fclose(file_.release()) != 0 || std::rename(temporary_.c_str(), target_.c_str()) != 0) {
     fail_with(errno);
@@ -111,7 +167,7 @@ void AtomicFile::commit() {
   temporary_.clear();
   // The new name must be on the disk before a caller removes what the old file referred to. Not
   // every folder can be opened or flushed, and the file is whole in any case.
-  if (DIR* folder = opendir(fs::absolute(target_).parent_path().c_str())) {
+  if (DIR* folder = opendir(target_.parent_path().c_str())) {
     fsync(dirfd(folder));
     closedir(folder);
   }

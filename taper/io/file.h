@@ -39,7 +39,8 @@ void for_each_piece(size_t bytes, const std::function<void(size_t, size_t)>& wor
 bool holds_only_bools(const void* data, size_t bytes);
 
 /// Writes under a temporary name beside `path`. Until `commit` succeeds, whatever is at `path`
-/// stays as it was, even if the process or the machine stops.
+/// stays as it was, even if the process or the machine stops. Only a regular file that may be
+/// written is replaced, and its owner and permissions are kept.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
