@@ -43,23 +43,10 @@ bool trains(const Options& options, const taper::nn::Module& model) {
 
 }  // namespace
 
-taper::StateDict load_tensors(const fs::path& path) {
-  const taper::detail::InputFile file(path);
-  if (file.size() >= 4 && file.read(0, 4) == "PK\3\4") return taper::load_torch_tensors(path);
-  try {
-    return taper::load_safetensors(path).tensors;
-  } catch (const taper::IoError& error) {
-    if (path.extension() == ".json") throw;
-    throw taper::IoError(fmt::format(
-        "{}\nTensors must come from safetensors, or from torch.save in PyTorch 1.6 or later.",
-        error.what()));
-  }
-}
-
 taper::ExportedModule load_model(const Options& options, const Status& status) {
   status.show("loading");
   taper::ExportedModule model = taper::load_exported(options.model);
-  if (options.weights) model.load_state_dict(load_tensors(*options.weights));
+  if (options.weights) taper::load_weights(*options.weights, model, {options.weights_prefix});
   return model;
 }
 

@@ -9,11 +9,9 @@
 
 namespace cli {
 
+using taper::load_tensors;
 using taper::Tensor;
 using taper::Tensors;
-
-/// Reads a safetensors file, an index of such shards, or a file from `torch.save`.
-taper::StateDict load_tensors(const std::filesystem::path& path);
 
 /// With the weights of `--weights`, if there are any.
 taper::ExportedModule load_model(const Options& options, const Status& status);

@@ -23,8 +23,13 @@ CLI::App& add_command(CLI::App& app, Options& options, Command command, const st
   CLI::App& parser = *app.add_subcommand(name, description);
   parser.callback([&options, command] { options.command = command; });
   parser.add_option("MODEL", options.model, "A .pt2 file from torch.export.save")->required();
-  parser.add_option("--weights", options.weights,
-                    "A state dict to use instead of the model's own, as safetensors or torch.save");
+  CLI::Option* weights =
+      parser.add_option("--weights", options.weights,
+                        "A state dict or a checkpoint to use instead of the model's own");
+  parser
+      .add_option("--weights-prefix", options.weights_prefix,
+                  "Which weights to take if that file has several sets, such as model or ema")
+      ->needs(weights);
   parser.add_option("--threads", options.threads, "All cores by default")
       ->check(CLI::Range(1, 4096).description(""));
   parser.add_option("--seed", options.seed, "Decides random operators and the order of batches")
@@ -32,7 +37,7 @@ CLI::App& add_command(CLI::App& app, Options& options, Command command, const st
   if (command == Command::Train) return parser;
 
   parser.add_option("--inputs", options.inputs,
-                    "A safetensors file keyed by forward's argument names; by default, the inputs "
+                    "A file of tensors keyed by forward's argument names; by default, the inputs "
                     "of the export");
   CLI::Option* grads = parser.add_flag(
       "--grads", options.grads,
@@ -52,7 +57,7 @@ void add_train_options(CLI::App& parser, Options& options) {
     return parser.add_option(name, value, description)->check(at_least(least));
   };
   parser
-      .add_option("--data", train.data, "A safetensors file keyed as the inputs, a row per example")
+      .add_option("--data", train.data, "A file of tensors keyed as the inputs, a row per example")
       ->required();
   parser.add_option("--out", options.out, "Where to save the weights, as safetensors")->required();
   parser.option_defaults()->always_capture_default();

@@ -30,6 +30,7 @@ struct Options {
   Command command = Command::Run;
   std::filesystem::path model;
   std::optional<std::filesystem::path> weights;
+  std::optional<std::string> weights_prefix;
   std::optional<std::filesystem::path> inputs;
   std::optional<std::filesystem::path> out;
   std::filesystem::path stablehlo;

@@ -32,6 +32,7 @@
 #include "taper/optim/lr_schedule.h"
 #include "taper/optim/sgd.h"
 #include "taper/pt2/exported.h"
+#include "taper/pt2/tensor_files.h"
 #include "taper/stablehlo/export.h"
 #include "taper/subclasses/flop_counter.h"
 #include "taper/subclasses/int8.h"

@@ -7,6 +7,7 @@
 
 #include "taper/distributed/mesh.h"
 #include "taper/distributed/placement.h"
+#include "taper/nn/state_dict.h"
 #include "taper/tensor/subclass.h"
 
 namespace taper::detail {
@@ -16,7 +17,7 @@ struct Storage;
 namespace taper::distributed {
 
 /// The subclass of such a tensor, which has the whole tensor's sizes and wraps this rank's part.
-class DTensor final : public WrapperSubclass {
+class DTensor final : public WrapperSubclass, public taper::detail::SpansRanks {
  public:
   DTensor(DeviceMesh mesh, Placements placements)
       : mesh_(std::move(mesh)), placements_(std::move(placements)) {}

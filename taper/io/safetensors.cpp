@@ -8,6 +8,7 @@
 #include "taper/io/safetensors_header.h"
 #include "taper/io/shard_index.h"
 #include "taper/ops/creation.h"
+#include "taper/tensor/subclass_state.h"
 #include "taper/trace/assume.h"
 
 namespace taper {
@@ -28,7 +29,7 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 std::string diagnose(uint64_t header_bytes, uint64_t file_bytes) {
   const std::string_view start(reinterpret_cast<const char*>(&header_bytes), sizeof header_bytes);
   if (start.starts_with("PK\3\4")) {
-    return "it is a ZIP archive, as torch.save writes; save it with safetensors.torch.save_file";
+    return "it is a ZIP archive, as torch.save and numpy.savez write; read it with load_tensors";
   }
   if (start == "version ") return "it is a Git LFS pointer; run `git lfs pull`";
   if (header_bytes > detail::max_safetensors_header_bytes) {
@@ -79,6 +80,21 @@ std::vector<StoredTensor> lay_out(const StateDict& tensors) {
   return stored;
 }
 
+/// A wrapper is saved as the values that it stands for.
+Tensor values_to_save(const std::string& name, const Tensor& tensor) {
+  Tensor values = tensor.detach();
+  while (const auto subclass = wrapper_of(values)) {
+    // Gathering it would wait for ranks that may not be saving.
+    if (dynamic_cast<const detail::SpansRanks*>(subclass.get()) != nullptr) {
+      fail<ValueError>(
+          "cannot save {:?}, a {}. Save its full_tensor, or call save_sharded_checkpoint", name,
+          subclass->name());
+    }
+    values = detail::plain_values_of(values);
+  }
+  return values.to(tensor.dtype()).to(Device::Cpu).contiguous();
+}
+
 Safetensors load_one_file(const std::filesystem::path& path) {
   const detail::InputFile file(path);
   auto [header, data_start] = read_header(file, path);
@@ -99,31 +115,19 @@ Safetensors load_one_file(const std::filesystem::path& path) {
   return contents;
 }
 
-Safetensors load_shards(const std::filesystem::path& index) {
-  Safetensors all;
-  for (const auto& [path, names] : detail::read_shard_index(index)) {
-    Safetensors shard = load_one_file(path);
-    for (const std::string& name : names) {
-      if (shard.tensors.contains(name)) continue;
-      fail<IoError>("{} lacks {:.200?}, which {} puts there. Copy or download both again.",
-                    path.string(), name, index.string());
-    }
-    all.tensors.merge(shard.tensors);
-    if (!shard.tensors.empty()) {
-      fail<IoError>("{:.200?} is in {} and in another shard. Copy or download them again.",
-                    shard.tensors.begin()->first, path.string());
-    }
-    all.metadata.merge(shard.metadata);
-  }
-  return all;
-}
-
 }  // namespace
 
 Safetensors load_safetensors(const std::filesystem::path& path) {
   detail::refuse_while_tracing("reading a file");
   const DefaultDevice on_cpu(Device::Cpu);
-  return path.extension() == ".json" ? load_shards(path) : load_one_file(path);
+  if (path.extension() != ".json") return load_one_file(path);
+  Safetensors all;
+  all.tensors = detail::load_shards(path, [&](const std::filesystem::path& shard) {
+    Safetensors contents = load_one_file(shard);
+    all.metadata.merge(contents.metadata);
+    return std::move(contents.tensors);
+  });
+  return all;
 }
 
 void save_safetensors(const std::filesystem::path& path, const StateDict& tensors,
@@ -137,7 +141,7 @@ void save_safetensors(const std::filesystem::path& path, const StateDict& tensor
   file.write(&header_bytes, sizeof header_bytes);
   file.write(text.data(), text.size());
   for (const StoredTensor& stored : header.tensors) {
-    const Tensor dense = tensors.at(stored.name).detach().to(Device::Cpu).contiguous();
+    const Tensor dense = values_to_save(stored.name, tensors.at(stored.name));
     file.write(dense.data_ptr(), stored.end - stored.begin);
   }
   file.commit();

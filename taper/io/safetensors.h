@@ -23,7 +23,8 @@ struct Safetensors {
 Safetensors load_safetensors(const std::filesystem::path& path);
 
 /// Saves each tensor's values, whatever its strides; tensors that share memory load as separate
-/// ones. If writing fails, as on a full disk, it throws IoError and an earlier file stays whole.
+/// ones, and a wrapper subclass as its plain values. If the file is read-only or writing fails, as
+/// on a full disk, it throws IoError and an earlier file stays whole.
 void save_safetensors(const std::filesystem::path& path, const StateDict& tensors,
                       const Metadata& metadata = {});
 

@@ -38,6 +38,7 @@ class HeaderReader : public json::json_sax_t {
   Metadata metadata;
 
   bool start_object(size_t /*elements*/) override {
+    if (is_skipping()) return descend();
     if (place_ == Place::Outside) return enter(Place::Names);
     if (place_ != Place::Names) unexpected("an object");
     if (name_ == metadata_key) return enter(Place::Metadata);
@@ -46,11 +47,13 @@ class HeaderReader : public json::json_sax_t {
   }
 
   bool end_object() override {
+    if (skipped_depth_ > 0) return ascend();
     field_.clear();
     return enter(place_ == Place::Names ? Place::Outside : Place::Names);
   }
 
   bool key(std::string& key) override {
+    if (skipped_depth_ > 0) return true;
     if (place_ == Place::Names && !names_.insert(key).second) {
       fail<IoError>("the name {:.200?} appears twice", key);
     }
@@ -59,6 +62,7 @@ class HeaderReader : public json::json_sax_t {
   }
 
   bool string(std::string& text) override {
+    if (is_skipping()) return true;
     if (place_ == Place::Metadata && metadata.emplace(field_, text).second) return true;
     if (place_ != Place::Fields || field_ != "dtype" || entries.back().dtype)
       unexpected("a string");
@@ -67,6 +71,7 @@ class HeaderReader : public json::json_sax_t {
   }
 
   bool start_array(size_t /*elements*/) override {
+    if (is_skipping()) return descend();
     if (place_ != Place::Fields || (field_ != "shape" && field_ != "data_offsets")) {
       unexpected("a list");
     }
@@ -76,10 +81,10 @@ class HeaderReader : public json::json_sax_t {
     return enter(Place::Numbers);
   }
 
-  bool end_array() override { return enter(Place::Fields); }
+  bool end_array() override { return skipped_depth_ > 0 ? ascend() : enter(Place::Fields); }
 
   bool number_unsigned(uint64_t number) override {
-    if (place_ != Place::Numbers) unexpected("a number");
+    if (place_ != Place::Numbers) return skip("a number");
     numbers_->push_back(number);
     limits::rank.check(numbers_->size());
     return true;
@@ -87,14 +92,13 @@ class HeaderReader : public json::json_sax_t {
 
   bool null() override {
     // Some writers state that there is no metadata.
-    if (place_ != Place::Names || name_ != metadata_key) unexpected("null");
-    return true;
+    return (place_ == Place::Names && name_ == metadata_key) || skip("null");
   }
 
-  bool boolean(bool /*value*/) override { unexpected("a boolean"); }
-  bool number_integer(int64_t /*number*/) override { unexpected("a negative number"); }
+  bool boolean(bool /*value*/) override { return skip("a boolean"); }
+  bool number_integer(int64_t /*number*/) override { return skip("a negative number"); }
   bool number_float(double /*number*/, const std::string& /*text*/) override {
-    unexpected("a number that is not a 64-bit integer");
+    return skip("a number that is not a 64-bit integer");
   }
   bool binary(json::binary_t& /*bytes*/) override { unexpected("binary data"); }
 
@@ -111,6 +115,27 @@ class HeaderReader : public json::json_sax_t {
     return true;
   }
 
+  /// A tensor's entry may have further fields, with any value.
+  bool is_skipping() const {
+    return place_ == Place::Fields && field_ != "dtype" && field_ != "shape" &&
+           field_ != "data_offsets";
+  }
+
+  bool skip(std::string_view what) const {
+    if (!is_skipping()) unexpected(what);
+    return true;
+  }
+
+  bool descend() {
+    limits::json_nesting.check(++skipped_depth_);
+    return true;
+  }
+
+  bool ascend() {
+    --skipped_depth_;
+    return true;
+  }
+
   [[noreturn]] void unexpected(std::string_view what) const {
     if (place_ == Place::Outside) fail<IoError>("its header is {} instead of an object", what);
     if (place_ == Place::Names) fail<IoError>("{:.200?} is {} instead of an object", name_, what);
@@ -118,6 +143,7 @@ class HeaderReader : public json::json_sax_t {
   }
 
   Place place_ = Place::Outside;
+  uint64_t skipped_depth_ = 0;
   std::string name_;
   std::string field_;
   std::unordered_set<std::string> names_;

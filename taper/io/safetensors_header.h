@@ -28,6 +28,11 @@ struct SafetensorsHeader {
   Metadata metadata;
 };
 
+/// Whether a file's first nine bytes are a header's length and its opening brace.
+inline bool starts_as_safetensors(std::string_view start) {
+  return start.size() > 8 && start.substr(4, 5) == std::string_view("\0\0\0\0{", 5);
+}
+
 /// Throws IoError, which does not name the file, unless `text` describes exactly `data_bytes`.
 SafetensorsHeader parse_safetensors_header(std::string_view text, uint64_t data_bytes);
 

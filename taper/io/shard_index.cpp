@@ -26,7 +26,26 @@ std::map<std::filesystem::path, std::vector<std::string>> read_shard_index(
   } catch (const IoError& error) {
     reason = error.what();
   }
-  fail<IoError>("{} is not a valid index of safetensors files: {}", path.string(), reason);
+  fail<IoError>("{} is not a valid index of shards: {}", path.string(), reason);
+}
+
+StateDict load_shards(const std::filesystem::path& index,
+                      const std::function<StateDict(const std::filesystem::path&)>& load) {
+  StateDict all;
+  for (const auto& [path, names] : read_shard_index(index)) {
+    StateDict shard = load(path);
+    for (const std::string& name : names) {
+      if (shard.contains(name)) continue;
+      fail<IoError>("{} lacks {:.200?}, which {} puts there. Copy or download both again.",
+                    path.string(), name, index.string());
+    }
+    all.merge(shard);
+    if (!shard.empty()) {
+      fail<IoError>("{:.200?} is in {} and in another shard. Copy or download them again.",
+                    shard.begin()->first, path.string());
+    }
+  }
+  return all;
 }
 
 }  // namespace taper::detail

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "taper/base/fail.h"
+#include "taper/nn/state_names.h"
 
 namespace taper::nn {
 
@@ -198,8 +199,12 @@ StateDict Module::state_dict() const {
   return state;
 }
 
-void Module::load_state_dict(const StateDict& state) const {
-  detail::copy_state(state_dict(), state, "the state dict does not fit the module");
+void Module::load_state_dict(const StateDict& state, const LoadOptions& options) const {
+  Named<Tensor> own;
+  for (const auto& [path, attribute] : attributes({Role::Parameter, Role::PersistentBuffer})) {
+    own.emplace_back(path, attribute->detach());
+  }
+  detail::load_matching_state(own, state, options);
 }
 
 void Module::train(bool training) const {

@@ -90,8 +90,9 @@ class Module {
   /// The parameters and persistent buffers under each of their names. They are detached, and share
   /// the module's memory.
   StateDict state_dict() const;
-  /// Copies the values in. Unless all names and sizes agree, it throws and changes nothing.
-  void load_state_dict(const StateDict& state) const;
+  /// Copies the values in. They may lie under a prefix, as in a checkpoint, and a tied tensor needs
+  /// only one of its names. Unless all names and sizes then agree, it throws and changes nothing.
+  void load_state_dict(const StateDict& state, const LoadOptions& options = {}) const;
 
   // These apply to the whole tree.
 

@@ -7,6 +7,7 @@
 #include "taper/base/fail.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/tensor/overlap.h"
+#include "taper/tensor/subclass.h"
 
 namespace taper::detail {
 namespace {
@@ -49,10 +50,19 @@ void copy_state(const StateDict& target, const StateDict& source, std::string_vi
     found.push_back(fmt::format("and {} more", hidden));
   }
   if (!found.empty()) fail<ValueError>("{}: {}", context, fmt::join(found, "; "));
-  for (const auto& [name, tensor] : target) check_no_broadcast(tensor);
 
   const NoGrad no_grad;
-  for (const auto& [name, tensor] : target) tensor.copy_(source.at(name));
+  std::vector<std::function<void()>> writes;
+  for (const auto& [name, tensor] : target) {
+    check_no_broadcast(tensor);
+    const Tensor& value = source.at(name);
+    if (const auto* encoded = dynamic_cast<const Reloadable*>(wrapper_of(tensor).get())) {
+      writes.push_back(encoded->prepare_load(tensor, value));
+    } else {
+      writes.emplace_back([&written = tensor, &value] { written.copy_(value); });
+    }
+  }
+  for (const auto& write : writes) write();
 }
 
 }  // namespace taper::detail

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,7 +13,26 @@ namespace taper {
 /// Tensors by name, such as "blocks.0.qkv.weight".
 using StateDict = std::map<std::string, Tensor>;
 
+struct LoadOptions {
+  /// Where to look for the module's names, such as "ema" in a checkpoint that has "model" too.
+  std::optional<std::string> prefix;
+};
+
 namespace detail {
+
+/// A base for a wrapper subclass that operators cannot write to, but that can encode new values.
+class Reloadable {
+ public:
+  virtual ~Reloadable() = default;
+  /// Does all that can fail, and returns the rest of giving `target` the values of `source`.
+  virtual std::function<void()> prepare_load(const Tensor& target, const Tensor& source) const = 0;
+};
+
+/// A base for a wrapper subclass whose plain values take all ranks to read.
+class SpansRanks {
+ public:
+  virtual ~SpansRanks() = default;
+};
 
 /// Copies each tensor of `source` into the one of the same name in `target`, converting dtypes.
 /// Unless all names and sizes agree it changes nothing, and throws one error that lists the

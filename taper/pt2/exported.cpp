@@ -8,11 +8,12 @@
 #include "taper/io/limits.h"
 #include "taper/ops/creation.h"
 #include "taper/pt2/archive.h"
-#include "taper/pt2/pickle.h"
+#include "taper/pt2/reading.h"
 
 namespace taper {
 
 using detail::fail;
+using detail::pt2::reading;
 namespace aten = detail::aten;
 namespace pt2 = detail::pt2;
 
@@ -31,23 +32,6 @@ struct ExportedModule::Model {
 };
 
 namespace {
-
-/// Runs `read`, and says which file any error is about.
-template <class Read>
-auto reading(std::string_view what, const std::filesystem::path& path, const Read& read) {
-  detail::refuse_while_tracing("reading a file");
-  const DefaultDevice on_cpu(Device::Cpu);
-  try {
-    return read();
-  } catch (const OutOfMemoryError&) {
-    throw;
-  } catch (const InternalError&) {
-    throw;
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).starts_with("cannot read ")) throw;
-    fail<IoError>("cannot load {}{}: {}", what, path.string(), error.what());
-  }
-}
 
 /// Makes the submodules that dotted paths lead through.
 class ModuleTree {
@@ -87,6 +71,20 @@ class ModuleTree {
   std::optional<bool> is_training_;
   std::map<std::string, nn::Module*> modules_;
 };
+
+/// The tensors of a file that gives them no names: a lone one, a tuple, or the positional arguments
+/// of `numpy.savez`. Empty for any others.
+Tensors in_saved_order(const StateDict& inputs, const std::vector<std::string>& names) {
+  Tensors ordered;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    auto found = inputs.find(std::to_string(i));
+    if (found == inputs.end()) found = inputs.find(fmt::format("arr_{}", i));
+    if (found == inputs.end() && inputs.size() == 1) found = inputs.find("");
+    if (found == inputs.end() || std::ranges::count(names, found->first) != 0) return {};
+    ordered.push_back(found->second);
+  }
+  return ordered;
+}
 
 Tensor output_tensor(const aten::Value& value) {
   if (const auto* number = value.get_if<Scalar>()) return scalar_tensor(*number, number->dtype());
@@ -132,6 +130,13 @@ const std::vector<std::string>& ExportedModule::output_names() const {
 }
 
 Tensors ExportedModule::order_inputs(const StateDict& inputs) const {
+  if (Tensors unnamed = in_saved_order(inputs, input_names()); !unnamed.empty()) {
+    if (unnamed.size() == input_names().size()) return unnamed;
+    fail<ValueError>(
+        "the inputs have no names and number {}, but the model takes {}. Save them in one file, "
+        "named after those arguments.",
+        unnamed.size(), model_->signature.text());
+  }
   std::string problems;
   const auto note = [&](const std::string& name, std::string_view problem) {
     if (problems.size() < 400) problems += fmt::format("{:.200?} {}, ", name, problem);
@@ -181,19 +186,6 @@ ExportedModule load_exported(const std::filesystem::path& path) {
     }
     module.model_ = std::make_shared<const ExportedModule::Model>(std::move(model));
     return module;
-  });
-}
-
-StateDict load_torch_tensors(const std::filesystem::path& path) {
-  return reading("", path, [&] {
-    const pt2::Zip zip(path);
-    pt2::refuse_compiled_model(zip);
-    if (!zip.folder_of("data.pkl")) {
-      fail<IoError>("it is not from torch.save. For a .pt2 file, call load_exported.");
-    }
-    const StateDict tensors = pt2::Pickle(zip).tensors();
-    for (const auto& [name, tensor] : tensors) tensor.requires_grad_(false);
-    return tensors;
   });
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Models and tensors from PyTorch. Nothing in a file is ever executed. See docs/exported.md.
+// Models from PyTorch. Nothing in a file is ever executed. See docs/exported.md.
 
 #include <concepts>
 #include <filesystem>
@@ -34,6 +34,7 @@ class ExportedModule : public nn::Module {
   const std::vector<std::string>& output_names() const;
 
   /// Puts named inputs in the order of a call. Throws ValueError for a missing or unknown name.
+  /// Those that were saved without names, alone or in a sequence, keep their order.
   Tensors order_inputs(const StateDict& inputs) const;
   /// Reads from the file the inputs that the model was exported with, or throws IoError.
   StateDict sample_inputs() const;
@@ -50,9 +51,5 @@ class ExportedModule : public nn::Module {
 /// Loads what `torch.export.save` wrote in PyTorch 2.7 to 2.14. Throws IoError with the cause and
 /// the cure. For a model with unsupported operators, that lists each with its source lines.
 ExportedModule load_exported(const std::filesystem::path& path);
-
-/// Loads the tensors that `torch.save` wrote, such as a state dict. Those in nested containers have
-/// names such as "model.fc.weight". Throws IoError for a file with objects of any other class.
-StateDict load_torch_tensors(const std::filesystem::path& path);
 
 }  // namespace taper

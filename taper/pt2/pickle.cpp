@@ -186,7 +186,8 @@ class TensorSearch {
 }  // namespace
 
 const Tensor& SavedTensor::value() const {
-  if (!tensor.defined()) refuse_tensor(fmt::format("the tensor {:.200?}", name), unreadable);
+  if (!tensor.defined())
+    refuse_tensor(fmt::format("the tensor {:?}", name.substr(0, 200)), unreadable);
   return tensor;
 }
 

@@ -9,6 +9,7 @@
 #include "taper/base/fail.h"
 #include "taper/io/file.h"
 #include "taper/io/limits.h"
+#include "taper/io/safetensors_header.h"
 #include "taper/pt2/damaged.h"
 
 namespace taper::detail::pt2 {
@@ -58,14 +59,14 @@ void expect_archive(std::string_view start) {
   if (start.starts_with("version https://git-lfs")) {
     fail<IoError>("it is a Git LFS pointer, not the file itself. Run `git lfs pull`.");
   }
-  if (start.size() > 8 && start[7] == 0 && start[8] == '{') {
+  if (starts_as_safetensors(start)) {
     fail<IoError>(
         "it is a safetensors file, which holds only tensors. Read it with load_safetensors, or "
         "save a model with torch.export.save.");
   }
   if (start.starts_with("\x80")) {
     fail<IoError>(
-        "it is a bare pickle, as PyTorch wrote before 1.6. Load it in PyTorch and save it again.");
+        "it is a bare pickle. Save a model with torch.export.save, and tensors with torch.save.");
   }
   fail<IoError>("it is not a ZIP archive, as torch.export.save and torch.save write.");
 }

@@ -1,7 +1,9 @@
 #include "taper/subclasses/int8.h"
 
 #include "taper/base/fail.h"
+#include "taper/nn/state_dict.h"
 #include "taper/ops/ops.h"
+#include "taper/tensor/tensor_impl.h"
 
 namespace taper {
 namespace detail {
@@ -16,8 +18,32 @@ Tensor at_least_float32(const Tensor& x) {
   return x.dtype() == DType::Float64 ? x : x.to(DType::Float32);
 }
 
+/// The int8 values and their scales, of which each serves all elements along `within_channel`.
+std::pair<Tensor, Tensor> encode_int8(const Tensor& weight, const Dims& within_channel,
+                                      DType dtype) {
+  const Tensor source = weight.detach();
+  const Tensor wide = at_least_float32(is_quantized(source) ? dequantize_int8(source) : source);
+  // No dimensions would mean all of them.
+  const Tensor peaks =
+      within_channel.empty() ? abs(wide) : amax(abs(wide), within_channel, KeepDim::Yes);
+  check(item(all(isfinite(peaks))).to_bool(), "quantize_int8: the weight has a NaN or an infinity");
+
+  // Dividing by the scales as they are kept makes up for their rounding.
+  const Tensor scales = (peaks / largest_level).to(dtype);
+  const Tensor levels = round(wide / where(scales > 0, scales, 1));
+  return {clamp(levels, -largest_level, largest_level).to(DType::Int8), scales};
+}
+
+/// Each scale once.
+Tensor unexpanded(Tensor scales) {
+  for (int64_t d = 0; d < scales.dim(); ++d) {
+    if (scales.stride(d) == 0) scales = scales.slice(d, 0, 1);
+  }
+  return scales;
+}
+
 /// The scales are expanded to the sizes of the values, so that every view applies to both.
-class Int8Weight final : public WrapperSubclass {
+class Int8Weight final : public WrapperSubclass, public Reloadable {
  public:
   std::string name() const override { return "Int8Weight"; }
   std::vector<std::string> inner_names() const override { return {"values", "scales"}; }
@@ -41,6 +67,29 @@ class Int8Weight final : public WrapperSubclass {
   Tensor plain_values(const Tensor& x) const override { return dequantize_int8(x); }
   Tensor traced_tangent(const Tensor& output) const override { return dequantize_int8(output); }
 
+  std::function<void()> prepare_load(const Tensor& target, const Tensor& source) const override {
+    const Tensors inner = inner_tensors(target);
+    const Tensor scales = unexpanded(inner[1]);
+    const auto stored = [](const Tensor& x) {
+      return x.impl().storage->bytes / itemsize(x.dtype());
+    };
+    if (target.numel() * stored(scales) != scales.numel() * stored(inner[0])) {
+      fail<ValueError>(
+          "cannot load into a part of an int8 weight that shares its scales with the rest. Load "
+          "the weights first, and quantize them afterwards");
+    }
+    Dims within_channel;
+    for (int64_t d = 0; d < scales.dim(); ++d) {
+      if (scales.size(d) != target.size(d)) within_channel.push_back(d);
+    }
+    const auto encoded = encode_int8(source, within_channel, target.dtype());
+    return [=] {
+      inner[0].copy_(encoded.first);
+      scales.copy_(encoded.second);
+      ++target.impl().storage->version;
+    };
+  }
+
  private:
   std::optional<Tensors> view_of(const OperatorCall& call) const {
     const Tensor x = call.tensors().front();
@@ -58,10 +107,7 @@ class Int8Weight final : public WrapperSubclass {
   Tensors copy_of(const OperatorCall& call) const {
     const OuterType type = call.result_type();
     const Tensors inner = inner_tensors(call.tensors().front());
-    Tensor scales = inner[1];
-    for (int64_t d = 0; d < scales.dim(); ++d) {
-      if (scales.stride(d) == 0) scales = scales.slice(d, 0, 1);
-    }
+    const Tensor scales = unexpanded(inner[1]);
     const Tensor values = call.with("self", inner[0]).with("dtype", DType::Int8).run().front();
     return {wrap(shared_from_this(), {values, scales.to(type.dtype).expand(type.sizes)}, type)};
   }
@@ -84,19 +130,9 @@ Tensor quantize_int8(const Tensor& weight) {
     fail<ShapeError>("quantize_int8: the weight {} must have elements, and at least 2 dimensions",
                      weight.sizes());
   }
-  const Tensor source = weight.detach();
-  const Tensor wide =
-      detail::at_least_float32(detail::is_quantized(source) ? dequantize_int8(source) : source);
   Dims within_channel;
-  for (int64_t d = 1; d < wide.dim(); ++d) within_channel.push_back(d);
-  const Tensor peaks = amax(abs(wide), within_channel, KeepDim::Yes);
-  check(item(all(isfinite(peaks))).to_bool(), "quantize_int8: the weight has a NaN or an infinity");
-
-  // Dividing by the scales as they are kept makes up for their rounding.
-  const Tensor scales = (peaks / detail::largest_level).to(weight.dtype());
-  const Tensor levels = round(wide / where(scales > 0, scales, 1));
-  const Tensor values =
-      clamp(levels, -detail::largest_level, detail::largest_level).to(DType::Int8);
+  for (int64_t d = 1; d < weight.dim(); ++d) within_channel.push_back(d);
+  const auto [values, scales] = detail::encode_int8(weight, within_channel, weight.dtype());
   return wrap(detail::int8_subclass(), {values, scales.expand(values.sizes())},
               {weight.dtype(), values.sizes(), values.strides()});
 }

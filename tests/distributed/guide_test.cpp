@@ -37,6 +37,8 @@ TEST_F(Guide, sharded_models_and_checkpoints) {
   sharded(model, rows).backward();
   optimizer.step();
   EXPECT_EQ(placements_of(optimizer.state_dict().at("state.1.exp_avg")), Placements{Shard{0}});
+  expect_error<ValueError>([&] { save_safetensors("whole.safetensors", model.state_dict()); },
+                           "Save its full_tensor");
 
   namespace fs = std::filesystem;
   const fs::path before = fs::current_path();

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "taper/io/file.h"
 #include "taper/ops/ops.h"
 #include "tests/io/scratch_folder.h"
 #include "tests/support/expect.h"
@@ -80,6 +81,14 @@ TEST_F(SafetensorsFile, entries_may_come_in_any_order_and_unaligned) {
   const Safetensors loaded = load_safetensors(path_);
   expect_values(loaded.tensors.at("a"), {7});
   expect_values(loaded.tensors.at("b"), {513});
+}
+
+TEST_F(SafetensorsFile, unknown_fields_of_a_tensor_are_skipped) {
+  write_file(R"({"a":{"note":"any","dtype":"U8","more":[{"shape":[-1.5],"dtype":null},[true]],)"
+             R"("shape":[],"":{"a":{}},"data_offsets":[0,1],"size":1}})",
+             "\7");
+  expect_values(load_safetensors(path_).tensors.at("a"), {7});
+  expect_refused(R"({"a":{"more":)" + std::string(513, '['), 0, "512 levels");
 }
 
 TEST_F(SafetensorsFile, other_kinds_of_file_are_named) {
@@ -157,6 +166,43 @@ TEST_F(SafetensorsFile, replacing_keeps_links_and_permissions) {
   save_safetensors(folder_ / "link", {{"a", ones({})}});
   EXPECT_EQ(load_safetensors(path_).tensors.size(), 1);
   EXPECT_EQ(fs::status(path_).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(SafetensorsFile, a_read_only_file_is_kept) {
+  save_safetensors(path_, {{"a", ones({})}});
+  fs::create_symlink(path_, folder_ / "link");
+  detail::AtomicFile begun(path_);
+  fs::permissions(path_, fs::perms::owner_read);
+  expect_error<IoError>([&] { begun.commit(); }, "read-only");
+  for (const fs::path& path : {path_, folder_ / "link"})
+    expect_error<IoError>([&] { save_safetensors(path, {}); }, "read-only");
+  EXPECT_EQ(load_safetensors(path_).tensors.size(), 1);
+}
+
+TEST_F(SafetensorsFile, a_link_to_a_file_that_does_not_exist_yet_is_followed) {
+  fs::create_symlink(path_.filename(), folder_ / "link");
+  save_safetensors(folder_ / "link", {});
+  EXPECT_TRUE(fs::is_symlink(folder_ / "link"));
+  EXPECT_TRUE(fs::is_regular_file(path_));
+  fs::create_symlink("circle", folder_ / "circle");
+  expect_error<IoError>([&] { save_safetensors(folder_ / "circle", {}); }, "symbolic links");
+}
+
+TEST_F(SafetensorsFile, a_hard_link_keeps_the_old_contents) {
+  save_safetensors(path_, {{"a", ones({})}});
+  fs::create_hard_link(path_, folder_ / "backup");
+  save_safetensors(path_, {});
+  EXPECT_EQ(load_safetensors(folder_ / "backup").tensors.size(), 1);
+}
+
+TEST_F(SafetensorsFile, replacing_keeps_the_owner) {
+  save_safetensors(path_, {});
+  if (chown(path_.c_str(), 12345, 54321) != 0) GTEST_SKIP() << "only root can give a file away";
+  save_safetensors(path_, {});
+  struct stat info = {};
+  ASSERT_EQ(stat(path_.c_str(), &info), 0);
+  EXPECT_EQ(info.st_uid, 12345);
+  EXPECT_EQ(info.st_gid, 54321);
 }
 
 TEST_F(SafetensorsFile, running_out_of_space_throws_and_keeps_the_old_file) {

@@ -46,6 +46,10 @@ TEST_F(ModulesPage, training_saving_and_resuming) {
   expect_close(load_safetensors("weights.safetensors").tensors.at("gain"), model.gain);
 
   save_checkpoint("run.safetensors", model, optimizer, {{"step", "100"}});
+  load_weights("run.safetensors", model);
+  load_weights("run.safetensors", model, {.prefix = "model"});  // If it has several sets.
+  const StateDict all = load_tensors("run.safetensors");
+  expect_close(all.at("model.gain"), model.gain);
   model.calls->zero_();
 
   const Metadata saved = load_checkpoint("run.safetensors", model, optimizer);

@@ -211,4 +211,15 @@ std::string torch_file(std::string_view instructions) {
                  {"t/data/0", bytes_of({1.0F, 2.0F})}});
 }
 
+std::string legacy_torch_file(std::string_view instructions) {
+  return fmt::format("L119547037146038801333356L\n.I1001\n.}}.{}.]U\0010a.{}{}", instructions,
+                     bytes_of<uint64_t>({2}), bytes_of({1.0F, 2.0F}));
+}
+
+std::string npy_file(std::string_view header, std::string_view elements) {
+  return fmt::format("\x93NUMPY{}{}\n{}",
+                     bytes_of<uint16_t>({1, static_cast<uint16_t>(header.size() + 1)}), header,
+                     elements);
+}
+
 }  // namespace taper::test

@@ -55,5 +55,9 @@ std::string repeated(const std::string& text, int count);
 std::string pickled_vector(char offset, char size, char stride);
 /// What `torch.save` would write around these instructions. The storage "0" holds [1, 2].
 std::string torch_file(std::string_view instructions);
+/// The same in the format before PyTorch 1.6.
+std::string legacy_torch_file(std::string_view instructions);
+/// What `numpy.save` would write around this header and these elements, but without padding.
+std::string npy_file(std::string_view header, std::string_view elements);
 
 }  // namespace taper::test

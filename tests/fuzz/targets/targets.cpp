@@ -9,8 +9,8 @@
 namespace taper::test {
 
 const std::vector<FuzzTarget>& fuzz_targets() {
-  static const std::vector all = {graph_target, pickle_target, pt2_target, safetensors_target,
-                                  sizes_target};
+  static const std::vector all = {graph_target, npy_target,         pickle_target,
+                                  pt2_target,   safetensors_target, sizes_target};
   return all;
 }
 

@@ -24,6 +24,7 @@ struct FuzzTarget {
 const std::vector<FuzzTarget>& fuzz_targets();
 
 extern const FuzzTarget graph_target;
+extern const FuzzTarget npy_target;
 extern const FuzzTarget pickle_target;
 extern const FuzzTarget pt2_target;
 extern const FuzzTarget safetensors_target;
