@@ -15,8 +15,8 @@
 namespace taper::detail {
 namespace {
 
-constexpr std::array<std::string_view, 4> topic_names = {"graphs", "guards", "recompiles",
-                                                         "kernels"};
+constexpr std::array<std::string_view, 5> topic_names = {"graphs", "guards", "recompiles",
+                                                         "kernels", "fallbacks"};
 
 std::string_view name_of(LogTopic topic) { return topic_names[static_cast<size_t>(topic)]; }
 

@@ -1,13 +1,13 @@
 #pragma once
 
-// What TAPER_LOG asks for. Only compiling logs, so a call never reads the variable.
+// What TAPER_LOG asks for. Only compiling and fallbacks log, so an ordinary call never reads it.
 
 #include <cstdint>
 #include <string_view>
 
 namespace taper::detail {
 
-enum class LogTopic : uint8_t { Graphs, Guards, Recompiles, Kernels };
+enum class LogTopic : uint8_t { Graphs, Guards, Recompiles, Kernels, Fallbacks };
 
 /// Whether TAPER_LOG names the topic now. Complains once of each name that it does not know.
 bool is_logged(LogTopic topic);

@@ -21,10 +21,10 @@ bool is_intercepted(const FlatValues& arguments) {
   const DispatchState& state = dispatch_state();
   // A trace would show the calls to an override, which must not see those that it makes itself.
   const bool hides_overrides = state.first_slot != Slot::Override;
-  return state.has_modes() || state.default_device != Device::Cpu ||
+  return state.has_modes() || !has_memory(state.default_device) ||
          std::any_of(arguments.tensors.begin(), arguments.tensors.end(), [&](const Tensor& tensor) {
            const TensorImpl& impl = tensor.impl();
-           return impl.storage->is_fake || impl.storage->device != Device::Cpu ||
+           return impl.storage->is_fake || !has_memory(impl.type.device) ||
                   (hides_overrides && override_in(impl) != nullptr);
          });
 }

@@ -1,7 +1,6 @@
 #include "taper/compile/differentiable.h"
 
 #include <algorithm>
-#include <cstring>
 #include <unordered_set>
 
 #include "taper/autograd/engine.h"
@@ -65,9 +64,10 @@ uint64_t writes_to_inputs(const Trace& trace) {
 
 Tensor copy_in_same_layout(const Tensor& real) {
   const TensorType& type = type_of(real);
-  Tensor copy = allocate_tensor({type.dtype, type.sizes, type.strides});
+  Tensor copy = allocate_tensor(without_offset(type));
   const Storage& storage = *copy.impl().storage;
-  if (storage.bytes != 0) std::memcpy(storage.data, address_of(real.impl()), storage.bytes.value());
+  copy_bytes({storage.data, type.device}, {address_of(real.impl()), type.device},
+             storage.bytes.value());
   return copy;
 }
 
@@ -359,8 +359,8 @@ void DifferentiableProgram::rehearse(std::span<const Tensor> inputs, std::span<c
     for (const Packing& tangent : joint_.tangents) {
       const TensorType& type = tangent.type();
       for (const SymInt& size : type.sizes) refuse_ragged_size(size);
-      grads.push_back(
-          ones(cpu::evaluated(type.sizes, this->symbols(), forward.symbols), type.dtype));
+      const DefaultDevice device(type.device);
+      grads.push_back(ones(evaluated(type.sizes, this->symbols(), forward.symbols), type.dtype));
     }
     journal.lap({});
     make_node(forward.saved, Edges(needed.size()), forward.symbols)->backward(grads, needed);

@@ -103,6 +103,10 @@ class Explainer {
         return fmt::format("{} no longer shares its ragged size with another input",
                            name_of(index));
       case InputType:
+        if (real(index).type.device != input(index).type.device) {
+          return fmt::format("{} is on {}, but was on {}", name_of(index), real(index).type.device,
+                             input(index).type.device);
+        }
         return fmt::format("{} is {}{}, but was {}{}", name_of(index), real(index).type.dtype,
                            real(index).type.sizes, input(index).type.dtype,
                            input(index).type.sizes);

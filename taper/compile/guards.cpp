@@ -164,7 +164,7 @@ std::optional<Mismatch> Guards::bind_input(size_t index, const FlatValues& argum
   if (!subclass_matches(input, impl)) return Mismatch{Subclass, index};
   if (input.inner != nullptr) inner_of(impl)->subclass->settle();
   if (impl.type.dtype != input.type.dtype || impl.type.dim() != input.type.dim() ||
-      impl.storage->device != Device::Cpu)
+      impl.type.device != input.type.device)
     return Mismatch{InputType, index};
   for (const auto& [field, value] : guard.constants) {
     if (field.of(impl) != value) return Mismatch{ConstantField, index, field};

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "taper/compile/guard_text.h"
-#include "taper/cpu/timeline.h"
+#include "taper/runtime/timeline.h"
 #include "taper/schedule/plan.h"
 
 namespace taper::detail {
@@ -22,7 +22,7 @@ struct Journal {
     std::string title;
     schedule::Plan plan;
     /// By these, the plan's runs are found in a timeline.
-    std::shared_ptr<const cpu::ProgramLabels> labels;
+    std::shared_ptr<const ProgramLabels> labels;
   };
 
   struct Saved {
@@ -46,12 +46,12 @@ struct Journal {
   std::vector<std::string> recompile_reasons;
   std::vector<std::pair<std::string, double>> stage_seconds;
   /// Each is of one forward pass and its backward pass.
-  std::vector<cpu::Timeline> rehearsals;
+  std::vector<Timeline> rehearsals;
   bool has_backward = false;
   /// Why the backward pass could not be compiled or run.
   std::string backward_error;
 
-  double lap_start = cpu::seconds_now();
+  double lap_start = seconds_now();
 };
 
 }  // namespace taper::detail

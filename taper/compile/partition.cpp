@@ -3,10 +3,11 @@
 #include <algorithm>
 
 #include "taper/base/fail.h"
+#include "taper/compile/emit.h"
 #include "taper/compile/min_cut.h"
+#include "taper/runtime/executable.h"
 #include "taper/schedule/materialize.h"
 #include "taper/symbolic/algebra.h"
-#include "taper/tensor/backend.h"
 
 namespace taper::detail {
 namespace {
@@ -21,7 +22,8 @@ class Partitioner {
       : recording_(recording),
         shareable_(shareable),
         may_recompute_(may_recompute),
-        materialized_(schedule::materialized_values(forward, default_backend())) {
+        backend_(backend_of(device_of(forward))),
+        materialized_(schedule::materialized_values(forward, backend_)) {
     for (const Tensor& input : forward.inputs) inputs_.insert(key_of(input));
     for (const Tensor& output : forward.outputs) outputs_.insert(key_of(output));
   }
@@ -52,7 +54,7 @@ class Partitioner {
       const Node& node = recording_[position];
       for_each_tensor(node.arguments, require);
       for (const Tensor& result : node.results) own.insert(key_of(result));
-      if (schedule::is_call(node, default_backend())) {
+      if (schedule::is_call(node, backend_)) {
         for_each_tensor(node.arguments, [&](const Tensor& value) {
           read_by_calls_.insert(key_of(root_of(value)));
         });
@@ -123,6 +125,7 @@ class Partitioner {
   const Recording& recording_;
   const ValueSet& shareable_;
   bool may_recompute_;
+  const Backend& backend_;
   ValueSet materialized_;
   ValueSet inputs_;
   ValueSet outputs_;

@@ -4,10 +4,9 @@
 
 #include "taper/base/fail.h"
 #include "taper/base/log.h"
+#include "taper/compile/emit.h"
 #include "taper/compile/journal.h"
 #include "taper/compile/user_graph.h"
-#include "taper/cpu/backend.h"
-#include "taper/cpu/program.h"
 #include "taper/fx/rehearsal.h"
 #include "taper/fx/state.h"
 #include "taper/graph/control.h"
@@ -17,7 +16,7 @@
 namespace taper::detail {
 
 void Journal::lap(std::string_view stage) {
-  const double start = std::exchange(lap_start, cpu::seconds_now());
+  const double start = std::exchange(lap_start, seconds_now());
   if (stage.empty()) return;
   auto known = std::ranges::find_if(stage_seconds, [&](auto& one) { return one.first == stage; });
   if (known == stage_seconds.end()) known = stage_seconds.emplace(known, stage, 0);
@@ -110,17 +109,20 @@ std::unique_ptr<Executable> Pipeline::compile_segment(const Graph& segment, cons
 
 std::unique_ptr<Executable> Pipeline::make_kernels(const Graph& segment, const ValueSet& weights,
                                                    const std::string& title) const {
-  schedule::Plan plan = cpu::plan_for(segment);
+  const Engine engine =
+      stop_after_ == CompileStage::Fusion ? Engine::Interpreter : current_engine();
+  schedule::Plan plan = plan_for(segment, engine);
   lap("Fusion and memory plan");
   if (is_logged(LogTopic::Kernels))
     write_log(LogTopic::Kernels, subject() + ": " + title, to_string(plan));
-  auto program = std::make_unique<cpu::Program>(
-      plan, stop_after_ == CompileStage::Fusion ? cpu::Engine::Interpreter : cpu::current_engine());
+  runtime::CompiledGraph compiled = emit(plan, engine);
   for (size_t i = 0; i < segment.inputs.size(); ++i) {
-    if (weights.contains(key_of(segment.inputs[i]))) program->freeze(i);
+    if (weights.contains(key_of(segment.inputs[i]))) compiled.frozen_inputs.push_back(i);
   }
+  auto program = std::make_unique<runtime::Executor>(std::move(compiled));
   lap("Code generation");
-  if (journal != nullptr) journal->plans.push_back({title, std::move(plan), program->labels()});
+  if (journal != nullptr)
+    journal->plans.push_back({title, std::move(plan), program->graph().labels});
   return program;
 }
 

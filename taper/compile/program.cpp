@@ -19,11 +19,14 @@ FlatValues proxies_for(Trace& trace, const FlatValues& arguments, const Freedom&
   return proxies;
 }
 
-void assume_autocast(Trace& trace) {
+void assume_thread_state(Trace& trace) {
+  const Device device = default_device();
   const std::optional<DType> dtype = autocast_dtype();
-  trace.assume(static_cast<const void*>(&dispatch_state().autocast),
-               {fmt::format("autocast is {}", dtype ? to_string(*dtype) : "off"),
-                [dtype] { return autocast_dtype() == dtype; }});
+  trace.assume(
+      static_cast<const void*>(&dispatch_state().autocast),
+      {fmt::format("autocast is {}{}", dtype ? to_string(*dtype) : "off",
+                   device != Device::Cpu ? fmt::format(", and the default device {}", device) : ""),
+       [dtype, device] { return autocast_dtype() == dtype && default_device() == device; }});
 }
 
 /// Runs the user's code, and notes which of the user's variables it reads.
@@ -70,7 +73,7 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
   trace_ = trace_until_settled([&](Trace& attempt) {
     attempt.inputs.takes_wrappers = true;
     attempt.records_locations = pipeline->reveals_graphs();
-    assume_autocast(attempt);
+    assume_thread_state(attempt);
     const FlatValues proxies = proxies_for(attempt, arguments, freedom_);
     const FlatValues results = watching(attempt, *variables, [&] {
       FlatValues returned = function(proxies);
@@ -167,8 +170,8 @@ void Program::rehearse(const FlatValues& arguments, Journal& journal) const {
   Frame frame;
   if (guards_->check(arguments, frame))
     fail<TraceError>("the call no longer fits the program that was just traced for it");
-  const auto run_once = [&](cpu::Timeline& timeline) {
-    const ScopedValue recording(cpu::current_timeline(), &timeline);
+  const auto run_once = [&](Timeline& timeline) {
+    const ScopedValue recording(current_timeline(), &timeline);
     Tensors inputs;
     for (const InputBuffer& buffer : buffers_) {
       const Tensor input = buffer_argument(buffer, frame.tensors[buffer.input]);
@@ -177,12 +180,12 @@ void Program::rehearse(const FlatValues& arguments, Journal& journal) const {
     kernels_->rehearse(inputs, {frame.slots.data(), symbol_count_}, journal);
   };
   // The first run compiles the backward pass, and warms the caches.
-  cpu::Timeline first;
+  Timeline first;
   run_once(first);
-  const double start = cpu::seconds_now();
+  const double start = seconds_now();
   for (size_t runs = 1; runs <= most_runs; ++runs) {
     run_once(journal.rehearsals.emplace_back());
-    if (runs >= fewest_runs && cpu::seconds_now() - start >= enough_seconds) break;
+    if (runs >= fewest_runs && seconds_now() - start >= enough_seconds) break;
   }
 }
 

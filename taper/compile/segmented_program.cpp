@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/base/fail.h"
+#include "taper/compile/emit.h"
 #include "taper/compile/segments.h"
 #include "taper/graph/control.h"
 #include "taper/ops/data_dependent.h"
@@ -15,9 +16,9 @@ using Operands = std::span<const Tensor>;
 using Symbols = std::vector<Scalar>;
 
 /// Expressions of the symbols that are known at one step.
-class Formulas {
+class Expressions {
  public:
-  Formulas(const Symbols& known, const std::vector<Scalar>& expressions) : evaluator_(known) {
+  Expressions(const Symbols& known, const std::vector<Scalar>& expressions) : evaluator_(known) {
     for (const Scalar& expression : expressions) slots_.push_back(evaluator_.add(expression));
   }
 
@@ -47,7 +48,7 @@ class CompiledRegion {
 
  private:
   SegmentedProgram program_;
-  Formulas symbols_;
+  Expressions symbols_;
 };
 
 class ItemStep {
@@ -81,10 +82,7 @@ class CheckStep {
 
   Results run(Operands /*operands*/, Words& symbols) const {
     if (holds_.evaluate(symbols).front() != 0) return {};
-    std::string message = condition_.is_constant() ? origin_.operator_name : describe(symbols);
-    if (fault_ == Fault::Shape) throw ShapeError(std::move(message));
-    if (fault_ == Fault::Index) throw IndexError(std::move(message));
-    throw ValueError(std::move(message));
+    throw_fault(fault_, condition_.is_constant() ? origin_.operator_name : describe(symbols));
   }
 
  private:
@@ -104,8 +102,8 @@ class CheckStep {
   Scalar condition_;
   Fault fault_;
   GuardOrigin origin_;
-  Formulas holds_;
-  Formulas parts_;
+  Expressions holds_;
+  Expressions parts_;
 };
 
 class CondStep {
@@ -121,7 +119,7 @@ class CondStep {
   }
 
  private:
-  Formulas predicate_;
+  Expressions predicate_;
   CompiledRegion if_true_;
   CompiledRegion if_false_;
 };
@@ -177,8 +175,7 @@ std::function<Results(Operands, Words&)> control_action(const Node& node, const 
 }  // namespace
 
 SegmentedProgram::SegmentedProgram(const Graph& graph)
-    : SegmentedProgram(graph,
-                       [](const Graph& segment) { return default_backend().compile(segment); }) {}
+    : SegmentedProgram(graph, [](const Graph& segment) { return compile_graph(segment); }) {}
 
 SegmentedProgram::SegmentedProgram(const Graph& graph, const SegmentCompiler& compile)
     : symbols_(graph.symbols) {

@@ -87,14 +87,19 @@ class BackendFunction final : public Executable {
   static bool is_fresh(const Tensor& tensor, const TensorType& type) {
     const TensorImpl& impl = tensor.impl();
     return tensor.handle().use_count() == 1 && impl.storage.use_count() == 1 &&
-           !impl.storage->is_borrowed && identical(impl.type, type) &&
+           !impl.storage->is_borrowed && impl.type.device == type.device &&
+           identical(impl.type, type) &&
            (impl.storage->bytes == numel(type.sizes) * itemsize(type.dtype)).value();
   }
 
   /// Through a storage of its own, since counting versions is the caller's job.
   static void overwrite(const Tensor& input, const Tensor& value) {
-    copy_(from_blob(input.data_ptr(), input.sizes(), input.dtype(), {.strides = input.strides()}),
-          value);
+    auto storage = std::make_shared<Storage>();
+    storage->data = input.impl().storage->data;
+    storage->bytes = input.impl().storage->bytes;
+    storage->device = input.device();
+    storage->is_borrowed = true;
+    copy_(make_tensor(type_of(input), std::move(storage)), value);
   }
 
   UserGraph::Signature signature_;
@@ -255,10 +260,11 @@ UserGraph::UserGraph(const Graph& segment) : segment_(segment), signature_{segme
   }
   for (const Tensor& output : segment.outputs) {
     const TensorType& type = type_of(output);
-    signature_.results.push_back({type.dtype, type.sizes, type.strides});
+    signature_.results.push_back(without_offset(type));
   }
   for (const Graph::Write& write : segment.writes) {
-    signature_.results.push_back(schedule::dense_like(signature_.inputs[write.input]));
+    signature_.results.push_back(on_device(schedule::dense_like(signature_.inputs[write.input]),
+                                           signature_.inputs[write.input].device));
     signature_.written_inputs.push_back(write.input);
   }
 }

@@ -5,7 +5,7 @@
 #include <bit>
 #include <limits>
 
-#include "taper/cpu/shared_cache.h"
+#include "taper/base/shared_cache.h"
 #include "taper/loop/draft.h"
 
 namespace taper::detail::cpu {

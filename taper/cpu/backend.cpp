@@ -1,97 +1,74 @@
-#include "taper/cpu/backend.h"
+// The CPU as a device.
 
-#include <algorithm>
+#include <cstring>
 
-#include "taper/cpu/eager.h"
+#include "taper/base/process_end.h"
+#include "taper/compile/eager.h"
+#include "taper/cpu/kernel_compiler.h"
+#include "taper/cpu/kernel_step.h"
 #include "taper/cpu/library.h"
-#include "taper/cpu/program.h"
-#include "taper/schedule/schedule.h"
+#include "taper/cpu/streaming.h"
 
-namespace taper::detail {
-namespace cpu {
+namespace taper::detail::cpu {
 namespace {
 
-RawTensor raw_tensor(const Tensor& tensor) { return {address_of(tensor.impl()), type_of(tensor)}; }
+constexpr TargetInfo target_info = {
+    .max_kernel_instructions = 512,
+    .max_inlined_cost = 256,
+    .max_repeated_cost = 9,
+    .max_broadcast_cost = 4,
+    .max_short_row = 4,
+    // A reduction along memory is split only to give each thread something to do.
+    .max_split_rows = 15,
+    .row_piece = 8192,
+    .shortest_row = 256,
+    // One across memory visits a cache line of each row in turn, so it takes few rows at a time.
+    .max_split_columns = 4096,
+    .column_piece = 32,
+    .min_pieces = 4,
+};
 
-// Runs a call that has no program around it, which a profile counts as a step of its own.
-template <class Work>
-void run_as_step(const Operator& op, Arguments arguments, const Work& work) {
-  if (current_timeline() == nullptr) [[likely]] {
-    return work();
-  }
-  const Node node{&op, {arguments.begin(), arguments.end()}};
-  const ProgramLabels labels{.steps = {schedule::label_call(node)}};
-  RunTimer timer(std::make_shared<const ProgramLabels>(labels), {});
-  work();
-  timer.end_steps();
-}
-
-// Returns false, having done nothing, if an operand must be copied first.
-bool call_directly(const Library& library, Arguments arguments, const Results& results) {
-  RawTensors operands;
-  for_each_tensor(arguments, [&](const Tensor& tensor) { operands.push_back(raw_tensor(tensor)); });
-  if (!std::ranges::all_of(operands, library.can_read, &RawTensor::type)) return false;
-  RawTensors raw_results;
-  for (const Tensor& result : results) raw_results.push_back(raw_tensor(result));
-  run_as_step(library.op(), arguments, [&] { library.run(operands, raw_results, arguments); });
-  return true;
-}
-
-class CpuBackend final : public schedule::Target {
+class CpuBackend final : public Backend {
  public:
-  bool keeps(const Operator& op, Arguments arguments) const override {
-    return library_for(op, arguments) != nullptr;
+  CpuBackend() { register_backend(Device::Cpu, *this); }
+
+  std::byte* allocate(size_t bytes) override { return allocate_on_host(bytes); }
+  void deallocate(std::byte* data, size_t bytes) noexcept override { free_on_host(data, bytes); }
+  void copy(std::byte* to, const std::byte* from, size_t bytes, CopyKind /*kind*/) override {
+    std::memcpy(to, from, bytes);
+  }
+  void synchronize() override {}
+
+  const TargetInfo& target() const override { return target_info; }
+
+  const Library* find_library(const Operator& op) const override {
+    return is_process_ending() ? nullptr : cpu::find_library(op);
   }
 
-  bool can_read(const Operator& op, const TensorType& layout) const override {
-    return find_library(op)->can_read(layout);
-  }
-
-  Results run(const Operator& op, Arguments arguments, const TensorTypes& types) override {
-    Results results;
-    for (const TensorType& type : types) results.push_back(allocate_tensor(type));
-    if (op.form == Form::Host) {
-      run_as_step(op, arguments, [&] { op.run(results, arguments); });
-      return results;
+  std::vector<KernelCode> generate(const schedule::Plan& plan,
+                                   std::span<const LaunchGroup> groups) override {
+    std::vector<loop::Kernel> kernels;
+    for (const LaunchGroup& group : groups) {
+      for (const schedule::Launch* launch : group)
+        kernels.push_back(with_streaming(*launch, plan, last_cache_bytes()));
     }
-    const Library* library = library_for(op, arguments);
-    if (library == nullptr || !call_directly(*library, arguments, results)) {
-      run_as_program(op, arguments, &results, *this);
+    std::vector<std::string> objects = compile_kernel_objects(kernels);
+    auto next = std::make_move_iterator(objects.begin());
+    std::vector<KernelCode> generated;
+    for (const LaunchGroup& group : groups) {
+      generated.push_back({.code = {next, next + std::ssize(group)}});
+      next += std::ssize(group);
     }
-    return results;
+    return generated;
   }
 
-  void run_in_place(const Operator& op, Arguments arguments) override {
-    run_as_program(op, arguments, nullptr, *this);
-  }
-
-  std::unique_ptr<Executable> compile(const Graph& graph) override {
-    return std::make_unique<Program>(make_plan(graph, *this), current_engine());
-  }
-
- private:
-  static const Library* library_for(const Operator& op, Arguments arguments) {
-    const Library* library = find_library(op);
-    return library != nullptr && library->takes(arguments) ? library : nullptr;
+  std::unique_ptr<LoadedKernel> load(const runtime::KernelStep& step) override {
+    return load_kernel_step(step);
   }
 };
 
-// Never destroyed, since other static objects may compute while the process ends.
-CpuBackend& cpu_backend() {
-  static auto* const backend = new CpuBackend();
-  return *backend;
-}
+// Registers itself when the library is loaded, so that users call no `init()`.
+CpuBackend cpu_backend;
 
 }  // namespace
-
-schedule::Plan plan_for(const Graph& graph) { return make_plan(graph, cpu_backend()); }
-
-std::unique_ptr<Executable> compile_interpreted(const Graph& graph) {
-  return std::make_unique<Program>(plan_for(graph), Engine::Interpreter);
-}
-
-}  // namespace cpu
-
-Backend& default_backend() { return cpu::cpu_backend(); }
-
-}  // namespace taper::detail
+}  // namespace taper::detail::cpu

@@ -6,10 +6,10 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "taper/base/shared_cache.h"
 #include "taper/cpu/library.h"
 #include "taper/cpu/onednn.h"
 #include "taper/cpu/parallel.h"
-#include "taper/cpu/shared_cache.h"
 #include "taper/cpu/taps.h"
 #include "taper/cpu/tiled_correlation.h"
 #include "taper/cpu/winograd.h"

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "taper/base/mutex.h"
+#include "taper/base/shared_cache.h"
 #include "taper/cpu/onednn.h"
-#include "taper/cpu/shared_cache.h"
 
 namespace taper::detail::cpu {
 namespace {

@@ -196,6 +196,7 @@ std::string compile_object(const Routine& routine, Isa isa) {
 
 std::shared_ptr<const MachineCode> load_object(std::string_view object) {
   auto code = std::make_shared<LinkedCode>();
+  code->object = object;
   code->entry = code->linker.link(code->library, object);
   return code;
 }

@@ -26,6 +26,8 @@ using KernelEntry = void (*)(void* const* buffers, const Word* parameters, int64
 /// A kernel's machine code, freed with the last reference to it.
 struct MachineCode {
   KernelEntry entry = nullptr;
+  /// The relocatable object that it was loaded from.
+  std::string object;
 };
 
 /// The source of a KernelEntry.
@@ -41,6 +43,10 @@ struct Routine {
 std::vector<std::shared_ptr<const MachineCode>> compile_routines(std::span<const Routine> routines);
 std::vector<std::shared_ptr<const MachineCode>> compile_kernels(
     std::span<const loop::Kernel> kernels);
+
+/// The same in two steps, between which the objects may go to another process.
+std::vector<std::string> compile_kernel_objects(std::span<const loop::Kernel> kernels);
+std::shared_ptr<const MachineCode> share_loaded_object(const std::string& object);
 
 /// Totals for the process.
 struct KernelCounters {

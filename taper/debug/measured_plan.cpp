@@ -14,26 +14,26 @@ using schedule::BufferId;
 /// Gives sizes the values that they had in a run, or estimates without one.
 class SizeReader {
  public:
-  explicit SizeReader(const cpu::TimedRun* run) : run_(run) {}
+  explicit SizeReader(const TimedRun* run) : run_(run) {}
 
   Shape operator()(Shape numbers) const {
-    if (run_ != nullptr) return cpu::evaluated(numbers, run_->labels->symbols, run_->symbols);
+    if (run_ != nullptr) return evaluated(numbers, run_->labels->symbols, run_->symbols);
     for (SymInt& number : numbers) number = estimate(number);
     return numbers;
   }
   int64_t number(const SymInt& value) const { return (*this)({value}).front().value(); }
 
  private:
-  const cpu::TimedRun* run_;
+  const TimedRun* run_;
 };
 
 /// Returns a run of the plan, if there was one.
-const cpu::TimedRun* add_times(MeasuredPlan& measured, const cpu::ProgramLabels& labels,
-                               const std::vector<cpu::Timeline>& rehearsals) {
-  const cpu::TimedRun* example = nullptr;
+const TimedRun* add_times(MeasuredPlan& measured, const ProgramLabels& labels,
+                          const std::vector<Timeline>& rehearsals) {
+  const TimedRun* example = nullptr;
   std::vector samples(measured.steps.size(), std::vector<double>(rehearsals.size()));
   for (size_t i = 0; i < rehearsals.size(); ++i) {
-    for (const cpu::TimedRun& run : rehearsals[i]) {
+    for (const TimedRun& run : rehearsals[i]) {
       if (run.labels.get() != &labels) continue;
       example = &run;
       for (size_t step = 0; step < run.step_count(); ++step)
@@ -93,11 +93,10 @@ void add_blocks(MeasuredPlan& measured, const schedule::Plan& plan, const SizeRe
 
 }  // namespace
 
-MeasuredPlan::MeasuredPlan(const Journal::Kernels& kernels,
-                           const std::vector<cpu::Timeline>& rehearsals)
+MeasuredPlan::MeasuredPlan(const Journal::Kernels& kernels, const std::vector<Timeline>& rehearsals)
     : title(kernels.title) {
-  for (const schedule::StepLabel& label : kernels.labels->steps) steps.push_back({label});
-  const cpu::TimedRun* run = add_times(*this, *kernels.labels, rehearsals);
+  for (const StepLabel& label : kernels.labels->steps) steps.push_back({label});
+  const TimedRun* run = add_times(*this, *kernels.labels, rehearsals);
   has_run = run != nullptr;
   for (size_t step = 0; has_run && step < steps.size(); ++step)
     steps[step].label = label_in(*run, step);

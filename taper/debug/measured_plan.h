@@ -10,7 +10,7 @@ namespace taper::detail {
 /// it never ran, as in a branch not taken, it has no times and its sizes are estimates.
 struct MeasuredPlan {
   struct Step {
-    schedule::StepLabel label;
+    StepLabel label;
     /// The median over the rehearsals, of all the step's runs in each.
     double seconds = 0;
     /// The later steps that read what it stores, ascending.
@@ -26,7 +26,7 @@ struct MeasuredPlan {
     std::string type;
   };
 
-  MeasuredPlan(const Journal::Kernels& kernels, const std::vector<cpu::Timeline>& rehearsals);
+  MeasuredPlan(const Journal::Kernels& kernels, const std::vector<Timeline>& rehearsals);
 
   std::string title;
   std::vector<Step> steps;

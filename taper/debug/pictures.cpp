@@ -99,7 +99,7 @@ class StepsPicture {
     svg_.add(R"(<path d="{}"/>)", path);
   }
 
-  void draw_box(const schedule::StepLabel& label) {
+  void draw_box(const StepLabel& label) {
     constexpr double padding = 4;
     const double last_left = sizes_left - 50;  // Leaves room to say how many more there are.
     Markup chips;
@@ -158,7 +158,7 @@ Markup draw_arena(const MeasuredPlan& plan, const std::string& prefix) {
             step == 0 ? "step " : "", step + 1);
   }
   for (const MeasuredPlan::Block& block : plan.blocks) {
-    const schedule::StepLabel& maker = plan.steps[block.first_step].label;
+    const StepLabel& maker = plan.steps[block.first_step].label;
     svg.add(R"(<a href="#{}-{}"><title>{}, {}
 from {}
 steps {} to {}</title>)",

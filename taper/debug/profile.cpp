@@ -9,25 +9,28 @@
 #include <ostream>
 
 #include "taper/base/printable.h"
-#include "taper/cpu/timeline.h"
 #include "taper/debug/units.h"
+#include "taper/runtime/timeline.h"
 #include "taper/trace/assume.h"
 
 namespace taper {
 namespace {
 
-namespace cpu = detail::cpu;
+using detail::current_timeline;
+using detail::seconds_now;
+using detail::TimedRun;
+using detail::Timeline;
 
-std::vector<Profile::Event> events_of(const cpu::Timeline& timeline) {
+std::vector<Profile::Event> events_of(const Timeline& timeline) {
   const int64_t thread = gettid();
   // A loop runs the same steps on the same sizes again and again.
   std::map<std::pair<const void*, std::vector<detail::Word>>, std::vector<Profile::Event>> named;
   std::vector<Profile::Event> events;
-  for (const cpu::TimedRun& run : timeline) {
+  for (const TimedRun& run : timeline) {
     std::vector<Profile::Event>& steps = named[{run.labels.get(), run.symbols}];
     for (size_t step = 0; step < run.step_count(); ++step) {
       if (step == steps.size()) {
-        const detail::schedule::StepLabel label = label_in(run, step);
+        const detail::StepLabel label = label_in(run, step);
         steps.push_back({name_of(label), sizes_of(label), label.modules, !label.is_call});
       }
       Profile::Event& event = events.emplace_back(steps[step]);
@@ -68,16 +71,16 @@ std::vector<ProfileRow> rows_of(const Profile& profile) {
 
 Profile profile(const std::function<void()>& work) {
   detail::refuse_while_tracing("profile");
-  cpu::Timeline timeline;
+  Timeline timeline;
   Profile result;
   {
-    const detail::ScopedValue recording(cpu::current_timeline(), &timeline);
-    const double start = cpu::seconds_now();
+    const detail::ScopedValue recording(current_timeline(), &timeline);
+    const double start = seconds_now();
     work();
-    result.seconds = cpu::seconds_now() - start;
+    result.seconds = seconds_now() - start;
   }
   result.events = events_of(timeline);
-  if (cpu::Timeline* outer = cpu::current_timeline())
+  if (Timeline* outer = current_timeline())
     outer->insert(outer->end(), timeline.begin(), timeline.end());
   return result;
 }

@@ -25,7 +25,7 @@ std::vector<Scalar> data_symbols_of(const Recording& recording,
 Tensor proxy_for_operand(const Trace& trace, const Standin& operand) {
   constexpr int64_t any_storage_bytes = int64_t{1} << 60;
   const TensorType& type = operand.type;
-  const Tensor value = make_fake({type.dtype, type.sizes, type.strides});
+  const Tensor value = make_fake(without_offset(type));
   Tensor proxy = trace.functionalizer.wrap(value, type, any_storage_bytes);
   trace.functionalizer.storage_of(proxy)->is_partial = true;
   if (operand.requires_grad) proxy.requires_grad_();

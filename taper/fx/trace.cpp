@@ -179,9 +179,7 @@ Tensor fx::fake(const Shape& sizes, DType dtype) {
 }
 
 Tensor fx::fake_like(const Tensor& tensor) {
-  Tensor like = detail::make_fake({tensor.dtype(), tensor.sizes(), tensor.strides()});
-  like.handle()->storage->device = tensor.device();
-  return like;
+  return detail::make_fake(without_offset(detail::type_of(tensor)));
 }
 
 fx::Function fx::wrap(const std::string& name, Function function) {

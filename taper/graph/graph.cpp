@@ -1,10 +1,13 @@
 #include "taper/graph/graph.h"
 
+#include "taper/tensor/device_runtime.h"
+
 namespace taper::detail {
 
 Node make_node(const Operator& op, Arguments arguments) {
   Node node{&op, ArgumentList(arguments.begin(), arguments.end())};
-  for (const TensorType& type : op.infer(arguments)) node.results.push_back(make_fake(type));
+  for (const TensorType& type : result_types(op, arguments))
+    node.results.push_back(make_fake(type));
   return node;
 }
 

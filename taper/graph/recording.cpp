@@ -5,6 +5,7 @@
 #include "taper/base/hash.h"
 #include "taper/graph/control.h"
 #include "taper/symbolic/algebra.h"
+#include "taper/tensor/device_runtime.h"
 
 namespace taper::detail {
 namespace {
@@ -52,7 +53,11 @@ const Node* Recording::find(const Operator& op, Arguments arguments, int backwar
   for (auto [candidate, end] = positions_by_hash_.equal_range(hash_call(op, arguments));
        candidate != end; ++candidate) {
     const Node& node = nodes_[candidate->second];
-    if (node.op == &op && node.backward_depth == backward_depth && !is_nested(candidate->second) &&
+    // Only the device tells apart two calls without tensors.
+    const bool is_elsewhere = &op != &transfer_operator() && !node.results.empty() &&
+                              type_of(node.results.front()).device != default_device();
+    if (!is_elsewhere && node.op == &op && node.backward_depth == backward_depth &&
+        !is_nested(candidate->second) &&
         std::equal(arguments.begin(), arguments.end(), node.arguments.begin(), same_argument)) {
       return &node;
     }

@@ -47,8 +47,8 @@ class Tightener {
     const auto [found, is_new] = values_.try_emplace(key_of(old));
     if (is_new) {
       const TensorType& type = type_of(old);
-      found->second = make_fake(
-          {type.dtype, list(type.sizes), list(type.strides), scalar(type.offset).to_int()});
+      found->second = make_fake({type.dtype, list(type.sizes), list(type.strides),
+                                 scalar(type.offset).to_int(), type.device});
     }
     return found->second;
   }

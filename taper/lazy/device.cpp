@@ -28,6 +28,8 @@ constexpr int64_t bytes_per_upload = 1024;
 
 class LazyDevice final : public DeviceRuntime {
  public:
+  LazyDevice() { install_device(Device::Lazy, *this, nullptr); }
+
   bool keeps(const Operator& op, Arguments arguments) override {
     if (op.infer == nullptr) return false;
     const Turn turn(*this);
@@ -166,11 +168,8 @@ class LazyDevice final : public DeviceRuntime {
   std::unordered_set<const Operator*> warned_;
 };
 
-// Never destroyed, since other static objects may compute while the process ends.
-LazyDevice& lazy_device() {
-  static auto* const device = new LazyDevice();
-  return *device;
-}
+// Installs itself when the library is loaded, so that users call no `init()`.
+LazyDevice lazy_device;
 
 }  // namespace
 }  // namespace taper::detail::lazy
@@ -179,14 +178,9 @@ namespace taper {
 
 using detail::lazy::lazy_device;
 
-detail::DeviceRuntime& detail::runtime_of(Device device) {
-  if (device != Device::Lazy) fail<DeviceError>("there is no device {}", static_cast<int>(device));
-  return lazy_device();
-}
-
-void lazy::mark_step() { lazy_device().mark_step(); }
-StableHlo lazy::export_step(const Tensors& results) { return lazy_device().export_step(results); }
-lazy::Counters lazy::counters() { return lazy_device().counters(); }
-void lazy::configure(const Options& options) { lazy_device().configure(options); }
+void lazy::mark_step() { lazy_device.mark_step(); }
+StableHlo lazy::export_step(const Tensors& results) { return lazy_device.export_step(results); }
+lazy::Counters lazy::counters() { return lazy_device.counters(); }
+void lazy::configure(const Options& options) { lazy_device.configure(options); }
 
 }  // namespace taper

@@ -36,7 +36,8 @@ Results PendingStep::append(const Operator& op, Arguments arguments, const Tenso
   if (op.is_check && !first_check_) first_check_ = nodes_.size();
   Node& node = nodes_.emplace_back(&op, ArgumentList(arguments.begin(), arguments.end()));
   node.backward_depth = backward_depth();
-  for (const TensorType& type : types) node.results.push_back(make_fake(type));
+  for (const TensorType& type : types)
+    node.results.push_back(make_fake(on_device(type, Device::Cpu)));
   return node.results;
 }
 
@@ -49,7 +50,8 @@ Contents& PendingStep::join(const Tensor& tensor) {
     contents->buffer = engine_->upload(clone(download_as(*contents->buffer, type)));
     contents->engine = engine_;
   }
-  const Tensor input = contents->first_value = contents->present->value = make_fake(type);
+  const Tensor input = contents->first_value = contents->present->value =
+      make_fake(on_device(type, Device::Cpu));
   inputs_.try_emplace(key_of(input), input, contents->buffer);
   storages_.push_back(contents);
   return *contents;

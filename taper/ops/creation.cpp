@@ -7,6 +7,7 @@
 #include "taper/ops/rearrange.h"
 #include "taper/ops/support.h"
 #include "taper/tensor/capture.h"
+#include "taper/tensor/device_runtime.h"
 
 namespace taper {
 using namespace detail;
@@ -205,7 +206,10 @@ Tensor detail::literal(size_t count, const Shape& sizes, DType dtype,
   }
   Tensor values = allocate_tensor(contiguous_type(dtype, known));
   fill(address_of(*values.handle()));
-  if (default_device() != Device::Cpu) return values.to(default_device());
+  const Device device = default_device();
+  if (device != Device::Cpu && Capture::current() == nullptr) return values.to(device);
+  // A trace keeps it on the device, so that runs do not copy it there.
+  if (device != Device::Cpu) values = runtime_of(device).upload(values);
   // A trace keeps `values` for all runs, and a functionalizer writes only to what operators made.
   const bool is_functionalized =
       dispatch_state().modes[static_cast<size_t>(Slot::Functionalize)] != nullptr;

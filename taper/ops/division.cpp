@@ -23,8 +23,9 @@ struct Div : Pointwise<Div, Domain::ToFloats, Operand, Operand>, Applies<Op::Div
   }
 };
 
-[[noreturn]] void throw_zero_divisor(int64_t /*first*/ = 0, int64_t /*second*/ = 0) {
-  fail<ValueError>("integer division by zero. Convert to a floating dtype to get infinity or NaN.");
+CheckError zero_divisor() {
+  return {Fault::Value,
+          "integer division by zero. Convert to a floating dtype to get infinity or NaN."};
 }
 
 struct CheckDivisor {
@@ -38,7 +39,7 @@ struct CheckDivisor {
   static Expr lower(Lowering& loop, const Index& at, const Tensor& x) {
     const Expr divisor = loop.load(x, at);
     const Expr zero = loop.builder().value(0, DType::Int64);
-    loop.check(cast(divisor, DType::Bool), throw_zero_divisor, zero, zero);
+    loop.check(cast(divisor, DType::Bool), zero_divisor(), zero, zero);
     return divisor;
   }
 };
@@ -47,7 +48,7 @@ struct CheckDivisor {
 Operand checked_divisor(const Operand& a, const Operand& b) {
   if (is_floating(Operands(a, b).common_dtype(Domain::Numbers))) return b;
   if (b.is_tensor()) return call<CheckDivisor>(b.tensor());
-  if (b.scalar().to_int() == 0) throw_zero_divisor();
+  if (b.scalar().to_int() == 0) zero_divisor().raise();
   return b;
 }
 

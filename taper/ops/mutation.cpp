@@ -8,7 +8,7 @@
 #include "taper/ops/strided.h"
 #include "taper/ops/support.h"
 #include "taper/ops/views.h"
-#include "taper/tensor/backend.h"
+#include "taper/tensor/device_runtime.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/tensor/overlap.h"
 
@@ -53,7 +53,7 @@ struct Write : MutationBase {
       value = clone(shallow_alias(value.tensor()));
     }
     const std::array<Argument, 2> arguments = {x, value};
-    default_backend().run_in_place(operator_of<Assign>(), arguments);
+    runtime_of(x.device()).run_in_place(operator_of<Assign>(), arguments);
   }
 };
 
@@ -82,10 +82,13 @@ struct GrowStorage : MutationBase {
                        storage.bytes, bytes);
     }
     if (!storage.is_fake) {
-      Allocation grown(bytes.value());
+      const Device device = storage.device;
+      Allocation grown(bytes.value(), device);
       const auto kept = static_cast<size_t>(storage.bytes.value());
-      std::memcpy(grown.data(), storage.data, kept);
-      std::memset(grown.data() + kept, 0, grown.size() - kept);
+      copy_bytes({grown.data(), device}, {storage.data, device}, kept);
+      const Allocation zeros(grown.size() - kept);
+      std::memset(zeros.data(), 0, zeros.size());
+      copy_bytes({grown.data() + kept, device}, {zeros.data(), Device::Cpu}, zeros.size());
       storage.data = grown.data();
       storage.allocation = std::move(grown);
     }

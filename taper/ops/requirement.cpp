@@ -14,7 +14,7 @@ struct Require {
   static constexpr bool is_check = true;
   static constexpr bool differentiable = false;
 
-  static void thrower(int64_t requirement, int64_t /*unused*/) {
+  static CheckError error_for(Requirement requirement) {
     constexpr std::array messages = {
         "a value is outside [0, 1].",
         "a count is negative.",
@@ -22,7 +22,7 @@ struct Require {
         "a probability is outside [0, 1].",
         "a sampling weight is negative, infinite or NaN. Logits need a softmax first.",
         "too few sampling weights are positive: each draw without replacement needs one."};
-    fail<ValueError>("{}", messages.at(requirement));
+    return {Fault::Value, messages.at(static_cast<size_t>(requirement))};
   }
   static TensorType infer(const Tensor& holds, Requirement requirement) {
     need(holds.dtype() == DType::Bool, "bools");
@@ -31,8 +31,8 @@ struct Require {
   }
   static Expr lower(Lowering& loop, const Index& at, const Tensor& holds, Requirement requirement) {
     const Expr condition = loop.load(holds, at);
-    const Expr code = loop.builder().value(static_cast<int>(requirement), DType::Int64);
-    loop.check(condition, thrower, code, code);
+    const Expr unused = loop.builder().value(0, DType::Int64);
+    loop.check(condition, error_for(requirement), unused, unused);
     return condition;
   }
 };

@@ -8,14 +8,6 @@
 namespace taper::detail {
 namespace {
 
-[[noreturn]] void throw_bad_index(int64_t index, int64_t size) {
-  fail<IndexError>("index {} is out of range for a dimension of size {}.", index, size);
-}
-
-[[noreturn]] void throw_bad_class(int64_t target, int64_t classes) {
-  fail<IndexError>("target {} is out of range for {} classes.", target, classes);
-}
-
 struct CheckIndex {
   static constexpr std::string_view schema =
       "prims::check_index(Tensor index, SymInt size, int kind) -> Tensor";
@@ -43,8 +35,10 @@ struct CheckIndex {
     const Expr limit = like(given, size);
     const Expr position =
         kind == IndexKind::FromEitherEnd ? select(given < zero, given + limit, given) : given;
-    loop.check((position >= zero) & (position < limit),
-               kind == IndexKind::Class ? throw_bad_class : throw_bad_index, given, limit);
+    const char* message = kind == IndexKind::Class
+                              ? "target {} is out of range for {} classes."
+                              : "index {} is out of range for a dimension of size {}.";
+    loop.check((position >= zero) & (position < limit), {Fault::Index, message}, given, limit);
     return position;
   }
 };

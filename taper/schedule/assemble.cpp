@@ -14,9 +14,6 @@ using loop::no_value;
 using loop::Op;
 using loop::ValueId;
 
-// A row this short fills too few lanes, so it is better to run several rows at once.
-constexpr int64_t max_short_row = 4;
-
 std::vector<loop::Axis> axes_of(const Loops& loops) {
   std::vector<loop::Axis> axes;
   for (const Loop& loop : loops) axes.push_back({loop.symbol, loop.extent});
@@ -106,7 +103,7 @@ class KernelAssembler {
     const Loop& innermost = group_.loops.back();
     if (!innermost.is_serial) return loop::Lanes::Parallel;
     const bool has_locals = std::ranges::any_of(launch_.kernel.buffers, &loop::Buffer::is_local);
-    const bool has_short_rows = estimate(innermost.extent) <= max_short_row;
+    const bool has_short_rows = estimate(innermost.extent) <= plan_.target.max_short_row;
     return has_short_rows && !has_locals && !launch_.kernel.axes.empty() ? loop::Lanes::Parallel
                                                                          : loop::Lanes::Serial;
   }
@@ -197,8 +194,8 @@ class KernelAssembler {
     if (instruction.op == Op::Load) return emit_load(member, instruction);
     if (instruction.op == Op::Store) return defer_store(state, instruction);
     if (instruction.op == Op::Check) {
-      launch_.throwers.push_back(member.stage.throwers[instruction.check]);
-      instruction.check = static_cast<int32_t>(launch_.throwers.size()) - 1;
+      launch_.checks.push_back(member.stage.checks[instruction.check]);
+      instruction.check = static_cast<int32_t>(launch_.checks.size()) - 1;
     }
     return builder_.emit(std::move(instruction)).id();
   }

@@ -66,7 +66,7 @@ class Fuser {
     if (const BufferId input = updated_input(stage); input != no_buffer) {
       earliest = std::max({earliest, last_read_[input], last_check_ + 1});
     }
-    if (!stage.throwers.empty()) earliest = std::max({earliest, last_check_, last_update_});
+    if (!stage.checks.empty()) earliest = std::max({earliest, last_check_, last_update_});
     return earliest;
   }
 
@@ -94,7 +94,9 @@ class Fuser {
       const bool is_near = std::ssize(fused_) - time <= max_distance ||
                            (updates_input && facts_[time].updates_input);
       auto* group = std::get_if<Group>(&fused_[time]);
-      if (is_near && group != nullptr && group->try_add(stage)) return time;
+      if (is_near && group != nullptr &&
+          group->try_add(stage, plan_.target.max_kernel_instructions))
+        return time;
     }
     return append(Group(std::move(stage)));
   }
@@ -119,7 +121,7 @@ class Fuser {
       }
     }
     if (stage.result() != no_buffer) last_write_[stage.result()] = time;
-    if (!stage.throwers.empty()) last_check_ = time;
+    if (!stage.checks.empty()) last_check_ = time;
     if (updated_input(stage) != no_buffer) {
       facts_[time].updates_input = true;
       last_update_ = std::max(last_update_, time);

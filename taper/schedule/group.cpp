@@ -8,9 +8,6 @@
 namespace taper::detail::schedule {
 namespace {
 
-// Compile time grows faster than a kernel's length, and registers run out.
-constexpr size_t max_instructions = 512;
-
 enum class Match : uint8_t { AllLoops, ParallelLoops };
 
 // Takes the innermost `extent` points off the last loop, and the loop itself once it is used up.
@@ -76,7 +73,7 @@ std::optional<int> first_pass(const Group& group, const Stage& stage, bool is_pe
 
 Group::Group(Stage first) : loops(first.loops) { members.push_back({std::move(first)}); }
 
-bool Group::try_add(Stage& stage) {
+bool Group::try_add(Stage& stage, size_t max_instructions) {
   size_t instructions = stage.code.size();
   for (const Member& member : members) instructions += member.stage.code.size();
   if (instructions > max_instructions || stage.coverage != Coverage::Whole ||

@@ -21,7 +21,7 @@ struct Group {
 
   /// Takes the stage and returns true if its loops fit the group's, and it reads the group's
   /// results only where the same point or row has stored them.
-  bool try_add(Stage& stage);
+  bool try_add(Stage& stage, size_t max_instructions);
 
   const Member* producer_of(BufferId buffer) const;
 

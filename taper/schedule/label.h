@@ -5,27 +5,12 @@
 #include <vector>
 
 #include "taper/graph/graph.h"
+#include "taper/runtime/step_label.h"
 
 namespace taper::detail::schedule {
-
-/// What a step of a plan is called in logs, profiles and reports.
-struct StepLabel {
-  bool is_call = false;
-  /// Those that it computes, without views and repeats, in the graph's order.
-  std::vector<std::string_view> operators;
-  /// A call's operands, or the largest value that a kernel's loops run over.
-  std::vector<TensorType> types;
-  /// The paths of the modules that its nodes were traced in, without repeats.
-  std::vector<std::string> modules;
-};
 
 /// For a kernel that computes `nodes`, which are of one graph, and stores a value of type `stored`.
 StepLabel label_kernel(std::vector<const Node*> nodes, const TensorType& stored);
 StepLabel label_call(const Node& node);
-
-/// As in "mul, add".
-std::string name_of(const StepLabel& label);
-/// As in "float32[8, 4], [4, 2]".
-std::string sizes_of(const StepLabel& label);
 
 }  // namespace taper::detail::schedule

@@ -59,14 +59,14 @@ Lowering::Store LoopBody::compute(const Node& node, const WriteNest& write) {
   return write.element(*this, open_loops(write.nest.extents, write.nest.serial));
 }
 
-void LoopBody::check(const Expr& condition, CheckThrower thrower, const Expr& first,
+void LoopBody::check(const Expr& condition, const CheckError& error, const Expr& first,
                      const Expr& second) {
   if (has_no_points_) return;
   builder_.emit({.op = loop::Op::Check,
                  .operands = {condition.id(), cast(first, DType::Int64).id(),
                               cast(second, DType::Int64).id()},
-                 .check = static_cast<int32_t>(throwers_.size())});
-  throwers_.push_back(thrower);
+                 .check = static_cast<int32_t>(checks_.size())});
+  checks_.push_back(error);
 }
 
 SymInt LoopBody::reduction_axis(const SymInt& extent) { return open_loop(extent, true); }

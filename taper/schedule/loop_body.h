@@ -34,11 +34,11 @@ class LoopBody : public Lowering {
   Store compute(const Node& node, const WriteNest& write);
 
   const Loops& loops() const { return loops_; }
-  const std::vector<CheckThrower>& throwers() const { return throwers_; }
+  const std::vector<CheckError>& checks() const { return checks_; }
 
   loop::Builder& builder() final { return builder_; }
   const TensorType& result_type() const final { return *result_type_; }
-  void check(const loop::Expr& condition, CheckThrower thrower, const loop::Expr& first,
+  void check(const loop::Expr& condition, const CheckError& error, const loop::Expr& first,
              const loop::Expr& second) final;
   SymInt reduction_axis(const SymInt& extent) final;
   loop::Expr reduce(loop::Reduction reduction, const loop::Expr& value) final;
@@ -56,7 +56,7 @@ class LoopBody : public Lowering {
   const TensorType* result_type_ = nullptr;
   Loops loops_;
   bool has_no_points_ = false;
-  std::vector<CheckThrower> throwers_;
+  std::vector<CheckError> checks_;
   Writes writes_;
 };
 

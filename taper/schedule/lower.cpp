@@ -16,8 +16,8 @@ TensorType row_major(const TensorType& type) {
 
 class GraphLowering {
  public:
-  GraphLowering(const Graph& graph, const Target& target, Plan& plan)
-      : graph_(graph), target_(target), plan_(plan), decision_(materialize(graph, target)) {}
+  GraphLowering(const Graph& graph, const Backend& backend, Plan& plan)
+      : graph_(graph), backend_(backend), plan_(plan), decision_(materialize(graph, backend)) {}
 
   std::vector<Task> run() {
     declare_interface();
@@ -102,7 +102,7 @@ class GraphLowering {
   void lower_node(const Node& node) {
     const bool has_no_elements = std::ranges::all_of(
         node.results, [](const Tensor& value) { return is_empty(type_of(value)); });
-    const bool is_called = is_call(node, target_);
+    const bool is_called = is_call(node, backend_);
     if (has_no_elements && !(is_called && node.op->is_check)) {
       for (const Tensor& value : node.results) locate(value, add_buffer(plan_, type_of(value)));
     } else if (is_called) {
@@ -145,7 +145,10 @@ class GraphLowering {
     const Location* location = sources_.find(value);
     if (is_empty(type)) return add_buffer(plan_, type);
     if (op.form != Form::Host) {
-      const bool is_readable = location != nullptr && target_.can_read(op, location->type);
+      // Another device's composite has no library here, and becomes an eager call.
+      const Library* library = backend_.find_library(op);
+      const bool is_readable =
+          location != nullptr && (library == nullptr || library->can_read(location->type));
       return is_readable ? *location : copy_of(value, row_major(type));
     }
     if (location == nullptr || !same_strides(location->type, type)) {
@@ -229,7 +232,7 @@ class GraphLowering {
   }
 
   const Graph& graph_;
-  const Target& target_;
+  const Backend& backend_;
   Plan& plan_;
   const Materialization decision_;
 
@@ -244,8 +247,8 @@ class GraphLowering {
 
 }  // namespace
 
-std::vector<Task> lower(const Graph& graph, const Target& target, Plan& plan) {
-  return GraphLowering(graph, target, plan).run();
+std::vector<Task> lower(const Graph& graph, const Backend& backend, Plan& plan) {
+  return GraphLowering(graph, backend, plan).run();
 }
 
 }  // namespace taper::detail::schedule

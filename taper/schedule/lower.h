@@ -3,14 +3,14 @@
 #include <vector>
 
 #include "taper/graph/graph.h"
+#include "taper/runtime/backend.h"
 #include "taper/schedule/stage.h"
-#include "taper/schedule/target.h"
 
 namespace taper::detail::schedule {
 
 /// Turns each materialized value into stages or a call, and adds their buffers to an empty plan.
 /// Nothing is in place yet: a Write node starts with a copy of its base, and the last tasks copy
 /// new values to the inputs that the graph writes.
-std::vector<Task> lower(const Graph& graph, const Target& target, Plan& plan);
+std::vector<Task> lower(const Graph& graph, const Backend& backend, Plan& plan);
 
 }  // namespace taper::detail::schedule

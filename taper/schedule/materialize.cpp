@@ -11,10 +11,6 @@ namespace {
 
 // Lowering recurses once for each inlined node.
 constexpr int max_inlined_depth = 32;
-// In the units of `cost_of`. The last two are below the cost of any math function.
-constexpr int max_inlined_cost = 256;
-constexpr int max_repeated_cost = 9;
-constexpr int max_broadcast_cost = 4;
 
 constexpr size_t never = std::numeric_limits<size_t>::max();
 
@@ -225,9 +221,10 @@ class Analysis {
              (is_used_late && count < count_of(root_of(value)));
     }
     if (uses.needs_buffer || is_used_late || is_deep) return true;
-    if (uses.most_read_at_once > count) return expression.cost > max_broadcast_cost;
-    if (uses.elements_read <= count) return expression.cost > max_inlined_cost;
-    return expression.cost > max_repeated_cost || expression.full_size_loads > 1;
+    if (uses.most_read_at_once > count)
+      return expression.cost > backend_.target().max_broadcast_cost;
+    if (uses.elements_read <= count) return expression.cost > backend_.target().max_inlined_cost;
+    return expression.cost > backend_.target().max_repeated_cost || expression.full_size_loads > 1;
   }
 
   void decide(const LiveNode& live) {
@@ -266,7 +263,8 @@ const Tensor& Materialization::root_of(const Tensor& value) const {
 
 bool is_call(const Node& node, const Backend& backend) {
   const Form form = node.op->form;
-  return form == Form::Host || form == Form::Composite || backend.keeps(*node.op, node.arguments);
+  return form == Form::Host || form == Form::Composite ||
+         backend.library_for(*node.op, node.arguments) != nullptr;
 }
 
 Materialization materialize(const Graph& graph, const Backend& backend) {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "taper/graph/graph.h"
-#include "taper/tensor/backend.h"
+#include "taper/runtime/backend.h"
 
 namespace taper::detail::schedule {
 

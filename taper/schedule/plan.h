@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "taper/loop/kernel.h"
+#include "taper/runtime/target_info.h"
 #include "taper/schedule/label.h"
 #include "taper/tensor/operator.h"
 
@@ -53,9 +54,9 @@ enum class Coverage : uint8_t {
 struct Launch {
   loop::Kernel kernel;
   Coverage coverage = Coverage::Whole;
-  std::vector<BufferId> buffers;       // For each of the kernel's buffers.
-  std::vector<Scalar> arguments;       // For each of its parameters.
-  std::vector<CheckThrower> throwers;  // For each of its checks.
+  std::vector<BufferId> buffers;   // For each of the kernel's buffers.
+  std::vector<Scalar> arguments;   // For each of its parameters.
+  std::vector<CheckError> checks;  // For each of its checks.
   SymInt parallel_points;
   SymInt points;  // Of the parallel and serial axes together.
   StepLabel label;
@@ -86,8 +87,11 @@ struct Wait {
 using Step = std::variant<Launch, Call, Handover, Wait>;
 
 struct Plan {
+  Device device = Device::Cpu;
+  TargetInfo target;
   std::vector<Scalar> symbols;
   size_t input_count = 0;  // The inputs are the first buffers.
+  std::vector<size_t> written_inputs;
   std::vector<TensorType> outputs;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;

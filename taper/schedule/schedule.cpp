@@ -11,12 +11,14 @@
 
 namespace taper::detail::schedule {
 
-Plan make_plan(const Graph& graph, const Target& target) {
-  Plan plan;
+Plan make_plan(const Graph& graph, Device device) {
+  const Backend& backend = backend_of(device);
+  Plan plan{.device = device, .target = backend.target()};
+  for (const Graph::Write& write : graph.writes) plan.written_inputs.push_back(write.input);
   const std::optional<Graph> merged = merge_products(graph);
   const Graph& rewritten = merged ? *merged : graph;
   const std::optional<Graph> reordered = start_collectives_early(rewritten);
-  std::vector<Task> tasks = lower(reordered ? *reordered : rewritten, target, plan);
+  std::vector<Task> tasks = lower(reordered ? *reordered : rewritten, backend, plan);
   split_reductions(tasks, plan);
   split_off_checks(tasks, plan);
   assemble(fuse(std::move(tasks), plan), plan);

@@ -12,15 +12,6 @@ using loop::Instruction;
 using loop::Op;
 using loop::ValueId;
 
-// A reduction along memory is split only to give each thread something to do.
-constexpr double max_split_rows = 15;
-constexpr int64_t row_piece = 8192;
-constexpr int64_t shortest_row = 256;
-// One across memory visits a cache line of each row in turn, so it takes few rows at a time.
-constexpr double max_split_columns = 4096;
-constexpr int64_t column_piece = 32;
-constexpr int64_t min_pieces = 4;
-
 /// A serial loop, cut into pieces of `length` and perhaps a shorter rest.
 struct Cut {
   size_t loop = 0;
@@ -42,7 +33,9 @@ std::optional<Cut> cut_into_rows(const Stage& stage, const Plan& plan) {
   for (const Instruction& load : stage.code) {
     if (load.op != Op::Load || plan.buffers[load.buffer].type.dim() < 2) continue;
     const SymInt& row = plan.buffers[load.buffer].type.sizes.back();
-    if (!row.is_constant() || row.value() < shortest_row || row.value() > row_piece) continue;
+    if (!row.is_constant() || row.value() < plan.target.shortest_row ||
+        row.value() > plan.target.row_piece)
+      continue;
     if (const auto count = exact_quotient(stage.loops.back().extent, row)) {
       return Cut{stage.loops.size() - 1, row.value(), *count};
     }
@@ -55,11 +48,13 @@ std::optional<Cut> choose_cut(const Stage& stage, const Plan& plan) {
   const double results = estimate_count(extents_of(loops_where(loops, false)));
   const double terms = estimate_count(extents_of(loops_where(loops, true)));
   const bool is_along_memory = loops.back().is_serial;
-  if (results < 1 || results > (is_along_memory ? max_split_rows : max_split_columns)) return {};
-  int64_t piece = is_along_memory
-                      ? row_piece
-                      : std::max(column_piece, row_piece / static_cast<int64_t>(results));
-  if (terms < static_cast<double>(min_pieces * piece)) return std::nullopt;
+  if (results < 1 || results > static_cast<double>(is_along_memory ? plan.target.max_split_rows
+                                                                   : plan.target.max_split_columns))
+    return {};
+  int64_t piece = is_along_memory ? plan.target.row_piece
+                                  : std::max(plan.target.column_piece,
+                                             plan.target.row_piece / static_cast<int64_t>(results));
+  if (terms < static_cast<double>(plan.target.min_pieces * piece)) return std::nullopt;
 
   if (auto rows = is_along_memory ? cut_into_rows(stage, plan) : std::nullopt) return rows;
   for (size_t i = loops.size(); i-- > 0;) {
@@ -167,7 +162,7 @@ void split_reductions(std::vector<Task>& tasks, Plan& plan) {
 void split_off_checks(std::vector<Task>& tasks, const Plan& plan) {
   for (Task& task : std::exchange(tasks, {})) {
     auto* stage = std::get_if<Stage>(&task);
-    if (stage != nullptr && !stage->throwers.empty() &&
+    if (stage != nullptr && !stage->checks.empty() &&
         plan.buffers[stage->result()].version_of != no_buffer) {
       Stage checks = *stage;
       checks.coverage = Coverage::Part;

@@ -108,7 +108,7 @@ void remove_effects(Stage& stage, Op op) {
   for (Instruction& instruction : stage.code) {
     if (instruction.op == op) instruction = {};
   }
-  if (op == Op::Check) stage.throwers.clear();
+  if (op == Op::Check) stage.checks.clear();
   remove_dead_code(stage.code);
 }
 

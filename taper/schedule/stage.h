@@ -31,7 +31,7 @@ struct Stage {
   Coverage coverage = Coverage::Whole;
   Loops loops;
   std::vector<loop::Instruction> code;
-  std::vector<CheckThrower> throwers;
+  std::vector<CheckError> checks;
   /// Those that it computes, for its kernel's label.
   std::vector<const Node*> nodes;
 

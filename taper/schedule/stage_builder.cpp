@@ -38,7 +38,7 @@ class StageBuilder final : public LoopBody {
                     .operands = {value.id(), loop::no_value, loop::no_value},
                     .buffer = target.buffer,
                     .index = place_of(target.type, at)});
-    Stage stage{coverage, loops(), builder().code(), throwers(), nodes_};
+    Stage stage{coverage, loops(), builder().code(), checks(), nodes_};
     remove_dead_code(stage.code);
     arrange_loops(stage);
     return stage;

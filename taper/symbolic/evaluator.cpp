@@ -10,18 +10,7 @@ namespace taper::detail {
 
 using namespace sym;
 
-struct Evaluator::Program {
-  struct Constant {
-    size_t slot;
-    Word value;
-  };
-  struct Instruction {
-    Op op;
-    size_t result;
-    size_t left;
-    size_t right;
-  };
-
+struct Evaluator::Builder : Formulas {
   size_t add(const Scalar& expression) {
     if (const auto found = slots.find(expression); found != slots.end()) return found->second;
     if (is_symbol(expression)) {
@@ -75,15 +64,12 @@ struct Evaluator::Program {
   }
 
   std::unordered_map<Scalar, size_t, Structural, Structural> slots;
-  std::vector<Constant> constants;
-  std::vector<Instruction> instructions;
-  size_t slot_count = 0;
 };
 
-Evaluator::Evaluator(std::span<const Scalar> symbols) : program_(std::make_unique<Program>()) {
+Evaluator::Evaluator(std::span<const Scalar> symbols) : builder_(std::make_unique<Builder>()) {
   for (const Scalar& symbol : symbols) {
     ensure(is_symbol(symbol), "an evaluator's inputs are symbols");
-    program_->slots.emplace(symbol, program_->slot_count++);
+    builder_->slots.emplace(symbol, builder_->slot_count++);
   }
 }
 
@@ -91,14 +77,14 @@ Evaluator::Evaluator(Evaluator&& other) noexcept = default;
 Evaluator& Evaluator::operator=(Evaluator&& other) noexcept = default;
 Evaluator::~Evaluator() = default;
 
-size_t Evaluator::add(const Scalar& expression) { return program_->add(expression); }
+size_t Evaluator::add(const Scalar& expression) { return builder_->add(expression); }
 
-size_t Evaluator::slot_count() const { return program_->slot_count; }
+const Formulas& Evaluator::formulas() const { return *builder_; }
 
-void Evaluator::run(std::span<Word> slots) const {
-  ensure(slots.size() >= program_->slot_count, "an evaluator is given room for all its slots");
-  for (const auto& [slot, value] : program_->constants) slots[slot] = value;
-  for (const auto& [op, result, left, right] : program_->instructions) {
+void Formulas::run(std::span<Word> slots) const {
+  ensure(slots.size() >= slot_count, "an evaluator is given room for all its slots");
+  for (const auto& [slot, value] : constants) slots[slot] = value;
+  for (const auto& [op, result, left, right] : instructions) {
     const Word a = slots[left];
     const Word b = slots[right];
     // Nearly all are sums and products, which cost far less than a call and its switch.

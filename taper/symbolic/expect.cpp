@@ -2,10 +2,18 @@
 
 #include <algorithm>
 
+#include "taper/base/error.h"
 #include "taper/symbolic/node.h"
 #include "taper/symbolic/shape_env.h"
 
 namespace taper::detail {
+
+void throw_fault(Fault fault, std::string message) {
+  if (fault == Fault::Shape) throw ShapeError(std::move(message));
+  if (fault == Fault::Index) throw IndexError(std::move(message));
+  if (fault == Fault::Autograd) throw AutogradError(std::move(message));
+  throw ValueError(std::move(message));
+}
 
 bool depends_on_data(const Scalar& value) {
   const auto lacks_hint = [](const Scalar& part) { return !sym::hint_of(part.repr()); };

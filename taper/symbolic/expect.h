@@ -11,7 +11,9 @@
 namespace taper::detail {
 
 /// Which error a failed run-time check throws.
-enum class Fault : uint8_t { Shape, Index, Value };
+enum class Fault : uint8_t { Shape, Index, Value, Autograd };
+
+[[noreturn]] void throw_fault(Fault fault, std::string message);
 
 /// Whether `value` has a symbol that only the running program knows.
 bool depends_on_data(const Scalar& value);

@@ -157,28 +157,51 @@ bool uses_guard_pages() {
   return enabled;
 }
 
-Allocation::Allocation(size_t bytes) : size_(bytes) {
+std::byte* allocate_on_host(size_t bytes) {
   if (bytes > largest_request) out_of_memory(bytes);
-  data_ = uses_guard_pages() ? map_guarded(bytes)
-                             : static_cast<std::byte*>(Cache::instance().take(bytes));
+  return uses_guard_pages() ? map_guarded(bytes)
+                            : static_cast<std::byte*>(Cache::instance().take(bytes));
 }
 
+void free_on_host(std::byte* data, size_t bytes) noexcept {
+  if (uses_guard_pages()) return unmap_guarded(data, bytes);
+  Cache::instance().give(data, bytes);
+}
+
+void copy_bytes(DeviceAddress to, DeviceAddress from, size_t bytes) {
+  if (bytes == 0) return;
+  const CopyKind kind = to.device == from.device   ? CopyKind::WithinDevice
+                        : to.device == Device::Cpu ? CopyKind::ToHost
+                                                   : CopyKind::ToDevice;
+  memory_of(kind == CopyKind::ToHost ? from.device : to.device)
+      .copy(to.address, from.address, bytes, kind);
+}
+
+// Small eager calls notice even a virtual call, so the CPU's allocator is called directly.
+Allocation::Allocation(size_t bytes, Device device)
+    : data_(device == Device::Cpu ? allocate_on_host(bytes) : memory_of(device).allocate(bytes)),
+      size_(bytes),
+      device_(device) {}
+
 Allocation::Allocation(Allocation&& other) noexcept
-    : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+    : data_(std::exchange(other.data_, nullptr)),
+      size_(std::exchange(other.size_, 0)),
+      device_(other.device_) {}
 
 Allocation& Allocation::operator=(Allocation&& other) noexcept {
   Allocation taken(std::move(other));
   std::swap(data_, taken.data_);
   std::swap(size_, taken.size_);
+  std::swap(device_, taken.device_);
   return *this;
 }
 
 Allocation::~Allocation() {
   if (data_ == nullptr) return;
-  if (uses_guard_pages()) {
-    unmap_guarded(data_, size_);
+  if (device_ == Device::Cpu) {
+    free_on_host(data_, size_);
   } else {
-    Cache::instance().give(data_, size_);
+    memory_of(device_).deallocate(data_, size_);
   }
 }
 

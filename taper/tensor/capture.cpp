@@ -24,8 +24,7 @@ const Tensor& resolve(const Tensor& tensor) {
   Capture* capture = current_capture;
   if (!storage.is_fake) {
     if (capture == nullptr) return tensor;
-    if (storage.device != Device::Cpu)
-      throw DeviceInTrace(storage.device, tensor.handle()->storage);
+    if (!has_memory(storage.device)) throw DeviceInTrace(storage.device, tensor.handle()->storage);
     return capture->proxy_for(tensor);
   }
   if (storage.trace_id != 0 && (capture == nullptr || capture->id() != storage.trace_id)) {

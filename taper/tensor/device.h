@@ -12,6 +12,7 @@ namespace taper {
 enum class Device : uint8_t {
   Cpu,
   Lazy,  // Records operators, and runs them as one program when a step ends or a value is read.
+  Cuda,
 };
 
 /// As in "cpu".
@@ -22,6 +23,9 @@ std::ostream& operator<<(std::ostream& out, Device device);
 class DeviceError : public Error {
   using Error::Error;
 };
+
+/// Waits until the device has done all the work that it was given, and throws that work's error.
+void synchronize(Device device);
 
 /// Where operators that take no tensor, such as `zeros`, put their results on this thread.
 Device default_device();

@@ -6,7 +6,6 @@
 #include "taper/symbolic/algebra.h"
 #include "taper/symbolic/ragged.h"
 #include "taper/symbolic/shape_env.h"
-#include "taper/tensor/backend.h"
 #include "taper/tensor/capture.h"
 #include "taper/tensor/device_runtime.h"
 #include "taper/tensor/grad_mode.h"
@@ -68,7 +67,7 @@ bool try_in_place(const Operator& functional, Arguments arguments) {
   });
   if (overlaps) return false;
   ++self.storage->version;
-  default_backend().run_in_place(functional, arguments);
+  runtime_of(self.type.device).run_in_place(functional, arguments);
   return true;
 }
 
@@ -79,12 +78,12 @@ Results run_on_runtime(DeviceRuntime& runtime, const Operator& op, Arguments arg
 
 Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
   const Device device = thread_state.default_device;
-  if (op.form == Form::Host && &op == &transfer_operator()) return {run_transfer(arguments)};
-  if (device != Device::Cpu && !fake) return run_on_runtime(runtime_of(device), op, arguments);
+  if (device != Device::Cpu && !fake && !has_memory(device) && &op != &transfer_operator())
+    return run_on_runtime(runtime_of(device), op, arguments);
   if (op.form == Form::View) {
     return {make_tensor(op.infer(arguments).front(), arguments[0].tensor().impl().storage)};
   }
-  if (Tensor repeated = fake ? Tensor() : repeat_call(op, arguments); repeated.defined()) {
+  if (Tensor repeated = fake ? Tensor() : repeat_call(op, arguments, device); repeated.defined()) {
     Results results;
     results.push_back(std::move(repeated));
     return results;
@@ -101,11 +100,10 @@ Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
     }
     if (!device_keeps(op, arguments)) return decompose(thread_state.first_slot, op, arguments);
   }
-  const TensorTypes types = op.infer(arguments);
-  if (!fake) return default_backend().run(op, arguments, types);
+  if (!fake && &op == &transfer_operator()) return {run_transfer(arguments)};
+  if (!fake) return runtime_of(device).run(op, arguments);
   Results results;
-  for (const TensorType& type : types)
-    results.emplace_back(make_fake(type)).handle()->storage->device = device;
+  for (const TensorType& type : result_types(op, arguments)) results.push_back(make_fake(type));
   return results;
 }
 
@@ -175,7 +173,10 @@ void link_to_base(const Tensor& view, const Tensor& source) {
 }  // namespace
 
 bool device_keeps(const Operator& op, Arguments arguments) {
-  return op.infer != nullptr && default_backend().keeps(op, arguments);
+  // The lazy device runs its graphs on the CPU.
+  const Device device = thread_state.default_device;
+  return op.infer != nullptr &&
+         runtime_of(has_memory(device) ? device : Device::Cpu).keeps(op, arguments);
 }
 
 Results dispatch(const Operator& op, Arguments arguments) {

@@ -1,8 +1,13 @@
 #include "taper/tensor/lowering.h"
 
+#include "taper/base/fail.h"
 #include "taper/symbolic/algebra.h"
 
 namespace taper::detail {
+
+void CheckError::raise(int64_t first, int64_t second) const {
+  throw_fault(fault, fmt::format(fmt::runtime(message), first, second));
+}
 
 loop::Expr load_broadcast(Lowering& loop, const Operand& operand, const Index& at, DType dtype) {
   if (!operand.is_tensor()) return loop.builder().value(operand.scalar(), dtype);

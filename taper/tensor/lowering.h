@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "taper/loop/builder.h"
+#include "taper/symbolic/expect.h"
 #include "taper/tensor/tensor_type.h"
 
 namespace taper::detail {
@@ -12,8 +13,14 @@ namespace taper::detail {
 /// One coordinate per dimension.
 using Index = Shape;
 
-/// Throws the error for a failed run-time check, given the two values that the kernel reported.
-using CheckThrower = void (*)(int64_t first, int64_t second);
+/// The error for a failed run-time check.
+struct CheckError {
+  Fault fault = Fault::Value;
+  /// Each `{}` stands for one of the two values that the kernel reports.
+  std::string message;
+
+  [[noreturn]] void raise(int64_t first = 0, int64_t second = 0) const;
+};
 
 /// What a primitive describes its loops to. The scheduler implements it.
 ///
@@ -45,7 +52,7 @@ class Lowering {
   virtual loop::Expr load(const Tensor& tensor, const Index& at) = 0;
 
   /// Makes the call throw unless `condition` holds. Only for operators with `is_check`.
-  virtual void check(const loop::Expr& condition, CheckThrower thrower, const loop::Expr& first,
+  virtual void check(const loop::Expr& condition, const CheckError& error, const loop::Expr& first,
                      const loop::Expr& second) = 0;
 
   // For Reduce primitives, which return `reduce(...)`, cast to the result's dtype if need be.

@@ -15,8 +15,9 @@ namespace {
 class ExactCall {
  public:
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): clearing the arrays would cost more.
-  ExactCall(const Operator& op, Arguments arguments) {
+  ExactCall(const Operator& op, Arguments arguments, Device device) {
     words_[word_count_++] = std::bit_cast<intptr_t>(&op);
+    words_[word_count_++] = static_cast<int64_t>(device);
     is_valid_ = (op.form == Form::Map || op.form == Form::Reduce) &&
                 std::ranges::all_of(arguments, [&](const Argument& one) { return read(one); });
   }
@@ -112,7 +113,7 @@ RecentCalls* make_recent_calls() {
 
 void remember_call(const Operator& op, Arguments arguments, const TensorType& result,
                    const std::function<Repetition()>& make_repetition) {
-  const ExactCall call(op, arguments);
+  const ExactCall call(op, arguments, result.device);
   RecentCalls* calls = call.is_valid() && result.offset == 0 ? make_recent_calls() : nullptr;
   if (calls == nullptr) return;
   std::unique_ptr<RecentCall>& place = (*calls)[call.hash() % calls->size()];
@@ -125,17 +126,18 @@ void remember_call(const Operator& op, Arguments arguments, const TensorType& re
   place = std::move(recent);
 }
 
-Tensor repeat_call(const Operator& op, Arguments arguments) {
+Tensor repeat_call(const Operator& op, Arguments arguments, Device device) {
   const RecentCalls* calls = recent_calls;
   if (calls == nullptr) return {};
-  ExactCall call(op, arguments);
+  ExactCall call(op, arguments, device);
   const RecentCall* recent =
       call.is_valid() ? (*calls)[call.hash() % calls->size()].get() : nullptr;
   if (recent == nullptr || !std::ranges::equal(recent->key, call.key())) return {};
 
   auto storage = std::make_shared<Storage>();
   storage->bytes = static_cast<int64_t>(recent->result_bytes);
-  storage->allocation = Allocation(recent->result_bytes);
+  storage->allocation = Allocation(recent->result_bytes, device);
+  storage->device = device;
   storage->data = storage->allocation.data();
   if (!recent->repetition(call.addresses_with(storage->data))) return {};
   return Tensor(std::make_shared<TensorImpl>(recent->result, std::move(storage)));

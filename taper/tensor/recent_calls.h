@@ -21,6 +21,6 @@ void remember_call(const Operator& op, Arguments arguments, const TensorType& re
                    const std::function<Repetition()>& make_repetition);
 
 /// The result of a call on real tensors, or an undefined tensor if none like it is remembered.
-Tensor repeat_call(const Operator& op, Arguments arguments);
+Tensor repeat_call(const Operator& op, Arguments arguments, Device device);
 
 }  // namespace taper::detail

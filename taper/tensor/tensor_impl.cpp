@@ -17,6 +17,7 @@ Tensor tensor_taking(TensorType& type, std::shared_ptr<Storage> storage) {
   for (SymInt& size : type.sizes) impl->type.sizes.push_back(std::move(size));
   for (SymInt& stride : type.strides) impl->type.strides.push_back(std::move(stride));
   impl->type.offset = std::move(type.offset);
+  impl->type.device = storage->device;
   impl->storage = std::move(storage);
   return Tensor(std::move(impl));
 }
@@ -30,7 +31,8 @@ Tensor make_tensor(TensorType type, std::shared_ptr<Storage> storage) {
 Tensor allocate_tensor(TensorType type) {
   auto storage = std::make_shared_for_overwrite<Storage>();
   storage->bytes = (type.offset + span(type)) * itemsize(type.dtype);
-  storage->allocation = Allocation(static_cast<size_t>(storage->bytes.value()));
+  storage->allocation = Allocation(static_cast<size_t>(storage->bytes.value()), type.device);
+  storage->device = type.device;
   storage->data = storage->allocation.data();
   return tensor_taking(type, std::move(storage));
 }
@@ -39,6 +41,7 @@ Tensor make_fake(TensorType type) {
   auto storage = std::make_shared<Storage>();
   storage->bytes = (type.offset + span(type)) * itemsize(type.dtype);
   storage->is_fake = true;
+  storage->device = type.device;
   return make_tensor(std::move(type), std::move(storage));
 }
 

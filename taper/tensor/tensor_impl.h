@@ -35,7 +35,7 @@ struct Storage {
   uint64_t trace_id = 0;
 
   Device device = Device::Cpu;
-  /// What a device other than the CPU has in place of `data`.
+  /// What a device without memory has in place of `data`.
   std::shared_ptr<void> on_device;
 
   /// From `from_blob`, so that its owner may write to it at any time.
@@ -73,11 +73,12 @@ struct TensorImpl {
 inline const TensorType& type_of(const Tensor& tensor) { return tensor.impl().type; }
 inline bool is_fake(const Tensor& tensor) { return tensor.impl().storage->is_fake; }
 
-/// The first element's address. The tensor must be real, and on the CPU.
+/// The first element's address. The tensor must be real, and on a device with memory.
 inline std::byte* address_of(const TensorImpl& impl) {
   return impl.storage->data + (impl.type.offset.value() * itemsize(impl.type.dtype));
 }
 
+/// On the device of the storage.
 Tensor make_tensor(TensorType type, std::shared_ptr<Storage> storage);
 /// A real tensor with uninitialized elements, even inside a trace.
 Tensor allocate_tensor(TensorType type);

@@ -173,18 +173,29 @@ TensorType contiguous_type(DType dtype, const Shape& sizes) {
   return dense_type(dtype, sizes, logical_order(std::ssize(sizes)));
 }
 
+TensorType on_device(TensorType type, Device device) {
+  type.device = device;
+  return type;
+}
+
+TensorType without_offset(TensorType type) {
+  type.offset = 0;
+  return type;
+}
+
 TensorType type_like(const TensorType& source, DType dtype, MemoryFormat format) {
   if (format == MemoryFormat::Preserve) {
     // Where only the sizes decide, both answers put the elements in the same places.
-    if (is_implied(is_dense_in_any_order(source))) return {dtype, source.sizes, source.strides};
-    return dense_type(dtype, source.sizes, memory_order(source));
+    if (is_implied(is_dense_in_any_order(source)))
+      return {dtype, source.sizes, source.strides, 0, source.device};
+    return on_device(dense_type(dtype, source.sizes, memory_order(source)), source.device);
   }
   const std::optional<Dims> order = order_of(format, source.dim());
   if (!order) {
     fail<ShapeError>("this channels-last format needs {} dimensions, but the sizes are {}",
                      format == MemoryFormat::ChannelsLast ? 4 : 5, source.sizes);
   }
-  return dense_type(dtype, source.sizes, *order);
+  return on_device(dense_type(dtype, source.sizes, *order), source.device);
 }
 
 Dims memory_order(const TensorType& type) { return memory_order(type.dim(), {&type}); }

@@ -12,6 +12,8 @@ struct TensorType {
   Shape sizes;
   Shape strides;
   SymInt offset;
+  /// Shape rules need not set it: dispatch puts results on the device of the call.
+  Device device = Device::Cpu;
 
   int64_t dim() const { return static_cast<int64_t>(sizes.size()); }
 };
@@ -35,6 +37,9 @@ Shape broadcast_shapes(const Shape& a, const Shape& b);
 /// The type of a fresh tensor whose dimensions lie in memory in `order`, outermost first.
 TensorType dense_type(DType dtype, const Shape& sizes, const Dims& order);
 TensorType contiguous_type(DType dtype, const Shape& sizes);
+/// The type on another device, or at offset zero.
+TensorType on_device(TensorType type, Device device);
+TensorType without_offset(TensorType type);
 /// The type of a copy of `source`.
 TensorType type_like(const TensorType& source, DType dtype,
                      MemoryFormat format = MemoryFormat::Preserve);
@@ -53,7 +58,7 @@ bool may_overlap_itself(const TensorType& type);
 /// How many elements lie from the first to the last, inclusive; zero if there are none.
 SymInt span(const TensorType& type);
 
-/// Whether the types are equal for all values of their symbols.
+/// Whether the dtypes and layouts are equal for all values of their symbols.
 bool identical(const TensorType& a, const TensorType& b);
 
 /// As in "float32[2, 3]", with strides and offset unless they are those of a fresh tensor.

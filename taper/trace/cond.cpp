@@ -49,7 +49,7 @@ class CondNode final : public GradNode {
       if (!all[0].values[i].defined() && !all[1].values[i].defined()) continue;
       const TensorType& input = inputs[i].node->results[inputs[i].result].type;
       positions.push_back(i);
-      types.push_back(contiguous_type(input.dtype, input.sizes));
+      types.push_back(type_like(input, input.dtype, MemoryFormat::Contiguous));
       for (size_t side = 0; side < kept.size(); ++side) {
         const Tensor& value = all[side].values[i];
         kept[side].values.push_back(value.defined() ? value : nested_zeros(trace, input));
@@ -145,7 +145,8 @@ Tensors trace_cond(const SymBool& predicate, const Draw& key,
   }
   std::vector<TensorType> types;
   for (size_t i = 0; i < first.size(); ++i)
-    types.push_back(common_type(type_of(first[i]), type_of(second[i]), i));
+    types.push_back(
+        on_device(common_type(type_of(first[i]), type_of(second[i]), i), first[i].device()));
   return record_cond(trace, predicate, std::move(branches), types);
 }
 

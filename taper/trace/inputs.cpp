@@ -198,10 +198,10 @@ SymbolicLayout Inputs::layout_of(const Input& input, const TensorFreedom& freedo
 void Inputs::place_alone(size_t index, const TensorFreedom& freedom) {
   Input& input = tensors[index];
   auto [type, storage_bytes, bindings] = layout_of(input, freedom);
-  input.type = std::move(type);
+  input.type = on_device(std::move(type), input.real.handle()->type.device);
   input.storage_bytes = std::move(storage_bytes);
   input.bindings = std::move(bindings);
-  const Tensor value = make_fake({input.type.dtype, input.type.sizes, input.type.strides});
+  const Tensor value = make_fake(without_offset(input.type));
   input.proxy = functionalizer_.wrap(value, input.type, input.storage_bytes);
   input.buffer = buffers.size();
   buffers.push_back(
@@ -221,7 +221,8 @@ void Inputs::place_in_whole_storage(size_t index) {
   input.storage_bytes = real.storage->bytes;
   const auto [first, is_first] = first_in_storage_.emplace(real.storage.get(), index);
   if (is_first) {
-    const Tensor value = make_fake(storage_layout(extent, whole_.at(real.storage)));
+    const Tensor value =
+        make_fake(on_device(storage_layout(extent, whole_.at(real.storage)), extent.device));
     input.proxy = functionalizer_.wrap(value, type_of(value), input.storage_bytes);
     input.buffer = buffers.size();
     buffers.push_back(

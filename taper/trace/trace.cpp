@@ -29,7 +29,9 @@ Trace::Session::Session(Trace& trace)
       aliases_(PossibleAliases::current(), &trace.possible_aliases),
       keeper_(current_saved_value_keeper(), nullptr),
       dispatch_(dispatch_state(),
-                {.grad_enabled = is_grad_enabled(), .autocast = dispatch_state().autocast}),
+                {.grad_enabled = is_grad_enabled(),
+                 .autocast = dispatch_state().autocast,
+                 .default_device = has_memory(default_device()) ? default_device() : Device::Cpu}),
       functionalize_(Slot::Functionalize, trace.functionalizer),
       record_(Slot::Trace, trace) {}
 

@@ -107,7 +107,7 @@ Tensors trace_loop(const Loop& loop, const Tensors& initial) {
   Tensors carried;
   Tensors parameters;
   const auto carry = [&](const Tensor& tensor) {
-    const TensorType type = contiguous_type(tensor.dtype(), tensor.sizes());
+    const TensorType type = type_like(type_of(tensor), tensor.dtype(), MemoryFormat::Contiguous);
     carried.push_back(trace.output_value(tensor, type));
     parameters.push_back(make_fake(type));
   };

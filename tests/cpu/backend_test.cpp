@@ -1,11 +1,11 @@
 #include <numeric>
 #include <thread>
 
+#include "taper/compile/emit.h"
 #include "taper/cpu/kernel_compiler.h"
 #include "taper/cpu/threads.h"
 #include "taper/ops/ops.h"
 #include "taper/tensor/allocator.h"
-#include "taper/tensor/backend.h"
 #include "taper/trace/make_graph.h"
 #include "tests/support/expect.h"
 
@@ -51,7 +51,7 @@ TEST(Program, a_steady_loop_asks_the_system_for_no_memory) {
   const TracedGraph traced = make_graph(
       [](const Tensors& in) { return Tensors{sum(softmax(matmul(in[0], in[0]), 1), 0)}; },
       {randn({200, 200})});
-  const auto program = default_backend().compile(traced.graph);
+  const auto program = compile_graph(traced.graph);
   program->run(traced.inputs, {});
   const int64_t before = memory_stats().system_allocations;
   for (int i = 0; i < 5; ++i) program->run(traced.inputs, {});
@@ -96,13 +96,13 @@ TEST_F(Threads, a_patch_waits_for_its_base) {
     return Tensors{slice_scatter(cat({in[0], in[0]}), in[0] * 2, 0, 0, in[0].size(0))};
   };
   const TracedGraph traced = make_graph(patch, {ones({300000})});
-  const Tensor patched = default_backend().compile(traced.graph)->run(traced.inputs, {}).front();
+  const Tensor patched = compile_graph(traced.graph)->run(traced.inputs, {}).front();
   test::expect_values(sum(view(patched, {2, -1}), 1), {600000, 300000});
 }
 
 TEST_F(Threads, one_program_runs_on_several_threads_at_once) {
   const auto function = [](const Tensors& in) { return Tensors{softmax(matmul(in[0], in[0]), 1)}; };
-  const auto program = default_backend().compile(make_graph(function, {zeros({40, 40})}).graph);
+  const auto program = compile_graph(make_graph(function, {zeros({40, 40})}).graph);
   std::vector<std::jthread> callers;
   for (int i = 0; i < 4; ++i) {
     callers.emplace_back([&, x = Tensors{randn({40, 40}) / 4}] {

@@ -1,4 +1,4 @@
-#include "taper/cpu/shared_cache.h"
+#include "taper/base/shared_cache.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
 #include "taper/cpu/streaming.h"
 
-#include "taper/cpu/backend.h"
+#include "taper/compile/emit.h"
 #include "taper/ops/ops.h"
 #include "taper/trace/make_graph.h"
 #include "tests/cpu/kernel_trial.h"

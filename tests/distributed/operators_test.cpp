@@ -1,6 +1,6 @@
 // Sharding rules are derived, so every row of the operator table is held to its plain results.
 
-#include "taper/cpu/program.h"
+#include "taper/compile/emit.h"
 #include "tests/distributed/support.h"
 #include "tests/ops/table.h"
 
@@ -48,7 +48,7 @@ void check_row(const Row& row, const std::function<Placement(const Tensor&, size
 class Sharded : public ::testing::TestWithParam<Family> {};
 
 TEST_P(Sharded, operators_and_their_gradients_agree_with_plain_ones) {
-  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
   for (const Row& row : GetParam().rows()) {
     if (row.inputs.empty() || row.has(ReadsLayout)) continue;
     SCOPED_TRACE(row.name);

@@ -5,7 +5,7 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/compile/compile.h"
-#include "taper/cpu/program.h"
+#include "taper/compile/emit.h"
 #include "taper/fx/fx.h"
 #include "tests/ops/table.h"
 #include "tests/support/expect.h"
@@ -64,7 +64,7 @@ TEST_P(TableGraphs, parse_back_and_run_as_eager_does) {
 }
 
 TEST_P(TableGraphs, meet_their_preconditions_when_compiled_for_any_sizes) {
-  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
   for (const Row& row : GetParam().rows()) {
     const fx::TensorFunction graph =
         fx::trace(row.function, row.make_inputs(), row.ways_to_trace().back());

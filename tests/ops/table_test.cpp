@@ -9,9 +9,8 @@
 #include "taper/autograd/grad.h"
 #include "taper/autograd/gradcheck.h"
 #include "taper/compile/compile.h"
+#include "taper/compile/emit.h"
 #include "taper/compile/segmented_program.h"
-#include "taper/cpu/backend.h"
-#include "taper/cpu/program.h"
 #include "taper/ops/registry.h"
 #include "taper/symbolic/validation.h"
 #include "taper/trace/make_graph.h"
@@ -303,7 +302,7 @@ TEST_P(Table, pairs_agree_with_their_two_tensors_eagerly_and_compiled) {
 }
 
 TEST_P(Table, the_lazy_device_agrees_with_eager) {
-  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
   for_each_row_without(NoTraits, [](const Row& row) {
     const Tensors inputs = with_grad(usual_inputs(row));
     const Tensors expected = run(row, inputs);
@@ -417,7 +416,7 @@ constexpr auto depends_on_sizes = std::to_array<std::string_view>({
 
 TEST_P(Table, marked_sizes_agree_with_eager_at_other_sizes_and_at_0_and_1) {
   const detail::ScopedValue validation(detail::validation_options().is_enabled, true);
-  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
   for_each_row(NoTraits, [](const Row& row) {
     CompileOptions options;
     std::set<int64_t> sizes;
@@ -463,7 +462,7 @@ TEST_P(Table, generated_code_agrees_with_the_loop_interpreter) {
       return program.run(inputs, words);
     };
     expect_all_close(results_of(detail::SegmentedProgram(graph)),
-                     results_of({graph, detail::cpu::compile_interpreted}));
+                     results_of({graph, detail::compile_interpreted}));
   });
 }
 

@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "taper/base/scoped_value.h"
-#include "taper/cpu/program.h"
+#include "taper/compile/emit.h"
 #include "tests/programs/compare.h"
 #include "tests/programs/generate.h"
 #include "tests/programs/shrink.h"
@@ -17,7 +17,7 @@
 namespace taper::test {
 namespace {
 
-using detail::cpu::Engine;
+using detail::Engine;
 
 constexpr int most_reports = 8;
 
@@ -72,7 +72,7 @@ enum class Samples : bool { Plain, Pairs };
 
 void check_programs(Way way, Engine engine, int64_t default_count,
                     Samples samples = Samples::Plain) {
-  const detail::ScopedValue chosen(detail::cpu::current_engine(), engine);
+  const detail::ScopedValue chosen(detail::current_engine(), engine);
   const int64_t first = setting("TAPER_FIRST_SEED", 0);
   const int64_t end = first + setting("TAPER_PROGRAMS", default_count);
   Tally tally;

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "taper/autograd/grad.h"
-#include "taper/cpu/backend.h"
+#include "taper/compile/emit.h"
 #include "taper/ops/ops.h"
 #include "taper/schedule/materialize.h"
 #include "taper/trace/make_graph.h"
@@ -172,10 +172,10 @@ TEST(Fusion, a_very_long_chain_is_cut_into_bounded_kernels) {
         return Tensors{x};
       },
       {zeros({2, 3})});
-  for (const Plan plan = cpu::plan_for(traced.graph); const Launch* launch : launches_of(plan)) {
+  for (const Plan plan = plan_for(traced.graph); const Launch* launch : launches_of(plan)) {
     ASSERT_LE(launch->kernel.code.size(), 1000);
   }
-  test::expect_close(cpu::compile_interpreted(traced.graph)->run(traced.inputs, {}).front(),
+  test::expect_close(compile_interpreted(traced.graph)->run(traced.inputs, {}).front(),
                      full({2, 3}, double{length}));
 }
 
@@ -185,7 +185,8 @@ TEST(Materialize, costly_values_with_several_users_get_a_buffer_and_cheap_ones_d
       const Tensor shared = op(in[0]);
       return Tensors{shared + 1, shared * 2};
     };
-    return materialized_values(make_graph(twice, {randn({9})}).graph, default_backend()).size();
+    return materialized_values(make_graph(twice, {randn({9})}).graph, backend_of(Device::Cpu))
+        .size();
   };
   EXPECT_EQ(count_buffers(neg), 2);
   EXPECT_EQ(count_buffers(exp), 3);

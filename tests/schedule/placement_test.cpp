@@ -1,4 +1,4 @@
-#include "taper/cpu/backend.h"
+#include "taper/compile/emit.h"
 #include "taper/ops/ops.h"
 #include "taper/trace/make_graph.h"
 #include "tests/schedule/plan_trial.h"
@@ -35,7 +35,7 @@ TEST(Placement, an_input_or_a_repeated_value_is_returned_in_memory_of_its_own) {
     return Tensors{in[0], y, y};
   };
   const TracedGraph traced = make_graph(repeat, {arange(3)});
-  const Results results = default_backend().compile(traced.graph)->run(traced.inputs, {});
+  const Results results = compile_graph(traced.graph)->run(traced.inputs, {});
   EXPECT_NE(results[0].data_ptr(), traced.inputs[0].data_ptr());
   EXPECT_NE(results[1].data_ptr(), results[2].data_ptr());
   test::expect_values(results[0], {0, 1, 2});
@@ -133,7 +133,7 @@ TEST(Placement, a_failed_check_leaves_later_updates_undone) {
         return Tensors{};
       },
       {x, tensor({1, 0, 1})});
-  const auto program = default_backend().compile(traced.graph);
+  const auto program = compile_graph(traced.graph);
   EXPECT_THROW(program->run(traced.inputs, {}), Error);
   test::expect_values(x, {1, 1, 1});
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "taper/cpu/backend.h"
+#include "taper/compile/emit.h"
 #include "taper/trace/make_graph.h"
 #include "tests/support/expect.h"
 
@@ -32,7 +32,7 @@ Plan compare(const Function& function, const Tensors& arguments, const Compile& 
 
   const Tensors compiled_arguments = duplicate(arguments);
   const TracedGraph traced = make_graph(function, compiled_arguments);
-  Plan plan = cpu::plan_for(traced.graph);
+  Plan plan = plan_for(traced.graph);
   SCOPED_TRACE(to_string(traced.graph) + to_string(plan));
   const Results actual = compile(traced.graph)->run(traced.inputs, traced.symbols);
 
@@ -47,12 +47,11 @@ Plan compare(const Function& function, const Tensors& arguments, const Compile& 
 }  // namespace
 
 Plan checked_plan(const Function& function, const Tensors& arguments) {
-  return compare(function, arguments,
-                 [](const Graph& graph) { return default_backend().compile(graph); });
+  return compare(function, arguments, [](const Graph& graph) { return compile_graph(graph); });
 }
 
 void check_interpreted(const Function& function, const Tensors& arguments) {
-  compare(function, arguments, cpu::compile_interpreted);
+  compare(function, arguments, compile_interpreted);
 }
 
 std::vector<const Launch*> launches_of(const Plan& plan) {

@@ -1,4 +1,4 @@
-#include "taper/cpu/backend.h"
+#include "taper/compile/emit.h"
 #include "taper/ops/ops.h"
 #include "taper/ops/registry.h"
 #include "taper/symbolic/algebra.h"
@@ -22,7 +22,7 @@ class SymbolicSizes : public testing::Test {
   }
 
   void expect_equal_to(const std::function<Tensor(const Tensor&)>& eager) {
-    const auto program = default_backend().compile(graph_);
+    const auto program = compile_graph(graph_);
     for (const std::vector<Word>& sizes : {std::vector<Word>{2, 3}, {37, 20}, {5, 130}}) {
       const Tensor x = randn({sizes[0], sizes[1]}) / 4;
       test::expect_close(program->run({&x, 1}, sizes).front(), eager(x), {{1e-4, 1e-4}});
@@ -39,7 +39,7 @@ TEST_F(SymbolicSizes, a_row_kernel_fuses_and_serves_all_sizes) {
   const Tensor weights = add_node("aten::exp", {x_});
   const Tensor largest = add_node("aten::amax", {weights, Dims{1}, true});
   graph_.outputs = {add_node("aten::mul.Tensor", {weights, largest})};
-  EXPECT_EQ(count_kernels(cpu::plan_for(graph_)), 1);
+  EXPECT_EQ(count_kernels(plan_for(graph_)), 1);
   expect_equal_to([](const Tensor& x) { return exp(x) * amax(exp(x), 1, KeepDim::Yes); });
 }
 
@@ -50,7 +50,7 @@ TEST_F(SymbolicSizes, the_arena_reuses_blocks_of_the_same_size) {
   for (int i = 0; i < 6; ++i) y = add_node("aten::tanh", {add_node("prims::matmul", {y, square})});
   graph_.outputs = {y};
 
-  const SymInt bytes = substitute(cpu::plan_for(graph_).arena_bytes,
+  const SymInt bytes = substitute(plan_for(graph_).arena_bytes,
                                   [](const Scalar&) { return std::optional<Scalar>(16); });
   EXPECT_EQ(bytes.value(), 3 * 16 * 16 * 4);
   expect_equal_to([](const Tensor& x) {

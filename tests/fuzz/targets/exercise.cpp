@@ -4,7 +4,7 @@
 #include <exception>
 #include <stdexcept>
 
-#include "taper/cpu/program.h"
+#include "taper/compile/emit.h"
 #include "taper/taper.h"
 #include "taper/tensor/dispatch.h"
 #include "taper/tensor/operator.h"
@@ -14,7 +14,7 @@
 namespace taper::test {
 namespace {
 
-using detail::cpu::Engine;
+using detail::Engine;
 
 [[maybe_unused]] const int has_guard_pages = setenv("TAPER_GUARD_PAGES", "1", /*replace=*/1);
 
@@ -80,7 +80,7 @@ void run_again(size_t hash, const std::function<LoadedModel()>& load) {
   const bool is_compiled = hash % 4 == 0;
   const bool is_machine_code = hash / 4 % 32 == 0;
   if (!is_compiled && !is_machine_code) return;
-  const detail::ScopedValue engine(detail::cpu::current_engine(),
+  const detail::ScopedValue engine(detail::current_engine(),
                                    is_machine_code ? Engine::MachineCode : Engine::Interpreter);
   LoadedModel model = load();
   if (is_compiled) model.function = compile(model.function, {.dynamic = Dynamic::Always});
@@ -90,7 +90,7 @@ void run_again(size_t hash, const std::function<LoadedModel()>& load) {
 }  // namespace
 
 void exercise(std::string_view input, const std::function<LoadedModel()>& load) {
-  const detail::ScopedValue engine(detail::cpu::current_engine(), Engine::Interpreter);
+  const detail::ScopedValue engine(detail::current_engine(), Engine::Interpreter);
   const LoadedModel model = load();
   std::exception_ptr refusal;
   try {

@@ -3,7 +3,7 @@
 #include <cctype>
 #include <set>
 
-#include "taper/cpu/program.h"
+#include "taper/compile/emit.h"
 #include "taper/symbolic/algebra.h"
 #include "taper/taper.h"
 #include "tests/fuzz/targets/exercise.h"
@@ -79,7 +79,7 @@ fx::Graph trace_with_gradients(const Row& row, const fx::TraceOptions& options) 
 
 /// Rows of the operator table, as far as they show an operator that no earlier one has.
 void add_table_seeds(Seeds& seeds) {
-  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
   std::array<std::set<std::string>, 3> seen;
   for (const Family& family : families()) {
     for (const Row& row : family.rows()) {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "taper/cpu/program.h"
+#include "taper/compile/emit.h"
 #include "taper/ops/registry.h"
 #include "taper/taper.h"
 #include "taper/tensor/float_list.h"
@@ -180,7 +180,7 @@ void add_flow_seeds(Seeds& seeds) {
 }
 
 Seeds pt2_seeds() {
-  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
   Seeds seeds = {listed(cubic_model(false)), listed(cubic_model(true)), zipped(cubic_model(false)),
                  zipped(cubic_model(false), Packing::Deflated)};
   add_flow_seeds(seeds);

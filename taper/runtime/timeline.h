@@ -7,15 +7,15 @@
 #include <vector>
 
 #include "taper/base/scoped_value.h"
-#include "taper/schedule/label.h"
+#include "taper/runtime/step_label.h"
 #include "taper/symbolic/evaluator.h"
 
-namespace taper::detail::cpu {
+namespace taper::detail {
 
 /// One label for each step that a program runs, in terms of its symbols.
 struct ProgramLabels {
   std::vector<Scalar> symbols;
-  std::vector<schedule::StepLabel> steps;
+  std::vector<StepLabel> steps;
 };
 
 struct TimedRun {
@@ -54,6 +54,6 @@ Shape evaluated(const Shape& numbers, std::span<const Scalar> symbols,
                 std::span<const Word> values);
 
 /// The label of a step, with the sizes of that run.
-schedule::StepLabel label_in(const TimedRun& run, size_t step);
+StepLabel label_in(const TimedRun& run, size_t step);
 
-}  // namespace taper::detail::cpu
+}  // namespace taper::detail

@@ -1,24 +1,15 @@
-#include "taper/cpu/eager.h"
+#pragma once
 
 #include <algorithm>
 #include <bit>
+#include <variant>
 
-#include "taper/cpu/program.h"
-#include "taper/cpu/shared_cache.h"
-#include "taper/schedule/schedule.h"
+#include "taper/base/shared_cache.h"
+#include "taper/graph/graph.h"
+#include "taper/runtime/frame.h"
 #include "taper/symbolic/algebra.h"
-#include "taper/tensor/recent_calls.h"
 
-namespace taper::detail::cpu {
-namespace {
-
-constexpr size_t max_cached_programs = 16384;
-
-/// What a program may assume of one integer. Codes from `Derived` on also name an earlier size
-/// that this size equals, or the dimension whose size times stride this stride is.
-enum Class : int64_t { Zero, One, Large, Negative, Derived };
-
-enum class Kind : uint8_t { None, Tensor, List, Scalar, Shape, DType, Text };
+namespace taper::detail {
 
 /// Reads a call into its key and the values of its free numbers. With `is_symbolic`, it also makes
 /// a symbol for each of those and restates the call in them, so the two cannot disagree.
@@ -41,10 +32,16 @@ class CallReader {
   }
 
   CacheKey key;
-  Frame frame;
+  runtime::Frame frame;
   [[no_unique_address]] std::conditional_t<is_symbolic, Graph, std::monostate> graph;
 
  private:
+  /// What a program may assume of one integer. Codes from `Derived` on also name an earlier size
+  /// that this size equals, or the dimension whose size times stride this stride is.
+  enum IntegerClass : int64_t { Zero, One, Large, Negative, Derived };
+
+  enum class Kind : uint8_t { None, Tensor, List, Scalar, Shape, DType, Text };
+
   template <class... Values>
   void add_argument([[maybe_unused]] const Values&... value) {
     if constexpr (is_symbolic) graph.nodes.front().arguments.emplace_back(value...);
@@ -225,38 +222,4 @@ class CallReader {
   SmallVector<std::pair<int64_t, SymInt>, 8> sizes_;  // The distinct ones above 1.
 };
 
-Repetition repetition_of(std::shared_ptr<const Program> program, const Frame& first,
-                         Engine engine) {
-  return [program = std::move(program), engine,
-          slots = SmallVector<Word, 8>(first.slots.begin(), first.slots.end())](
-             std::span<std::byte* const> addresses) {
-    if (current_engine() != engine) return false;
-    Frame frame;
-    for (const Word value : slots) frame.slots.push_back(value);
-    for (std::byte* address : addresses) frame.addresses.push_back(address);
-    program->run_steps(frame);
-    return true;
-  };
-}
-
-}  // namespace
-
-void run_as_program(const Operator& op, Arguments arguments, const Results* results,
-                    const schedule::Target& target) {
-  static auto* const cache = new SharedCache<Program>(max_cached_programs);
-  CallReader<false> call(op, arguments, results);
-  const Engine engine = current_engine();
-  call.key.push_back(static_cast<int64_t>(engine));
-  const std::shared_ptr<const Program> program = cache->find_or_make(call.key, [&] {
-    const CallReader<true> symbolic(op, arguments, results);
-    return std::make_shared<const Program>(make_plan(symbolic.graph, target), engine);
-  });
-  program->evaluate(call.frame);
-  if (results != nullptr && results->size() == 1) {
-    const auto make_repetition = [&] { return repetition_of(program, call.frame, engine); };
-    remember_call(op, arguments, type_of(results->front()), std::cref(make_repetition));
-  }
-  program->run_steps(call.frame);
-}
-
-}  // namespace taper::detail::cpu
+}  // namespace taper::detail

@@ -3,10 +3,10 @@
 #include <memory>
 
 #include "taper/base/mutex.h"
-#include "taper/cpu/library.h"
+#include "taper/runtime/library.h"
 #include "taper/tensor/tensor_impl.h"
 
-namespace taper::detail::cpu {
+namespace taper::detail::runtime {
 
 /// Keeps the packed forms of one input of a program, for as long as nothing can have written to it.
 class FrozenInput {
@@ -33,4 +33,4 @@ class FrozenInput {
   std::shared_ptr<PackedForms> forms_;
 };
 
-}  // namespace taper::detail::cpu
+}  // namespace taper::detail::runtime

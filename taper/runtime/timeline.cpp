@@ -1,10 +1,10 @@
-#include "taper/cpu/timeline.h"
+#include "taper/runtime/timeline.h"
 
 #include <algorithm>
 #include <cmath>
 #include <ctime>
 
-namespace taper::detail::cpu {
+namespace taper::detail {
 
 Timeline*& current_timeline() {
   thread_local Timeline* timeline = nullptr;
@@ -47,11 +47,11 @@ Shape evaluated(const Shape& numbers, std::span<const Scalar> symbols,
   return constants;
 }
 
-schedule::StepLabel label_in(const TimedRun& run, size_t step) {
-  schedule::StepLabel label = run.labels->steps[step];
+StepLabel label_in(const TimedRun& run, size_t step) {
+  StepLabel label = run.labels->steps[step];
   for (TensorType& type : label.types)
     type = {type.dtype, evaluated(type.sizes, run.labels->symbols, run.symbols)};
   return label;
 }
 
-}  // namespace taper::detail::cpu
+}  // namespace taper::detail

@@ -10,7 +10,7 @@
 #include "taper/base/mutex.h"
 #include "taper/base/small_vector.h"
 
-namespace taper::detail::cpu {
+namespace taper::detail {
 
 using CacheKey = SmallVector<int64_t, 48>;
 
@@ -49,4 +49,4 @@ class SharedCache {
   std::unordered_map<CacheKey, std::shared_ptr<const Value>, Hash> values_;
 };
 
-}  // namespace taper::detail::cpu
+}  // namespace taper::detail
