@@ -1,52 +1,66 @@
 #pragma once
 
-// What `torch.save` writes. The reader knows tensors, numbers, strings and containers, and refuses
-// anything else by name: nothing in a file can make it call code.
+// What `torch.save` writes: tensors, among objects of any class. No code is run.
 
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "taper/io/file.h"
 #include "taper/nn/state_dict.h"
+#include "taper/pt2/unpickler.h"
 #include "taper/pt2/zip.h"
 
 namespace taper::detail::pt2 {
 
+/// A tensor as a file holds it.
+struct SavedTensor {
+  /// The keys, attributes and positions that lead to it, joined by dots.
+  std::string name;
+  /// Undefined if Taper has no tensor of its kind.
+  Tensor tensor;
+  /// What it is then, such as "sparse".
+  std::string unreadable;
+  /// The same for the tensors that one dict, other object or tree of modules holds directly.
+  size_t container = 0;
+
+  /// The tensor. Throws IoError if it is unreadable.
+  const Tensor& value() const;
+};
+
+/// Failures are IoErrors, as in zip.h.
 class Pickle {
  public:
-  struct Object {
-    enum class Kind : uint8_t { None, Number, Text, Sequence, Dict, Global, Storage, Tensor };
+  using Object = PickledObject;
 
-    Kind kind = Kind::None;
-    Scalar number;
-    /// A string, the module of a global, or the entry of a storage.
-    std::string_view text;
-    /// Of a global, or of the type of a storage.
-    std::string_view name;
-    /// Positions of objects, which may thus form cycles. A dict has each key before its value.
-    std::vector<size_t> items;
-    Tensor tensor;
-  };
-
-  /// Throws IoError as Zip does.
   explicit Pickle(Zip archive);
+  /// For a file of which `is_legacy` holds.
+  explicit Pickle(const InputFile& file);
+  /// Whether the file has the format before PyTorch 1.6, which is no archive.
+  static bool is_legacy(const InputFile& file);
 
-  const Object& root() const { return objects_[root_]; }
-  /// The value of a dict under `key`, or the item of a sequence at `position`. Null if it has none.
+  // These two throw instead of returning an unreadable tensor.
+
+  const Object& root() const { return readable(root_); }
+  /// The value or attribute under `key`, or the item at `position` of what has neither, such as a
+  /// list or a named tuple. Null if there is none.
   const Object* child(const Object& container, std::string_view key, size_t position) const;
 
-  /// All tensors, under their keys and positions joined by dots.
-  StateDict tensors() const;
+  /// The tensors within an object, in the order of the file. Those of an `nn.Module` are named as
+  /// in its state dict. An instance of another class counts only where it is first met.
+  std::vector<SavedTensor> tensors_in(const Object& object) const;
+  std::vector<SavedTensor> saved_tensors() const { return tensors_in(objects_[root_]); }
+  /// Throws if any is unreadable.
+  StateDict tensors() const { return by_name(saved_tensors()); }
+  static StateDict by_name(const std::vector<SavedTensor>& saved);
 
  private:
-  class Machine;
-
-  std::string key_text(size_t key) const;
+  const Object& readable(size_t position) const;
 
   /// What the objects' strings point into.
   std::unique_ptr<const std::string> program_;
-  std::vector<Object> objects_;
+  PickledObjects objects_;
   size_t root_ = 0;
 };
 

@@ -1,7 +1,6 @@
 #include "taper/pt2/storages.h"
 
 #include "taper/base/fail.h"
-#include "taper/io/file.h"
 #include "taper/pt2/damaged.h"
 
 namespace taper::detail::pt2 {
@@ -23,13 +22,35 @@ bool lies_within(const TensorType& type, const SymInt& bytes) try {
 
 }  // namespace
 
+Tensor read_bytes(const Zip& zip, std::string_view entry) {
+  Tensor bytes = allocate_tensor(contiguous_type(DType::UInt8, {zip.reserve(entry)}));
+  zip.read(entry, bytes.impl().storage->data);
+  return bytes;
+}
+
+Tensor read_bytes(const InputFile& file, const Storages::Extent& extent) {
+  Tensor bytes = allocate_tensor(contiguous_type(DType::UInt8, {extent.bytes}));
+  std::byte* const data = bytes.impl().storage->data;
+  for_each_piece(extent.bytes,
+                 [&](size_t at, size_t count) { file.read(extent.offset + at, data + at, count); });
+  return bytes;
+}
+
+Storages::Storages(const Zip& zip)
+    : read_bytes_([&zip](const std::string& entry) { return read_bytes(zip, entry); }) {}
+
+Storages::Storages(const InputFile& file, std::map<std::string, Extent> extents)
+    : read_bytes_([&file, extents = std::move(extents)](const std::string& entry) {
+        const auto found = extents.find(entry);
+        if (found == extents.end()) damaged(fmt::format("it lacks the storage {:.200?}", entry));
+        return read_bytes(file, found->second);
+      }) {}
+
 Tensor Storages::view(const std::string& entry, const TensorType& type) {
   std::shared_ptr<Storage>& storage = read_[{entry, type.dtype}];
   if (storage == nullptr) {
-    const uint64_t bytes = zip_.reserve(entry);
-    storage = allocate_tensor(contiguous_type(DType::UInt8, {bytes})).impl().storage;
-    zip_.read(entry, storage->data);
-    if (type.dtype == DType::Bool && !holds_only_bools(storage->data, bytes)) {
+    storage = read_bytes_(entry).impl().storage;
+    if (type.dtype == DType::Bool && !holds_only_bools(storage->data, storage->bytes.value())) {
       damaged(fmt::format("the bools of {:.200?} are not all 0 or 1", entry));
     }
   }

@@ -315,5 +315,5 @@ def test_a_pickle_runs_no_code(path, tmp_path):
             return os.mkdir, (str(tmp_path / "sprung"),)
 
     trapped = entries_of(path) | {"data/sample_inputs/model.pt": pickled(Trap())}
-    assert "posix.mkdir" in failure("run", write_zip(tmp_path / "trap.pt2", trapped))
+    assert "it has none for" in failure("run", write_zip(tmp_path / "trap.pt2", trapped))
     assert not (tmp_path / "sprung").exists()

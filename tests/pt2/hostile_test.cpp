@@ -71,9 +71,19 @@ TEST_F(HostileFile, APickledTensorStaysInItsStorage) {
 }
 
 TEST_F(HostileFile, APickleCannotCallOrLoop) {
-  expect_error<IoError>([&] { unpickle("cbuiltins\neval\nU\0011\x85R"); }, "names builtins.eval");
-  // A list that holds itself.
-  expect_error<IoError>([&] { unpickle("]q\1h\1a"); }, "without end");
+  EXPECT_TRUE(unpickle("cbuiltins\neval\nU\0011\x85R").empty());
+  // A list that holds itself and a tensor.
+  const std::string vector = pickled_vector(0, 2, 1);
+  const StateDict tensors = unpickle("]q\1h\1a" + vector + "a");
+  ASSERT_EQ(tensors.size(), 1);
+  expect_values(tensors.at("1"), {1, 2});
+  // Each pair holds the one before it twice.
+  EXPECT_TRUE(unpickle("N" + repeated("2\x86", 100)).empty());
+  expect_error<IoError>([&] { unpickle(vector + repeated("2\x86", 2000)); }, "without end");
+  // Each call copies the same long list of arguments.
+  expect_error<IoError>(
+      [&] { unpickle("(" + repeated("N", 5000) + "tq\1" + repeated("Nh\1R0", 1000)); },
+      "4000000 instructions");
   EXPECT_TRUE(unpickle("N" + repeated("\x85", 5000)).empty());
 }
 
