@@ -48,6 +48,7 @@ aten::Value value_from(nb::handle object) {
 void bind_graphs(nb::module_& module) {
   nb::class_<aten::Name>(module, "Name")
       .def(nb::init<std::string>())
+      .def(nb::init<std::string, DType>())
       .def_ro("text", &aten::Name::text);
 
   nb::class_<aten::Foreign>(module, "Foreign").def(nb::init<std::string>());
@@ -61,10 +62,13 @@ void bind_graphs(nb::module_& module) {
       });
 
   nb::class_<aten::Graph>(module, "Graph")
-      .def(nb::new_(
-          [](std::vector<std::string> inputs, std::vector<aten::Call> calls, nb::handle outputs) {
-            return aten::Graph{std::move(inputs), std::move(calls), values_from(outputs)};
-          }));
+      .def(nb::new_([](std::vector<std::string> inputs, std::vector<aten::Call> calls,
+                       nb::handle outputs, DType default_dtype) {
+        return aten::Graph{std::move(inputs),
+                           std::move(calls),
+                           values_from(outputs),
+                           {.default_dtype = default_dtype, .promises_aliases = true}};
+      }));
 }
 
 }  // namespace taper::python

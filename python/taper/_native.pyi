@@ -98,7 +98,7 @@ def shared_among(
 # These four are those of taper/aten/graph.h.
 
 class Name:
-    def __init__(self, text: str, /) -> None: ...
+    def __init__(self, text: str, dtype: DType = ..., /) -> None: ...
     @property
     def text(self) -> str: ...
 
@@ -119,7 +119,12 @@ class Call:
 
 class Graph:
     def __init__(
-        self, inputs: Sequence[str], calls: Sequence[Call], outputs: Sequence[Value], /
+        self,
+        inputs: Sequence[str],
+        calls: Sequence[Call],
+        outputs: Sequence[Value],
+        default_dtype: DType,
+        /,
     ) -> None: ...
 
 class NotTraceableError(RuntimeError):

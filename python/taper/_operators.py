@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from taper._memory import foreign_part
 from taper._native import Call
-from taper._nodes import leaves, tensors_in
+from taper._nodes import tensors_in
 from taper._scope import Writer
 from taper._steps import Trait
 
@@ -74,6 +74,9 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     if op is aten.kthvalue.default and args[0].dtype not in (torch.float32, torch.float64):
         # Equal elements are common in these, and PyTorch's algorithm decides which one is taken.
         return [f"{op} of {args[0].dtype}"]
+    if op is aten.ldexp.Tensor and torch.get_default_dtype() != torch.float32:
+        # Of integers, a fake result is float32 and a real one has the default dtype.
+        return [] if args[0].is_floating_point() else [f"{op} of integers"]
     if op in _GRID_SAMPLERS and args[0].dtype in (torch.float16, torch.bfloat16):
         # PyTorch rounds each step, and a pixel's gradient after each point that touches it.
         return [f"{op} of {args[0].dtype}"]
@@ -134,12 +137,6 @@ class OperatorRecorder(TorchDispatchMode):
         made = tensors_in(result)
         gaps = gaps or _unlike_eager(op, args)
         gaps = gaps or [f"{op} giving {part}" for part in map(foreign_part, made) if part]
-        if torch.get_default_dtype() != torch.float32 and not gaps:
-            dtype = self._assumed_dtype(args, kwargs, made)
-            if dtype and any(p.name == "dtype" and p.kwarg_only for p in op._schema.arguments):
-                keywords["dtype"] = writer.value(dtype)
-            elif dtype:
-                gaps = [f"{op} of integers while the default dtype is {dtype}"]
         for gap in gaps:
             writer.refuse(gap)
         writer.step.traits |= Trait.COMPUTES
@@ -194,19 +191,6 @@ class OperatorRecorder(TorchDispatchMode):
         del step.calls[calls:], step.gaps[gaps:]
         writer.tensors, writer.numbers = tensors, numbers
         return self._record(op, args, kwargs)
-
-    @staticmethod
-    def _assumed_dtype(
-        args: Sequence[Any], kwargs: dict[str, Any], made: list[torch.Tensor]
-    ) -> torch.dtype | None:
-        """The default dtype, if that is what decides a result's. Taper's is always float32."""
-        default = torch.get_default_dtype()
-        for item in leaves([args, list(kwargs.values())]):
-            if isinstance(item, torch.dtype) or (
-                isinstance(item, torch.Tensor) and item.is_floating_point()
-            ):
-                return None
-        return default if any(tensor.dtype == default for tensor in made) else None
 
     @contextlib.contextmanager
     def _without(self, keys: DispatchKeySet) -> Iterator[None]:

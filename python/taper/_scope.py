@@ -171,6 +171,10 @@ class Writer:
         if not isinstance(result, _NAMED):
             return None
         name = self.scope.new_name(self.step.node)
+        # Under float32, Taper's own dtypes are eager mode's, which those of fakes need not be.
+        dtype = DTYPES.get(result.dtype) if isinstance(result, torch.Tensor) else None
+        if dtype is not None and torch.get_default_dtype() != torch.float32:
+            name = Name(name.text, dtype)
         self._bind(name, result)
         return name
 

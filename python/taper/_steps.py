@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch.fx import Node
 
+from taper._memory import DTYPES
 from taper._native import Call, DType, Foreign, Graph, Name, Tensor
 from taper._report import Gap
 
@@ -87,4 +89,4 @@ def assemble(
                 calls.append(Call("torch._set_grad_enabled", [mode], {}, None, step.location))
                 grad_enabled = mode
             calls.append(call)
-    return Graph(inputs, calls, outputs)
+    return Graph(inputs, calls, outputs, DTYPES[torch.get_default_dtype()])

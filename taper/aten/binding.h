@@ -9,6 +9,10 @@
 #include "taper/aten/program.h"
 #include "taper/tensor/schema.h"
 
+namespace taper::detail {
+struct Operator;
+}
+
 namespace taper::detail::aten {
 
 /// The programs of the subgraphs among a call's arguments, in order.
@@ -18,6 +22,8 @@ struct Binding {
   /// What `run` takes. They still hold names.
   Values arguments;
   std::function<Value(const Values& arguments, const Regions& regions)> run;
+  /// The registry's operator, if `arguments` has one value for each of its parameters.
+  const Operator* op = nullptr;
 };
 
 // Each gives nothing for a target that it does not know, and throws ValueError with the reason for
@@ -31,6 +37,13 @@ std::optional<Binding> bind_query(const Call& call);
 std::optional<Binding> bind_python(const Call& call);
 /// What runs a subgraph or changes the grad mode.
 std::optional<Binding> bind_higher_order(const Call& call);
+/// `taper.with_order`.
+std::optional<Binding> bind_layout(const Call& call);
+
+/// Whether the call turns autocast on or off for its subgraph.
+bool sets_autocast(const Call& call);
+/// Whether it runs its subgraph once, as if those calls stood in its place.
+bool runs_inline(const Call& call);
 
 /// As in "aten::add.Tensor" for "aten.add.Tensor". Empty if no graph may call it.
 std::string schema_name(std::string_view target);

@@ -4,6 +4,7 @@
 // both fill this in, and program.h runs it.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -20,6 +21,8 @@ using Values = std::vector<Value>;
 /// An input or an earlier result of the same graph. A subgraph sees only its own.
 struct Name {
   std::string text;
+  /// Of a tensor, if PyTorch recorded it. A call then gives this dtype or throws.
+  std::optional<DType> dtype;
 };
 
 /// Something that Taper has no counterpart for, such as "the dtype complex64". A call that is given
@@ -65,6 +68,9 @@ struct Call {
   ///   operator.add, operator.getitem        Python's operators on numbers, tensors and lists.
   ///   torch.sym_max, math.ceil              Functions of numbers.
   ///   torch._set_grad_enabled(enabled)      Holds until its graph ends.
+  ///   taper.with_order(tensor, [dims...])   The tensor, laid out with the outermost of those
+  ///   first. higher_order.wrap_with_autocast(device, dtype, enabled, cache, graph, operands...)
+  ///       It changes nothing unless the device is "cpu".
   ///   higher_order.wrap_with_set_grad_enabled(enabled, graph, operands...)
   ///   higher_order.cond(predicate, graph, graph, [operands...])
   ///   higher_order.while_loop(graph, graph, [carried...], [operands...])
@@ -93,10 +99,22 @@ struct Call {
   std::string module_path;
 };
 
+/// How PyTorch was set while it recorded a graph.
+struct Settings {
+  DType default_dtype = DType::Float32;
+  /// That of an autocast around the whole graph, if the calls leave its casts out.
+  std::optional<DType> autocast;
+  bool was_on_gpu = false;
+  /// Whether the caller relies on which outputs share memory with others, or with inputs.
+  bool promises_aliases = false;
+};
+
 struct Graph {
   std::vector<std::string> inputs;
   std::vector<Call> calls;
   Values outputs;
+  /// Those of the outermost graph hold for its subgraphs too.
+  Settings settings;
 };
 
 }  // namespace taper::detail::aten

@@ -154,7 +154,8 @@ Value run_while_loop(const Values& arguments, const Regions& regions) {
   return {state.unpack(while_loop(condition, body, first))};
 }
 
-/// Unrolls over the first dimension of `scanned`. The graph returns the new `carried`, then rows.
+/// Unrolls over the first dimension of `scanned`. The graph returns the new `carried`, then rows,
+/// of which any may be None.
 Values unrolled(const Program& step, Values carried, const Values& scanned,
                 const Values& operands) {
   const int64_t count = scanned.empty() ? 0 : scanned[0].defined_tensor().size(0).value();
@@ -168,10 +169,12 @@ Values unrolled(const Program& step, Values carried, const Values& scanned,
     std::copy_n(outputs.begin(), carried.size(), carried.begin());
     rows.resize(outputs.size() - carried.size());
     for (size_t k = 0; k < rows.size(); ++k) {
-      rows[k].push_back(outputs[carried.size() + k].defined_tensor());
+      const Value& row = outputs[carried.size() + k];
+      if (!row.is_none()) rows[k].push_back(row.defined_tensor());
     }
   }
-  for (const Tensors& parts : rows) carried.push_back({stack(parts)});
+  for (const Tensors& parts : rows)
+    carried.push_back(parts.empty() ? Value() : Value{stack(parts)});
   return carried;
 }
 
@@ -255,6 +258,17 @@ struct HigherOrder {
 };
 
 }  // namespace
+
+bool sets_autocast(const Call& call) {
+  if (call.target != "higher_order.wrap_with_autocast" || call.arguments.empty()) return false;
+  const auto* device = call.arguments.front().get_if<std::string>();
+  return device != nullptr && *device == "cpu";
+}
+
+bool runs_inline(const Call& call) {
+  return call.target.starts_with("higher_order.wrap_with_") ||
+         call.target == "higher_order.invoke_subgraph";
+}
 
 std::optional<Binding> bind_higher_order(const Call& call) {
   static const std::map<std::string_view, HigherOrder> known = {

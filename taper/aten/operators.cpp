@@ -99,16 +99,17 @@ std::optional<Binding> bind_operator(const Call& call) {
   if (format == call.keywords.end() || format->second.is_none() || op->schema.returns != "Tensor" ||
       std::ranges::count(parameters, "memory_format", &Schema::Parameter::name) != 0 ||
       memory_format_of(format->second) == MemoryFormat::Preserve) {
-    return Binding{match_arguments(op->schema, call), [op](const Values& values, const Regions&) {
-                     return run_operator(*op, values);
-                   }};
+    return Binding{match_arguments(op->schema, call),
+                   [op](const Values& values, const Regions&) { return run_operator(*op, values); },
+                   op};
   }
   Call rest = call;
   rest.keywords.erase(rest.keywords.begin() + (format - call.keywords.begin()));
   return Binding{match_arguments(op->schema, rest),
                  [op, to = memory_format_of(format->second)](const Values& values, const Regions&) {
                    return Value{contiguous(run_operator(*op, values).defined_tensor(), to)};
-                 }};
+                 },
+                 op};
 }
 
 }  // namespace taper::detail::aten

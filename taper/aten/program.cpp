@@ -7,18 +7,32 @@
 #include <unordered_map>
 
 #include "taper/aten/binding.h"
+#include "taper/aten/recorded_dtypes.h"
+#include "taper/aten/view_copies.h"
 #include "taper/base/fail.h"
 #include "taper/base/printable.h"
+#include "taper/ops/autocast.h"
 #include "taper/tensor/grad_mode.h"
+#include "taper/tensor/operator.h"
 #include "taper/trace/trace.h"
 
 namespace taper::detail::aten {
+
+/// Where a graph stands within the outermost one.
+struct Program::Context {
+  Settings settings;
+  bool is_outermost = true;
+  bool is_inline = false;
+  /// Whether autocast is as the graph has set it, whatever the caller's is.
+  bool has_own_autocast = false;
+};
 
 /// A value of the graph with positions in a frame in place of its names.
 struct Program::Expression {
   std::optional<size_t> slot;
   std::optional<std::vector<Expression>> items;
   Value constant;
+  std::optional<DType> dtype;
 
   Value read(const Values& frame) const {
     if (slot) return frame[*slot];
@@ -38,6 +52,18 @@ struct Program::Expression {
     }
     for (size_t i = 0; i < parts.size(); ++i) (*items)[i].assign(parts[i], frame);
   }
+
+  /// The first name whose tensor does not have the recorded dtype, or null.
+  const Expression* misfit(const Values& frame) const {
+    if (dtype) {
+      const auto* tensor = frame[*slot].get_if<Tensor>();
+      return tensor != nullptr && tensor->dtype() != *dtype ? this : nullptr;
+    }
+    for (size_t i = 0; items && i < items->size(); ++i) {
+      if (const Expression* found = (*items)[i].misfit(frame)) return found;
+    }
+    return nullptr;
+  }
 };
 
 struct Program::Steps {
@@ -55,6 +81,11 @@ struct Program::Steps {
 
   class Names;
 
+  void check_dtypes(const Step& step, const Values& frame) const;
+
+  Context context;
+  /// The number of steps up to the last one that may write to a tensor.
+  size_t writing_steps = 0;
   size_t input_count = 0;
   size_t slot_count = 0;
   std::vector<Step> list;
@@ -86,7 +117,9 @@ class Program::Steps::Names {
  private:
   static Expression convert(const Value& value,
                             const std::function<size_t(const std::string&)>& slot_of) {
-    if (const auto* name = value.get_if<Name>()) return {.slot = slot_of(name->text)};
+    if (const auto* name = value.get_if<Name>()) {
+      return {.slot = slot_of(name->text), .dtype = name->dtype};
+    }
     const auto* list = value.get_if<Values>();
     if (list == nullptr) return {.constant = value};
     std::vector<Expression> items;
@@ -109,7 +142,7 @@ void refuse_foreign(const Value& value) {
 }
 
 std::optional<Binding> bind_call(const Call& call) {
-  for (const auto bind : {bind_query, bind_operator, bind_python, bind_higher_order}) {
+  for (const auto bind : {bind_query, bind_operator, bind_python, bind_higher_order, bind_layout}) {
     if (auto binding = bind(call)) {
       std::ranges::for_each(binding->arguments, refuse_foreign);
       return binding;
@@ -173,17 +206,46 @@ class CallOrigins {
 
 }  // namespace
 
-Program::Program(const Graph& graph) {
-  refuse_unsupported(graph);
+void Program::Steps::check_dtypes(const Step& step, const Values& frame) const {
+  const Expression* wrong = step.result.misfit(frame);
+  // A caller may choose other dtypes, by converting the model or by its own autocast.
+  if (wrong == nullptr || !step.regions.empty() || step.arguments.misfit(frame) != nullptr ||
+      (autocast_dtype() && !context.has_own_autocast)) {
+    return;
+  }
+  fail<DTypeError>(
+      "gives {} here, but PyTorch recorded {}. Convert the operands to the dtype that you want.",
+      frame[*wrong->slot].tensor().dtype(), *wrong->dtype);
+}
+
+Program::Program(const Graph& graph)
+    : Program(graph, {.settings = graph.settings,
+                      .has_own_autocast = graph.settings.autocast.has_value()}) {}
+
+Program::Program(const Graph& graph, const Context& context) {
+  if (context.is_outermost) refuse_unsupported(graph);
   auto steps = std::make_shared<Steps>();
+  steps->context = context;
   Steps::Names names;
   for (const std::string& input : graph.inputs) names.define({Name{input}});
   for (const Call& call : graph.calls) {
     Binding binding = *bind_call(call);
+    follow_recorded_dtype(binding, call, context.settings);
+    if (context.settings.was_on_gpu && context.has_own_autocast) follow_gpu_autocast(binding, call);
+    copy_where_view_fails(binding);
     Steps::Step step{.run = std::move(binding.run)};
+    const Context inner{.settings = context.settings,
+                        .is_outermost = false,
+                        .is_inline = runs_inline(call),
+                        .has_own_autocast = context.has_own_autocast || sets_autocast(call)};
+    bool writes = binding.op != nullptr && binding.op->writes_arguments();
     for (const Value& argument : call.arguments) {
-      if (const auto* subgraph = argument.get_if<Subgraph>()) step.regions.emplace_back(**subgraph);
+      if (const auto* subgraph = argument.get_if<Subgraph>()) {
+        step.regions.push_back(Program(**subgraph, inner));
+        writes |= step.regions.back().steps_->writing_steps > 0;
+      }
     }
+    if (writes) steps->writing_steps = names.step + 1;
     step.arguments = names.use({std::move(binding.arguments)});
     step.result = names.define(call.result);
     step.place =
@@ -200,6 +262,13 @@ Program::Program(const Graph& graph) {
     const size_t last = names.last_steps[slot];
     if (last < steps->list.size()) steps->list[last].dead.push_back(slot);
   }
+  // Devices differ in the dtypes of what an operator returns only for its backward pass.
+  for (size_t i = 0; i < steps->list.size(); ++i) {
+    if (!steps->list[i].result.items) continue;
+    for (Expression& part : *steps->list[i].result.items) {
+      if (part.slot && names.last_steps[*part.slot] == i) part.dtype.reset();
+    }
+  }
   steps_ = std::move(steps);
 }
 
@@ -208,6 +277,12 @@ Values Program::operator()(const Values& inputs) const {
     fail<ValueError>("a graph takes {} inputs, but was given {}", input_count(), inputs.size());
   }
   const GradMode restored(is_grad_enabled());
+  const Context& context = steps_->context;
+  std::optional<Autocast> autocast;
+  if (context.is_outermost && context.settings.autocast)
+    autocast.emplace(context.settings.autocast);
+  std::optional<ViewCopies> own_copies;
+  ViewCopies& copies = context.is_inline ? *ViewCopies::current() : own_copies.emplace();
   Values frame = inputs;
   frame.resize(steps_->slot_count);
   const CallOrigins origins;
@@ -215,6 +290,12 @@ Values Program::operator()(const Values& inputs) const {
     origins.enter(step.origin);
     try {
       step.result.assign(step.run(step.arguments.read(frame).list(), step.regions), frame);
+      steps_->check_dtypes(step, frame);
+      if (!copies.empty()) {
+        copies.synchronize();
+        const auto done = static_cast<size_t>(&step - steps_->list.data()) + 1;
+        if (own_copies && done >= steps_->writing_steps) copies.release();
+      }
     } catch (Error& error) {
       // A call in a subgraph has named itself.
       if (step.regions.empty()) error.set_operator(step.place);
@@ -222,7 +303,13 @@ Values Program::operator()(const Values& inputs) const {
     }
     for (const size_t slot : step.dead) frame[slot] = {};
   }
-  return steps_->outputs.read(frame).list();
+  Values outputs = steps_->outputs.read(frame).list();
+  if (own_copies && !copies.restore_aliases(inputs, outputs) && context.settings.promises_aliases) {
+    fail<ShapeError>(
+        "a result is a view that Taper's layout of its base does not allow, and both can be "
+        "reached. Use reshape, which copies when it must.");
+  }
+  return outputs;
 }
 
 size_t Program::input_count() const { return steps_->input_count; }

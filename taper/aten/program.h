@@ -22,8 +22,12 @@ class Program {
   size_t input_count() const;
 
  private:
+  struct Context;
   struct Expression;
   struct Steps;
+
+  Program(const Graph& graph, const Context& context);
+
   std::shared_ptr<const Steps> steps_;
 };
 

@@ -2,21 +2,23 @@
 // the algebra has the function. Where it has not, the number is read, which adds a guard.
 
 #include <algorithm>
+#include <bit>
+#include <charconv>
 #include <cmath>
 #include <map>
 
 #include "taper/aten/binding.h"
+#include "taper/aten/numbers.h"
 #include "taper/base/fail.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/data_dependent.h"
 #include "taper/ops/infix.h"
 #include "taper/ops/ternary.h"
+#include "taper/ops/unary.h"
 #include "taper/symbolic/expect.h"
 
 namespace taper::detail::aten {
 namespace {
-
-using Numbers = std::vector<Scalar>;
 
 bool is_float(const Scalar& number) { return number.dtype() == DType::Float64; }
 bool is_bool(const Scalar& number) { return number.dtype() == DType::Bool; }
@@ -118,12 +120,41 @@ Scalar bitwise(const Numbers& n, Apply apply) {
   return apply(n[0].to_int().value(), n[1].to_int().value());
 }
 
-struct PythonFunction {
-  size_t arity = 0;
-  Scalar (*on_numbers)(const Numbers&) = nullptr;
-  /// For the operators that also take tensors.
-  Tensor (*on_tensors)(const Operand&, const Operand&) = nullptr;
-};
+Scalar python_and(const Numbers& n) {
+  // A mask of the lowest bits is a remainder, which stays symbolic.
+  for (const size_t i : {0, 1}) {
+    if (n[i].dtype() != DType::Int64 || !n[i].is_constant()) continue;
+    const int64_t mask = n[i].to_int().value();
+    if (mask >= 0 && mask < INT64_MAX && std::has_single_bit(static_cast<uint64_t>(mask + 1))) {
+      return integer_of(n[1 - i]) % (mask + 1);
+    }
+  }
+  return bitwise(n, std::bit_and());
+}
+
+Scalar python_xor(const Numbers& n) {
+  if (is_bool(n[0]) && is_bool(n[1])) return integer_of(n[0]) != integer_of(n[1]);
+  if (any_from_data(n)) return item(exact_tensor(n[0]) ^ n[1]);
+  return n[0].to_int().value() ^ n[1].to_int().value();
+}
+
+/// Python rounds the exact value in decimal, as printing does.
+Scalar python_round_decimal(const Numbers& n) {
+  const int64_t digits = n[1].to_int().value();
+  constexpr int64_t most_digits = 323;
+  if (digits < 0) fail<ValueError>("cannot round to {} digits", digits);
+  if (!is_float(n[0]) || digits > most_digits) return n[0];
+  const std::string text = fmt::format("{:.{}f}", n[0].to_float().value(), digits);
+  double rounded = 0;
+  std::from_chars(text.data(), text.data() + text.size(), rounded);
+  return rounded;
+}
+
+template <double (*on_double)(double), Tensor (*on_tensor)(const Tensor&)>
+Scalar python_math(const Numbers& n) {
+  if (depends_on_data(n[0])) return item(on_tensor(float_tensor(n[0])));
+  return on_double(n[0].to_float().value());
+}
 
 template <class Apply>
 constexpr PythonFunction infix(Apply /*apply*/,
@@ -131,7 +162,6 @@ constexpr PythonFunction infix(Apply /*apply*/,
   return {2, [](const Numbers& n) { return promoted(n, Apply()); }, on_tensors};
 }
 
-/// By the last part of the name, so that `math.sqrt` and `torch.sym_sqrt` are one function.
 const std::map<std::string_view, PythonFunction>& python_functions() {
   using N = const Numbers&;
   using O = const Operand&;
@@ -151,7 +181,8 @@ const std::map<std::string_view, PythonFunction>& python_functions() {
       {"floordiv", {2, python_floordiv, floor_divide}},
       {"mod", {2, python_mod, remainder}},
       {"pow", {2, python_pow, pow}},
-      {"and_", {2, [](N n) { return bitwise(n, std::bit_and()); }, bitwise_and}},
+      {"and_", {2, python_and, bitwise_and}},
+      {"xor", {2, python_xor, bitwise_xor}},
       {"or_", {2, [](N n) { return bitwise(n, std::bit_or()); }, bitwise_or}},
       {"lshift", {2, [](N n) { return Scalar(integer_of(n[0]) * shift_factor(n[1])); }}},
       {"rshift", {2, [](N n) { return Scalar(integer_of(n[0]) / shift_factor(n[1])); }}},
@@ -166,6 +197,20 @@ const std::map<std::string_view, PythonFunction>& python_functions() {
       {"bool", {1, [](N n) { return Scalar(n[0].to_bool()); }}},
       {"float", {1, [](N n) { return Scalar(n[0].to_float()); }}},
       {"sqrt", {1, [](N n) { return Scalar(sqrt(n[0].to_float())); }}},
+      {"sin", {1, python_math<std::sin, sin>}},
+      {"cos", {1, python_math<std::cos, cos>}},
+      {"tan", {1, python_math<std::tan, tan>}},
+      {"asin", {1, python_math<std::asin, asin>}},
+      {"acos", {1, python_math<std::acos, acos>}},
+      {"atan", {1, python_math<std::atan, atan>}},
+      {"sinh", {1, python_math<std::sinh, sinh>}},
+      {"cosh", {1, python_math<std::cosh, cosh>}},
+      {"tanh", {1, python_math<std::tanh, tanh>}},
+      {"asinh", {1, python_math<std::asinh, asinh>}},
+      {"exp", {1, python_math<std::exp, exp>}},
+      {"log", {1, python_math<std::log, log>}},
+      {"log2", {1, python_math<std::log2, log2>}},
+      {"round_decimal", {2, python_round_decimal}},
       {"int", {1, python_trunc}},
       {"trunc", {1, python_trunc}},
       {"floor", {1, [](N n) { return to_integer(n[0], std::floor, floor); }}},
@@ -212,27 +257,35 @@ Value sum_numbers(const Values& arguments, const Regions& /*regions*/) {
 
 }  // namespace
 
+const PythonFunction* find_python_function(std::string_view name) {
+  const auto found = python_functions().find(name);
+  return found != python_functions().end() ? &found->second : nullptr;
+}
+
+std::string_view python_function_name(std::string_view target) {
+  // Unlike the operator, `math.pow` turns integers into floats.
+  if (target == "math.pow") return {};
+  for (const std::string_view prefix :
+       {"operator.", "math.", "builtins.", "torch.sym_", "torch._sym_"}) {
+    if (target.starts_with(prefix)) return target.substr(prefix.size());
+  }
+  return {};
+}
+
 std::optional<Binding> bind_python(const Call& call) {
   if (!call.keywords.empty()) return std::nullopt;
   if (call.target == "torch.sym_sum") return Binding{call.arguments, sum_numbers};
   if (call.target == "operator.getitem" && call.arguments.size() == 2) {
     return Binding{call.arguments, get_item};
   }
-  for (const std::string_view prefix :
-       {"operator.", "math.", "builtins.", "torch.sym_", "torch._sym_"}) {
-    if (!call.target.starts_with(prefix)) continue;
-    const auto found = python_functions().find(std::string_view(call.target).substr(prefix.size()));
-    // Unlike the operator, `math.pow` turns integers into floats.
-    if (found == python_functions().end() || call.target == "math.pow") break;
-    const PythonFunction& function = found->second;
-    if (call.arguments.size() != function.arity) {
-      fail<ValueError>("with {} arguments instead of {}", call.arguments.size(), function.arity);
-    }
-    return Binding{call.arguments, [&function](const Values& arguments, const Regions&) {
-                     return run_python(function, arguments);
-                   }};
+  const PythonFunction* function = find_python_function(python_function_name(call.target));
+  if (function == nullptr) return std::nullopt;
+  if (call.arguments.size() != function->arity) {
+    fail<ValueError>("with {} arguments instead of {}", call.arguments.size(), function->arity);
   }
-  return std::nullopt;
+  return Binding{call.arguments, [function](const Values& arguments, const Regions&) {
+                   return run_python(*function, arguments);
+                 }};
 }
 
 }  // namespace taper::detail::aten

@@ -191,16 +191,19 @@ def test_a_graph_that_draws_nothing_leaves_the_generator_alone():
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_the_default_dtype():
-    torch.set_default_dtype(torch.float64)
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float16])
+def test_the_default_dtype(dtype):
+    def function(x, n):
+        made = torch.full((2,), 0.1) + x, torch.arange(0.5, 2), torch.tensor(0.1) * 3
+        ends = torch.linspace(x[0].float() * 0, 1, 3)
+        compared = n > 2048.5, n * 2**13 + 1 == 2.0**24, torch.isin(n, 2048.0)
+        return *made, ends, *compared, n / 3, x * (n * 0.1), torch.where(n > 2048, 0.1, 0.2)
+
+    torch.set_default_dtype(dtype)
     try:
-        assert_like_eager(
-            lambda x: (torch.full((2,), 0.1) + x, torch.arange(0.5, 2), torch.tensor(0.1) * 3),
-            lambda: (randn(2),),
-            tolerance=0,
-        )
-        with pytest.warns(taper.FallbackWarning, match="default dtype"):
-            assert_like_eager(lambda n: n / 3, lambda: (torch.arange(3),), fallback=True)
+        assert_like_eager(function, lambda: (randn(2), torch.tensor([2048, 2049])), tolerance=0)
+        with pytest.warns(taper.FallbackWarning, match="ldexp"):
+            assert_like_eager(lambda n: n.ldexp(n), lambda: (torch.arange(3),), fallback=True)
     finally:
         torch.set_default_dtype(torch.float32)
 
