@@ -67,7 +67,7 @@ Tensors compute(const ExportedModule& model, const Tensors& inputs, const Step::
 
 Step::Step(const ExportedModule& model, const std::string& label)
     : model_(model),
-      buffers_(model.buffers()),
+      buffers_(non_parameters_of(model)),
       compiled_(compile([&model](const Tensors& inputs,
                                  const Seeds& seeds) { return compute(model, inputs, seeds); },
                         {.names = {"inputs", "seeds"}, .label = label, .freeze = true})) {}

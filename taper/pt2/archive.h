@@ -21,7 +21,7 @@ class Archive {
   StateDict load_sample_inputs(const Signature& signature) const;
 
  private:
-  StateDict load_group(std::string_view group, const std::vector<std::string>& paths) const;
+  StateDict load_group(std::string_view group, const std::vector<State>& state) const;
 
   Zip zip_;
   /// The model's name in the archive. Empty for the flat layout.

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "taper/aten/recorded_dtypes.h"
 #include "taper/base/fail.h"
+#include "taper/base/printable.h"
 #include "taper/io/limits.h"
 #include "taper/pt2/damaged.h"
+#include "taper/pt2/guard_sources.h"
 #include "taper/pt2/json_graph.h"
 
 namespace taper::detail::pt2 {
@@ -25,17 +28,15 @@ auto reading_json(std::string_view text, const Read& read) {
 }
 
 void check_schema_version(const Json& program) {
-  const int64_t major = integer_of(program.at("schema_version").at("major"));
+  const Json& version = program.at("schema_version");
+  const int64_t major = integer_of(version.is_object() ? version.at("major") : version);
   if (major > schema_major) {
     fail<IoError>(
         "it has schema version {}, which is newer than the {} that this Taper reads. Upgrade "
         "Taper, or export the model with PyTorch 2.14.",
         major, schema_major);
   }
-  if (major < schema_major) {
-    fail<IoError>("it has the old schema version {}. Export the model with PyTorch 2.7 or later.",
-                  major);
-  }
+  if (major < schema_major) refuse_old_schema(std::to_string(major));
 }
 
 /// The names of a container's children. They are positions unless its context lists them.
@@ -49,6 +50,8 @@ std::vector<std::string> child_names(const Json& spec, const Json& module) {
     if (known != module.end() && context.is_string() && known->contains(text_of(context))) {
       names = &known->at(text_of(context)).at("field_names");
     }
+  } else if (context.contains("dict_context")) {
+    names = &context.at("dict_context");  // That of a defaultdict.
   } else if (context.is_string() && Json::accept(text_of(context))) {
     parsed = parse_json(text_of(context));
     names = &parsed;
@@ -101,14 +104,14 @@ std::string dotted(const Path& path, size_t first) {
 }
 
 /// A path starts by choosing between `args` and `kwargs`.
-std::string input_name(Path path, const Json& call) {
+Path named_path(Path path, const Json& call) {
   if (path.size() < 2) damaged("its signature has no arguments");
   const auto names = call.find("forward_arg_names");
   if (path[0].position == 0 && names != call.end() && path[1].position < names->size()) {
     path[1].name = text_of(names->at(path[1].position));
     limits::name_bytes.check(path[1].name.size());
   }
-  return dotted(path, 1);
+  return path;
 }
 
 DType plain_dtype(const Json& meta, std::string_view name) {
@@ -126,10 +129,30 @@ const Json::array_t& per_dimension(const Json& list) {
   return items_of(list);
 }
 
-std::optional<Formula> formula_from(const Json& size) {
+/// The graph is valid only where all its formulas hold, so none can be left out.
+[[noreturn]] void refuse_formula(std::string_view text) {
+  fail<IoError>(
+      "it was exported assuming `{}`, which Taper cannot check. Export it with those sizes fixed.",
+      printable(text.substr(0, 300)));
+}
+
+Formula size_formula(std::string_view text) {
+  std::optional<Formula> formula = Formula::parse(text);
+  if (!formula) refuse_formula(text);
+  return std::move(*formula);
+}
+
+Formula formula_from(const Json& size) {
   const auto [kind, content] = union_of(size);
   if (kind == "as_int") return Formula(integer_of(content));
-  return Formula::parse(text_of(content.at("expr_str")));
+  return size_formula(text_of(content.at("expr_str")));
+}
+
+void note_names(const aten::Value& value, std::set<std::string>& names) {
+  if (const auto* name = value.get_if<aten::Name>()) names.insert(name->text);
+  if (const auto* list = value.get_if<aten::Values>()) {
+    for (const aten::Value& item : *list) note_names(item, names);
+  }
 }
 
 class DescriptionReader {
@@ -140,11 +163,13 @@ class DescriptionReader {
         call_(module_.at("module_call_graph").at(0).at("signature")) {}
 
   Description read() {
-    result_.graph = graphs_.graph(module_.at("graph"));
+    result_.graph = graphs_.whole(module_.at("graph"));
+    aten::infer_settings(result_.graph);
     result_.is_training = graphs_.is_training();
     read_inputs();
     read_outputs();
     read_assumptions();
+    note_used_state();
     return std::move(result_);
   }
 
@@ -183,12 +208,22 @@ class DescriptionReader {
     std::set<std::string> taken;
     for (size_t i = 0; i < given.size(); ++i) {
       const std::string& name = names[given[i]];
-      if (name.empty()) continue;  // The export has fixed its value.
-      Input input{.name = input_name(paths[i], call_), .path = paths[i]};
+      const Json& argument = module_.at("graph").at("inputs").at(given[i]);
+      const Path path = named_path(paths[i], call_);
+      GuardSources::Leaf leaf{paths[i], path[1].name, name};
+      if (name.empty()) {  // The export has fixed its value.
+        const aten::Value value = graphs_.argument(argument);
+        if (const auto* number = value.get_if<Scalar>()) leaf.number = *number;
+        sources_.add(leaf);
+        continue;
+      }
+      leaf.input = result_.signature.inputs.size();
+      sources_.add(leaf);
+      Input input{.name = dotted(path, 1), .path = paths[i]};
       if (!taken.insert(input.name).second) {
         fail<IoError>("two of its inputs would be named {:?}. Rename one.", input.name);
       }
-      read_type(union_of(module_.at("graph").at("inputs").at(given[i])).first, name, input);
+      read_type(union_of(argument).first, name, input);
       result_.signature.inputs.push_back(std::move(input));
       result_.graph.inputs.push_back(name);
     }
@@ -248,19 +283,45 @@ class DescriptionReader {
     for (const auto& [text, bounds] : program_.at("range_constraints").items()) {
       Range range;
       if (!bounds.at("min_val").is_null()) range.lower = integer_of(bounds.at("min_val"));
-      if (!bounds.at("max_val").is_null()) range.upper = integer_of(bounds.at("max_val"));
-      if (auto formula = Formula::parse(text)) signature.ranges.emplace_back(*formula, range);
+      const Json& most = bounds.at("max_val");
+      if (!most.is_null() && !exceeds_int64(most)) range.upper = integer_of(most);
+      signature.ranges.emplace_back(size_formula(text), range);
     }
     if (!program_.contains("guards_code")) return;
-    for (const Json& text : items_of(program_.at("guards_code"))) {
-      if (auto formula = Formula::parse(text_of(text))) signature.guards.push_back(*formula);
+    for (const Json& text : items_of(program_.at("guards_code"))) read_guard(text_of(text));
+  }
+
+  void read_guard(const std::string& text) {
+    Signature& signature = result_.signature;
+    std::optional<Formula> guard = Formula::parse(
+        text, [&](const Source& source) { return sources_.resolve(source, signature); });
+    const auto is_measure = [&](const std::string& name) {
+      return signature.measures.contains(name);
+    };
+    if (!guard || !std::ranges::all_of(guard->names(), is_measure)) refuse_formula(text);
+    // A graph that copes with the example's gaps gives the same values for an input without any.
+    const auto is_stride = [&](const std::string& name) {
+      const Measure& measure = signature.measures.at(name);
+      return measure.is_of_base || measure.kind == Source::Kind::Stride;
+    };
+    if (!guard->follows_from_gaps(is_stride)) signature.guards.push_back(std::move(*guard));
+  }
+
+  void note_used_state() {
+    std::set<std::string> used;
+    for (const aten::Call& call : result_.graph.calls) {
+      for (const aten::Value& argument : call.arguments) note_names(argument, used);
+      for (const auto& [name, value] : call.keywords) note_names(value, used);
     }
+    for (const aten::Value& output : result_.graph.outputs) note_names(output, used);
+    for (State& state : result_.state) state.is_used = used.contains(state_names_[state.path]);
   }
 
   const Json& program_;
   const Json& module_;
   const Json& call_;
   GraphReader graphs_;
+  GuardSources sources_;
   Description result_;
   /// The graph's name for each path.
   std::map<std::string, std::string> state_names_;
@@ -273,6 +334,13 @@ Shape fixed_sizes(const Json& list) {
 }
 
 }  // namespace
+
+void refuse_old_schema(std::string_view version) {
+  fail<IoError>(
+      "it has the old schema version {}, from a PyTorch before 2.7. Export the model with PyTorch "
+      "2.7 or later.",
+      version);
+}
 
 Description parse_description(std::string_view text) {
   return reading_json(text, [](const Json& program) {

@@ -20,6 +20,8 @@ struct State {
   /// As in "blocks.0.weight".
   std::string path;
   Role role = Role::Parameter;
+  /// Whether the graph reads it. An export reads a tied tensor under just one of its names.
+  bool is_used = false;
 
   /// Whether it is in the state dict, and so among the archive's weights and not its constants.
   bool is_weight() const { return role == Role::Parameter || role == Role::Buffer; }
@@ -34,6 +36,9 @@ struct Description {
   /// Nothing if no operator shows in which mode the model was exported.
   std::optional<bool> is_training;
 };
+
+/// Throws that the file is too old to be read, which `version` of its schema shows.
+[[noreturn]] void refuse_old_schema(std::string_view version);
 
 Description parse_description(std::string_view text);
 

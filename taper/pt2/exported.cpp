@@ -157,6 +157,12 @@ StateDict ExportedModule::sample_inputs() const {
                  [&] { return pt2::Archive(model_->path).load_sample_inputs(model_->signature); });
 }
 
+Tensors detail::non_parameters_of(const ExportedModule& module) {
+  Tensors tensors = module.buffers();
+  for (const size_t i : module.model_->constants) tensors.push_back(*module.model_->state[i]);
+  return tensors;
+}
+
 ExportedModule load_exported(const std::filesystem::path& path) {
   return reading("", path, [&] {
     const pt2::Archive archive(path);

@@ -12,6 +12,13 @@
 
 namespace taper {
 
+class ExportedModule;
+
+namespace detail {
+/// Its buffers and constants, any of which a call may write to.
+Tensors non_parameters_of(const ExportedModule& module);
+}  // namespace detail
+
 /// A model from `torch.export`, with the parameters, buffers and submodule names that it had there.
 /// A call runs ordinary operators, so it can be differentiated to any order and compiled.
 ///
@@ -40,6 +47,7 @@ class ExportedModule : public nn::Module {
 
  private:
   friend ExportedModule load_exported(const std::filesystem::path& path);
+  friend Tensors detail::non_parameters_of(const ExportedModule& module);
   struct Model;
 
   ExportedModule() = default;

@@ -1,12 +1,15 @@
 #include "taper/pt2/json_graph.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
+#include "taper/aten/recorded_dtypes.h"
 #include "taper/base/fail.h"
 #include "taper/base/scoped_value.h"
 #include "taper/io/limits.h"
 #include "taper/pt2/damaged.h"
+#include "taper/tensor/tensor_type.h"
 
 namespace taper::detail::pt2 {
 namespace {
@@ -86,12 +89,82 @@ std::string target_from(std::string_view target) {
   return std::string(target.substr(0, 200));
 }
 
+Value* keyword_of(aten::Call& call, std::string_view name) {
+  const auto found = std::ranges::find(call.keywords, name, &std::pair<std::string, Value>::first);
+  return found != call.keywords.end() ? &found->second : nullptr;
+}
+
+/// The number that a size or a stride had for the example, unless it came from data.
+std::optional<int64_t> example_of(const Json& number) {
+  const auto [kind, content] = union_of(number);
+  if (kind == "as_int") return integer_of(content);
+  const auto hint = content.find("hint");
+  if (hint == content.end() || !hint->contains("as_int")) return std::nullopt;
+  return integer_of(hint->at("as_int"));
+}
+
+/// The dimensions from the outermost, if the tensor filled the start of its storage.
+std::optional<Values> dense_order_of(const Json& type) {
+  const Json::array_t& sizes = items_of(type.at("sizes"));
+  limits::rank.check(sizes.size());
+  TensorType example;
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    const std::optional<int64_t> size = example_of(sizes[d]);
+    const std::optional<int64_t> stride = example_of(type.at("strides").at(d));
+    if (!size || !stride) return std::nullopt;
+    example.sizes.push_back(*size);
+    example.strides.push_back(*stride);
+  }
+  if (example_of(type.at("storage_offset")) != 0 || !is_dense(example)) return std::nullopt;
+  Values order;
+  for (const int64_t dim : memory_order(example)) order.push_back({Scalar(dim)});
+  return order;
+}
+
+/// An export asserts the dtype before each cast, since a Core ATen graph drops one that changed
+/// nothing. Where the cast follows, a model that was converted may bring any dtype to it.
+void relax_assertion(aten::Call& assertion, aten::Call& next) {
+  if (assertion.target != "aten._assert_tensor_metadata.default") return;
+  if (!next.target.starts_with("aten.to.") && next.target != "aten._to_copy.default") return;
+  const auto name_in = [](const Value* value) {
+    return value != nullptr ? value->get_if<aten::Name>() : nullptr;
+  };
+  const aten::Name* asserted = name_in(keyword_of(assertion, "a"));
+  const aten::Name* cast = name_in(keyword_of(next, "self"));
+  Value* dtype = keyword_of(assertion, "dtype");
+  if (asserted != nullptr && cast != nullptr && asserted->text == cast->text && dtype != nullptr) {
+    *dtype = {};
+  }
+}
+
+/// PyTorch takes integers up to 2^64. Taper holds those as floats, which serve only among floats.
+void refuse_huge_integer(aten::Call& call) {
+  const std::vector<DType> dtypes = aten::argument_dtypes(call);
+  const std::optional<DType> result = aten::result_dtype(call);
+  if (std::ranges::any_of(dtypes, is_floating) ||
+      (dtypes.empty() && result && is_floating(*result)))
+    return;
+  const Value foreign = {Foreign{"an integer of 2^63 or more"}};
+  const auto replace = [&](Value& value) {
+    const auto* number = value.get_if<Scalar>();
+    if (value.get_if<Values>() != nullptr || (number != nullptr && is_floating(number->dtype())))
+      value = foreign;
+  };
+  std::ranges::for_each(call.arguments, replace);
+  for (auto& [name, value] : call.keywords) replace(value);
+}
+
 }  // namespace
 
 const std::string& text_of(const Json& json) { return json.get_ref<const std::string&>(); }
 const Json::array_t& items_of(const Json& json) { return json.get_ref<const Json::array_t&>(); }
 
+bool exceeds_int64(const Json& json) {
+  return json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX;
+}
+
 int64_t integer_of(const Json& json) {
+  if (exceeds_int64(json)) damaged("its graph has a size or a code of 2^63 or more");
   if (!json.is_number_integer()) damaged("its graph has something else in place of an integer");
   return json.get<int64_t>();
 }
@@ -115,6 +188,10 @@ Value dtype_from(const Json& code) {
                                                                : "an unknown dtype"}};
 }
 
+const Json* GraphReader::type_of(const std::string& tensor) const {
+  return types_ != nullptr && types_->contains(tensor) ? &types_->at(tensor) : nullptr;
+}
+
 Value GraphReader::argument(const Json& json) {
   const auto [kind, content] = union_of(json);
   return element(kind, content);
@@ -136,8 +213,19 @@ Value GraphReader::element(std::string_view kind, const Json& json) {
     return {std::move(items)};
   }
   if (kind == "as_none") return {};
-  if (kind == "as_tensor") return {aten::Name{text_of(json.at("name"))}};
+  if (kind == "as_tensor") {
+    aten::Name name{text_of(json.at("name"))};
+    if (const Json* type = type_of(name.text)) {
+      const Value dtype = dtype_from(type->at("dtype"));
+      if (dtype.get_if<DType>() != nullptr) name.dtype = dtype.dtype();
+    }
+    return {std::move(name)};
+  }
   if (kind == "as_name") return {aten::Name{text_of(json)}};
+  if (kind == "as_int" && exceeds_int64(json)) {
+    has_read_huge_integer_ = true;
+    return {Scalar(json.get<double>())};
+  }
   if (kind == "as_int") return {Scalar(integer_of(json))};
   if (kind == "as_float") return {Scalar(float_of(json))};
   if (kind == "as_bool") return {Scalar(json.get<bool>())};
@@ -160,6 +248,7 @@ aten::Call GraphReader::call(const Json& node) {
                   .location = location_from(note_of(metadata, "stack_trace")),
                   .module_path = module_path_from(note_of(metadata, "nn_module_stack"))};
   const bool is_higher_order = call.target.starts_with("higher_order.");
+  const ScopedValue fresh(has_read_huge_integer_, false);
   for (const Json& input : items_of(node.at("inputs"))) {
     const std::string& name = text_of(input.at("name"));
     Value value = argument(input.at("arg"));
@@ -171,8 +260,9 @@ aten::Call GraphReader::call(const Json& node) {
     }
   }
   if (call.target == "higher_order.wrap_with_autocast" && !call.arguments.empty()) {
-    // Its device is text, and so has not been moved to the CPU with the others.
-    call.arguments.front() = {"cpu"};
+    // It acts only on tensors of its own device, and the model's are now the CPU's.
+    Value& device = call.arguments.front();
+    device = {device.text() == device_ ? "cpu" : ""};
   }
 
   Values results;
@@ -183,8 +273,28 @@ aten::Call GraphReader::call(const Json& node) {
   } else if (!results.empty()) {
     call.result = std::move(results.front());
   }
+  if (has_read_huge_integer_) refuse_huge_integer(call);
   note_mode(call, metadata);
   return call;
+}
+
+/// Strides in a graph are those of PyTorch's layout, so the tensor that they address is given it.
+void GraphReader::keep_layout(aten::Call& call, std::vector<aten::Call>& earlier) const {
+  const bool reads_strides =
+      call.target.starts_with("aten.as_strided") || call.target.starts_with("aten.sym_stride");
+  if (!reads_strides || call.target == "aten.as_strided_.default") return;
+  Value* self = keyword_of(call, "self");
+  const auto* name = self != nullptr ? self->get_if<aten::Name>() : nullptr;
+  const Json* type = name != nullptr ? type_of(name->text) : nullptr;
+  const std::optional<Values> order = type != nullptr ? dense_order_of(*type) : std::nullopt;
+  if (!order) return;
+  const Value laid_out = {aten::Name{name->text + " laid out", name->dtype}};
+  earlier.push_back({.target = "taper.with_order",
+                     .arguments = {*self, {*order}},
+                     .result = laid_out,
+                     .location = call.location,
+                     .module_path = call.module_path});
+  *self = laid_out;
 }
 
 /// An export does not record the mode, but dropout and running statistics show it.
@@ -214,7 +324,21 @@ void GraphReader::note_mode(const aten::Call& call, const Json& metadata) {
   if (shown) is_training_ = *shown || is_training_.value_or(false);
 }
 
+aten::Graph GraphReader::whole(const Json& json) {
+  if (json.contains("tensor_values")) {
+    for (const Json& type : json.at("tensor_values")) {
+      if (device_ == "cpu" && type.contains("device"))
+        device_ = text_of(type.at("device").at("type"));
+    }
+  }
+  aten::Graph read = graph(json);
+  read.settings.was_on_gpu = device_ != "cpu";
+  return read;
+}
+
 aten::Graph GraphReader::graph(const Json& json) {
+  const ScopedValue types(types_,
+                          json.contains("tensor_values") ? &json.at("tensor_values") : nullptr);
   const Json::array_t& nodes = items_of(json.at("nodes"));
   node_count_ += nodes.size();
   limits::nodes.check(node_count_);
@@ -224,7 +348,12 @@ aten::Graph GraphReader::graph(const Json& json) {
     const auto* name = value.get_if<aten::Name>();
     graph.inputs.push_back(name != nullptr ? name->text : "");
   }
-  for (const Json& node : nodes) graph.calls.push_back(call(node));
+  for (const Json& node : nodes) {
+    aten::Call next = call(node);
+    if (!graph.calls.empty()) relax_assertion(graph.calls.back(), next);
+    keep_layout(next, graph.calls);
+    graph.calls.push_back(std::move(next));
+  }
   for (const Json& output : items_of(json.at("outputs"))) graph.outputs.push_back(argument(output));
   return graph;
 }

@@ -1,6 +1,7 @@
 #include "taper/pt2/signature.h"
 
 #include <map>
+#include <set>
 
 #include "taper/base/fail.h"
 #include "taper/base/printable.h"
@@ -12,59 +13,73 @@ namespace {
 
 std::string sizes_text(const Input& input) {
   std::string text;
-  for (const std::optional<Formula>& size : input.sizes) {
-    text += fmt::format("{}{}", text.empty() ? "" : ", ", size ? size->text() : "?");
-  }
+  for (const Formula& size : input.sizes) text += (text.empty() ? "" : ", ") + size.text();
   return printable(fmt::format("[{}]", text));
+}
+
+/// As in `, where s0 is 5`. `origin` may add to each name.
+std::string values_text(const Formula& formula, const Formula::Lookup& lookup,
+                        const std::function<std::string(const std::string&)>& origin = {}) {
+  std::string text;
+  std::set<std::string> shown;
+  for (const std::string& name : formula.names()) {
+    const std::optional<Scalar> value = lookup(name);
+    if (!value || !shown.insert(name).second) continue;
+    text += fmt::format("{} {} is {}{}", text.empty() ? ", where" : " and", printable(name), *value,
+                        origin ? origin(name) : "");
+  }
+  return text;
 }
 
 /// The values of the symbols in one call.
 class Solution {
  public:
-  Solution(const Signature& signature, const Tensors& given)
-      : signature_(signature), given_(given) {}
+  explicit Solution(const Signature& signature) : signature_(signature) {}
 
   /// Gives a value to the symbol of `formula`, if it has one that has none yet.
   void solve(const Formula& formula, const SymInt& value, size_t input) {
-    if (formula.value(lookup) || !formula.is_linear()) return;
+    if (!formula.is_linear() || formula.value(lookup_)) return;
     const auto at = [&](int64_t symbol) {
-      return formula.value([&](const std::string&) { return SymInt(symbol); })->value();
+      return formula.value([&](const std::string&) { return Scalar(symbol); })->to_int();
     };
-    const SymInt scale = SymInt(at(1)) - at(0);
+    const SymInt scale = at(1) - at(0);
     if (scale != 0) symbols_.try_emplace(formula.names().front(), (value - at(0)) / scale, input);
   }
 
-  void name_number(size_t input, const SymInt& value) {
-    symbols_.try_emplace(signature_.inputs[input].name, value, input);
+  /// Whether `value` is that of `formula`. If no input tells its symbols, the formula as a whole
+  /// stands for one.
+  bool fits(const Formula& formula, const SymInt& value, size_t input) {
+    if (const std::optional<SymInt> wanted = value_of(formula)) return expect(*wanted == value);
+    symbols_.try_emplace(formula.text(), value, input);
+    return true;
+  }
+
+  std::optional<SymInt> value_of(const Formula& formula) const {
+    std::optional<Scalar> value = formula.value(lookup_);
+    if (!value) value = lookup_(formula.text());
+    return value ? std::optional(value->to_int()) : std::nullopt;
+  }
+
+  /// Whether the formula is a symbol that an integer argument gave.
+  bool is_number(const Formula& formula) const {
+    const auto symbol = symbols_.find(formula.text());
+    return symbol != symbols_.end() && signature_.inputs[symbol->second.second].is_number;
   }
 
   /// As in `, where s0 is 5 from "x"`.
   std::string explain(const Formula& formula) const {
-    std::string text;
-    for (const std::string& name : formula.names()) {
-      const auto symbol = symbols_.find(name);
-      text += fmt::format("{} {} is {}", text.empty() ? ", where" : " and", printable(name),
-                          *lookup(name));
-      if (symbol == symbols_.end()) continue;
-      text += fmt::format(" from {:?}", signature_.inputs[symbol->second.second].name);
-    }
-    return text;
+    return values_text(formula, lookup_, [&](const std::string& name) {
+      return fmt::format(" from {:?}", signature_.inputs[symbols_.at(name).second].name);
+    });
   }
 
-  const Formula::Lookup lookup = [this](const std::string& name) -> std::optional<SymInt> {
-    if (const auto found = symbols_.find(name); found != symbols_.end()) return found->second.first;
-    for (size_t i = 0; i < given_.size() && name.ends_with(')'); ++i) {
-      const std::string& input = signature_.inputs[i].name;
-      for (int64_t d = 0; d < given_[i].dim() && name.starts_with(input); ++d) {
-        if (name == fmt::format("{}.size({})", input, d)) return given_[i].size(d);
-      }
-    }
-    return std::nullopt;
+ private:
+  const Formula::Lookup lookup_ = [this](const std::string& name) -> std::optional<Scalar> {
+    const auto found = symbols_.find(name);
+    return found != symbols_.end() ? std::optional<Scalar>(found->second.first) : std::nullopt;
   };
 
- private:
   const Signature& signature_;
-  const Tensors& given_;
   /// With the input that gave the value.
   std::map<std::string, std::pair<SymInt, size_t>> symbols_;
 };
@@ -85,27 +100,58 @@ void check_kind(const Input& input, const Tensor& given, std::optional<DType> fl
   if (given.dim() != std::ssize(input.sizes)) misshapen(input, given, "");
 }
 
-void check_assumptions(const Signature& signature, const Solution& solution) {
-  const auto refuse = [&](const Formula& formula, std::string_view bound) {
-    fail<ShapeError>(
-        "the model was exported assuming {}{}, which fails for these inputs{}. Pass other sizes, "
-        "or export it again with other dynamic_shapes.",
-        printable(formula.text()), bound, solution.explain(formula));
-  };
+[[noreturn]] void refuse_assumption(const Formula& formula, std::string_view bound,
+                                    std::string_view outcome, std::string_view values) {
+  fail<ShapeError>(
+      "the model was exported assuming {}{}, which {} for these inputs{}. Pass other sizes, or "
+      "export it again with other dynamic_shapes.",
+      printable(formula.text()), bound, outcome, values);
+}
+
+void check_ranges(const Signature& signature, const Solution& solution) {
   for (const auto& [formula, range] : signature.ranges) {
-    const std::optional<SymInt> value = formula.value(solution.lookup);
+    // Any other range is that of a size from data, which the graph itself asserts.
+    const std::optional<SymInt> value = solution.value_of(formula);
     if (!value) continue;
+    const auto refuse = [&](std::string_view relation, int64_t bound) {
+      refuse_assumption(formula, fmt::format(" {} {}", relation, bound), "fails",
+                        solution.explain(formula));
+    };
     // Exporting assumes two or more of any dynamic size, and PyTorch does not hold callers to that.
-    if (range.lower > 2 && !expect(*value >= range.lower)) {
-      refuse(formula, fmt::format(" >= {}", range.lower));
-    }
-    if (range.upper < Range().upper - 1 && !expect(*value <= range.upper)) {
-      refuse(formula, fmt::format(" <= {}", range.upper));
-    }
+    const bool has_lower =
+        range.lower == 2 ? solution.is_number(formula) : range.lower > Range().lower + 1;
+    if (has_lower && !expect(*value >= range.lower)) refuse(">=", range.lower);
+    if (range.upper < Range().upper - 1 && !expect(*value <= range.upper))
+      refuse("<=", range.upper);
   }
+}
+
+std::optional<Scalar> measured(const Measure& measure, const Tensor& x, const Scalar& number) {
+  if (measure.kind == Source::Kind::Value) return number;
+  // A tensor without gaps can stand for its own base.
+  if (measure.is_of_base && !x.is_contiguous()) return std::nullopt;
+  if (measure.kind == Source::Kind::Offset) return x.storage_offset();
+  if (measure.dim >= x.dim()) return std::nullopt;
+  return measure.kind == Source::Kind::Size ? x.size(measure.dim) : x.stride(measure.dim);
+}
+
+void check_guards(const Signature& signature, const Tensors& given,
+                  const std::vector<Scalar>& numbers) {
+  const Formula::Lookup lookup = [&](const std::string& name) {
+    const Measure& measure = signature.measures.at(name);
+    return measured(measure, given[measure.input], numbers[measure.input]);
+  };
   for (const Formula& guard : signature.guards) {
-    const std::optional<SymBool> holds = guard.condition(solution.lookup);
-    if (holds && !expect(*holds)) refuse(guard, "");
+    std::string outcome = "cannot be checked";
+    try {
+      if (const std::optional<Scalar> holds = guard.value(lookup)) {
+        if (expect(holds->to_bool())) continue;
+        outcome = "fails";
+      }
+    } catch (const ValueError& error) {
+      outcome += fmt::format(" ({})", error.what());
+    }
+    refuse_assumption(guard, "", outcome, values_text(guard, lookup));
   }
 }
 
@@ -116,39 +162,33 @@ std::vector<Scalar> Signature::check(const Tensors& given, std::optional<DType> 
     fail<ValueError>("the model was given {} inputs, but takes {}: {}", given.size(), inputs.size(),
                      text());
   }
-  Solution solution(*this, given);
+  Solution solution(*this);
   std::vector<Scalar> numbers(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Input& input = inputs[i];
     check_kind(input, given[i], floating);
     for (size_t d = 0; d < input.sizes.size(); ++d) {
-      if (input.sizes[d]) solution.solve(*input.sizes[d], given[i].sizes()[d], i);
+      solution.solve(input.sizes[d], given[i].sizes()[d], i);
     }
     if (input.is_number) numbers[i] = item(given[i]);
-    if (input.number) {
-      solution.solve(*input.number, numbers[i].to_int(), i);
-      solution.name_number(i, numbers[i].to_int());
-    }
+    if (input.number) solution.solve(*input.number, numbers[i].to_int(), i);
   }
 
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Input& input = inputs[i];
-    const auto fits = [&](const std::optional<Formula>& formula, const SymInt& value) {
-      const std::optional<SymInt> wanted = formula ? formula->value(solution.lookup) : std::nullopt;
-      return !wanted || expect(*wanted == value);
-    };
     for (size_t d = 0; d < input.sizes.size(); ++d) {
-      if (!fits(input.sizes[d], given[i].sizes()[d])) {
-        misshapen(input, given[i], solution.explain(*input.sizes[d]));
+      if (!solution.fits(input.sizes[d], given[i].sizes()[d], i)) {
+        misshapen(input, given[i], solution.explain(input.sizes[d]));
       }
     }
-    if (input.number && !fits(input.number, numbers[i].to_int())) {
+    if (input.number && !solution.fits(*input.number, numbers[i].to_int(), i)) {
       fail<ValueError>("the input {:?} is {}, but the model was exported for {}{}.", input.name,
                        numbers[i], printable(input.number->text()),
                        solution.explain(*input.number));
     }
   }
-  check_assumptions(*this, solution);
+  check_ranges(*this, solution);
+  check_guards(*this, given, numbers);
   return numbers;
 }
 

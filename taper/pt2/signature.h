@@ -2,6 +2,7 @@
 
 // The arguments that an exported model takes, and the sizes that its graph is valid for.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,19 +25,27 @@ struct Input {
   /// The keys that lead to it from `(args, kwargs)`.
   std::vector<Key> path;
   DType dtype = DType::Float32;
-  /// Nothing for a size whose formula is not understood.
-  std::vector<std::optional<Formula>> sizes;
+  std::vector<Formula> sizes;
   /// The graph takes a Python number, which the caller gives as a tensor without dimensions.
   bool is_number = false;
   /// The value of such a number.
   std::optional<Formula> number;
 };
 
+/// A property of an input that guards read.
+struct Measure {
+  size_t input = 0;
+  Source::Kind kind = Source::Kind::Value;
+  int64_t dim = 0;
+  bool is_of_base = false;
+};
+
 struct Signature {
   std::vector<Input> inputs;
   std::vector<std::pair<Formula, Range>> ranges;
-  /// What else the export assumed about the sizes.
+  /// What else the export assumed. Their names are those of `measures`.
   std::vector<Formula> guards;
+  std::map<std::string, Measure> measures;
 
   /// Throws, naming the input, unless the graph is valid for these. `floating` is a dtype that any
   /// floating input may have instead of its own. Returns the number of each input that is one.

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "taper/taper.h"
 #include "tests/io/scratch_folder.h"
 #include "tests/pt2/files.h"
@@ -81,6 +83,42 @@ TEST_F(Exported, TakesInputsOfTheDTypeThatItWasConvertedTo) {
   expect_error<DTypeError>([&] { model(x); }, "exported for float32");
   model.to(DType::Float64);
   expect_close(model(x)[0], scalar_tensor(4.0, DType::Float64));
+}
+
+TEST_F(Exported, ACastTakesTheDTypeThatItWasConvertedTo) {
+  const std::string w = tensors_named({"w"});
+  const std::string float32 = fmt::format("{{^as_scalar_type^:{}}}", dtype_code(DType::Float32));
+  const std::string assertion =
+      node("aten._assert_tensor_metadata.default", "", {{"a", w}, {"dtype", float32}});
+  const auto converted = [&](const std::string& target, const NodeArguments& arguments) {
+    write_bytes(
+        path_, zipped(model_of({{"w", ones({1})}},
+                               {assertion, node(target, tensors_named({"y"}), arguments)}, {"y"})));
+    const ExportedModule model = load_exported(path_);
+    model.to(DType::Float64);
+    return model()[0];
+  };
+  expect_close(converted("aten.to.dtype", {{"self", w}, {"dtype", float32}}), ones({1}));
+  // Here the export has dropped the cast, so the graph would compute in the wrong dtype.
+  expect_error<DTypeError>([&] { converted("aten.neg.default", {{"self", w}}); },
+                           "Export the model in that dtype");
+}
+
+TEST_F(Exported, ListsAConstantAmongWhatACallMayWrite) {
+  ZipEntries entries = model_of({{"w", ones({1}).requires_grad_()}}, {}, {"w"});
+  std::string& graph = entries.at("m/models/model.json");
+  const std::string parameter = R"("parameter":{"parameter_name")";
+  graph.replace(graph.find(parameter), parameter.size(),
+                R"("tensor_constant":{"tensor_constant_name")");
+  entries["m/data/constants/model_constants_config.json"] =
+      entries.at("m/data/weights/model_weights_config.json");
+  entries["m/data/constants/w"] = entries.at("m/data/weights/w");
+  write_bytes(path_, zipped(entries));
+  const ExportedModule model = load_exported(path_);
+  const Tensors written = detail::non_parameters_of(model);
+  ASSERT_EQ(written.size(), 1);
+  EXPECT_TRUE(written[0].is_same(*model.attribute("w")));
+  EXPECT_FALSE(written[0].requires_grad());
 }
 
 TEST_F(Exported, KeepsTheModeOfItsExport) {

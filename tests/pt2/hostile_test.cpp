@@ -1,6 +1,5 @@
 #include <random>
 
-#include "taper/pt2/formula.h"
 #include "taper/taper.h"
 #include "tests/io/scratch_folder.h"
 #include "tests/pt2/files.h"
@@ -10,7 +9,6 @@ namespace taper::test {
 namespace {
 
 using namespace std::string_literals;
-using detail::pt2::Formula;
 
 class HostileFile : public ScratchFolder {
  protected:
@@ -85,28 +83,6 @@ TEST_F(HostileFile, APickleCannotCallOrLoop) {
       [&] { unpickle("(" + repeated("N", 5000) + "tq\1" + repeated("Nh\1R0", 1000)); },
       "4000000 instructions");
   EXPECT_TRUE(unpickle("N" + repeated("\x85", 5000)).empty());
-}
-
-TEST(Formula, ReadsEachNotationOrNothing) {
-  const Formula::Lookup lookup = [](const std::string& name) -> std::optional<SymInt> {
-    if (name == "s0" || name == "x.mask.0.size(1)") return 7;
-    return std::nullopt;
-  };
-  const auto value = [&](const char* text) { return Formula::parse(text)->value(lookup)->value(); };
-  const auto holds = [&](const char* text) {
-    return Formula::parse(text)->condition(lookup)->value();
-  };
-  EXPECT_EQ(value("Add(Mul(Integer(2), Symbol('s0', integer=True)), Integer(-1))"), 13);
-  EXPECT_EQ(value("Max(Integer(1), FloorDiv(Symbol('s0'), Integer(2)))"), 3);
-  EXPECT_EQ(value("20 - s0 - -s0 // 2 * 3"), 25);
-  EXPECT_TRUE(holds("not (L['x'].mask[0].size()[1] % 2) == 0 and 1 < 0 or s0 >= 7"));
-  EXPECT_FALSE(holds("not s0 > 2"));
-  EXPECT_FALSE(Formula::parse(repeated("(", 900) + "1" + repeated(")", 900)));
-  EXPECT_FALSE(Formula::parse(repeated("-", 900) + "1"));
-  EXPECT_FALSE(Formula::parse("s1 + 1")->value(lookup));
-  for (const char* text : {"", "s0 ** 2", "s0 / 2", "1 < s0 < 9", "1.5", "open('f')", "L['x'"}) {
-    EXPECT_FALSE(Formula::parse(text)) << text;
-  }
 }
 
 }  // namespace

@@ -40,15 +40,13 @@ bool read_both_ways(const Reader& read) {
 }
 
 bool read_formula(std::string_view text) {
-  const std::optional<Formula> formula = Formula::parse(text);
+  const std::optional<Formula> formula = Formula::parse(
+      text, [](const detail::pt2::Source& source) { return Formula::named(source.keys.back()); });
   if (!formula) return false;
   formula->text();
   formula->is_linear();
-  return read_both_ways([&](const Lookup& lookup) -> std::optional<Scalar> {
-    const Formula::Lookup integer = [&](const std::string& name) { return lookup(name).to_int(); };
-    if (const std::optional<SymBool> condition = formula->condition(integer)) return *condition;
-    return formula->value(integer);
-  });
+  return read_both_ways(
+      [&](const Lookup& lookup) -> std::optional<Scalar> { return formula->value(lookup); });
 }
 
 bool read_expression(std::string_view text) {
@@ -71,6 +69,7 @@ Seeds sizes_seeds() {
       "Max(Integer(1), FloorDiv(Symbol('s'), Integer(2)), PythonMod(Symbol('s0'), Integer(3)))",
       "Min(CleanDiv(Mul(Symbol('s0'), Symbol('s')), Symbol('s')), Mod(Symbol('u10'), Integer(4)))",
       "not (L['x'].mask[0].size()[1] % 2) == 0 and 1 < 0 or s0 >= 7",
+      "torch.sym_max(abs(s0 - 9), s0 & 3) ** 2 / 4 > 1.5e-1 or 2 << 3 == 8",
       "20 - s0 - -s0 // 2 * 3",
       "(a * bb + 3) // bb * (ccc + 1) % 4 - min(a, max(bb, 2 * a))",
       "(4 * a + 6) // 2 // 3 + (a % 8) % 4 + a // -3",
