@@ -46,6 +46,13 @@ def test_a_norm_of_negative_order_is_flat_at_zero():
     )
 
 
+def test_integer_powers_start_and_end_at_whole_exponents():
+    assert_like_eager(
+        lambda end: [torch.logspace(0.7, x, 3, 5.0, dtype=torch.int64) for x in (3.9, end)],
+        lambda: (torch.tensor(2.5),),
+    )
+
+
 def test_rsub_takes_a_tensor():
     assert_like_eager(
         lambda a, b: torch.rsub(a, b, alpha=2),

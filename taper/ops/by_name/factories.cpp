@@ -41,7 +41,13 @@ Tensor linspace_between(const Operand& start, const Operand& end, const SymInt& 
 
 Tensor logspace(const Operand& start, const Operand& end, const SymInt& steps, double base,
                 OptionalDType dtype) {
-  return to(pow(base, linspace_between(start, end, steps, DType::Float64)),
+  // As in PyTorch, the ends of a range of integers are whole too.
+  const auto exponent = [&](const Operand& operand) -> Operand {
+    if (!dtype || is_floating(*dtype)) return operand;
+    return trunc(full({}, number_in(operand), DType::Float64));
+  };
+  const Operand first = exponent(start);
+  return to(pow(base, linspace_between(first, exponent(end), steps, DType::Float64)),
             dtype.value_or(DType::Float32));
 }
 
