@@ -7,6 +7,7 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(taper_python NB_SUPPRESS_WARNINGS ${sources})
 taper_bundle(taper_python ${sources})
 target_link_libraries(taper_python PRIVATE taper::taper)
+target_include_directories(taper_python SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 # With this folder on PYTHONPATH, the package is as good as installed, and edits take effect at once.
 set(site ${CMAKE_CURRENT_BINARY_DIR}/site)

@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "taper/aten/graph.h"
+#include "taper/autograd/saved_tensor.h"
 #include "taper/tensor/tensor_impl.h"
 
 namespace taper::python {
@@ -19,11 +20,19 @@ struct Memory {
   std::shared_ptr<detail::Storage> storage;
 };
 
+/// A value that a backward pass will read.
+struct SavedValue {
+  /// Empty while Python has taken it.
+  std::weak_ptr<detail::Storage> storage;
+  std::shared_ptr<detail::SavedTensor> kept;
+};
+
 /// Throws TypeError for an object that is no `Value` of taper/_steps.py.
 aten::Value value_from(nb::handle object);
 
 void bind_tensors(nb::module_& module);
 void bind_graphs(nb::module_& module);
 void bind_programs(nb::module_& module);
+void bind_watches(nb::module_& module);
 
 }  // namespace taper::python

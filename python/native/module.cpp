@@ -26,4 +26,5 @@ NB_MODULE(_native, module) {
   taper::python::bind_tensors(module);
   taper::python::bind_graphs(module);
   taper::python::bind_programs(module);
+  taper::python::bind_watches(module);
 }

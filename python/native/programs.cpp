@@ -3,7 +3,6 @@
 #include "bindings.h"
 #include "taper/aten/program.h"
 #include "taper/autograd/engine.h"
-#include "taper/autograd/saved_tensor.h"
 #include "taper/compile/compile.h"
 #include "taper/cpu/threads.h"
 #include "taper/tensor/dispatch.h"
@@ -29,39 +28,56 @@ struct NotTraceable : std::runtime_error {
 /// Takes a seed from PyTorch's generator, and only if something is drawn.
 class SeededDraws final : public detail::DrawSource {
  public:
-  explicit SeededDraws(nb::handle draw_seed) : draw_seed_(draw_seed) {}
+  explicit SeededDraws(nb::handle generator) : generator_(generator) {}
 
   detail::Draw next(int64_t count) override {
     if (!seed_) {
       const nb::gil_scoped_acquire gil;
-      seed_ = nb::cast<int64_t>(draw_seed_());
+      seed_ = nb::cast<int64_t>(generator_.attr("draw_seed")());
     }
     return {*seed_, std::exchange(draws_, draws_ + count)};
   }
 
+  void report() const {
+    if (!seed_) return;
+    const nb::gil_scoped_acquire gil;
+    generator_.attr("note_draws")(*seed_, draws_);
+  }
+
  private:
-  nb::handle draw_seed_;
+  nb::handle generator_;
   std::optional<int64_t> seed_;
   int64_t draws_ = 0;
 };
 
-/// Runs `action` with PyTorch's threads and generator. Returns the memory that it saved for a
-/// backward pass.
+using SavedValues = std::vector<SavedValue>;
+
+constexpr std::string_view saver_name = "a compiled graph";
+
+Tensor take_saved(SavedValue& value) {
+  Tensor taken = value.kept->unpack(saver_name);
+  value.kept->release();
+  value.storage.reset();
+  return taken;
+}
+
+/// Runs `action` with PyTorch's threads and generator. Returns what it saved for a backward pass.
 template <class Action>
-std::vector<Memory> run_for_pytorch(int threads, nb::handle draw_seed, const Action& action) {
-  std::vector<Memory> saved;
+SavedValues run_for_pytorch(int threads, nb::handle generator, const Action& action) {
+  SavedValues saved;
   const nb::gil_scoped_release released;
   const detail::SavedValueKeeper note = [&](const Tensor& value) -> std::function<Tensor()> {
-    saved.push_back({value.impl().storage});
     const detail::ScopedValue<const detail::SavedValueKeeper*> directly(
         detail::current_saved_value_keeper(), nullptr);
-    return [kept = detail::SavedTensor(value)] { return kept.unpack("a compiled graph"); };
+    saved.push_back({value.impl().storage, std::make_shared<detail::SavedTensor>(value)});
+    return [kept = saved.back().kept] { return kept->unpack(saver_name); };
   };
   const detail::ScopedValue keeper(detail::current_saved_value_keeper(), &note);
-  SeededDraws draws(draw_seed);
+  SeededDraws draws(generator);
   const detail::ScopedValue<detail::DrawSource*> source(detail::DrawSource::current(), &draws);
   set_num_threads(threads);
   action();
+  draws.report();
   return saved;
 }
 
@@ -112,13 +128,11 @@ class CompiledGraph {
         programs_(options_for(graph, marks), graph.inputs.size()),
         grad_enabled_(grad_enabled) {}
 
-  std::pair<nb::list, std::vector<Memory>> run(const nb::list& inputs, int threads,
-                                               nb::handle draw_seed) {
+  std::pair<nb::list, SavedValues> run(const nb::list& inputs, int threads, nb::handle generator) {
     FlatValues arguments;
     for (const nb::handle input : inputs) add_value(arguments, value_from(input));
     FlatValues results;
-    std::vector<Memory> saved =
-        run_for_pytorch(threads, draw_seed, [&] { results = call(arguments); });
+    SavedValues saved = run_for_pytorch(threads, generator, [&] { results = call(arguments); });
     nb::list outputs;
     for (const aten::Value& value : read_values(results)) outputs.append(object_from(value));
     return {std::move(outputs), std::move(saved)};
@@ -153,16 +167,16 @@ class CompiledGraph {
   bool grad_enabled_;
 };
 
-std::pair<std::vector<std::optional<Tensor>>, std::vector<Memory>> gradients_of(
+std::pair<std::vector<std::optional<Tensor>>, SavedValues> gradients_of(
     const std::vector<Edge>& roots, const Tensors& seeds, const std::vector<Edge>& targets,
-    bool retain_graph, bool create_graph, int threads, nb::handle draw_seed) {
+    bool retain_graph, bool create_graph, int threads, nb::handle generator) {
   const detail::BackwardPass pass{.roots = {roots.begin(), roots.end()},
                                   .seeds = seeds,
                                   .targets = detail::Edges(targets.begin(), targets.end()),
                                   .retain_graph = retain_graph,
                                   .create_graph = create_graph};
   std::vector<std::optional<Tensor>> gradients;
-  std::vector<Memory> saved = run_for_pytorch(threads, draw_seed, [&] {
+  SavedValues saved = run_for_pytorch(threads, generator, [&] {
     for (const Tensor& gradient : run_backward(pass)) {
       gradients.push_back(gradient.defined() ? std::optional(gradient) : std::nullopt);
     }
@@ -174,6 +188,21 @@ std::pair<std::vector<std::optional<Tensor>>, std::vector<Memory>> gradients_of(
 
 void bind_programs(nb::module_& module) {
   const nb::exception<NotTraceable> error(module, "NotTraceableError", PyExc_RuntimeError);
+  nb::class_<SavedValue>(module, "SavedValue")
+      .def("take", take_saved)
+      .def("put",
+           [](SavedValue& value, const Tensor& tensor) {
+             value.storage = tensor.impl().storage;
+             *value.kept = detail::SavedTensor(tensor);
+           })
+      .def_prop_ro("memory_id",
+                   [](const SavedValue& value) {
+                     return reinterpret_cast<uintptr_t>(value.storage.lock().get());
+                   })
+      .def_prop_ro("memory_size", [](const SavedValue& value) {
+        const auto storage = value.storage.lock();
+        return storage != nullptr ? storage->bytes.value() : 0;
+      });
   nb::class_<CompiledGraph>(module, "Program")
       .def(nb::init<const aten::Graph&, const std::vector<Marks>&, bool>())
       .def("run", &CompiledGraph::run)

@@ -204,7 +204,7 @@ std::optional<std::tuple<nb::list, nb::list, nb::list>> take_fresh(const nb::lis
   return std::tuple(taken, results, roots);
 }
 
-nb::list shared_among(const std::vector<Memory>& saved, const nb::list& ours,
+nb::list shared_among(const std::vector<SavedValue>& saved, const nb::list& ours,
                       const nb::list& theirs) {
   std::unordered_map<const Storage*, std::vector<nb::handle>> holders;
   for (size_t i = 0; i < ours.size(); ++i) {
@@ -212,7 +212,8 @@ nb::list shared_among(const std::vector<Memory>& saved, const nb::list& ours,
       holders[tensor->impl().storage.get()].push_back(theirs[i]);
   }
   nb::list shared;
-  for (const Memory& memory : saved) {
+  for (const SavedValue& value : saved) {
+    const Memory memory{value.storage.lock()};
     const auto found = holders.extract(memory.storage.get());
     if (found.empty()) continue;
     nb::list tensors;

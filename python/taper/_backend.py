@@ -1,10 +1,12 @@
 """The function that Dynamo calls with each graph."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from torch.fx import GraphModule
 
+from taper._draws import repeat_draws_in_checkpoints, run_noting_draws
 from taper._options import Options
 from taper._plan import Plan
 from taper._record import record_graph
@@ -29,6 +31,8 @@ def backend(
         recording = record_graph(graph, example_inputs)
     except WholeGraphError as error:
         report([error.gap], "PyTorch runs the whole graph", fallback=fallback)
-        return graph.forward
+        repeat_draws_in_checkpoints(graph)
+        return functools.partial(run_noting_draws, graph.forward)
     report(recording.gaps(), "PyTorch runs these between compiled parts", fallback=fallback)
+    repeat_draws_in_checkpoints(graph)
     return Plan(graph, recording, chosen)

@@ -7,16 +7,17 @@ PyTorch's own operators, so that they can be written to later.
 
 import collections
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from taper import _native
-from taper._memory import DTYPES, Block, Blocks, view_like
-from taper._native import Edge, Memory, Program, ViewOrigin
+from taper import _draws, _native
+from taper._memory import DTYPES, Blocks, plain, view_like
+from taper._native import Edge, Program, SavedValue, ViewOrigin
 from taper._report import UnsupportedError
+from taper._saved import Kept, Packed, Shared, Tickets, is_checkpoints, pack_hook
 from taper._steps import Trait
 from taper._weights import Weights
 
@@ -32,11 +33,10 @@ def call_program(
     if Trait.WRITES in traits:
         return _call_writing(program, arguments, _Crossing(traits, differentiable), weights)
     # Most calls only make new tensors, and so need no record of how anything aliases.
-    inputs, sources, targets = _native.lend_all(arguments, Tensor, DTYPES, differentiable)
-    if weights is not None:
-        weights.reuse_loans(arguments, inputs)
+    given = arguments if weights is None else weights.with_loans(arguments)
+    inputs, sources, targets = _native.lend_all(given, Tensor, DTYPES, differentiable)
     try:
-        outputs, saved = program.run(inputs, torch.get_num_threads(), _draw_seed)
+        outputs, saved = program.run(inputs, torch.get_num_threads(), _draws)
     except BaseException:
         _Crossing(traits, differentiable).adopt(arguments, inputs, sources, targets).count_writes()
         raise
@@ -58,17 +58,14 @@ def _call_writing(
     inputs = [crossing.lend(x) if isinstance(x, Tensor) else x for x in arguments]
     # An earlier loan would hide that its memory is also another input's, which may be written.
     if weights is not None and all(len(b.tensors) == 1 for b in crossing.blocks.by_id.values()):
-        weights.reuse_loans(arguments, inputs)
+        pairs = zip(weights.with_loans(arguments), inputs, strict=True)
+        inputs = [lent if isinstance(given, Tensor) else given for given, lent in pairs]
         crossing = _Crossing(crossing.traits, differentiable=False).adopt(arguments, inputs, [], [])
     try:
-        outputs, saved = program.run(inputs, torch.get_num_threads(), _draw_seed)
+        outputs, saved = program.run(inputs, torch.get_num_threads(), _draws)
     finally:
         written = crossing.count_writes()
     return crossing.receive(outputs, saved, written)
-
-
-def _draw_seed() -> int:
-    return int(torch.randint(2**63 - 1, (), device="cpu"))
 
 
 @dataclass(slots=True)
@@ -143,7 +140,7 @@ class _Crossing:
         return written
 
     def receive(
-        self, outputs: Sequence[Any], saved: list[Memory], written: Sequence[_Loan] = ()
+        self, outputs: Sequence[Any], saved: list[SavedValue], written: Sequence[_Loan] = ()
     ) -> list[Any]:
         tensors = {x.id: x for x in outputs if isinstance(x, _native.Tensor)}
         views = self._take_bases([x for x in tensors.values() if x.id not in self.counterparts])
@@ -211,11 +208,11 @@ class _Crossing:
             self.roots.append(edge)
         return theirs
 
-    def _attach_histories(self, saved: list[Memory]) -> None:
+    def _attach_histories(self, saved: list[SavedValue]) -> None:
         if not self.roots:
             return
         known = self.blocks.by_id
-        blocks = [known[key] for key in dict.fromkeys(m.id for m in saved) if key in known]
+        blocks = [known[key] for key in dict.fromkeys(x.memory_id for x in saved) if key in known]
         shared = [(block.memory, block.tensors, block.storage) for block in blocks]
         history = _History(self.traits, self.roots, self.targets, self.sources)
         _attach(history, self.results, saved, shared)
@@ -224,8 +221,8 @@ class _Crossing:
 def _attach(
     history: "_History",
     results: list[Tensor],
-    saved: list[Memory],
-    shared: list[tuple[Memory, list[Tensor], torch.UntypedStorage | None]],
+    saved: list[SavedValue],
+    shared: Shared,
 ) -> None:
     """Completes the history, and makes it that of the results. `shared` is part of `saved`."""
     if not torch.is_grad_enabled():
@@ -233,12 +230,18 @@ def _attach(
             return _attach(history, results, saved, shared)
     sources = history.sources
     history.sources = [x if x.is_leaf else _Ghost.apply(x) for x in sources]
-    history.work_bytes = sum([m.size for m in saved]) + sum([x.nbytes for x in sources])
-    watched = []
-    for memory, tensors, storage in shared:
-        history.saved.append((Block(memory, [], storage), len(tensors)))
-        watched += tensors
-    TaperGraph.apply((history, results, watched), *sources)
+    history.work_bytes = sum([x.memory_size for x in saved]) + sum([x.nbytes for x in sources])
+    hook = pack_hook()
+    if hook is None:
+        history.saved, tensors = Kept.save(shared)
+    elif is_checkpoints(hook):
+        history.saved, watched = Kept.save(shared)
+        signature = [[(x.dtype, x.shape) for x in side] for side in (sources, results)]
+        tensors = [_tickets.issue(replace(history, sources=[]), signature, watched)]
+        history = _History(history.traits, [], [], history.sources, signature=signature)
+    else:
+        history.saved, tensors = Packed.save(saved, shared)
+    TaperGraph.apply((history, results, tensors), *sources)
     return None
 
 
@@ -255,6 +258,9 @@ class _Ghost(torch.autograd.Function):
         return gradients[0]
 
 
+_NOTHING_SAVED = Kept()
+
+
 @dataclass(slots=True)
 class _History:
     """What a backward pass needs from the forward pass."""
@@ -264,10 +270,14 @@ class _History:
     targets: list[Edge]
     sources: list[Tensor]
     """One per target, for the histories of higher derivatives to lead to."""
-    saved: list[tuple[Block, int]] = field(default_factory=list)
-    """The shared memory that Taper has saved, and how many of the watched tensors lie in each."""
+    saved: Kept | Packed = _NOTHING_SAVED
     work_bytes: int = 0
     """Of all that is saved, and of the gradients: a measure of the backward pass's work."""
+    signature: object = None
+    """Under a checkpoint, which drops all but the sources: what its second call must be like."""
+
+
+_tickets = Tickets[_History]()
 
 
 class TaperGraph(torch.autograd.Function):
@@ -275,9 +285,8 @@ class TaperGraph(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, call: tuple[_History, list[Tensor], list[Tensor]], *_: Tensor) -> Any:
-        ctx.history, results, watched = call
-        # PyTorch checks that what Taper has saved stays as it is.
-        ctx.save_for_backward(*watched)
+        ctx.history, results, saved = call
+        ctx.save_for_backward(*saved)
         ctx.set_materialize_grads(False)
         return tuple(results)
 
@@ -296,35 +305,32 @@ def _backward(ctx: Any, seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
             "hook in it may switch gradients off, which Dynamo does not record. Call that Function "
             "under torch.compiler.disable."
         )
-    watched = iter(ctx.saved_tensors)
-    for block, _ in history.saved:
-        block.follow_storage()
+    unpacked = ctx.saved_tensors
+    if history.signature is not None:
+        recomputed, unpacked = _tickets.redeem(unpacked[0], history.signature)
+        history = replace(recomputed, sources=history.sources)
     roots = [root for root, seed in zip(history.roots, seeds, strict=True) if seed is not None]
-    given = [_plain(seed) for seed in seeds if seed is not None]
+    given = [plain(seed) for seed in seeds if seed is not None]
     crossing = _Crossing(history.traits, create_graph) if create_graph else None
     if crossing:
-        for block, count in history.saved:
-            tensors = [next(watched) for _ in range(count)]
-            crossing.blocks.add(Block(block.memory, tensors, block.storage))
         crossing.sources += history.sources
         crossing.targets += history.targets
         lent = [crossing.lend(seed) for seed in given]
     else:
         lent, _, _ = _native.lend_all(given, Tensor, DTYPES, False)
 
-    needed = _needed(ctx, create_graph)
+    needed = _needed(ctx, history, create_graph)
     retain_graph = torch._C._autograd._get_current_graph_task_keep_graph()
-    gradients, saved = _native.gradients(
-        roots,
-        lent,
-        [history.targets[i] for i in needed],
-        retain_graph,
-        create_graph,
-        torch.get_num_threads(),
-        _draw_seed,
-    )
+    targets = [history.targets[i] for i in needed]
+    history.saved.restore(unpacked, crossing.blocks if crossing else None)
+    try:
+        gradients, saved = _native.gradients(
+            roots, lent, targets, retain_graph, create_graph, torch.get_num_threads(), _draws
+        )
+    finally:
+        history.saved.release(create_graph=create_graph)
     if not retain_graph:
-        history.saved = []
+        history.saved = _NOTHING_SAVED
     if crossing:
         taken = crossing.receive(gradients, saved)
     elif fresh := _native.take_fresh(gradients, lent, torch._C._from_dlpack):
@@ -339,9 +345,8 @@ def _backward(ctx: Any, seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
     return [by_source.get(i) for i in range(len(history.targets))]
 
 
-def _needed(ctx: Any, create_graph: bool) -> Sequence[int]:
+def _needed(ctx: Any, history: _History, create_graph: bool) -> Sequence[int]:
     """The positions of the targets to differentiate. The engine drops what it does not want."""
-    history: _History = ctx.history
     count = len(history.targets)
     is_cheap = history.work_bytes < count * _WORTH_ASKING_BYTES
     # A hook would show that a gradient was computed.
@@ -355,10 +360,3 @@ def _is_needed(node: Any) -> bool:
         return torch._C._will_engine_execute_node(node)
     except RuntimeError:  # It refuses to answer for a leaf that `autograd.grad` asks for.
         return True
-
-
-def _plain(gradient: Tensor) -> Tensor:
-    """A gradient whose values lie in its memory."""
-    if gradient.layout != torch.strided:
-        return gradient.to_dense()
-    return gradient.clone() if gradient.is_neg() or gradient._is_zerotensor() else gradient

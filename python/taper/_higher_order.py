@@ -10,7 +10,7 @@ from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
 from taper._native import Call, Graph, Name
-from taper._nodes import leaves
+from taper._nodes import needs_gradient
 from taper._report import Gap, WholeGraphError
 from taper._scope import Writer
 from taper._steps import Place, Recording, Trait, Value, assemble, traits_of
@@ -76,7 +76,7 @@ class _HigherOrder:
                 return self.checkpoint()
             case "cond":
                 return self.control_flow(range(1, 3), self.args[3])
-            case "while_loop" if not self.needs_gradient():
+            case "while_loop" if not needs_gradient(self.node):
                 return self.control_flow(range(2), [*self.args[2], *self.args[3]])
         self.writer.refuse(f"higher_order.{self.op.name()}")
         return self.op(*self.args, **self.kwargs)
@@ -114,10 +114,6 @@ class _HigherOrder:
         for position in positions:
             arguments[position], _ = self.subgraph(arguments[position], operands)
         return self.emit(arguments, self.kwargs, self.op(*self.args, **self.kwargs))
-
-    def needs_gradient(self) -> bool:
-        examples = leaves(self.node.meta.get("example_value"))
-        return any(getattr(example, "requires_grad", False) for example in examples)
 
     def emit(self, args: Sequence[Any], kwargs: dict[str, Any], results: Any) -> Any:
         writer, target = self.writer, f"higher_order.{self.op.name()}"

@@ -1,4 +1,4 @@
-"""Shares memory between PyTorch's tensors and Taper's. Nothing here copies, or knows of history."""
+"""Shares memory between PyTorch's tensors and Taper's. Nothing here knows of history."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -24,6 +24,13 @@ def foreign_part(tensor: torch.Tensor) -> str | None:
     if tensor.layout != torch.strided or tensor.is_nested:
         return "a sparse or nested tensor"
     return "a negated view" if tensor.is_neg() else None
+
+
+def plain(tensor: torch.Tensor) -> torch.Tensor:
+    """A tensor whose values lie in its memory."""
+    if tensor.layout != torch.strided:
+        return tensor.to_dense()
+    return tensor.clone() if tensor.is_neg() or tensor._is_zerotensor() else tensor
 
 
 def constant(tensor: torch.Tensor) -> _native.Tensor:
@@ -101,6 +108,15 @@ class Blocks:
         block = self.by_id.get(memory.id) or self.add(Block(memory, [], theirs.untyped_storage()))
         block.tensors.append(theirs)
 
+    def find(self, tensor: _native.Tensor) -> torch.Tensor | None:
+        """A tensor of PyTorch's that has the same elements, if one is known."""
+        block = self.by_id.get(tensor.memory.id)
+        wanted = (_address_of(tensor), TORCH_DTYPES[tensor.dtype], tensor.sizes, tensor.strides)
+        for known in block.tensors if block else ():
+            if (known.data_ptr(), known.dtype, [*known.shape], [*known.stride()]) == wanted:
+                return known
+        return None
+
     def take(self, tensor: _native.Tensor) -> torch.Tensor:
         """A tensor for the same elements that is no view, but shares its aliases' version."""
         memory = tensor.memory
@@ -110,10 +126,14 @@ class Blocks:
             block = self.add(Block(memory, [whole]))
             if tensor.fills_memory:
                 return whole
-        begin = memory.address + tensor.offset * TORCH_DTYPES[tensor.dtype].itemsize
+        begin = _address_of(tensor)
         owners = [t for t in block.tensors if t.untyped_storage().data_ptr() <= begin]
         owner = max(owners or block.tensors, key=_end_of_storage)
         return view_like(tensor, owner.detach()).detach()
+
+
+def _address_of(tensor: _native.Tensor) -> int:
+    return tensor.memory.address + tensor.offset * TORCH_DTYPES[tensor.dtype].itemsize
 
 
 def _end_of_storage(tensor: torch.Tensor) -> int:

@@ -1,6 +1,6 @@
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from taper._steps import Value
 
@@ -75,6 +75,24 @@ class Tensor:
     @property
     def edge(self) -> Edge | None: ...
 
+class SavedValue:
+    """A value that a backward pass will read."""
+
+    def take(self) -> Tensor:
+        """Taper forgets the value, and a backward pass fails until `put`."""
+    def put(self, tensor: Tensor, /) -> None:
+        """It must have the dtype, sizes and strides of the one that was taken."""
+    @property
+    def memory_id(self) -> int: ...
+    @property
+    def memory_size(self) -> int: ...
+
+class Watch:
+    """Notices any write to a tensor's elements, or to all its memory, from now on."""
+
+    def __init__(self, tensor: Tensor, whole_memory: bool, /) -> None: ...
+    def may_have_changed(self) -> bool: ...
+
 # These three do for a whole call what _boundary.py does tensor by tensor, in the common case.
 
 def lend_all(
@@ -91,7 +109,7 @@ def take_fresh(
     """
 
 def shared_among(
-    saved: Sequence[Memory], ours: list[Any], theirs: list[Any], /
+    saved: Sequence[SavedValue], ours: list[Any], theirs: list[Any], /
 ) -> list[tuple[Memory, list[Any], Any]]:
     """Each saved memory that holds some of `ours`, with their counterparts and what it borrows."""
 
@@ -125,6 +143,12 @@ class Graph:
 class NotTraceableError(RuntimeError):
     """Tracing failed, so nothing has been written."""
 
+class Generator(Protocol):
+    def draw_seed(self) -> int:
+        """Called before the first random operator of a run."""
+    def note_draws(self, seed: int, count: int, /) -> None:
+        """Called after a run that has drawn."""
+
 class Program:
     def __init__(
         self,
@@ -135,9 +159,9 @@ class Program:
     ) -> None:
         """A mark is the name and the least value of a size or an integer that may change."""
     def run(
-        self, inputs: list[Tensor | Number], threads: int, draw_seed: Callable[[], int], /
-    ) -> tuple[list[Tensor | Number], list[Memory]]:
-        """Returns the outputs, and the memory that their backward pass will read."""
+        self, inputs: list[Tensor | Number], threads: int, generator: Generator, /
+    ) -> tuple[list[Tensor | Number], list[SavedValue]]:
+        """Returns the outputs, and the values that their backward pass will read."""
     def take_as_weights(self, positions: Sequence[int], /) -> None:
         """Freezes the inputs at these positions among the tensors, in programs yet to be made."""
     def compile_count(self) -> int: ...
@@ -149,7 +173,7 @@ def gradients(
     retain_graph: bool,
     create_graph: bool,
     threads: int,
-    draw_seed: Callable[[], int],
+    generator: Generator,
     /,
-) -> tuple[list[Tensor | None], list[Memory]]:
-    """Returns a gradient per target, and the memory that their own backward pass will read."""
+) -> tuple[list[Tensor | None], list[SavedValue]]:
+    """Returns a gradient per target, and the values that their own backward pass will read."""

@@ -116,6 +116,11 @@ def source_lines(node: Node) -> list[tuple[str, int]]:
     return [(file, int(line)) for file, line in frames]
 
 
+def needs_gradient(node: Node) -> bool:
+    """A recording's own fakes never require one, but Dynamo's do."""
+    return any(tensor.requires_grad for tensor in tensors_in(node.meta.get("example_value")))
+
+
 def execute(module: GraphModule, node: Node, values: Mapping[Node, Any]) -> Any:
     """Runs one node in PyTorch."""
     args: Any = map_arg(node.args, values.__getitem__)

@@ -9,9 +9,11 @@ from torch._C import DispatchKey, DispatchKeySet
 from torch._ops import OpOverload
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from taper._draws import is_in_function
 from taper._memory import foreign_part
 from taper._native import Call
-from taper._nodes import leaves, tensors_in
+from taper._nodes import leaves, needs_gradient, tensors_in
+from taper._report import Gap, WholeGraphError
 from taper._scope import Writer
 from taper._steps import Trait
 
@@ -61,8 +63,12 @@ def _has_kernel(op: OpOverload, key: DispatchKey) -> bool:
     return torch._C._dispatch_has_kernel(name) and op.has_kernel_for_dispatch_key(key)
 
 
+def _by_name(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> dict[str, Any]:
+    return dict(zip((p.name for p in op._schema.arguments), args, strict=False)) | kwargs
+
+
 def _written_by(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> list[torch.Tensor]:
-    given = dict(zip((p.name for p in op._schema.arguments), args, strict=False)) | kwargs
+    given = _by_name(op, args, kwargs)
     return tensors_in([given.get(p.name) for p in op._schema.arguments if p.is_write])
 
 
@@ -105,7 +111,7 @@ class OperatorRecorder(TorchDispatchMode):
         kwargs = kwargs or {}
         if op.namespace == "prim" or (op.namespace == "aten" and op._opname in _QUERIES):
             return op(*args, **kwargs)
-        if not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled():
+        if is_in_function():
             self._writer.refuse("an autograd.Function that Dynamo has not traced")
         if not self._autocasts:
             return self._record(op, args, kwargs)
@@ -132,7 +138,7 @@ class OperatorRecorder(TorchDispatchMode):
 
         result = self._run_on_fakes(op, args, kwargs)
         made = tensors_in(result)
-        gaps = gaps or _unlike_eager(op, args)
+        gaps = gaps or _unlike_eager(op, args) or self._sparse_gradient(op, args, kwargs)
         gaps = gaps or [f"{op} giving {part}" for part in map(foreign_part, made) if part]
         if torch.get_default_dtype() != torch.float32 and not gaps:
             dtype = self._assumed_dtype(args, kwargs, made)
@@ -147,6 +153,20 @@ class OperatorRecorder(TorchDispatchMode):
             writer.step.traits |= Trait.ADDRESSES_STORAGE
         writer.emit(target, arguments, keywords, writer.name_results(result))
         return result
+
+    def _sparse_gradient(
+        self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]
+    ) -> list[str]:
+        """The gap for a lookup that gives its table a sparse gradient. Taper's are all dense."""
+        given, step = _by_name(op, args, kwargs), self._writer.step
+        is_sparse = given.get("sparse") is True or given.get("sparse_grad") is True
+        if not is_sparse or not needs_gradient(step.node):
+            return []
+        what = f"{op} with a sparse gradient"
+        # It has to stay sparse on its way back through whatever made the table.
+        if not self._writer.scope.is_input(args[0]):
+            raise WholeGraphError(Gap(what, step.location))
+        return [what]
 
     def _run_on_fakes(self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         writer = self._writer

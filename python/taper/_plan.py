@@ -9,6 +9,7 @@ from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
 from taper._boundary import call_program
+from taper._draws import run_noting_draws
 from taper._native import Name, NotTraceableError, Program
 from taper._nodes import execute, leaves, rebuild
 from taper._options import Options
@@ -17,6 +18,8 @@ from taper._steps import Place, Recording, Step, Trait, assemble, traits_of
 from taper._weights import Weights
 
 type Values = dict[Node, Any]
+
+_LOOKUPS = (torch.embedding, torch.nn.functional.embedding, torch.nn.functional.embedding_bag)
 
 
 def _mark(number: Any) -> tuple[str, int] | None:
@@ -46,27 +49,36 @@ class _InPyTorch:
             values[node] = execute(self.module, node, values)
 
 
+class _Fallback(_InPyTorch):
+    """Steps that Taper might run in another graph of the same function."""
+
+    def __call__(self, values: Values) -> None:
+        run_noting_draws(super().__call__, values)
+
+
 class _InTaper:
     def __init__(
         self, module: GraphModule, recording: Recording, steps: Sequence[Step], options: Options
     ) -> None:
         self.fallback = options.fallback
-        self.in_pytorch = _InPyTorch(module, steps)
+        self.in_pytorch = _Fallback(module, steps)
         self.settings = _InPyTorch(module, [s for s in steps if s.place is Place.SETTING])
         self.traits = traits_of(steps)
 
         inside = set(self.in_pytorch.nodes)
-        used = {node: None for step in steps for node in step.uses if node not in inside}
-        self.sources = [(node, _names_of(recording.steps[node])) for node in used]
+        used = {node for step in steps for node in step.uses} - inside
+        # A checkpoint may pair this graph with its dynamic twin, so both need one order of inputs.
+        ordered = [node for node in recording.steps if node in used]
+        ordered.sort(key=lambda node: node.name if node.op == "placeholder" else "")
+        self.sources = [(node, _names_of(recording.steps[node])) for node in ordered]
         wanted = set(recording.output.all_input_nodes).union(
             *(step.uses for step in recording.steps.values() if step.node not in inside)
         )
         self.results = [s for s in steps if s.node in wanted and s.place is Place.TAPER]
 
-        given = {name for _, names in self.sources for name in names}
-        reads: dict[str, Sequence[Any]] = {}
-        for step in steps:
-            reads |= {n: sizes for n, sizes in step.reads.items() if n in given and n not in reads}
+        given = dict.fromkeys(name for _, names in self.sources for name in names)
+        first_reads = {n: sizes for step in reversed(steps) for n, sizes in step.reads.items()}
+        reads = {name: first_reads[name] for name in given if name in first_reads}
         self.inputs = list(reads)
         # Most values are one tensor or number, and need no taking apart or putting together.
         whole = {names[0]: node for node, names in self.sources if _is_whole(recording.steps[node])}
@@ -82,7 +94,12 @@ class _InTaper:
         graph = assemble(self.inputs, steps, list(map(Name, self.outputs)), grad_enabled)
         marks = [[_mark(size) for size in sizes] for sizes in reads.values()]
         self.program: Program | None = Program(graph, marks, grad_enabled)
-        self.weights = Weights(self.program) if options.freeze and not grad_enabled else None
+        self.weights = None
+        if options.freeze and not grad_enabled:
+            computed_with = {n for s in steps if s.node.target not in _LOOKUPS for n in s.reads}
+            tables = {i for i, name in enumerate(self.inputs) if name not in computed_with}
+            addresses_storage = Trait.ADDRESSES_STORAGE in self.traits
+            self.weights = Weights(self.program, tables, addresses_storage=addresses_storage)
 
     def __call__(self, values: Values) -> None:
         program = self.program
@@ -142,7 +159,9 @@ class Plan:
             touched = {node for step in group for node in (step.node, *step.uses)}
             dead = [n for n in touched - needed if recording.steps[n].place is not Place.INPUT]
             needed |= touched
-            if group[0].place is not Place.PYTORCH and Trait.COMPUTES in traits_of(group):
+            if group[0].place is Place.PYTORCH:
+                self._parts.append((_Fallback(module, group), dead))
+            elif Trait.COMPUTES in traits_of(group):
                 self._parts.append((_InTaper(module, recording, group, options), dead))
             else:
                 self._parts.append((_InPyTorch(module, group), dead))

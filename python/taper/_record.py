@@ -12,6 +12,7 @@ import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import TracingContext
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import rebind_unbacked
 from torch.fx.node import map_arg
@@ -36,6 +37,8 @@ def record_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Recordin
         mode,
         mode.shape_env.ignore_fresh_unbacked_symbols(),
         enable_python_dispatcher(),
+        # The caller may be a custom Function, which is not to be taken for one in the graph.
+        _set_fwd_grad_enabled(True),
         sdpa_kernel(_cur_sdpa_kernel_backends(with_priority=True)),  # Only to restore them.
     ):
         return _record(module, inputs)

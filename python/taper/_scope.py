@@ -117,6 +117,10 @@ class Scope:
         self.steps[step.node] = step
         self.fakes[step.node] = step.fake
 
+    def is_input(self, fake: torch.Tensor) -> bool:
+        given = (Place.INPUT, Place.PROLOGUE)
+        return any(step.fake is fake and step.place in given for step in self.steps.values())
+
     def is_from_outside(self, fake: torch.Tensor) -> bool:
         """Whether a tensor was made before the current run of steps in Taper."""
         return id(fake) in self._made_elsewhere

@@ -1,36 +1,63 @@
 """Frozen parameters. A program keeps its packed copy of one while it is given the same loan."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 from torch import Tensor
 from torch.nn import Parameter
 
 from taper import _native
+from taper._memory import Blocks
 
 
-def _can_freeze(argument: Any) -> bool:
-    # A tensor from inference mode has no version, which would tell of a write.
-    return isinstance(argument, Parameter) and not argument.is_inference()
+class _Frozen(NamedTuple):
+    identity: int
+    state: object
+    watch: _native.Watch | None
+    loan: _native.Tensor
+
+    def is_current(self, state: object) -> bool:
+        # Fused optimizers, collectives, `.data` and NumPy all write without a new version.
+        return self.state == state and self.watch is not None and not self.watch.may_have_changed()
 
 
 class Weights:
-    def __init__(self, program: _native.Program) -> None:
+    def __init__(
+        self, program: _native.Program, unpacked: Collection[int], *, addresses_storage: bool
+    ) -> None:
+        """`unpacked` are the positions of arguments that are not worth watching."""
         self._program = program
+        self._unpacked = unpacked
+        self._addresses_storage = addresses_storage
         self._positions: list[int] | None = None
-        self._loans: dict[int, tuple[object, _native.Tensor]] = {}
+        self._loans: dict[int, _Frozen] = {}
 
-    def reuse_loans(self, arguments: list[Any], inputs: list[Any]) -> None:
-        """Replaces each fresh loan in `inputs` whose parameter is as it was in the last call."""
+    def with_loans(self, arguments: list[Any]) -> list[Any]:
+        """Replaces each parameter by a loan, which is the last call's if nothing has changed."""
         if self._positions is None:
-            tensors = [x for x in arguments if isinstance(x, Tensor)]
-            self._program.take_as_weights([i for i, x in enumerate(tensors) if _can_freeze(x)])
-            self._positions = [i for i, x in enumerate(arguments) if _can_freeze(x)]
+            self._positions = self._choose(arguments)
+        replaced = arguments.copy()
         for position in self._positions:
             x = arguments[position]
             # The loan keeps the storage alive, so no other can come to have its address.
-            state = (id(x), x._version, x.data_ptr(), x.shape, x.stride())
-            earlier_state, loan = self._loans.get(position, (None, None))
-            if state == earlier_state:
-                inputs[position] = loan
-            else:
-                self._loans[position] = (state, inputs[position])
+            state = (x.is_inference() or x._version, x.data_ptr(), x.shape, x.stride())
+            known = self._loans.get(position)
+            # Layers that take turns at one graph would never come to use their watches.
+            if known is not None and known.identity != id(x):
+                known = self._loans[position] = _Frozen(id(x), state, None, Blocks().lend(x))
+            elif known is None or not known.is_current(state):
+                ours = Blocks().lend(x)
+                watch = _native.Watch(ours, self._addresses_storage)
+                known = self._loans[position] = _Frozen(id(x), state, watch, ours)
+            replaced[position] = known.loan
+        return replaced
+
+    def _choose(self, arguments: list[Any]) -> list[int]:
+        tensors = [i for i, x in enumerate(arguments) if isinstance(x, Tensor)]
+        chosen = {
+            among_tensors: position
+            for among_tensors, position in enumerate(tensors)
+            if isinstance(arguments[position], Parameter) and position not in self._unpacked
+        }
+        self._program.take_as_weights(list(chosen))
+        return list(chosen.values())

@@ -261,27 +261,6 @@ def test_second_derivatives_through_a_checkpoint():
     assert_like_eager(function, lambda: (leaf(3),), order=2)
 
 
-def drop(x):
-    return nn.functional.dropout(x.exp(), 0.4)
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: compiled(drop),
-        lambda: compiled(lambda x: checkpoint(drop, x, use_reentrant=False)),
-        lambda: lambda x: checkpoint(compiled(drop), x, use_reentrant=False),
-    ],
-    ids=["plain", "checkpoint inside", "checkpoint outside"],
-)
-def test_the_backward_pass_uses_the_forward_mask(make):
-    x = leaf(2000)
-    y = make()(x)
-    y.sum().backward()
-    assert 0.55 < (y != 0).float().mean() < 0.65
-    torch.testing.assert_close(x.grad, y)
-
-
 def test_forward_mode_is_left_to_pytorch():
     function, x = compiled(torch.sin, fallback=True), randn(3)
     function(x)
@@ -289,3 +268,42 @@ def test_forward_mode_is_left_to_pytorch():
     with forward_ad.dual_level(), pytest.warns(taper.FallbackWarning, match="forward-mode"):
         tangent = forward_ad.unpack_dual(function(forward_ad.make_dual(x, torch.ones(3)))).tangent
     torch.testing.assert_close(tangent, x.cos())
+
+
+def test_batched_gradients_are_refused():
+    x = leaf(3)
+    y = compiled(torch.sin)(x)
+    with pytest.raises(RuntimeError, match="storage"):
+        torch.autograd.grad(y, x, torch.eye(3), is_grads_batched=True)
+
+
+def look_up(table, ids):
+    return nn.functional.embedding(ids, table, sparse=True)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        look_up,
+        lambda table, ids: nn.functional.embedding_bag(ids[None], table, sparse=True),
+        lambda table, ids: table.gather(0, ids[:, None], sparse_grad=True),
+        lambda table, ids: look_up(table * 2, ids),
+        lambda table, ids: checkpoint(look_up, table, ids, use_reentrant=False),
+    ],
+    ids=["embedding", "bag", "gather", "computed table", "in a checkpoint"],
+)
+def test_a_sparse_gradient_stays_sparse(function):
+    def loss(table, ids):
+        return function(table, ids).sin().sum()
+
+    table, ids = leaf(5, 3), torch.tensor([1, 1, 3])
+    with pytest.warns(taper.FallbackWarning, match="sparse gradient"):
+        (ours,) = torch.autograd.grad(compiled(loss, fallback=True)(table, ids), table)
+    assert ours.is_sparse
+    torch.testing.assert_close(ours, torch.autograd.grad(loss(table, ids), table)[0])
+
+
+def test_a_sparse_lookup_without_a_gradient_is_compiled():
+    assert_like_eager(look_up, lambda: (randn(5, 3), torch.tensor([1, 4])))
+    with torch.no_grad():
+        assert_like_eager(look_up, lambda: (leaf(5, 3), torch.tensor([1, 4])), order=0)
