@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -20,7 +21,13 @@ struct Squares {
 class SquareTransform {
  public:
   using Coefficients = std::vector<std::vector<double>>;
-  enum class Checks : bool { Nothing, Finiteness };
+
+  struct Recipe {
+    Coefficients m;
+    /// Unless this is zero, results are checked. One is *doubtful* if it is so many times smaller
+    /// than it would be without any cancellation.
+    float most_cancellation = 0;
+  };
 
   struct Extents {
     int64_t grid_rows = 0;
@@ -28,14 +35,48 @@ class SquareTransform {
     int64_t run = 0;
   };
 
-  static loop::Kernel kernel_for(const Coefficients& m, Checks checks);
-  /// `code` is that of such a kernel.
-  explicit SquareTransform(std::shared_ptr<const MachineCode> code) : code_(std::move(code)) {}
+  /// A doubtful result. Rows and columns are counted through the whole grid.
+  struct Doubt {
+    int64_t row;
+    int64_t column;
+    int64_t in_run;
+    float uncancelled;  // At least what it would be without any cancellation.
+    float& value;
+  };
 
-  /// Returns false if a check fails. Some results are then missing.
-  bool run(const Squares& source, const Squares& target, const Extents& extents) const;
+  struct Checks {
+    /// Of the results that count. Squares at the edge may have more.
+    int64_t rows = 0;
+    int64_t columns = 0;
+    /// With room for one float from each run.
+    std::byte* scratch = nullptr;
+    std::function<bool(const Doubt&)> settle;
+  };
+
+  static loop::Kernel kernel_for(const Recipe& recipe);
+  /// `code` is that of the recipe's kernel.
+  SquareTransform(const Recipe& recipe, std::shared_ptr<const MachineCode> code)
+      : side_(std::ssize(recipe.m)),
+        most_cancellation_(recipe.most_cancellation),
+        code_(std::move(code)) {}
+
+  void run(const Squares& source, const Squares& target, const Extents& extents) const {
+    launch(source, target, extents, {});
+  }
+
+  /// For a recipe with checks. Returns false if a result is not finite, or if a doubt is not
+  /// settled. Some results are then missing.
+  bool run(const Squares& source, const Squares& target, const Extents& extents,
+           const Checks& checks) const;
 
  private:
+  bool launch(const Squares& source, const Squares& target, const Extents& extents,
+              const Checks& checks) const;
+  bool settle_square(const Squares& target, const Extents& extents, const Checks& checks,
+                     int64_t number, float uncancelled) const;
+
+  int64_t side_;  // Of a square of results.
+  float most_cancellation_;
   std::shared_ptr<const MachineCode> code_;
 };
 

@@ -24,6 +24,10 @@ constexpr int64_t fewest_large_patches = 32;
 constexpr double least_saving_of_small_patches = 1.4;
 constexpr double least_saving_of_small_frozen_patches = 1.5;
 constexpr double least_saving_of_large_patches = 1.8;
+// A result that has cancelled more than this is reviewed. With ordinary numbers, about one in a
+// thousand has.
+constexpr float most_cancellation_in_small_patches = 1 << 11;
+constexpr float most_cancellation_in_large_patches = 1 << 15;
 
 struct Scheme {
   Coefficients input, filter, output;
@@ -94,14 +98,18 @@ bool saves(double factor, const Shape& cut, const Shape& other, int64_t patch_si
 
 Winograd::Winograd(const Tiles& tiles, CorrelationPart result, int64_t patch_side)
     : tiles_(tiles), result_(result), patch_side_(patch_side) {
-  using enum SquareTransform::Checks;
   const auto [input, filter, output] = winograd::scheme_for(patch_side);
   const bool is_weight = result == CorrelationPart::Weight;
-  const std::array kernels = {
-      SquareTransform::kernel_for(input, Nothing),
-      SquareTransform::kernel_for(is_weight ? winograd::transposed(output) : filter, Nothing),
-      SquareTransform::kernel_for(is_weight ? winograd::transposed(filter) : output, Finiteness)};
-  for (auto& code : compile_kernels(kernels)) transforms_.emplace_back(std::move(code));
+  const std::array<SquareTransform::Recipe, 3> recipes = {
+      {{input},
+       {is_weight ? winograd::transposed(output) : filter},
+       {is_weight ? winograd::transposed(filter) : output,
+        patch_side == 2 ? winograd::most_cancellation_in_small_patches
+                        : winograd::most_cancellation_in_large_patches}}};
+  std::vector<loop::Kernel> kernels;
+  for (const auto& recipe : recipes) kernels.push_back(SquareTransform::kernel_for(recipe));
+  for (auto& code : compile_kernels(kernels))
+    transforms_.emplace_back(recipes[transforms_.size()], std::move(code));
 }
 
 Winograd::Rounds::Rounds(const Patching& patching, const Shape& weight, int threads)
@@ -124,9 +132,14 @@ Winograd::Rounds::Rounds(const Patching& patching, const Shape& weight, int thre
 
 bool Winograd::run(const Dims& before, const RawTensor& input, const RawTensor& weight,
                    const RawTensor& output, int threads) const {
-  if (result_ == CorrelationPart::Weight) return weigh(before, input, weight, output, threads);
-  if (result_ == CorrelationPart::Output) return spread(before, input, weight, output, threads);
-  return spread({2 - before[0], 2 - before[1]}, output, weight, input, threads);
+  // In a large patch an outlier harms many results, and more than are found doubtful.
+  using enum WinogradReview::Repairs;
+  WinogradReview review(result_, before, input, weight, output, patch_side_ == 2 ? All : Zeros);
+  if (result_ == CorrelationPart::Weight)
+    return weigh(before, input, weight, output, threads, review);
+  if (result_ == CorrelationPart::Output)
+    return spread(before, input, weight, output, threads, review);
+  return spread({2 - before[0], 2 - before[1]}, output, weight, input, threads, review);
 }
 
 bool try_winograd(CorrelationPart result, const Correlation& correlation, const RawTensor& input,
@@ -143,8 +156,10 @@ bool try_winograd(CorrelationPart result, const Correlation& correlation, const 
     return method.run(correlation.sliding.before, input, weight, output, threads);
   };
   const bool is_frozen = weight.packed_forms != nullptr;
-  if (result == Output && is_frozen && saves(winograd::least_saving_of_large_patches, 4))
-    return run(made_once<Output, 4>());
+  if (result == Output && is_frozen && saves(winograd::least_saving_of_large_patches, 4) &&
+      run(made_once<Output, 4>())) {
+    return true;
+  }
   const double least_saving = is_frozen ? winograd::least_saving_of_small_frozen_patches
                                         : winograd::least_saving_of_small_patches;
   if (!saves(least_saving, 2)) return false;

@@ -5,6 +5,7 @@
 // more, so only frozen weights use them.
 
 #include "taper/cpu/patches.h"
+#include "taper/cpu/winograd_review.h"
 #include "taper/ops/correlation.h"
 
 namespace taper::detail::cpu {
@@ -16,7 +17,8 @@ class Winograd {
   Winograd(const Tiles& tiles, CorrelationPart result, int64_t patch_side);
 
   /// `before` is the padding. For the input it may be at most 2, on either side. Returns false if
-  /// it meets an infinity or a NaN, which it would spread; the result is then incomplete.
+  /// it meets an infinity or a NaN, which it would spread, or outliers that swamp more results than
+  /// it repairs. The result is then incomplete.
   bool run(const Dims& before, const RawTensor& input, const RawTensor& weight,
            const RawTensor& output, int threads) const;
 
@@ -42,9 +44,9 @@ class Winograd {
   };
 
   bool weigh(const Dims& before, const RawTensor& input, const RawTensor& weight,
-             const RawTensor& output, int threads) const;
+             const RawTensor& output, int threads, WinogradReview& review) const;
   bool spread(const Dims& before, const RawTensor& source, const RawTensor& weight,
-              const RawTensor& target, int threads) const;
+              const RawTensor& target, int threads, WinogradReview& review) const;
 
   const SquareTransform& to_left() const { return transforms_[0]; }
   const SquareTransform& to_right() const { return transforms_[1]; }
@@ -57,7 +59,7 @@ class Winograd {
 };
 
 /// Does what `correlate_on_tiles` does, or returns false: if this way would not be faster, or if it
-/// meets an infinity or a NaN.
+/// would not be accurate for these numbers.
 bool try_winograd(CorrelationPart result, const Correlation& correlation, const RawTensor& input,
                   const RawTensor& weight, const RawTensor& output, int threads);
 

@@ -18,6 +18,8 @@ class Winograd::Spreading {
         rounds_(patching_, weight.type.sizes, threads),
         source_(tiles_, patching_, source, before),
         target_(tiles_, patching_, target),
+        height_(target.type.sizes[2].value()),
+        length_(target.type.sizes[3].value()),
         weight_(weight),
         filters_(weight),
         width_(tiles_.panel_width()),
@@ -25,7 +27,7 @@ class Winograd::Spreading {
         block_depth_(piece_length(depth_, most_block_depth, tiles_.lanes())),
         panels_(ceil_div(target_.channels(), width_)) {}
 
-  bool run() const {
+  bool run(WinogradReview& review) const {
     // Filters that only one round uses need not leave the cache.
     std::shared_ptr<const Allocation> filters;
     if (weight_.packed_forms != nullptr || rounds_.count > 1 || panels_ < threads_) {
@@ -40,34 +42,34 @@ class Winograd::Spreading {
     const ThreadScratch copies(
         std::max(source_.bytes_for(rounds_.most_strips), target_.bytes_for(rounds_.most_strips)),
         threads_);
-    std::atomic<bool> is_finite = true;
+    const ThreadScratch doubts(patches * target_.channels() * item, threads_);
+    std::atomic<bool> is_sound = true;
     for_each_task(rounds_.teams, rounds_.count, [&](int64_t number, int team) {
-      if (!is_finite) return;
+      if (!is_sound) return;
       const Round round{rounds_[number], lefts.in(planes.of(team)),
                         sums.in(planes.of(team) + lefts.bytes())};
       const auto for_each_band = [&](const auto& visit) {
         patching_.for_each_band(round.strips, rounds_.team_size,
                                 [&](const StripRange& band, int64_t patch, int thread) {
-                                  visit(band, patch, copies.of(team + thread));
+                                  visit(band, patch, team + thread);
                                 });
       };
       const int64_t length = patching_.strip_length;
-      for_each_band([&](const StripRange& band, int64_t patch, std::byte* copy) {
+      for_each_band([&](const StripRange& band, int64_t patch, int thread) {
+        std::byte* const copy = copies.of(thread);
         source_.read(band, copy);
         method_.to_left().run(source_.squares_in(copy), round.lefts.squares(patch, length),
                               {band.count(), length, depth_});
       });
       filters ? multiply(round, *filters) : pass_filters(round);
-      for_each_band([&](const StripRange& band, int64_t patch, std::byte* copy) {
-        if (method_.to_result().run(round.sums.squares(patch, length), target_.squares_in(copy),
-                                    {band.count(), length, target_.channels()})) {
-          target_.write(band, copy);
-        } else {
-          is_finite = false;
+      for_each_band([&](const StripRange& band, int64_t patch, int thread) {
+        if (!deliver(band, round.sums.squares(patch, length), copies.of(thread), doubts.of(thread),
+                     review)) {
+          is_sound = false;
         }
       });
     });
-    return is_finite;
+    return is_sound;
   }
 
  private:
@@ -79,6 +81,23 @@ class Winograd::Spreading {
     Planes lefts;
     Planes sums;
   };
+
+  bool deliver(const StripRange& band, const Squares& sums, std::byte* copy, std::byte* doubts,
+               WinogradReview& review) const {
+    const int64_t image = band.first / patching_.image_strips;
+    const int64_t top = band.first % patching_.image_strips * patching_.side;
+    const auto settle = [&](const SquareTransform::Doubt& doubt) {
+      return review.settle({image, doubt.in_run, top + doubt.row, doubt.column}, doubt.uncancelled,
+                           doubt.value);
+    };
+    if (!method_.to_result().run(sums, target_.squares_in(copy),
+                                 {band.count(), patching_.strip_length, target_.channels()},
+                                 {height_ - top, length_, doubts, std::cref(settle)})) {
+      return false;
+    }
+    target_.write(band, copy);
+    return true;
+  }
 
   Planes panel_planes(int64_t rows) const { return Planes::of_panel(patching_, tiles_, rows); }
 
@@ -185,6 +204,8 @@ class Winograd::Spreading {
   Rounds rounds_;
   PatchedImages source_;
   PatchedImages target_;
+  int64_t height_;  // Of a target image.
+  int64_t length_;
   const RawTensor& weight_;
   Images filters_;  // Whose pixels are the taps.
   int64_t width_;   // Of a panel.
@@ -194,8 +215,8 @@ class Winograd::Spreading {
 };
 
 bool Winograd::spread(const Dims& before, const RawTensor& source, const RawTensor& weight,
-                      const RawTensor& target, int threads) const {
-  return Spreading(*this, before, source, weight, target, threads).run();
+                      const RawTensor& target, int threads, WinogradReview& review) const {
+  return Spreading(*this, before, source, weight, target, threads).run(review);
 }
 
 }  // namespace taper::detail::cpu

@@ -27,21 +27,21 @@ class Winograd::Weighing {
         patches_(rounds_.most_strips * patching_.strip_length),
         part_(panel_planes(height_)) {}
 
-  bool run() const {
+  bool run(WinogradReview& review) const {
     const Planes lefts(patching_, tiles_.row_major(patches_, input_.channels(), nullptr));
     const Planes rights = panel_planes(panels_ * patches_);
     const ThreadScratch planes(lefts.bytes() + rights.bytes(), rounds_.teams);
     const ThreadScratch scratch(
         std::max<size_t>({input_.bytes_for(rounds_.most_strips),
                           output_.bytes_for(rounds_.most_strips),
-                          static_cast<size_t>(taps * height_ * width_ * item)}),
+                          static_cast<size_t>((taps + 1) * height_ * width_ * item)}),
         threads_);
     // After a single round a part is complete, and need not leave the cache.
     const bool is_single = rounds_.count == 1;
     const int64_t team_bytes = parts_ * part_.bytes();
     const ThreadScratch sums(is_single ? part_.bytes() : team_bytes,
                              is_single ? threads_ : rounds_.teams);
-    std::atomic<bool> is_finite = true;
+    std::atomic<bool> is_sound = true;
     // Which rounds a team sums must not depend on timing.
     for_each_task(rounds_.teams, rounds_.teams, [&](int64_t number, int) {
       const auto team = static_cast<int>(number);
@@ -57,19 +57,19 @@ class Winograd::Weighing {
           std::byte* const memory =
               is_single ? sums.of(thread) : sums.of(team) + (part * part_.bytes());
           multiply(round, part, memory, i > first ? Accumulate::Yes : Accumulate::No);
-          if (is_single && !deliver(part, memory, scratch.of(thread))) is_finite = false;
+          if (is_single && !deliver(part, memory, scratch.of(thread), review)) is_sound = false;
         });
       }
     });
-    if (is_single) return is_finite;
+    if (is_single) return is_sound;
     for_each_task(threads_, parts_, [&](int64_t part, int thread) {
       const auto sums_of = [&](int team) { return sums.of(team) + (part * part_.bytes()); };
       for (int team = 1; team < rounds_.teams; ++team) {
         add_to(DType::Float32, sums_of(0), sums_of(team), part_.bytes());
       }
-      if (!deliver(part, sums_of(0), scratch.of(thread))) is_finite = false;
+      if (!deliver(part, sums_of(0), scratch.of(thread), review)) is_sound = false;
     });
-    return is_finite;
+    return is_sound;
   }
 
  private:
@@ -117,13 +117,22 @@ class Winograd::Weighing {
     }
   }
 
-  bool deliver(int64_t part, std::byte* memory, std::byte* scratch) const {
+  /// `scratch` holds the taps, and then the doubts.
+  bool deliver(int64_t part, std::byte* memory, std::byte* scratch, WinogradReview& review) const {
     const int64_t row_bytes = width_ * item;
     const Matrix sums = sums_in(memory, part, 0);
     const Matrix first_tap{scratch, sums.rows, sums.columns, taps * row_bytes, item};
-    if (!method_.to_result().run(part_.in(memory).squares(0),
-                                 {scratch, 3 * row_bytes, row_bytes, 0, first_tap.row_stride},
-                                 {1, sums.rows, sums.columns})) {
+    const auto settle = [&](const SquareTransform::Doubt& doubt) {
+      return review.settle(
+          {first_filter_of(part) + doubt.in_run, first_channel_of(part) + (doubt.column / 3),
+           doubt.row, doubt.column % 3},
+          doubt.uncancelled, doubt.value);
+    };
+    if (!method_.to_result().run(
+            part_.in(memory).squares(0),
+            {scratch, 3 * row_bytes, row_bytes, 0, first_tap.row_stride},
+            {1, sums.rows, sums.columns},
+            {3, 3 * sums.rows, scratch + (sums.rows * first_tap.row_stride), std::cref(settle)})) {
       return false;
     }
     store_filters(tiles_, first_tap, filters_, first_filter_of(part), first_channel_of(part));
@@ -147,8 +156,8 @@ class Winograd::Weighing {
 };
 
 bool Winograd::weigh(const Dims& before, const RawTensor& input, const RawTensor& weight,
-                     const RawTensor& output, int threads) const {
-  return Weighing(*this, before, input, weight, output, threads).run();
+                     const RawTensor& output, int threads, WinogradReview& review) const {
+  return Weighing(*this, before, input, weight, output, threads).run(review);
 }
 
 }  // namespace taper::detail::cpu
