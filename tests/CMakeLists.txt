@@ -66,6 +66,8 @@ set_source_files_properties(ops/list_test.cpp PROPERTIES
   COMPILE_DEFINITIONS OPERATORS_PAGE="${PROJECT_SOURCE_DIR}/docs/operators.md")
 set_source_files_properties(manual/page.cpp PROPERTIES
   COMPILE_DEFINITIONS DOCS_FOLDER="${PROJECT_SOURCE_DIR}/docs")
+target_link_libraries(cpu_tests PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(programs_tests PRIVATE OpenMP::OpenMP_CXX)
 target_link_libraries(fuzz_tests PRIVATE fuzz_targets)
 target_link_libraries(ops_tests PRIVATE operator_table)
 target_link_libraries(pt2_tests PRIVATE pytorch_files)

@@ -2,10 +2,10 @@
 
 #include <cxxabi.h>
 
-#include <cfenv>
 #include <utility>
 
 #include "taper/base/fail.h"
+#include "taper/base/float_environment.h"
 #include "taper/base/join.h"
 #include "taper/c/arrays.h"
 #include "taper/c/step.h"
@@ -43,23 +43,11 @@ taper_status report(taper_status status, const char* message) noexcept {
   return status;
 }
 
-/// Fortran programs often trap floating-point exceptions, which correct kernels raise in unused
-/// lanes and in the side of a `where` that is not chosen.
-class WithoutFloatTraps {
- public:
-  WithoutFloatTraps() { std::feholdexcept(&saved_); }
-  WithoutFloatTraps(const WithoutFloatTraps&) = delete;
-  WithoutFloatTraps& operator=(const WithoutFloatTraps&) = delete;
-  ~WithoutFloatTraps() { std::fesetenv(&saved_); }
-
- private:
-  std::fenv_t saved_{};
-};
-
 template <class Call>
 taper_status status_of(const Call& call) {
   try {
-    const WithoutFloatTraps scope;
+    // Fortran programs report the flags when they stop.
+    const DefaultFloatEnvironment environment(DefaultFloatEnvironment::Flags::Kept);
     call();
     return TAPER_OK;
   } catch (const ValueError& error) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "taper/base/float_environment.h"
 #include "taper/cpu/eager.h"
 #include "taper/cpu/library.h"
 #include "taper/cpu/program.h"
@@ -66,6 +67,7 @@ class CpuBackend final : public schedule::Target {
   }
 
   std::unique_ptr<Executable> compile(const Graph& graph) override {
+    const DefaultFloatEnvironment environment;
     return std::make_unique<Program>(make_plan(graph, *this), current_engine());
   }
 

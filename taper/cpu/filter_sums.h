@@ -1,6 +1,6 @@
 #pragma once
 
-// The last steps of a convolution's weight gradient, whichever method has formed the sums.
+// The last steps of a weight's gradient, whichever method has formed the sums.
 
 #include "taper/cpu/taps.h"
 #include "taper/cpu/tiles.h"

@@ -1,48 +1,18 @@
 #pragma once
 
-// Products of single matrices, by oneDNN.
-
-#include <cstddef>
-#include <cstdint>
-#include <memory>
+// Products of single matrices, by oneDNN. A kernel that it makes for given sizes costs a
+// millisecond and much memory, so most products use those that serve every size.
 
 #include "taper/base/dtype.h"
+#include "taper/cpu/matrix.h"
 
 namespace taper::detail::cpu {
-
-/// One stride is 1, and the other is at least the length of a run along that.
-struct MatrixStrides {
-  int64_t row = 0;
-  int64_t column = 0;
-};
-
-/// `c = a @ b`, where `a` is m by k and `c` is row-major. No size is zero.
-struct GemmShape {
-  DType dtype = DType::Float32;
-  int64_t m = 0;
-  int64_t n = 0;
-  int64_t k = 0;
-  MatrixStrides a;
-  MatrixStrides b;
-  int64_t c_row_stride = 0;
-};
 
 /// Whether oneDNN has generated code for this dtype on this CPU.
 bool has_fast_gemm(DType dtype);
 
-/// A product prepared for one shape. Any number of threads may run it at once.
-class Gemm {
- public:
-  /// Recent shapes are cached. One made for a single thread may run inside a parallel region.
-  Gemm(const GemmShape& shape, int threads);
-
-  size_t scratch_bytes() const;
-  void run(const std::byte* a, const std::byte* b, std::byte* c, std::byte* scratch) const;
-
- private:
-  struct Primitive;
-  std::shared_ptr<const Primitive> primitive_;
-  int threads_;
-};
+/// `c = a @ b`, where `c` is row-major and the factors consist of runs. No size is zero. With one
+/// thread, it may run inside a task.
+void gemm(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c, int threads);
 
 }  // namespace taper::detail::cpu

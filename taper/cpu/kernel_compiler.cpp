@@ -8,9 +8,11 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "taper/base/float_environment.h"
 #include "taper/cpu/codegen.h"
 #include "taper/cpu/disk_cache.h"
 #include "taper/cpu/jit.h"
+#include "taper/cpu/parallel.h"
 
 namespace taper::detail::cpu {
 namespace {
@@ -78,17 +80,17 @@ void run_jobs(std::vector<Jobs::value_type*> jobs, Isa isa) {
   // Starting with the longest keeps the threads busy until the end.
   std::ranges::sort(jobs, std::greater(), [](const auto* job) { return job->first.size(); });
   const DiskCache disk(DiskCache::default_root());
-  const int count = static_cast<int>(jobs.size());
-#pragma omp parallel for schedule(dynamic) if (count > 1) \
-    num_threads(std::min(count, omp_get_num_procs()))
-  for (int i = 0; i < count; ++i) {
-    auto& [key, job] = *jobs[i];
+  const DefaultFloatEnvironment environment;  // LLVM folds constants with the C library.
+  const int threads = omp_get_num_procs();
+  std::atomic<size_t> next = 0;
+  for_each_task(threads, std::ssize(jobs), [&](int64_t, int) {
+    auto& [key, job] = *jobs[next++];
     try {
       job.code = LiveKernels::instance().insert(key, load_or_compile(key, *job.routine, isa, disk));
     } catch (...) {
       job.error = std::current_exception();
     }
-  }
+  });
 }
 
 }  // namespace

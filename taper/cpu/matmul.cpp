@@ -12,18 +12,8 @@ namespace {
 // A multiply-add in a product costs a fraction of an addition in a loop that waits for memory.
 constexpr double work_per_multiply_add = 0.25;
 
-// The stride of a dimension of size 1 is arbitrary, but oneDNN tells layouts apart by it.
-MatrixStrides strides_for_onednn(const Matrix& matrix, int64_t item) {
-  const int64_t row = matrix.row_stride / item;
-  const int64_t column = matrix.column_stride / item;
-  // Where a symbolic size happens to be 1, the other dimension need not be a run.
-  if (matrix.columns == 1) return {matrix.rows == 1 ? 1 : row, 1};
-  if (matrix.rows != 1) return {row, column};
-  return column == 1 ? MatrixStrides{matrix.columns, 1} : MatrixStrides{1, column};
-}
-
-// oneDNN has no float64, and costs a microsecond a call. But it has kernels for thin results, where
-// packing the right factor does not pay or most lanes of a tile would idle.
+// oneDNN has no float64, and is slow to start. But it has kernels for thin results, where packing
+// the right factor does not pay or most lanes of a tile would idle.
 bool suits_tiles(DType dtype, const Matrix& a, const Matrix& b, bool stays_packed) {
   if (dtype != DType::Float32) return dtype == DType::Float64;
   constexpr int64_t thin = 32;
@@ -60,18 +50,9 @@ class Products {
       return;
     }
     // oneDNN's own batching falls back to reference code for most strides.
-    const int64_t item = itemsize(dtype);
-    const Gemm gemm({.dtype = dtype,
-                     .m = a.rows,
-                     .n = b.columns,
-                     .k = a.columns,
-                     .a = strides_for_onednn(a, item),
-                     .b = strides_for_onednn(b, item),
-                     .c_row_stride = strides_for_onednn(matrix_at(c_, 0), item).row},
-                    threads_each_);
-    for_each(gemm.scratch_bytes(),
-             [&](const Matrix& left, const Matrix& right, const Matrix& result,
-                 std::byte* scratch) { gemm.run(left.data, right.data, result.data, scratch); });
+    for_each(0, [&](const Matrix& left, const Matrix& right, const Matrix& result, std::byte*) {
+      gemm(dtype, left, right, result, threads_each_);
+    });
   }
 
  private:

@@ -3,6 +3,7 @@
 // The last two dimensions of a tensor in memory.
 
 #include <algorithm>
+#include <bit>
 
 #include "taper/cpu/library.h"
 
@@ -14,6 +15,12 @@ constexpr int64_t round_up(int64_t a, int64_t multiple) { return ceil_div(a, mul
 /// The even length of the fewest pieces of `total`, as a multiple of `unit` and at most `most`.
 constexpr int64_t piece_length(int64_t total, int64_t most, int64_t unit) {
   return round_up(ceil_div(total, ceil_div(total, most)), unit);
+}
+
+/// Rounds up to one of `classes` evenly spaced sizes for each doubling.
+constexpr int64_t size_class(int64_t size, int64_t classes) {
+  const auto power = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size)));
+  return round_up(size, std::max<int64_t>(power / classes, 1));
 }
 
 /// Strides count bytes.

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <exception>
 
+#include "taper/base/float_environment.h"
 #include "taper/base/small_vector.h"
 
 namespace taper::detail::cpu {
@@ -26,6 +27,7 @@ void run_tasks(int threads, int64_t count, const std::function<void(int64_t, int
   int64_t failed_task = count;
 #pragma omp parallel num_threads(threads)
   {
+    const DefaultFloatEnvironment environment;  // The host's own regions use these threads too.
     const int thread = omp_get_thread_num();
     for (int turn = 0; turn < threads; ++turn) {
       Run& tasks = runs[(thread + turn) % threads];

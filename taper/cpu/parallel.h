@@ -22,7 +22,8 @@ inline int threads_for(double work) {
 ///
 /// Each thread starts on its own run of tasks, whose data the step before left in its cache, and
 /// then helps the others: cores differ in speed, by design or because they are shared. So results
-/// must not depend on which thread runs a task. The error of the lowest task that throws is thrown.
+/// must not depend on which thread runs a task, and no task may wait for another: OpenMP may grant
+/// any number of threads, down to one. The error of the lowest task that throws is thrown.
 void run_tasks(int threads, int64_t count, const std::function<void(int64_t, int)>& run);
 
 template <class Function>

@@ -1,6 +1,7 @@
 #include "taper/cpu/program.h"
 
 #include "taper/base/fail.h"
+#include "taper/base/float_environment.h"
 #include "taper/cpu/streaming.h"
 #include "taper/ops/matmul.h"
 #include "taper/schedule/layout.h"
@@ -145,6 +146,7 @@ void Program::run_steps(Frame& frame) const {
 
 Results Program::run(std::span<const Tensor> inputs, std::span<const Word> symbols) const {
   ensure(inputs.size() == input_count_, "a program is given a tensor for each input");
+  const DefaultFloatEnvironment environment;
   Frame frame;
   for (const Word value : symbols) frame.slots.push_back(value);
   evaluate(frame);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/base/fail.h"
+#include "taper/base/float_environment.h"
 #include "taper/symbolic/algebra.h"
 #include "taper/symbolic/ragged.h"
 #include "taper/symbolic/shape_env.h"
@@ -179,6 +180,7 @@ bool device_keeps(const Operator& op, Arguments arguments) {
 }
 
 Results dispatch(const Operator& op, Arguments arguments) {
+  const DefaultFloatEnvironment environment;
   try {
     Results results = route(op, arguments);
     if (op.form == Form::View && !op.detaches) link_to_base(results[0], arguments[0].tensor());

@@ -1,6 +1,7 @@
 #include "taper/compile/compile.h"
 #include "taper/ops/ops.h"
 #include "tests/support/expect.h"
+#include "tests/support/threads.h"
 
 namespace taper {
 namespace {
@@ -55,6 +56,32 @@ TEST(Matmul, products_large_enough_for_threads_are_exact) {
   check_layouts(5, 50, 60, 70, DType::Float32);
 }
 
+TEST(Matmul, thin_products_are_shared_out_by_rows_columns_or_terms) {
+  const test::ScopedThreads threads(4);
+  for (const auto& [m, k, n] : std::initializer_list<std::array<int64_t, 3>>{{2049, 200, 3},
+                                                                             {1, 900, 1217},
+                                                                             {17, 4001, 17},
+                                                                             {30, 400, 97},
+                                                                             {97, 90, 130},
+                                                                             {80, 96, 144},
+                                                                             {301, 1, 250}}) {
+    const Tensor a = randint(-2, 3, {m, k});
+    const Tensor b = randint(-2, 3, {k, n});
+    for (const DType dtype : {DType::Float32, DType::BFloat16}) {
+      const auto in_both_orders = [&](const Tensor& x) {
+        return Tensors{to(x, dtype), transpose(contiguous(transpose(to(x, dtype), 0, 1)), 0, 1)};
+      };
+      const std::vector<float> expected = to(matmul(a, b), dtype).to_vector<float>();
+      for (const Tensor& left : in_both_orders(a)) {
+        for (const Tensor& right : in_both_orders(b)) {
+          EXPECT_TRUE(matmul(left, right).to_vector<float>() == expected)
+              << dtype << left.sizes() << left.strides() << right.sizes() << right.strides();
+        }
+      }
+    }
+  }
+}
+
 TEST(Matmul, a_weight_that_is_packed_for_a_loop_is_never_stale) {
   for (const bool updates_in_the_loop : {false, true}) {
     const auto loop = [&](Tensor x, const Tensor& weight) {
@@ -77,7 +104,11 @@ TEST(Matmul, a_weight_that_is_packed_for_a_loop_is_never_stale) {
 
 TEST(Matmul, other_dtypes_take_tiles_the_library_or_loops) {
   for (const DType dtype : {DType::BFloat16, DType::Float64}) check_layouts(2, 5, 7, 19, dtype);
-  check_layouts(2, 1, 7, 1, DType::BFloat16);
+  for (const int64_t m : {1, 5}) {
+    for (const int64_t k : {1, 7}) {
+      for (const int64_t n : {1, 3}) check_layouts(2, m, k, n, DType::BFloat16);
+    }
+  }
 }
 
 }  // namespace
