@@ -1,7 +1,10 @@
 #include "taper/base/process_end.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 namespace taper::detail {
 namespace {
@@ -10,14 +13,20 @@ std::atomic<bool> has_begun_to_end = false;
 
 }  // namespace
 
-// Exit handlers and destructors run newest first, so this one precedes all that came before it.
-void note_foreign_statics() {
-  constexpr int most_handlers = 4096;  // Each takes memory for good.
-  static std::atomic<int> handlers = 0;
-  if (handlers >= most_handlers) return;
-  ++handlers;
-  // Not `atexit`, which does nothing in this library. See static_objects.cpp.
-  on_exit([](int, void*) { has_begun_to_end = true; }, nullptr);
+void watch_for_process_end() {
+  thread_local bool is_watching = false;
+  if (std::exchange(is_watching, true)) return;
+  if (gettid() == getpid()) {
+    // `exit` destroys its thread's objects before all static ones.
+    struct MainThreadEnd {
+      ~MainThreadEnd() { has_begun_to_end = true; }
+    };
+    thread_local const MainThreadEnd end;
+  }
+  // This precedes every destructor that is registered by now, whichever thread calls `exit`. It is
+  // not `atexit`, which does nothing in this library: see static_objects.cpp.
+  [[maybe_unused]] static const int handler =
+      on_exit([](int, void*) { has_begun_to_end = true; }, nullptr);
 }
 
 bool is_process_ending() { return has_begun_to_end.load(std::memory_order_relaxed); }

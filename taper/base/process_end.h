@@ -5,10 +5,10 @@
 
 namespace taper::detail {
 
-/// Call this after anything that may have made another library construct a static object.
-void note_foreign_statics();
+/// Call this before each use of such a library.
+void watch_for_process_end();
 
-/// Whether those may be gone, so that such libraries must not be called.
+/// Whether its objects may be gone, so that such libraries must not be called.
 bool is_process_ending();
 
 }  // namespace taper::detail

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "taper/base/fail.h"
+#include "taper/base/float_environment.h"
 #include "taper/ops/matmul.h"
 #include "taper/schedule/layout.h"
 #include "taper/schedule/schedule.h"
@@ -128,7 +129,7 @@ class Emitter {
       const auto* list = argument.get_if<Shape>();
       if (scalar != nullptr && !scalar->is_constant()) {
         call.run_time_arguments.push_back({position, {evaluator_.add(*scalar)}});
-        argument = Scalar(scalar->dtype(), SymValue(0));
+        argument = Scalar(scalar->dtype(), SymValue(Word{0}));
       } else if (list != nullptr && !std::ranges::all_of(*list, &SymInt::is_constant)) {
         auto& slots = call.run_time_arguments.emplace_back(position).slots;
         for (const SymInt& item : *list) slots.push_back(evaluator_.add(item));
@@ -179,6 +180,7 @@ class Emitter {
 };
 
 std::unique_ptr<Executable> compile_with(Engine engine, const Graph& graph) {
+  const DefaultFloatEnvironment environment;
   return std::make_unique<runtime::Executor>(emit(plan_for(graph, engine), engine));
 }
 

@@ -4,10 +4,10 @@
 #include <string_view>
 
 #include "taper/base/narrow_float.h"
+#include "taper/base/shared_cache.h"
 #include "taper/cpu/filter_sums.h"
 #include "taper/cpu/onednn.h"
 #include "taper/cpu/parallel.h"
-#include "taper/base/shared_cache.h"
 
 namespace taper::detail::cpu {
 namespace {

@@ -1,14 +1,15 @@
 #include "taper/cpu/kernel_compiler.h"
 
 #include <omp.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
 #include <unordered_map>
 
-#include "taper/base/mutex.h"
 #include "taper/base/float_environment.h"
+#include "taper/base/mutex.h"
 #include "taper/cpu/codegen.h"
 #include "taper/cpu/disk_cache.h"
 #include "taper/cpu/jit.h"
@@ -22,7 +23,7 @@ using Code = std::shared_ptr<const MachineCode>;
 std::atomic<int64_t> compiled_count = 0;
 std::atomic<int64_t> loaded_count = 0;
 
-// The kernels that are alive in the process, by key.
+// The kernels that are alive in the process, by digest.
 class LiveKernels {
  public:
   static LiveKernels& instance() {
@@ -55,25 +56,33 @@ class LiveKernels {
   size_t next_sweep_ = 0;
 };
 
+// An object begins with a digest of its routine, under which its code is shared once it is loaded.
+constexpr size_t digest_bytes = sizeof(XXH128_canonical_t);
+
+std::string digest_of(const std::string& key) {
+  XXH128_canonical_t digest;
+  XXH128_canonicalFromHash(&digest, XXH3_128bits(key.data(), key.size()));
+  return {std::begin(digest.digest), std::end(digest.digest)};
+}
+
 // One distinct routine of a call.
 struct Job {
   const Routine* routine = nullptr;
-  Code code;
+  std::string object;
   std::exception_ptr error;
 };
 using Jobs = std::unordered_map<std::string, Job>;
 
-Code load_or_compile(const std::string& key, const Routine& routine, Isa isa,
-                     const DiskCache& disk) {
-  if (const std::optional<std::string> object = disk.find(key)) {
+std::string find_or_compile(const std::string& key, const Routine& routine, Isa isa,
+                            const DiskCache& disk) {
+  if (std::optional<std::string> object = disk.find(key)) {
     ++loaded_count;
-    return load_object(*object);
+    return std::move(*object);
   }
-  const std::string object = compile_object(routine, isa);
+  std::string object = compile_object(routine, isa);
   ++compiled_count;
-  Code code = load_object(object);
   disk.insert(key, object);
-  return code;
+  return object;
 }
 
 void run_jobs(std::vector<Jobs::value_type*> jobs, Isa isa) {
@@ -87,16 +96,14 @@ void run_jobs(std::vector<Jobs::value_type*> jobs, Isa isa) {
   for_each_task(threads, std::ssize(jobs), [&](int64_t, int) {
     auto& [key, job] = *jobs[next++];
     try {
-      job.code = LiveKernels::instance().insert(key, load_or_compile(key, *job.routine, isa, disk));
+      job.object += find_or_compile(key, *job.routine, isa, disk);
     } catch (...) {
       job.error = std::current_exception();
     }
   });
 }
 
-}  // namespace
-
-std::vector<Code> compile_routines(std::span<const Routine> routines) {
+std::vector<std::string> compile_objects(std::span<const Routine> routines) {
   const Isa isa = selected_isa();
   const std::string target = describe_target(isa) + "\n";
   Jobs jobs;
@@ -104,21 +111,35 @@ std::vector<Code> compile_routines(std::span<const Routine> routines) {
   std::vector<Jobs::value_type*> missing;
   for (const Routine& routine : routines) {
     const auto [entry, is_new] = jobs.try_emplace(target + routine.text, Job{&routine});
-    job_of_routine.push_back(&entry->second);
-    if (is_new) entry->second.code = LiveKernels::instance().find(entry->first);
-    if (is_new && entry->second.code == nullptr) missing.push_back(&*entry);
+    Job& job = entry->second;
+    job_of_routine.push_back(&job);
+    if (!is_new) continue;
+    job.object = digest_of(entry->first);
+    if (const Code live = LiveKernels::instance().find(job.object)) {
+      job.object += live->object;
+    } else {
+      missing.push_back(&*entry);
+    }
   }
   if (!missing.empty()) run_jobs(std::move(missing), isa);
 
-  std::vector<Code> codes;
+  std::vector<std::string> objects;
   for (const Job* job : job_of_routine) {
     if (job->error) std::rethrow_exception(job->error);
-    codes.push_back(job->code);
+    objects.push_back(job->object);
   }
+  return objects;
+}
+
+std::vector<Code> load_all(const std::vector<std::string>& objects) {
+  std::vector<Code> codes;
+  for (const std::string& object : objects) codes.push_back(share_loaded_object(object));
   return codes;
 }
 
-std::vector<Code> compile_kernels(std::span<const loop::Kernel> kernels) {
+}  // namespace
+
+std::vector<std::string> compile_kernel_objects(std::span<const loop::Kernel> kernels) {
   std::vector<Routine> routines;
   for (const loop::Kernel& kernel : kernels) {
     routines.push_back({to_string(kernel), [&kernel](llvm::Function& function, Isa isa) {
@@ -126,7 +147,21 @@ std::vector<Code> compile_kernels(std::span<const loop::Kernel> kernels) {
                           emit_kernel(function, kernel, isa);
                         }});
   }
-  return compile_routines(routines);
+  return compile_objects(routines);
+}
+
+Code share_loaded_object(const std::string& object) {
+  const std::string digest = object.substr(0, digest_bytes);
+  if (Code live = LiveKernels::instance().find(digest)) return live;
+  return LiveKernels::instance().insert(digest, load_object(object.substr(digest_bytes)));
+}
+
+std::vector<Code> compile_routines(std::span<const Routine> routines) {
+  return load_all(compile_objects(routines));
+}
+
+std::vector<Code> compile_kernels(std::span<const loop::Kernel> kernels) {
+  return load_all(compile_kernel_objects(kernels));
 }
 
 KernelCounters kernel_counters() { return {compiled_count, loaded_count}; }

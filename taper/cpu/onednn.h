@@ -8,6 +8,8 @@
 #include <unordered_map>
 
 #include "taper/base/fail.h"
+#include "taper/base/mutex.h"
+#include "taper/base/process_end.h"
 #include "taper/tensor/allocator.h"
 
 namespace taper::detail::cpu {
@@ -44,6 +46,8 @@ auto call_onednn(const Call& call) {
     int previous = omp_get_max_threads();
   };
   const OneThread scope;
+  const ForkBlocker no_fork;
+  watch_for_process_end();
   try {
     return call();
   } catch (const dnnl::error& error) {

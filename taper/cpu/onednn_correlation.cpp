@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "taper/base/shared_cache.h"
 #include "taper/cpu/correlation_pieces.h"
 #include "taper/cpu/filter_sums.h"
 #include "taper/cpu/onednn.h"
 #include "taper/cpu/parallel.h"
-#include "taper/base/shared_cache.h"
 
 namespace taper::detail::cpu {
 namespace onednn_convolution {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/base/fail.h"
+#include "taper/base/float_environment.h"
 #include "taper/runtime/call_step.h"
 #include "taper/tensor/tensor_impl.h"
 
@@ -103,6 +104,7 @@ void Executor::run_in_turn(Frame& frame) const {
 
 Results Executor::run(std::span<const Tensor> inputs, std::span<const Word> symbols) const {
   ensure(inputs.size() == graph_.input_count, "a program is given a tensor for each input");
+  const DefaultFloatEnvironment environment;
   const auto is_there = [&](const Tensor& x) { return x.handle()->type.device == graph_.device; };
   const auto stays = [&](const SlotType& type) { return type.device == graph_.device; };
   if (std::ranges::all_of(inputs, is_there) && std::ranges::all_of(graph_.outputs, stays))

@@ -33,7 +33,7 @@ const TensorImpl& real_impl(const Tensor& tensor) {
 /// Calls `visit` with the address of each element, in row-major order.
 template <class Visitor>
 void for_each_address(const TensorImpl& impl, Visitor visit) {
-  const auto& [dtype, sizes, strides, offset] = impl.type;
+  const auto& [dtype, sizes, strides, offset, device] = impl.type;
   Dims at(sizes.size(), 0);
   int64_t position = 0;
   for (int64_t left = numel(sizes).value(); left > 0; --left) {
