@@ -89,8 +89,10 @@ MemoryFormat memory_format_of(const Value& value) {
 }
 
 std::optional<Binding> bind_operator(const Call& call) {
-  const Operator* op = Registry::instance().find(schema_name(call.target));
+  const std::string name = schema_name(call.target);
+  const Operator* op = Registry::instance().find(name);
   if (op == nullptr) return std::nullopt;
+  const Schema& signature = Registry::instance().signature(name);
 
   // An operator that makes a tensor but takes no memory format leaves that to a copy.
   const auto format = std::ranges::find(call.keywords, "memory_format",
@@ -99,13 +101,13 @@ std::optional<Binding> bind_operator(const Call& call) {
   if (format == call.keywords.end() || format->second.is_none() || op->schema.returns != "Tensor" ||
       std::ranges::count(parameters, "memory_format", &Schema::Parameter::name) != 0 ||
       memory_format_of(format->second) == MemoryFormat::Preserve) {
-    return Binding{match_arguments(op->schema, call), [op](const Values& values, const Regions&) {
+    return Binding{match_arguments(signature, call), [op](const Values& values, const Regions&) {
                      return run_operator(*op, values);
                    }};
   }
   Call rest = call;
   rest.keywords.erase(rest.keywords.begin() + (format - call.keywords.begin()));
-  return Binding{match_arguments(op->schema, rest),
+  return Binding{match_arguments(signature, rest),
                  [op, to = memory_format_of(format->second)](const Values& values, const Regions&) {
                    return Value{contiguous(run_operator(*op, values).defined_tensor(), to)};
                  }};

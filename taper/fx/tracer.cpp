@@ -7,6 +7,7 @@
 #include "taper/fx/inference.h"
 #include "taper/graph/indirect.h"
 #include "taper/ops/creation.h"
+#include "taper/ops/in_place.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/trace/region.h"
 
@@ -83,8 +84,7 @@ Tracer::Tracer(Trace& trace, const fx::TraceOptions& options) : trace_(trace), o
     const std::vector<const Operator*> overloads = known_operators_named(name);
     for (const Operator* op : overloads) {
       // An out= form calls the functional one.
-      if (overloads.size() == 1 || !op->schema.overload.ends_with("out"))
-        decompositions_[op] = &function;
+      if (overloads.size() == 1 || !is_out_form(op->schema)) decompositions_[op] = &function;
     }
   }
   if (!kept_.empty() || !decompositions_.empty()) {

@@ -174,7 +174,7 @@ const Tensor& leaky_relu_(const Tensor& x, const Scalar& negative_slope) {
 
 void detail::register_activation(Registry& registry) {
   registry.add_with_in_place<Relu, LeakyRelu, Sigmoid, Silu, Gelu>();
-  registry.add_with_out<Softplus>();
+  registry.add<Softplus>();
   registry.add<GeluBackward>();
 }
 

@@ -163,9 +163,9 @@ Tensor adaptive_max_pool3d(const Tensor& x, const Shape& output_size) {
 }
 
 void detail::register_adaptive_pooling(Registry& registry) {
-  registry.add_with_out<AdaptiveAvgPool<1>, AdaptiveAvgPool<2>, AdaptiveAvgPool<3>>();
+  registry.add<AdaptiveAvgPool<1>, AdaptiveAvgPool<2>, AdaptiveAvgPool<3>>();
   registry.add<AdaptiveAvgPoolBackward>();
-  registry.add_with_out<AdaptiveMaxPool<1>, AdaptiveMaxPool<2>, AdaptiveMaxPool<3>>();
+  registry.add<AdaptiveMaxPool<1>, AdaptiveMaxPool<2>, AdaptiveMaxPool<3>>();
 }
 
 }  // namespace taper

@@ -29,18 +29,18 @@ CastPolicies make_cast_policies() {
   };
   // clang-format off
   add(CastPolicy::Narrow,
-      {"addbmm", "addmm", "baddbmm", "bmm", "conv1d", "conv2d", "conv3d", "conv_transpose1d",
-       "conv_transpose2d", "conv_transpose3d", "linalg_vecdot", "linear", "matmul", "mm", "prelu",
-       "scaled_dot_product_attention"});
+      {"addbmm", "addmm", "affine_grid_generator", "baddbmm", "bmm", "conv1d", "conv2d", "conv3d",
+       "conv_transpose1d", "conv_transpose2d", "conv_transpose3d", "linalg_vecdot", "linear",
+       "matmul", "mm", "prelu", "scaled_dot_product_attention"});
   add(CastPolicy::Widen,
       {"adaptive_avg_pool3d", "adaptive_max_pool3d", "avg_pool3d", "binary_cross_entropy",
        "binary_cross_entropy_with_logits", "cdist", "cosine_embedding_loss", "cross_entropy_loss",
        "grid_sampler", "grid_sampler_2d", "grid_sampler_3d", "hinge_embedding_loss", "huber_loss",
        "inverse", "kl_div", "l1_loss", "linalg_cholesky", "linalg_inv", "linalg_solve",
-       "margin_ranking_loss", "max_pool3d", "mse_loss", "multi_margin_loss", "nll_loss_nd",
-       "poisson_nll_loss", "prod", "quantile", "reflection_pad1d", "reflection_pad2d",
-       "replication_pad1d", "replication_pad2d", "replication_pad3d", "smooth_l1_loss",
-       "soft_margin_loss", "trace", "triplet_margin_loss"});
+       "margin_ranking_loss", "max_pool3d", "mse_loss", "multi_margin_loss", "nanquantile",
+       "nll_loss_nd", "poisson_nll_loss", "prod", "quantile", "reflection_pad1d",
+       "reflection_pad2d", "replication_pad1d", "replication_pad2d", "replication_pad3d",
+       "smooth_l1_loss", "soft_margin_loss", "trace", "triplet_margin_loss"});
   // cat and stack promote without autocast too.
   add(CastPolicy::Promote, {"index_copy"});
   add(CastPolicy::Enter,

@@ -222,7 +222,7 @@ const Tensor& atan2_(const Tensor& y, const Operand& x) { return call_in_place<A
 
 void detail::register_binary(Registry& registry) {
   registry.add_with_in_place<Add, Sub, Mul, Power, Atan2>();
-  registry.add_with_out<Minimum, Maximum>();
+  registry.add<Minimum, Maximum>();
   registry.add<Pow, SimplePow>();
 }
 

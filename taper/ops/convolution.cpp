@@ -282,7 +282,8 @@ struct ConvolutionBackward {
       grads[0] = is_plain ? correlation.input(responses, widen(weight), x.sizes())
                           : correlation.output(image, widen(weight), responses.sizes());
       for (int64_t d = 2; d < x.dim(); ++d) grads[0] = narrow(grads[0], d, 0, x.size(d));
-      grads[0] = contiguous(grads[0], correlation.format);
+      grads[0] =
+          is_plain ? contiguous(grads[0], correlation.format) : clone(grads[0], correlation.format);
     }
     if (wanted[1] != 0) grads[1] = correlation.weight(image, responses, weight.sizes());
     if (wanted[2] != 0) grads[2] = sum(transpose(grad, 0, 1), dim_range(1, grad.dim()));

@@ -139,7 +139,7 @@ Tensor conform(const Operand& value, const Tensor& x) {
 
 void register_copy(Registry& registry) {
   registry.add<Convert, Contiguous, To, CopyInto, Fill, Zero>();
-  registry.add_with_out<Clone>();
+  registry.add<Clone>();
 }
 
 }  // namespace detail

@@ -140,7 +140,7 @@ Scalar detail::read_element(const Tensor& real) {
 
 void detail::register_data_dependent(Registry& registry) {
   registry.add<ReadItem, FindTrue>();
-  registry.add_with_out<Nonzero, MaskedSelect>();
+  registry.add<Nonzero, MaskedSelect>();
 }
 
 }  // namespace taper

@@ -35,7 +35,9 @@ Results run_in_place(const Operator& functional, Arguments arguments) {
 
 const Operator& make_in_place_form(const Operator& functional) {
   Schema schema = functional.schema;
+  schema.overload = in_place_overload(functional.schema.name, functional.schema.overload);
   schema.name += '_';
+  schema.parameters.front().name = "self";
   schema.parameters.front().is_written = true;
   schema.returns = "Tensor(a!)";
   Operator& op = new_operator(std::move(schema));
@@ -44,24 +46,16 @@ const Operator& make_in_place_form(const Operator& functional) {
   return op;
 }
 
-const Operator& make_out_form(const Operator& functional) {
-  Schema schema = functional.schema;
-  const bool is_single = schema.returns == "Tensor";
-  schema.overload += schema.overload.empty() ? "out" : "_out";
-  schema.parameters.push_back({.name = "out",
-                               .type = is_single ? "Tensor" : "Tensor[]",
-                               .is_keyword_only = true,
-                               .is_written = true,
-                               .is_run_time = true});
-  schema.returns = is_single ? "Tensor(a!)" : "()";
-  Operator& op = new_operator(std::move(schema));
-  op.body = [&functional, is_single](Arguments arguments) -> Results {
-    const Results results = dispatch(functional, arguments.first(arguments.size() - 1));
-    if (is_single) return {write_out(arguments.back().tensor(), results.front())};
-    write_out(arguments.back().tensors(), Tensors(results.begin(), results.end()));
-    return {};
-  };
-  return op;
+std::string_view in_place_overload(std::string_view name, std::string_view overload) {
+  if (name == "ldexp" || name == "transpose") return "";
+  const bool takes_tensors =
+      overload == "Tensor_Tensor" || (name == "floor_divide" && overload.empty());
+  return takes_tensors ? "Tensor" : overload;
+}
+
+bool is_out_form(const Schema& schema) {
+  const auto& parameters = schema.parameters;
+  return !parameters.empty() && parameters.back().is_written && parameters.back().is_keyword_only;
 }
 
 }  // namespace taper::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-// In-place and `out=` forms, derived from the functional operator.
+// In-place forms, derived from the functional operator.
 
 #include "taper/tensor/definition.h"
 
@@ -9,8 +9,11 @@ namespace taper::detail {
 /// `name_(self, ...)`: computes `name(self, ...)` and writes it to `self`.
 const Operator& make_in_place_form(const Operator& functional);
 
-/// `name.out(..., out)`: computes `name(...)` and writes it to `out`, resizing that if need be.
-const Operator& make_out_form(const Operator& functional);
+/// The overload that ATen gives the in-place form of `name.overload`. It is nearly always the same.
+std::string_view in_place_overload(std::string_view name, std::string_view overload);
+
+/// Whether the results go to the last parameters, as with `out=`.
+bool is_out_form(const Schema& schema);
 
 template <class Definition>
 const Operator& in_place_operator_of() {

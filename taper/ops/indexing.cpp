@@ -380,8 +380,8 @@ const Tensor& scatter_add_(const Tensor& x, int64_t dim, const Tensor& index,
 }
 
 void detail::register_indexing(Registry& registry) {
-  registry.add_with_out<Embedding, IndexSelect, Gather, IndexByTensors, IndexPut, IndexCopy,
-                        IndexAdd, Scatter, ScatterAdd>();
+  registry.add<Embedding, IndexSelect, Gather, IndexByTensors, IndexPut, IndexCopy, IndexAdd,
+               Scatter, ScatterAdd>();
   registry
       .add<IndexPutInPlace, IndexCopyInPlace, IndexAddInPlace, ScatterInPlace, ScatterAddInPlace>();
 }

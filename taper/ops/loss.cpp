@@ -180,12 +180,19 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& target,
 }
 
 Tensor mse_loss(const Tensor& x, const Tensor& target, LossReduction reduction) {
+  // The operator broadcasts for PyTorch's graphs, and so compares [n, 1] and [n] in all pairs.
+  if (target.dim() != 0 && !expect_equal(x.sizes(), target.sizes())) {
+    fail<ShapeError>(
+        "mse_loss: the target {} must have the sizes of the input {}. Reshape one of them, or "
+        "expand it if it is meant to repeat.",
+        target.sizes(), x.sizes());
+  }
   return call<MseLoss>(x, target, reduction);
 }
 
 void detail::register_loss(Registry& registry) {
   registry.add<PickClass, NllLoss, CrossEntropy>();
-  registry.add_with_out<MseLoss>();
+  registry.add<MseLoss>();
 }
 
 }  // namespace taper

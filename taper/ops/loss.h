@@ -34,7 +34,7 @@ Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target,
 Tensor cross_entropy(const Tensor& logits, const Tensor& target,
                      const CrossEntropyOptions& options = {});
 
-/// The squared differences.
+/// The squared differences. The target has the sizes of `x`, or no dimensions.
 Tensor mse_loss(const Tensor& x, const Tensor& target,
                 LossReduction reduction = LossReduction::Mean);
 

@@ -141,7 +141,7 @@ struct Addmm {
     check_factor(alpha, "alpha", x.dtype());
     check_factor(beta, "beta", x.dtype());
     if (!is_constant(alpha, 1)) product = product * alpha;
-    return beta.to_bool() ? add(product, x, beta) : product;
+    return beta.to_bool() ? add(product, x, beta) : flat_in(x, product);
   }
 };
 
@@ -197,7 +197,7 @@ const Operator& detail::matmul_operator() { return operator_of<Product>(); }
 
 void detail::register_matmul(Registry& registry) {
   registry.add<Product>();
-  registry.add_with_out<Matmul, Mm, Bmm, Linear>();
+  registry.add<Matmul, Mm, Bmm, Linear>();
   registry.add_with_in_place<Addmm>();
 }
 

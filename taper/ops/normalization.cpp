@@ -147,7 +147,7 @@ Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& we
 }
 
 void detail::register_normalization(Registry& registry) {
-  registry.add_with_out<Softmax, LogSoftmax>();
+  registry.add<Softmax, LogSoftmax>();
   registry.add<LayerNorm, RmsNorm>();
 }
 

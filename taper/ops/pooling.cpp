@@ -280,7 +280,7 @@ void detail::register_pooling(Registry& registry) {
   registry.add<MaxPool<1>, MaxPool<2>, MaxPool<3>>();
   registry.add<MaxPoolWithIndices<1>, MaxPoolWithIndices<2>, MaxPoolWithIndices<3>>();
   registry.add<MaxPoolBackward, AvgPoolBackward>();
-  registry.add_with_out<AvgPool1d, AvgPool<2>, AvgPool<3>>();
+  registry.add<AvgPool1d, AvgPool<2>, AvgPool<3>>();
 }
 
 }  // namespace taper

@@ -9,6 +9,8 @@
 #include "taper/ops/rearrange.h"
 #include "taper/ops/reduction.h"
 #include "taper/ops/requirement.h"
+#include "taper/ops/scan.h"
+#include "taper/ops/search.h"
 #include "taper/ops/support.h"
 #include "taper/ops/ternary.h"
 
@@ -187,6 +189,7 @@ struct Bernoulli {
     require((p >= 0) & (p <= 1), Requirement::Probabilities);
     return to(rand(p.sizes(), compute_dtype(p.dtype())) < p, p.dtype());
   }
+  static void vjp(Tape& tape, const Tensor& p) { tape.gradient(p, zero_gradient); }
 };
 
 struct BernoulliInPlace {
@@ -210,6 +213,16 @@ struct Multinomial {
     return where(weights > 0, weights / -log(rand(weights.sizes(), DType::Float64)), -1);
   }
 
+  /// Looks up each draw among the running totals. A race would take all classes for each.
+  static Tensor searched(const Tensor& weights, int64_t count) {
+    const Tensor totals = cumsum(weights, -1, DType::Float64);
+    Shape sizes = weights.sizes();
+    sizes.back() = count;
+    // In (0, total], so that a class without weight is never the first to reach it.
+    const Tensor draws = (1 - rand(sizes, DType::Float64)) * narrow(totals, -1, -1, 1);
+    return insertion_points(totals, draws, false);
+  }
+
   static void check(const Tensor& weights, int64_t count, bool replacement) {
     check_floating(weights, "the tensor of weights");
     if (weights.dim() != 1 && weights.dim() != 2) {
@@ -227,6 +240,8 @@ struct Multinomial {
   static Tensor body(const Tensor& x, int64_t count, bool replacement) {
     const Tensor weights = detach(x);
     check(weights, count, replacement);
+    constexpr int64_t most_raced = 16;  // Unlike a search, a race fuses and exports to StableHLO.
+    if (replacement && count > most_raced) return searched(weights, count);
     if (replacement) {
       Shape sizes = weights.sizes();
       sizes.insert(sizes.end() - 1, count);
@@ -298,7 +313,7 @@ const Tensor& dropout_(const Tensor& x, double p, bool training) {
 void detail::register_random(Registry& registry) {
   registry.add<Random, Rand, RandLike, Randn, RandnLike, Randint, RandintLike, Uniform, Normal,
                BernoulliInPlace>();
-  registry.add_with_out<Bernoulli, Multinomial>();
+  registry.add<Bernoulli, Multinomial>();
   registry.add_with_in_place<Dropout>();
 }
 

@@ -231,7 +231,7 @@ const Tensor& triu_(const Tensor& x, const SymInt& diagonal) {
 }
 
 void detail::register_rearrange(Registry& registry) {
-  registry.add_with_out<Cat, Stack, Flip, Repeat, Pad>();
+  registry.add<Cat, Stack, Flip, Repeat, Pad>();
   registry.add_with_in_place<Tril, Triu>();
 }
 

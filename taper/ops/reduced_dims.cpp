@@ -40,13 +40,18 @@ Tensor ReducedDims::restore(const Tensor& reduced) const {
   return restored;
 }
 
-Expr ReducedDims::reduce(Lowering& loop, const Index& at, const Tensor& x,
-                         loop::Reduction reduction) const {
+Index ReducedDims::source_of(Lowering& loop, const Index& at) const {
   Index source = at;
   for (const int64_t dim : dims_) {
     if (keepdim_ == KeepDim::No) source.insert(source.begin() + dim, 0);
     source[dim] = loop.reduction_axis(sizes_[dim]);
   }
+  return source;
+}
+
+Expr ReducedDims::reduce(Lowering& loop, const Index& at, const Tensor& x,
+                         loop::Reduction reduction) const {
+  const Index source = source_of(loop, at);
   const DType dtype = loop.result_type().dtype;
   const Expr value = cast(cast(loop.load(x, source), dtype), compute_dtype(dtype));
   return cast(loop.reduce(reduction_on(dtype, reduction), value), dtype);

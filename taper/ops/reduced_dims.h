@@ -19,6 +19,9 @@ class ReducedDims {
   /// A result, or its gradient, with the dimensions that make it broadcast against the input.
   Tensor restore(const Tensor& reduced) const;
 
+  /// Opens the reduction's axes, and gives the input's element along them for the result's `at`.
+  Index source_of(Lowering& loop, const Index& at) const;
+
   /// The result's element at `at`: all elements of `x` for it, as the result's dtype, combined.
   Expr reduce(Lowering& loop, const Index& at, const Tensor& x, loop::Reduction reduction) const;
 

@@ -1,6 +1,7 @@
 #include "taper/ops/reduction.h"
 
 #include "taper/ops/infix.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/rearrange.h"
 #include "taper/ops/reduced_dims.h"
 #include "taper/ops/scan.h"
@@ -171,13 +172,40 @@ struct MinOfAll {
   static Tensor body(const Tensor& x) { return amin(x); }
 };
 
+/// The first position along a wrapped dimension at which `x` attains `extreme`, which broadcasts to
+/// it. Made of other operators, it would cost eager mode two int64 for each element.
+struct FirstAttained {
+  static constexpr std::string_view schema =
+      "prims::first_attained(Tensor self, Tensor extreme, int dim, bool keepdim) -> Tensor";
+  static constexpr Form form = Form::Reduce;
+  static constexpr bool differentiable = false;
+
+  static TensorType infer(const Tensor& x, const Tensor& extreme, int64_t dim, KeepDim keepdim) {
+    if (x.dim() > 0) need_dim(x, dim);
+    need_broadcast(extreme, x.sizes());
+    return contiguous_type(DType::Int64, ReducedDims(x, dim, keepdim).result_sizes());
+  }
+
+  static Expr lower(Lowering& loop, const Index& at, const Tensor& x, const Tensor& extreme,
+                    int64_t dim, KeepDim keepdim) {
+    const Index source = ReducedDims(x, dim, keepdim).source_of(loop, at);
+    const DType wide = compute_dtype(x.dtype());
+    const Expr value = cast(loop.load(x, source), wide);
+    Expr is_extreme = value == load_broadcast(loop, extreme, source, wide);
+    if (is_floating(wide)) is_extreme = is_extreme | apply(Op::Ne, value, value);
+    const Expr position = loop.builder().value(source.empty() ? 0 : source[dim], DType::Int64);
+    return loop.reduce(Reduction::Min,
+                       select(is_extreme, position, like(position, extent_of(x, dim))));
+  }
+};
+
 template <class Values>
 struct WithIndices {
   static std::array<Tensor, 2> body(const Tensor& x, int64_t dim, KeepDim keepdim) {
     dim = wrap_dim(dim, x.dim());
     const Tensor values = call<Values>(x, dim, keepdim);
-    const Tensor chosen = attains(x, ReducedDims(x, dim, keepdim).restore(values));
-    return {values, amin(where(chosen, positions_along(x, dim), extent_of(x, dim)), dim, keepdim)};
+    const Tensor extreme = ReducedDims(x, dim, keepdim).restore(values);
+    return {values, call<FirstAttained>(x, extreme, dim, keepdim)};
   }
 
   static void vjp(Tape& tape, const Tensor& x, int64_t dim, KeepDim keepdim) {
@@ -272,9 +300,9 @@ Tensor detail::peak_of(const Tensor& x, const Dims& dims, KeepDim keepdim) {
 }
 
 void detail::register_reduction(Registry& registry) {
-  registry.add<Peak>();
-  registry.add_with_out<Sum, Prod, ProdOfAll, Any, All, Amax, Amin, MaxOfAll, MinOfAll, Max, Min,
-                        Argmax, Argmin>();
+  registry.add<Peak, FirstAttained>();
+  registry.add<Sum, Prod, ProdOfAll, Any, All, Amax, Amin, MaxOfAll, MinOfAll, Max, Min, Argmax,
+               Argmin>();
 }
 
 }  // namespace taper

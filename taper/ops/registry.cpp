@@ -57,6 +57,7 @@ const Registry& Registry::instance() {
     register_selection(all);
     register_slice(all);
     register_sorting(all);
+    register_spatial(all);
     register_statistics(all);
     register_strided(all);
     register_ternary(all);
@@ -73,6 +74,16 @@ const Operator* Registry::find(std::string_view name) const {
   if (const Operator* own = find_in(operators_, name)) return own;
   const std::scoped_lock lock(custom_table().mutex);
   return find_in(custom_table().operators, name);
+}
+
+const Schema& Registry::signature(std::string_view name) const {
+  const auto found = signatures_.find(name);
+  return found != signatures_.end() ? found->second : find(name)->schema;
+}
+
+const Operator* Registry::out_form_of(const Operator& functional) const {
+  const auto found = out_forms_.find(&functional);
+  return found != out_forms_.end() ? found->second : nullptr;
 }
 
 const Operator& Registry::add_custom(Operator op) {
@@ -108,6 +119,19 @@ void Registry::add_synonym(std::string_view name, std::string_view meaning) {
   const Operator* op = find(meaning);
   ensure(op != nullptr && operators_.emplace(name, op).second,
          "a synonym is a new name for a known operator");
+}
+
+void Registry::add_signature(std::string_view schema) {
+  const Schema parsed = Schema::parse(schema);
+  const Operator* op = find(parsed.qualified_name());
+  ensure(op != nullptr && op->schema.parameters.size() <= parsed.parameters.size(),
+         "a signature gives a known operator all of its arguments");
+  signatures_.emplace(parsed.qualified_name(), parsed);
+}
+
+void Registry::add_out_form(const Operator& functional, const Operator& form) {
+  insert(form);
+  out_forms_.emplace(&functional, &form);
 }
 
 void Registry::insert(const Operator& op) {

@@ -23,6 +23,11 @@ class Registry {
   std::vector<const Operator*> named_overloads(std::string_view name) const;
   /// Only Taper's own, whereas the two above find the user's too.
   const Operators& operators() const { return operators_; }
+  /// The parameters that a graph from PyTorch fills to call `name`, which is known. They start with
+  /// the operator's own, but may differ in their defaults and in which are keywords.
+  const Schema& signature(std::string_view name) const;
+  /// Null if it has none.
+  const Operator* out_form_of(const Operator& functional) const;
 
   /// Keeps a user's operator until the process ends. Throws ValueError if its name is taken. Any
   /// thread may call this at any time.
@@ -33,26 +38,24 @@ class Registry {
     (insert(operator_of<Definitions>()), ...);
   }
 
-  /// Adds operators together with their `out=` forms.
-  template <class... Definitions>
-  void add_with_out() {
-    add<Definitions...>();
-    (insert(make_out_form(operator_of<Definitions>())), ...);
-  }
-
-  /// Adds operators together with their in-place and `out=` forms.
+  /// Adds operators together with their in-place forms.
   template <class... Definitions>
   void add_with_in_place() {
-    add_with_out<Definitions...>();
+    add<Definitions...>();
     (insert(in_place_operator_of<Definitions>()), ...);
   }
 
   void insert(const Operator& op);
   /// Lets the operator that is registered as `meaning` answer to `name` too.
   void add_synonym(std::string_view name, std::string_view meaning);
+  /// For a name whose `signature` is not its operator's schema.
+  void add_signature(std::string_view schema);
+  void add_out_form(const Operator& functional, const Operator& form);
 
  private:
   Operators operators_;
+  std::map<std::string, Schema, std::less<>> signatures_;
+  std::map<const Operator*, const Operator*> out_forms_;
 };
 
 // One for each file of operators. registry.cpp calls them all.
@@ -86,6 +89,7 @@ void register_scan(Registry& registry);
 void register_selection(Registry& registry);
 void register_slice(Registry& registry);
 void register_sorting(Registry& registry);
+void register_spatial(Registry& registry);
 void register_statistics(Registry& registry);
 void register_strided(Registry& registry);
 void register_ternary(Registry& registry);

@@ -22,9 +22,11 @@ struct Scan {
 
   static void lower(Lowering& loop, const Tensor& x, int64_t dim, OptionalDType /*dtype*/) {
     const DType dtype = loop.result_type().dtype;
+    // A running total cannot be summed in blocks, so each step would round it.
+    const DType running = is_floating(dtype) ? DType::Float64 : dtype;
     const Dims serial = x.dim() == 0 ? Dims() : Dims(wrap_dim(dim, x.dim()));
     loop.write({.extents = x.sizes(), .serial = serial}, [=](Lowering& inner, const Index& at) {
-      Expr value = cast(cast(inner.load(x, at), dtype), compute_dtype(dtype));
+      Expr value = cast(cast(inner.load(x, at), dtype), running);
       if (!at.empty()) value = inner.scan(reduction_on(dtype, reduction), value);
       return Lowering::Store{.at = at, .value = cast(value, dtype)};
     });
@@ -73,8 +75,10 @@ struct Recurrence {
   template <class T>
   static void fill(T* out, const std::vector<T>& factors, const std::vector<T>& terms,
                    size_t length) {
+    double running = 0;
     for (size_t i = 0; i < terms.size(); ++i) {
-      out[i] = i % length == 0 ? terms[i] : (factors[i] * out[i - 1]) + terms[i];
+      running = i % length == 0 ? terms[i] : (factors[i] * running) + terms[i];
+      out[i] = static_cast<T>(running);
     }
   }
 

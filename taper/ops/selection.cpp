@@ -3,7 +3,11 @@
 #include <algorithm>
 
 #include "taper/ops/creation.h"
+#include "taper/ops/infix.h"
+#include "taper/ops/mutation.h"
 #include "taper/ops/preconditions.h"
+#include "taper/ops/ternary.h"
+#include "taper/tensor/overlap.h"
 
 namespace taper::detail {
 namespace {
@@ -161,6 +165,63 @@ struct Put {
   }
 };
 
+/// A 16-bit total that is rounded after each term soon stops growing: bfloat16 ones stall at 256.
+bool needs_wide_totals(const Tensor& x, const Update& update) {
+  return update.accumulate && compute_dtype(x.dtype()) != x.dtype();
+}
+
+/// The positions of a selection by themselves, as one of a tensor with only the looked-up sizes.
+struct Lookups {
+  Selection selection;
+  Shape table;
+
+  Lookups(const Tensor& x, const Selection& whole)
+      : selection{.sizes = Shape(whole.sizes.size(), 1), .positions = whole.positions} {
+    for (const Tensor& position : whole.positions)
+      selection.sizes = broadcast_shapes(selection.sizes, position.sizes());
+    for (int64_t d = 0; d < x.dim(); ++d) {
+      if (whole.axes[d] != Selection::looked_up) continue;
+      selection.axes.push_back(Selection::looked_up);
+      table.push_back(x.size(d));
+    }
+  }
+};
+
+/// Whether `selection` takes whole slices, and so few that widening all of `x` would cost more.
+bool takes_few_slices(const Tensor& x, const Selection& selection) {
+  constexpr int64_t overhead = 1 << 16;  // Of the further calls, in elements.
+  const Lookups lookups(x, selection);
+  const auto is_same_along = [&](int64_t axis) {
+    return axis == Selection::looked_up || always(lookups.selection.sizes[axis] == 1);
+  };
+  return std::ranges::all_of(selection.axes, is_same_along) &&
+         always((4 * (numel(selection.sizes) + numel(lookups.table))) + overhead <= x.numel());
+}
+
+/// Accumulates at the cost of the selected slices only. Of the block's points that select one
+/// element, the last gathers its total in float32.
+const Tensor& add_to_slices(const Tensor& x, const Update& update) {
+  const Selection& selection = update.selection;
+  const Lookups lookups(x, selection);
+  const Tensor old_values = widen(take(x, selection));
+  Selection gatherers = {.sizes = selection.sizes, .axes = dim_range(0, old_values.dim())};
+  Tensor gathers = scalar_tensor(true);
+  for (int64_t d = 0; d < old_values.dim(); ++d) {
+    if (std::ranges::count(selection.axes, d) != 0) continue;
+    const Tensor own = positions_along(old_values, d);
+    const Selection& points = lookups.selection;
+    const Tensor last = take(put(zeros(lookups.table, DType::Int64), {points, own}), points);
+    gatherers.axes[d] = Selection::looked_up;
+    gatherers.positions.push_back(last);
+    gathers = gathers & (last == own);
+  }
+  constexpr double nothing = -0.0;  // Adding it keeps even the sign of a zero.
+  const Tensor totals = put(where(gathers, old_values, nothing), {gatherers, update.values, true});
+  put_(x, {selection, nothing});
+  return call_in_place<Put>(x, selection.sizes, selection.axes, selection.positions,
+                            to(totals, x.dtype()), true);
+}
+
 }  // namespace
 
 Tensor checked_index(const Tensor& index, const SymInt& size, IndexKind kind) {
@@ -172,11 +233,18 @@ Tensor take(const Tensor& x, const Selection& selection) {
 }
 
 Tensor put(const Tensor& x, const Update& update) {
+  if (needs_wide_totals(x, update)) return to(put(widen(x), update), x.dtype());
   const auto& [sizes, axes, positions] = update.selection;
   return call<Put>(x, sizes, axes, positions, update.values, update.accumulate);
 }
 
 const Tensor& put_(const Tensor& x, const Update& update) {
+  if (needs_wide_totals(x, update)) {
+    check_no_broadcast(x);
+    if (takes_few_slices(x, update.selection)) return add_to_slices(x, update);
+    overwrite(x, put(x, update), OldContents::Used);
+    return x;
+  }
   const auto& [sizes, axes, positions] = update.selection;
   return call_in_place<Put>(x, sizes, axes, positions, update.values, update.accumulate);
 }

@@ -34,9 +34,9 @@ Tensor take(const Tensor& x, const Selection& selection);
 /// A write to selected elements.
 struct Update {
   Selection selection;
-  /// Broadcasts to the block. A tensor has the dtype of the one written to.
+  /// Broadcasts to the block. A tensor has the dtype of the one written to, or a narrower one.
   Operand values;
-  /// Adds to the elements instead of replacing them.
+  /// Adds to the elements instead of replacing them. A total of 16-bit floats is rounded once.
   bool accumulate = false;
 };
 

@@ -300,7 +300,7 @@ struct SelectScatter {
 
 void register_slice(Registry& registry) {
   registry.add<TakeRange, PutRange, Slice, Select, Narrow, SplitWithSizes, Split, Chunk, Unbind>();
-  registry.add_with_out<SplitCopy, SliceScatter, SelectScatter>();
+  registry.add<SplitCopy, SliceScatter, SelectScatter>();
 }
 
 }  // namespace detail

@@ -4,12 +4,47 @@
 
 #include "taper/ops/creation.h"
 #include "taper/ops/infix.h"
+#include "taper/ops/preconditions.h"
 #include "taper/ops/rearrange.h"
+#include "taper/ops/reduced_dims.h"
 #include "taper/ops/reduction.h"
 #include "taper/ops/selection.h"
 #include "taper/ops/ternary.h"
 
 namespace taper::detail {
+namespace {
+
+/// The lowest of the `positions` at which `values` equals `peak`, or `limit`. A NaN counts with the
+/// complement of its position, so it comes before all numbers, and the last one first. Made of
+/// other operators, it would cost eager mode two int64 for each element of each window.
+struct LowestAtPeak {
+  static constexpr std::string_view schema =
+      "prims::lowest_at_peak(Tensor values, Tensor peak, Tensor positions, int[] dim, "
+      "SymInt limit) -> Tensor";
+  static constexpr Form form = Form::Reduce;
+  static constexpr bool differentiable = false;
+
+  static TensorType infer(const Tensor& values, const Tensor& peak, const Tensor& positions,
+                          const Dims& dims, const SymInt& /*limit*/) {
+    need_broadcast(peak, values.sizes());
+    need_broadcast(positions, values.sizes());
+    return contiguous_type(DType::Int64, ReducedDims(values, dims, KeepDim::No).result_sizes());
+  }
+
+  static Expr lower(Lowering& loop, const Index& at, const Tensor& values, const Tensor& peak,
+                    const Tensor& positions, const Dims& dims, const SymInt& limit) {
+    const Index source = ReducedDims(values, dims, KeepDim::No).source_of(loop, at);
+    const DType wide = compute_dtype(values.dtype());
+    const Expr value = cast(loop.load(values, source), wide);
+    const Expr position = load_broadcast(loop, positions, source, DType::Int64);
+    const Expr among_numbers =
+        select(value == load_broadcast(loop, peak, source, wide), position, like(position, limit));
+    return loop.reduce(loop::Reduction::Min,
+                       select(apply(Op::Ne, value, value), ~position, among_numbers));
+  }
+};
+
+}  // namespace
 
 MemoryFormat channels_last_format(int64_t rank) {
   if (rank == 4) return MemoryFormat::ChannelsLast;
@@ -68,9 +103,7 @@ Tensor position_of_largest(const Tensor& values, const Tensor& positions, const 
   // Reduced as max pooling does it, so that a compiler can merge the two.
   Tensor peak = amax(values, inside);
   while (peak.dim() < values.dim()) peak = unsqueeze(peak, -1);
-  // Complementing makes each NaN come before all numbers, and the last one first.
-  const Tensor among_numbers = where(values == peak, positions, limit);
-  const Tensor first = amin(where(isnan(values), ~positions, among_numbers), inside);
+  const Tensor first = call<LowestAtPeak>(values, peak, positions, inside, limit);
   return where(first < 0, ~first, first);
 }
 
@@ -120,5 +153,7 @@ Tensor Sliding::add_windows(const Tensor& values, const Shape& sizes) const {
   for (int64_t d = 0; d < rank(); ++d) sums = narrow(sums, first + d, before[d], sizes[d]);
   return sums;
 }
+
+void register_spatial(Registry& registry) { registry.add<LowestAtPeak>(); }
 
 }  // namespace taper::detail

@@ -28,11 +28,13 @@ struct Mean {
 
   static Tensor body(const Tensor& x, const OptionalDims& listed, KeepDim keepdim,
                      OptionalDType requested) {
-    const Tensor input = to(x, requested.value_or(x.dtype()));
-    check_floating(input);
+    const DType dtype = requested.value_or(x.dtype());
+    // The sum converts each element as it goes, which spares a wide copy.
+    const Tensor input = is_floating(dtype) && compute_dtype(dtype) == dtype ? x : to(x, dtype);
+    if (!is_floating(dtype)) check_floating(input);
     const Dims dims = listed.value_or(Dims());
-    const Tensor total = sum(input, dims, keepdim, compute_dtype(input.dtype()));
-    return to(total / ReducedDims(x, dims, keepdim).count(), input.dtype());
+    const Tensor total = sum(input, dims, keepdim, compute_dtype(dtype));
+    return to(total / ReducedDims(x, dims, keepdim).count(), dtype);
   }
 };
 
@@ -79,7 +81,7 @@ struct VectorNorm {
   static Tensor norm(const Tensor& x, double order, const Dims& dims, KeepDim keepdim) {
     if (order == 2) return power_flat_at_zero(sum(square(x), dims, keepdim), 0.5);
     if (order == 1) return sum(abs(x), dims, keepdim);
-    if (order == 0) return sum(x != 0, dims, keepdim, x.dtype());
+    if (order == 0) return sum(where(x == 0, sign(x), 1), dims, keepdim);  // Keeps a history.
     if (std::isinf(order)) return (order > 0 ? amax : amin)(abs(x), dims, keepdim);
     if (order < 0) {
       ReducedDims(x, dims, keepdim).check_not_empty();
@@ -142,7 +144,7 @@ Tensor logsumexp(const Tensor& x, const Dims& dims, KeepDim keepdim) {
 }
 
 void detail::register_statistics(Registry& registry) {
-  registry.add_with_out<Mean, Var, Std, VectorNorm, LogSumExp>();
+  registry.add<Mean, Var, Std, VectorNorm, LogSumExp>();
 }
 
 }  // namespace taper

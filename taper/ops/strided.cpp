@@ -9,7 +9,7 @@
 #include "taper/ops/logic.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/reduction.h"
-#include "taper/ops/registry.h"
+#include "taper/ops/support.h"
 #include "taper/ops/ternary.h"
 #include "taper/ops/views.h"
 #include "taper/symbolic/shape_env.h"
@@ -279,10 +279,14 @@ Tensor read_image(const Tensor& image, const SymInt& begin, const TensorType& la
 Tensor write_image(const Tensor& image, const SymInt& begin, const TensorType& layout,
                    const Tensor& values, Collisions collisions) {
   using enum WriteStrided::Mode;
-  const auto mode = collisions == Collisions::Add ? Add
-                    : may_overlap_itself(layout)  ? LastWins
-                                                  : Distinct;
-  return call<WriteStrided>(image, values, layout.strides, layout.offset - begin, mode);
+  const SymInt offset = layout.offset - begin;
+  if (collisions == Collisions::Add) {
+    // Many terms may meet in one place, too many for a 16-bit total.
+    const Tensor start = widen(image);
+    return to(call<WriteStrided>(start, widen(values), layout.strides, offset, Add), image.dtype());
+  }
+  const auto mode = may_overlap_itself(layout) ? LastWins : Distinct;
+  return call<WriteStrided>(image, values, layout.strides, offset, mode);
 }
 
 Tensor gradient_between_layouts(const Tensor& grad, const TensorType& from, const TensorType& to) {
@@ -316,7 +320,7 @@ void check_scatter_source(const Tensor& source, const Shape& view_sizes) {
 
 void register_strided(Registry& registry) {
   registry.add<ReadStrided, WriteStrided, AsStrided, ViewDType>();
-  registry.add_with_out<AsStridedScatter>();
+  registry.add<AsStridedScatter>();
 }
 
 }  // namespace detail

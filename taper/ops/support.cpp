@@ -5,6 +5,7 @@
 
 #include "taper/ops/creation.h"
 #include "taper/ops/spatial.h"
+#include "taper/ops/ternary.h"
 #include "taper/symbolic/shape_env.h"
 
 namespace taper::detail {
@@ -122,6 +123,10 @@ Tensor converted(const Tensor& x, DType dtype, bool copy, std::optional<MemoryFo
   const bool has_format = wanted == MemoryFormat::Preserve || wanted == nearest_format(x);
   if (x.dtype() == dtype && has_format && !copy) return x;
   return convert(x, dtype, type_like(type_of(x), dtype, wanted).strides);
+}
+
+Tensor flat_in(const Tensor& x, const Operand& values) {
+  return where(scalar_tensor(false), x, values);
 }
 
 Tensor same_gradient(const Tensor& grad) { return grad; }

@@ -65,6 +65,10 @@ Tensor laid_out_like(const Tensor& values, const Tensor& model);
 /// PyTorch's `Tensor.to`: `x` itself, unless that has another dtype or format or `copy` is set.
 Tensor converted(const Tensor& x, DType dtype, bool copy, std::optional<MemoryFormat> format);
 
+/// `values`, with a history that gives a gradient of zero to `x`, which broadcasts against it. As
+/// in PyTorch, a result requires a gradient even if it does not change with the operand that does.
+Tensor flat_in(const Tensor& x, const Operand& values);
+
 // For the gradient rules of operators that pass a gradient on as it is, or that are flat.
 Tensor same_gradient(const Tensor& grad);
 Tensor zero_gradient(const Tensor& grad);

@@ -238,7 +238,7 @@ const Tensor& addcdiv_(const Tensor& x, const Tensor& a, const Tensor& b, const 
 }
 
 void detail::register_ternary(Registry& registry) {
-  registry.add_with_out<Where>();
+  registry.add<Where>();
   registry.add_with_in_place<MaskedFill, Clamp, Lerp, Addcmul, Addcdiv>();
 }
 

@@ -222,7 +222,7 @@ const Tensor& nan_to_num_(const Tensor& x, std::optional<double> nan, std::optio
 void detail::register_unary(Registry& registry) {
   registry.add_with_in_place<Abs, Neg, Reciprocal, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Log2, Log10,
                              Erf, Erfc, Sign, Floor, Ceil, Trunc, Round, Frac, Square, NanToNum>();
-  registry.add_with_out<IsNan, IsInf>();
+  registry.add<IsNan, IsInf>();
   registry.add<IsFinite>();
 }
 

@@ -206,7 +206,7 @@ struct Unfold {
 
 void register_windows(Registry& registry) {
   registry.add<Diagonal, SumWindows, Windows, Unfold>();
-  registry.add_with_out<DiagonalScatter>();
+  registry.add<DiagonalScatter>();
 }
 
 }  // namespace detail

@@ -118,6 +118,13 @@ Outcome jagged_softmax(const OperatorCall& call) {
   return Tensors{rows.join(rows.unpad(call.with("self", padded).run().front()))};
 }
 
+Outcome jagged_first_attained(const OperatorCall& call) {
+  const auto dim = call.get<int64_t>("dim");
+  if (dim == 0 || dim == JaggedRows(first_jagged(call)).dim()) return {};
+  const Tensor kept = run_on_values(call.with("dim", dim - 1).with("keepdim", true))->front();
+  return Tensors{call.get<bool>("keepdim") ? kept : kept.squeeze(dim)};
+}
+
 /// Reduces each row of `values`, whose other reduced dimensions already have one element.
 Tensor reduce_rows(std::string_view name, const JaggedRows& rows, const Tensor& values) {
   if (name == "amax") return amax(rows.pad(values, -infinity), rows.dim(), KeepDim::Yes);
@@ -283,7 +290,8 @@ class Jagged final : public WrapperSubclass {
   Outcome rewrite(const OperatorCall& call) const override {
     const Schema& schema = call.schema();
     const std::string_view name = schema.name;
-    const bool is_builtin = schema.name_space == "aten" || is_one_of(name, {"take_range", "peak"});
+    const bool is_builtin =
+        schema.name_space == "aten" || is_one_of(name, {"take_range", "peak", "first_attained"});
     if (!is_builtin || schema.overload.ends_with("out")) return {};
     if (is_positionwise(call)) return run_on_values(call);
     if (is_one_of(name, {"softmax", "log_softmax"})) return jagged_softmax(call);
@@ -293,6 +301,7 @@ class Jagged final : public WrapperSubclass {
         (schema.overload == "dims" && is_one_of(name, {"any", "all"})))
       return jagged_reduction(call);
     if (name == "scaled_dot_product_attention") return jagged_attention(call);
+    if (name == "first_attained") return jagged_first_attained(call);
     if (name == "cat") return jagged_cat(call);
     if (name == "take_range") return jagged_range(call);
     if (is_one_of(name, {"select", "unbind"})) return jagged_rows_of(call);

@@ -57,6 +57,29 @@ TEST(ByName, ties_and_zeros_get_pytorchs_gradients) {
   expect_values(slope_of("linalg_det(#0)", {tensor({1., 2., 2., 4.}, {2, 2})}), {4, -2, -2, 1});
 }
 
+TEST(ByName, alpha_dropout_keeps_the_mean_and_the_variance) {
+  manual_seed(0);
+  const Tensor x = randn({100, 1000, 2});
+  for (const char* text :
+       {"alpha_dropout(#0, 0.3, True)", "feature_alpha_dropout(#0, 0.3, True)"}) {
+    const Tensor y = called(text, {x});
+    expect_values(stack({mean(y), var(y)}), {0, 1}, {{.absolute = 0.02}});
+  }
+  EXPECT_TRUE(called("alpha_dropout(#0, 0.3, False)", {x}).is_same(x));
+}
+
+TEST(ByName, gradients_that_pytorch_lacks_are_not_dropped) {
+  expect_values(slope_of("linspace.Tensor_Scalar(#0, 2, 3)", {scalar_tensor(1.)}), {1.5});
+  expect_values(slope_of("heaviside(#1, #0)", {tensor({5., 5.}), tensor({0., 1.})}), {1, 0});
+  expect_values(slope_of("_unique2(#0)", {tensor({2., 1., 2.})}), {1, 1, 0});
+}
+
+TEST(ByName, an_out_form_computes_in_the_dtype_of_its_out) {
+  const Tensors x = {empty({0}, DType::Float64), tensor({0x1p30, 1.})};
+  expect_values(called("linspace.out(0, 0.1, 2, #0)", x), {0, 0.1}, Tolerance());
+  expect_values(called("sum.IntList_out(#1, None, False, None, #0)", x), {0x1p30 + 1}, Tolerance());
+}
+
 TEST(ByName, sorting_is_stable_and_puts_nan_last) {
   const Tensor x = tensor({nan, 0., -inf, -0., inf});
   expect_values(argsort(x), {2, 1, 3, 4, 0});

@@ -79,6 +79,7 @@ class CallReader {
       return call().front();
     }
     if (text == "None") return {};
+    if (text == "4" && type.starts_with("ScalarType")) return DType::Int64;
     if (text == "True" || text == "False") return text == "True";
     for (const DType dtype : all_dtypes) {
       if (text == to_string(dtype)) return dtype;

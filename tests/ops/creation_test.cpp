@@ -104,6 +104,15 @@ TEST_F(Sampling, samples_follow_their_weights) {
   EXPECT_NEAR(average(bernoulli(full({samples}, 0.1))), 0.1, 0.005);
 }
 
+TEST_F(Sampling, many_samples_of_many_classes_do_not_cost_their_product) {
+  constexpr int64_t count = 200'000;
+  const Tensor weights = zeros({2, count});
+  weights[0].narrow(0, 0, 1).fill_(3);
+  weights[1].narrow(0, -1, 1).fill_(0.5);
+  const Tensor drawn = multinomial(weights, count, true);
+  expect_close(drawn, tensor({0, count - 1}, {2, 1}).expand({2, count}));
+}
+
 TEST_F(Sampling, samples_without_replacement_differ) {
   const Tensor drawn = multinomial(repeat(tensor({5.0, 0.0, 1.0}), {100, 1}), 2);
   expect_close(sum(drawn, 1), full({100}, 2));

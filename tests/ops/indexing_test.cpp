@@ -1,6 +1,7 @@
 #include "taper/autograd/grad.h"
 #include "taper/compile/compile.h"
 #include "taper/ops/ops.h"
+#include "taper/tensor/allocator.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
@@ -23,6 +24,53 @@ TEST(Indexing, a_bad_position_throws_in_a_compiled_function_that_drops_the_resul
   });
   expect_values(f(ones({2}), tensor({1})), {2, 2});
   expect_error<IndexError>([&] { f(ones({2}), tensor({2})); }, "index 2 is out of range");
+}
+
+TEST(Indexing, sixteen_bit_totals_are_rounded_once) {
+  constexpr int64_t count = 4096;
+  const Tensor at = zeros({count}, DType::Int64);
+  const Tensor spread = at.unsqueeze(1).expand({count, 2});
+  for (const DType dtype : {DType::BFloat16, DType::Float16}) {
+    const Tensor rows = ones({count, 2}, dtype);
+    const auto totals = [&](const Tensor& x) {
+      return Tensors{index_add(x, 0, at, rows),       index_add_(x.clone(), 0, at, rows),
+                     scatter_add(x, 0, spread, rows), scatter_add_(x.clone(), 0, spread, rows),
+                     index_put(x, {at}, rows, true),  index_put_(x.clone(), {at}, rows, true)};
+    };
+    const Tensor x = zeros({1, 2}, dtype);
+    for (const Tensors& results : {totals(x), compile(totals)(x)}) {
+      for (const Tensor& y : results) expect_close(y, full({1, 2}, count, dtype), Tolerance());
+    }
+    x.requires_grad_();
+    for (const Tensor& y :
+         {embedding(x, at), gather(x, 0, spread), as_strided(x, {count, 2}, {0, 1})})
+      expect_values(grad(sum(y), x), {count, count}, Tolerance());
+  }
+}
+
+TEST(Indexing, adding_to_few_rows_of_a_16_bit_table_costs_only_those) {
+  const Tensor table = randn({4096, 64}, DType::BFloat16).requires_grad_();
+  const Tensor at = randint(3, {2, 25}) * 1000;
+  const Tensor rows = randn({2, 25, 64}, DType::BFloat16).requires_grad_();
+  const Tensor expected = index_put(table, {at}, rows, true);
+
+  const Tensor untracked = table.detach().clone();
+  empty_cache();  // Temporaries will end up there.
+  index_put_(untracked, {at}, rows.detach(), true);
+  EXPECT_LT(memory_stats().cached_bytes, table.numel().value());
+  expect_close(untracked, expected, Tolerance());
+  const auto compiled = compile([&](const Tensor& x) { index_put_(x, {at}, rows.detach(), true); });
+  compiled(untracked.copy_(table.detach()));
+  index_add_(untracked, 0, zeros({0}, DType::Int64), zeros({0, 64}, DType::BFloat16));
+  expect_close(untracked, expected, Tolerance());
+
+  const Tensor actual = index_put_(table.clone(), {at}, rows, true);
+  expect_close(actual, expected, Tolerance());
+
+  const Tensors tangent = {randn_like(table)};
+  const Tensors slopes = grad({actual}, {table, rows}, {.grad_outputs = tangent});
+  const Tensors wanted = grad({expected}, {table, rows}, {.grad_outputs = tangent});
+  for (size_t i = 0; i < slopes.size(); ++i) expect_close(slopes[i], wanted[i], Tolerance());
 }
 
 TEST(Indexing, a_failed_write_changes_nothing) {

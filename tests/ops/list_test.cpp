@@ -21,9 +21,7 @@ std::map<char, Overloads> overloads_by_letter() {
   std::map<char, Overloads> letters;
   for (const auto& [qualified, op] : detail::Registry::instance().operators()) {
     constexpr std::string_view prefix = "aten::";
-    const auto& parameters = op->schema.parameters;
-    const bool is_out_form = !parameters.empty() && parameters.back().name == "out";
-    if (!qualified.starts_with(prefix) || is_out_form) continue;
+    if (!qualified.starts_with(prefix) || detail::is_out_form(op->schema)) continue;
     const size_t dot = qualified.find('.');
     const std::string name = qualified.substr(0, dot).substr(prefix.size());
     letters[name.front()][name].push_back(dot == std::string::npos ? "default"

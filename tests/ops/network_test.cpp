@@ -2,6 +2,7 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/ops/ops.h"
+#include "tests/ops/call_text.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
@@ -15,6 +16,8 @@ TEST(Matmul, a_weight_gets_its_gradient_in_its_own_layout) {
 
 TEST(Matmul, a_beta_of_zero_ignores_the_addend) {
   expect_values(addmm(full({1}, NAN), ones({1, 2}), ones({2, 1}), 0), {2});
+  const Tensor addend = ones({1}).requires_grad_();
+  expect_values(grad(sum(addmm(addend, ones({1, 2}), ones({2, 1}), 0)), addend), {0});
 }
 
 TEST(Matmul, errors_speak_of_the_arguments_that_were_passed) {
@@ -68,6 +71,16 @@ TEST(Loss, bad_targets_are_named) {
   expect_error<DTypeError>([&] { cross_entropy(logits, ones({2})); }, "the target is float32");
   expect_error<ShapeError>([&] { cross_entropy(ones({2, 3, 5}), zeros({2, 3}, DType::Int64)); },
                            "takes a target of [2, 5], not [2, 3]");
+}
+
+TEST(Loss, a_column_against_a_vector_throws_unless_a_graph_asks_for_it) {
+  const Tensor vector = tensor({0., 1.});
+  const Tensor column = vector.unsqueeze(1);
+  expect_error<ShapeError>([&] { mse_loss(column, vector); },
+                           "mse_loss: the target [2] must have the sizes of the input [2, 1]");
+  expect_error<ShapeError>([&] { mse_loss(vector, column); }, "the target [2, 1]");
+  expect_values(mse_loss(column, scalar_tensor(1.)), {0.5});
+  expect_values(run_call_text("mse_loss(#0, #1)", {column, vector}).front(), {0.5});
 }
 
 }  // namespace

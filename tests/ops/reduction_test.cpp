@@ -2,6 +2,7 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/ops/ops.h"
+#include "taper/tensor/allocator.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
@@ -44,6 +45,42 @@ TEST(Reduction, sixteen_bit_floats_round_once) {
   expect_values(cumsum(x, 0)[-1], {4096}, Tolerance());
   expect_values(mean(full({4096}, 1000, Float16)), {1000}, Tolerance());
   expect_values(rms_norm(full({2}, 1000, Float16), {2}), {1, 1});
+}
+
+TEST(Reduction, long_scans_and_their_gradients_do_not_drift) {
+  constexpr int64_t count = 1'000'000;
+  const Tolerance rounding = {.relative = 2e-7};
+  const Tensor x = full({count}, 0.1).requires_grad_();
+  const Tensor sums = cumsum(x, 0);
+  expect_values(sums[-1], {count * double{0.1F}}, rounding);
+  expect_values(grad(sum(sums * 0.1), x)[0], {count * double{0.1F}}, rounding);
+  const Tensor narrow = full({count}, 0.1, BFloat16);
+  expect_close(cumsum(narrow, 0)[-1], sum(narrow), Tolerance());
+
+  constexpr double factor = 1 + 0x1p-20;
+  const Tensor factors = full({count}, factor).requires_grad_();
+  const Tensor products = cumprod(factors, 0);
+  const double last = std::pow(factor, count);
+  expect_values(products[-1], {last}, rounding);
+  expect_values(grad(sum(products), factors)[0], {(last - 1) / (factor - 1)}, rounding);
+}
+
+TEST(Reduction, finding_an_extreme_of_bytes_takes_less_memory_than_they_do) {
+  constexpr int64_t count = 1 << 20;
+  const Tensor x = zeros({count}, UInt8);
+  x.narrow(0, count - 5, 2).fill_(7);
+  empty_cache();  // Temporaries will end up there.
+  expect_values(argmax(x), {count - 5});
+  expect_values(argmin(x), {0});
+  expect_values(max(x.view({2, -1}), 1).indices, {0, (count / 2) - 5});
+  expect_values(mean(x, {}, KeepDim::No, Float64), {14.0 / count});
+  EXPECT_LT(memory_stats().cached_bytes, count);
+}
+
+TEST(Reduction, counting_nonzeros_as_a_norm_has_a_gradient_of_zero) {
+  const Tensor x = tensor({0., 2., nan, -inf}).requires_grad_();
+  expect_values(vector_norm(x, 0), {3});
+  expect_values(grad(vector_norm(x, 0), x), {0, 0, 0, 0});
 }
 
 TEST(Reduction, variance_does_not_cancel_against_a_large_mean) {

@@ -47,7 +47,7 @@ enum Traits : uint8_t {
   CutsGradient = 16,  // The gradient is not that of the values.
   ReadsValues = 32,   // Its sizes or numbers depend on its inputs' values.
   ReadsSizes = 64,    // It cannot be traced for sizes that depend on data.
-  Thin = 128,         // It only passes its arguments on, so its known values are check enough.
+  OwnDType = 128,     // A result's floating dtype is not that of the inputs.
 };
 
 constexpr Traits operator|(Traits a, Traits b) { return static_cast<Traits>(+a | +b); }

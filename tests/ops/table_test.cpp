@@ -15,6 +15,7 @@
 #include "taper/ops/registry.h"
 #include "taper/symbolic/validation.h"
 #include "taper/trace/make_graph.h"
+#include "tests/ops/recorder.h"
 #include "tests/support/expect.h"
 #include "tests/support/pair.h"
 #include "tests/support/stablehlo_case.h"
@@ -81,46 +82,15 @@ void expect_all_close(const List& actual, const List& expected) {
   }
 }
 
-/// Lists every call that reaches the device, composites and the operators inside them alike.
-class Recorder : public detail::Interceptor {
- public:
-  struct Call {
-    const Operator* op;
-    ArgumentList arguments;
-  };
-
-  static std::vector<Call> calls_of(const std::function<void()>& function) {
-    Recorder recorder;
-    const detail::ModeScope scope(detail::Slot::Trace, recorder);
-    function();
-    return recorder.calls_;
-  }
-
-  bool keeps(const Operator& op, Arguments arguments) const override {
-    calls_.push_back({&op, {arguments.begin(), arguments.end()}});
-    return false;
-  }
-
-  Results intercept(const Operator& op, Arguments arguments) override {
-    keeps(op, arguments);
-    return redispatch(detail::Slot::Trace, op, arguments);
-  }
-
- private:
-  mutable std::vector<Call> calls_;
-};
-
 const Operator* in_place_form(const Operator& op) {
   Schema schema = op.schema;
+  schema.overload = detail::in_place_overload(op.schema.name, op.schema.overload);
   schema.name += '_';
   const Operator* found = Registry::instance().find(schema.qualified_name());
   return found != nullptr && found->in_place_form_of == &op ? found : nullptr;
 }
 
-const Operator* out_form(const Operator& op) {
-  return Registry::instance().find(op.schema.qualified_name() +
-                                   (op.schema.overload.empty() ? ".out" : "_out"));
-}
+const Operator* out_form(const Operator& op) { return Registry::instance().out_form_of(op); }
 
 Results seeded_call(const Operator& op, Arguments arguments) {
   manual_seed(7);
@@ -139,11 +109,21 @@ void check_in_place_form(const Operator& form, ArgumentList arguments, const Ten
   expect_close(target, to(expected, target.dtype()));
 }
 
-void check_out_form(const Operator& form, ArgumentList arguments, const Results& results) {
+void check_out_form(const Operator& op, const Operator& form, Arguments given) {
+  const Results results = seeded_call(op, given);
   const Tensors expected(results.begin(), results.end());
   const Tensors outs = transformed(expected, [](const Tensor& y) { return empty({0}, y.dtype()); });
-  const bool is_list = form.schema.parameters.back().type == "Tensor[]";
-  arguments.push_back(is_list ? detail::Argument(outs) : detail::Argument(outs.front()));
+  ArgumentList arguments;
+  for (size_t i = 0; i < given.size(); ++i) {
+    // A factory's form has no dtype.
+    if (op.schema.parameters[i].name == form.schema.parameters[arguments.size()].name)
+      arguments.push_back(given[i]);
+  }
+  if (form.schema.parameters.back().type == "Tensor[]") {
+    arguments.push_back(outs);
+  } else {
+    for (const Tensor& out : outs) arguments.push_back(out);
+  }
   seeded_call(form, arguments);
   expect_all_close(outs, expected);
 }
@@ -152,12 +132,8 @@ class Table : public ::testing::TestWithParam<Family> {
  protected:
   using Check = std::function<void(const Row&)>;
 
-  /// Runs `check` on each row of the family that is not thin and has none of the `excluded` traits.
+  /// Runs `check` on each row of the family that has none of the `excluded` traits.
   static void for_each_row(Traits excluded, const Check& check) {
-    for_each_row_without(excluded | Thin, check);
-  }
-
-  static void for_each_row_without(Traits excluded, const Check& check) {
     for (const Row& row : GetParam().rows()) {
       SCOPED_TRACE(row.name);
       if (!row.has(excluded)) {
@@ -168,7 +144,7 @@ class Table : public ::testing::TestWithParam<Family> {
 };
 
 TEST_P(Table, eager_gives_the_known_values) {
-  for_each_row_without(NoTraits, [](const Row& row) {
+  for_each_row(NoTraits, [](const Row& row) {
     const Tensors outputs = run(row, row.make_inputs());
     ASSERT_EQ(outputs.size(), row.expected.size());
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -200,7 +176,9 @@ void check_dtype(const Row& row, DType dtype) {
   const double error = tolerance_of(dtype).relative;
   for (size_t i = 0; i < actual.size(); ++i) {
     if (is_floating(dtype)) {
-      EXPECT_EQ(actual[i].dtype(), is_floating(expected[i].dtype()) ? dtype : expected[i].dtype());
+      const DType wanted = is_floating(expected[i].dtype()) ? dtype : expected[i].dtype();
+      EXPECT_TRUE(actual[i].dtype() == wanted || (row.has(OwnDType) && is_floating(wanted)))
+          << "result " << i << " is " << to_string(actual[i].dtype());
     }
     expect_values(actual[i], expected[i].to_vector<double>(), {{error, error}});
   }
@@ -229,7 +207,7 @@ TEST_P(Table, in_place_and_out_forms_agree_with_the_functional_ones) {
         check_in_place_form(*form, arguments, seeded_call(*op, arguments).front());
       }
       if (const Operator* form = out_form(*op)) {
-        check_out_form(*form, arguments, seeded_call(*op, arguments));
+        check_out_form(*op, *form, arguments);
       }
     }
   });
@@ -238,7 +216,12 @@ TEST_P(Table, in_place_and_out_forms_agree_with_the_functional_ones) {
 void check_gradients(const Row& row, decltype(gradcheck) check) {
   const Tensors inputs = with_grad(row.make_inputs());
   if (std::ranges::none_of(inputs, &Tensor::requires_grad)) return;
-  check([&](In x) { return run(row, x); }, inputs, {});
+  // A NaN has no differences, so the rows that expect some are checked at their other elements.
+  const bool has_nan = std::ranges::any_of(row.expected, [](const Expected& result) {
+    return std::ranges::any_of(result.values, [](double value) { return std::isnan(value); });
+  });
+  const auto numbers = [&](const Tensor& y) { return has_nan ? where(isnan(y), 0, y) : y; };
+  check([&](In x) { return transformed(run(row, x), numbers); }, inputs, {});
 }
 
 TEST_P(Table, first_gradients_agree_with_finite_differences) {
@@ -304,7 +287,7 @@ TEST_P(Table, pairs_agree_with_their_two_tensors_eagerly_and_compiled) {
 
 TEST_P(Table, the_lazy_device_agrees_with_eager) {
   const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
-  for_each_row_without(NoTraits, [](const Row& row) {
+  for_each_row(NoTraits, [](const Row& row) {
     const Tensors inputs = with_grad(usual_inputs(row));
     const Tensors expected = run(row, inputs);
     const Tensors moved = with_grad(
@@ -407,12 +390,15 @@ std::optional<Tensors> outcome_of(const Row& row, const std::function<Tensors(In
 
 // clang-format off
 /// The rows that need more than one program. Sizes decide the number, rank or aliasing of their
-/// results, whether an operand broadcasts or is empty, or a padding that is a plain number.
+/// results, whether an operand broadcasts or is empty, or a padding, a filter or a number of steps
+/// that is a plain number.
 constexpr auto depends_on_sizes = std::to_array<std::string_view>({
     "chunk", "contiguous", "conv1d_same", "conv2d_same", "conv3d_same", "embedding_padded",
-    "index_put_by_mask", "linalg_matrix_norm(#0, inf)", "resize_", "resize_as_", "split",
-    "split_copy", "squeeze", "squeeze_", "unbind", "_upsample_bilinear2d_aa(#0, [1, 2], False)",
-    "lstm.input(#0, [#1, #2], [#3, neg(#3), #4], False, 1, 0., False, False, True)"});
+    "gru.input", "index_put_by_mask", "linalg_matrix_norm", "lstm.input", "ravel", "resize_",
+    "resize_as_", "rnn_relu.input", "rnn_tanh.input", "split", "split_copy", "squeeze", "squeeze_",
+    "unbind", "upsample_linear1d.vec", "upsample_nearest1d.vec", "_upsample_bicubic2d_aa",
+    "_upsample_bicubic2d_aa.vec", "_upsample_bilinear2d_aa", "_upsample_bilinear2d_aa.vec",
+    "_upsample_nearest_exact1d.vec"});
 // clang-format on
 
 TEST_P(Table, marked_sizes_agree_with_eager_at_other_sizes_and_at_0_and_1) {
@@ -430,8 +416,9 @@ TEST_P(Table, marked_sizes_agree_with_eager_at_other_sizes_and_at_0_and_1) {
     }
     // Each parameter has its own marks, so the inputs cannot be passed as one list.
     const auto compiled = compile(
-        [&](const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d, const Tensor& e) {
-          Tensors inputs = {a, b, c, d, e};
+        [&](const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d, const Tensor& e,
+            const Tensor& f) {
+          Tensors inputs = {a, b, c, d, e, f};
           inputs.resize(row.inputs.size());
           return row.function(inputs);
         },
@@ -441,12 +428,12 @@ TEST_P(Table, marked_sizes_agree_with_eager_at_other_sizes_and_at_0_and_1) {
       const Row variant = resized(row, from, to);
       const auto expected = outcome_of(variant, row.function);
       const auto actual = outcome_of(variant, [&](Tensors x) {
-        x.resize(5);
-        return compiled(x[0], x[1], x[2], x[3], x[4]);
+        x.resize(6);
+        return compiled(x[0], x[1], x[2], x[3], x[4], x[5]);
       });
       ASSERT_EQ(actual.has_value(), expected.has_value());
       if (expected) expect_all_close(*actual, *expected);
-      if (std::ranges::count(depends_on_sizes, row.name) != 0) return;
+      if (std::ranges::count(depends_on_sizes, row.name.substr(0, row.name.find('('))) != 0) return;
       EXPECT_THAT(compiled.recompile_reasons(), ::testing::IsEmpty());
     };
     for (const int64_t size : sizes) {

@@ -118,6 +118,8 @@ TEST(Jagged, softmax_and_reductions_along_either_dimension) {
   expect_rowwise([](const Tensor& x) { return softmax(x, 1) + log_softmax(x, -1); });
   expect_rowwise(
       [](const Tensor& x) { return x.amax(1) + amin(x, 1) * x.mean({1, 2}).unsqueeze(1); });
+  expect_rowwise([](const Tensor& x) { return max(x, 2).values + argmin(x, -1); });
+  expect_rowwise([](const Tensor& x) { return x * argmax(x, 2, KeepDim::Yes); });
   expect_rowwise([](const Tensor& x) { return x.amax(2) + logsumexp(x, 2) + var(x, 2); });
   expect_rowwise([](const Tensor& x) { return softmax(x, 1).square().sum(1); }, {}, {2, 0, 3, 0});
 

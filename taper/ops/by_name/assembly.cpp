@@ -124,7 +124,8 @@ Tensor diff(const Tensor& x, int64_t times, int64_t dim, const Tensor& before,
   Tensors parts = {before, x, after};
   std::erase_if(parts, [](const Tensor& part) { return !part.defined(); });
   Tensor result = parts.size() == 1 ? x : cat(parts, dim);
-  for (int64_t i = 0; i < times && (i == 0 || !surely(result.size(dim) == 0)); ++i) {
+  constexpr int64_t few = 16;  // Stopping early takes a guard, which is not worth it for so few.
+  for (int64_t i = 0; i < times && (i < few || !surely(result.size(dim) == 0)); ++i) {
     const Tensor next = but_first(result, dim);
     const Tensor previous = but_last(result, dim);
     result = result.dtype() == DType::Bool ? next != previous : next - previous;
@@ -171,10 +172,10 @@ void add_assembly(Catalog& catalog) {
               [](const Tensor& x, int64_t offset) { return diag(flatten(x), offset); });
   catalog.add("aten::block_diag(Tensor[] tensors) -> Tensor", block_diag);
   catalog.add(
-      "aten::tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=None) -> Tensor",
+      "aten::tril_indices(int row, int col, int offset=0, *, ScalarType? dtype=4) -> Tensor",
       triangle_indices<false>);
   catalog.add(
-      "aten::triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=None) -> Tensor",
+      "aten::triu_indices(int row, int col, int offset=0, *, ScalarType? dtype=4) -> Tensor",
       triangle_indices<true>);
   catalog.add(
       "aten::repeat_interleave.Tensor(Tensor repeats, *, SymInt? output_size=None) -> Tensor",

@@ -84,6 +84,7 @@ void register_by_name(Registry& registry) {
   add_special_functions(catalog);
   add_summaries(catalog);
   add_synonyms(catalog);
+  add_out_forms(catalog);
 }
 
 }  // namespace taper::detail

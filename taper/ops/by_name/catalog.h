@@ -12,6 +12,7 @@
 #include "taper/ops/ops.h"
 #include "taper/ops/pointwise.h"
 #include "taper/ops/requirement.h"
+#include "taper/ops/search.h"
 
 namespace taper::detail::by_name {
 
@@ -61,7 +62,7 @@ class Catalog {
   Registry& registry_;
 };
 
-// One for each file. Synonyms come last, as they name the others.
+// One for each file. Synonyms and `out=` forms come last, as they name the others.
 void add_activations(Catalog& catalog);
 void add_assembly(Catalog& catalog);
 void add_conversions(Catalog& catalog);
@@ -72,6 +73,7 @@ void add_linear_systems(Catalog& catalog);
 void add_losses(Catalog& catalog);
 void add_norm_forms(Catalog& catalog);
 void add_order(Catalog& catalog);
+void add_out_forms(Catalog& catalog);
 void add_padding(Catalog& catalog);
 void add_products(Catalog& catalog);
 void add_recurrent(Catalog& catalog);
@@ -114,8 +116,5 @@ void check_rank(const Tensor& x, std::string_view role, int64_t least, int64_t m
 Tensor log_sigmoid(const Tensor& x);
 /// `x * log(y)`, and zero where `x` is.
 Tensor xlogy(const Operand& x, const Operand& y);
-/// How many elements of `sorted`, or of its matching row, lie below each value. With `right`,
-/// equal ones count too.
-Tensor insertion_points(const Tensor& sorted, const Tensor& values, bool right);
 
 }  // namespace taper::detail::by_name

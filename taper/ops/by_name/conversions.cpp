@@ -83,6 +83,8 @@ void add_conversions(Catalog& catalog) {
     catalog.add(fmt::format("aten::{}(Tensor(a) self) -> Tensor(a)", name),
                 [](const Tensor& x) { return x; });
   }
+  Registry& registry = catalog.registry();
+  registry.insert(make_in_place_form(*registry.find("aten::conj_physical")));
 }
 
 }  // namespace taper::detail::by_name

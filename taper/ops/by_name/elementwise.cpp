@@ -203,7 +203,7 @@ void add_binary_functions(Catalog& catalog) {
   catalog.registry().add_with_in_place<CopySign, Hypot, XLogY>();
   catalog.registry().add<LogAddExp, XLog1pY, ExtremeNumber<true>, ExtremeNumber<false>>();
   catalog.add("aten::logaddexp2(Tensor self, Tensor other) -> Tensor", logaddexp2);
-  catalog.add("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", ldexp);
+  catalog.add("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", ldexp, too);
   catalog.add(
       "aten::rsub.Tensor(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
       [](const Operand& a, const Operand& b, const Scalar& alpha) { return sub(b, a, alpha); });
@@ -213,15 +213,19 @@ void add_binary_functions(Catalog& catalog) {
   catalog.add(
       "aten::clamp_max.Tensor(Tensor self, Tensor max) -> Tensor",
       [](const Tensor& x, const Operand& high) { return clamp(x, std::nullopt, high); }, too);
-  catalog.add("aten::float_power.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor",
-              [](const Operand& x, const Operand& exponent) {
-                return pow(widen_to(x, DType::Float64), widen_to(exponent, DType::Float64));
-              });
-  catalog.add("aten::heaviside(Tensor self, Tensor values) -> Tensor",
-              [](const Tensor& x, const Tensor& values) {
-                check_same_dtype(x, "the input", values, "the tensor of values");
-                return where(x == 0, detach(values), x > 0);
-              });
+  catalog.add(
+      "aten::float_power.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor",
+      [](const Operand& x, const Operand& exponent) {
+        return pow(widen_to(x, DType::Float64), widen_to(exponent, DType::Float64));
+      },
+      too);
+  catalog.add(
+      "aten::heaviside(Tensor self, Tensor values) -> Tensor",
+      [](const Tensor& x, const Tensor& values) {
+        check_same_dtype(x, "the input", values, "the tensor of values");
+        return where(x == 0, values, flat_in(x, x > 0));
+      },
+      too);
   catalog.add(
       "aten::isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, "
       "bool equal_nan=False) -> Tensor",

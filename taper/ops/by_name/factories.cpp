@@ -1,5 +1,7 @@
 // Further ways to make a tensor from numbers, or at random.
 
+#include <cmath>
+
 #include "taper/ops/by_name/catalog.h"
 
 namespace taper::detail::by_name {
@@ -36,7 +38,16 @@ Scalar number_in(const Operand& end) {
 Tensor linspace_between(const Operand& start, const Operand& end, const SymInt& steps,
                         OptionalDType dtype) {
   const Scalar first = number_in(start);
-  return linspace(first, number_in(end), steps, dtype.value_or(DType::Float32));
+  Tensor line = linspace(first, number_in(end), steps, dtype.value_or(DType::Float32));
+  // The values come from numbers, so an end that is a tensor adds a zero that has its history.
+  const auto follow = [&](const Operand& x, int first_share) {
+    if (!x.is_tensor() || !is_floating(x.tensor().dtype()) || !is_floating(line.dtype())) return;
+    const Tensor shares = linspace(first_share, 1 - first_share, steps, line.dtype());
+    line = line + (shares * (x.tensor() - detach(x.tensor())));
+  };
+  follow(start, 1);
+  follow(end, 0);
+  return line;
 }
 
 Tensor logspace(const Operand& start, const Operand& end, const SymInt& steps, double base,
@@ -53,12 +64,26 @@ Tensors native_dropout(const Tensor& x, double p, std::optional<bool> train) {
   return {x * kept * (p == 1 ? 0 : 1 / (1 - p)), kept};
 }
 
-/// Drops whole channels.
-Tensor feature_dropout(const Tensor& x, double p, bool train) {
+/// The sizes of a mask that drops whole channels.
+Shape channel_mask_sizes(const Tensor& x) {
   check_rank(x, "the input", 2);
-  const Tensor channels = ones(joined(sizes_between(x, 0, 2), Shape(x.dim() - 2, 1)), x.dtype());
-  const Tensor factors = dropout(channels, p, train);
-  return factors.is_same(channels) ? x : x * factors;
+  return joined(sizes_between(x, 0, 2), Shape(x.dim() - 2, 1));
+}
+
+Tensor feature_dropout(const Tensor& x, double p, bool train) {
+  if (!train || p == 0) return dropout(x, p, train);
+  return x * dropout(ones(channel_mask_sizes(x), x.dtype()), p, train);
+}
+
+/// Drops to the lower limit of SELU, and then restores a mean of 0 and a variance of 1.
+template <bool drops_channels>
+Tensor alpha_dropout(const Tensor& x, double p, bool train) {
+  if (!train || !(p > 0 && p < 1)) return dropout(x, p, train);
+  check_floating(x);
+  constexpr double limit = -1.7580993408473766;
+  const Tensor kept = rand(drops_channels ? channel_mask_sizes(x) : x.sizes(), DType::Float32) >= p;
+  const double scale = 1 / std::sqrt((1 - p) * (1 + (p * limit * limit)));
+  return to((where(kept, widen(x), limit) - (p * limit)) * scale, x.dtype());
 }
 
 }  // namespace
@@ -110,7 +135,7 @@ void add_factories(Catalog& catalog) {
   registry.add_synonym("aten::logspace.Scalar_Tensor", "aten::logspace.Tensor_Tensor");
   registry.add_synonym("aten::logspace", "aten::logspace.Tensor_Tensor");
 
-  catalog.add("aten::randint(SymInt high, SymInt[] size, *, ScalarType? dtype=None) -> Tensor",
+  catalog.add("aten::randint(SymInt high, SymInt[] size, *, ScalarType? dtype=4) -> Tensor",
               [](const SymInt& high, const Shape& sizes, OptionalDType dtype) {
                 return randint(high, sizes, dtype.value_or(DType::Int64));
               });
@@ -119,12 +144,18 @@ void add_factories(Catalog& catalog) {
                 return randint_like(x, 0, high, dtype);
               });
   catalog.add("aten::bernoulli.p(Tensor self, float p) -> Tensor",
-              [](const Tensor& x, double p) { return bernoulli_(empty_like(x), p); });
+              [](const Tensor& x, double p) { return bernoulli_(clone(x), p); });
+  catalog.add("aten::bernoulli.Tensor(Tensor self, Tensor p) -> Tensor",
+              [](const Tensor& x, const Tensor& p) { return bernoulli_(clone(x), p); });
   registry.add_synonym("aten::bernoulli_.float", "aten::bernoulli_.Tensor");
   catalog.add("aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)",
               native_dropout);
-  catalog.add("aten::feature_dropout(Tensor input, float p, bool train) -> Tensor",
-              feature_dropout);
+  catalog.add("aten::feature_dropout(Tensor input, float p, bool train) -> Tensor", feature_dropout,
+              InPlace::Too);
+  catalog.add("aten::alpha_dropout(Tensor input, float p, bool train) -> Tensor",
+              alpha_dropout<false>, InPlace::Too);
+  catalog.add("aten::feature_alpha_dropout(Tensor input, float p, bool train) -> Tensor",
+              alpha_dropout<true>, InPlace::Too);
 }
 
 }  // namespace taper::detail::by_name

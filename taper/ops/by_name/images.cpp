@@ -88,6 +88,9 @@ void add_images(Catalog& catalog) {
   catalog.add("aten::pixel_shuffle(Tensor self, int upscale_factor) -> Tensor", pixel_shuffle);
   catalog.add("aten::pixel_unshuffle(Tensor self, int downscale_factor) -> Tensor",
               pixel_unshuffle);
+  // No synonym, since autocast widens only the other name.
+  catalog.add("aten::_adaptive_avg_pool3d(Tensor self, SymInt[3] output_size) -> Tensor",
+              adaptive_avg_pool3d);
   catalog.add("aten::channel_shuffle(Tensor self, SymInt groups) -> Tensor", channel_shuffle);
   catalog.add(
       "aten::im2col(Tensor self, int[2] kernel_size, int[2] dilation, int[2] padding, "

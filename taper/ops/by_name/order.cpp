@@ -12,47 +12,6 @@ namespace {
 
 Tensors listed(const ValuesAndIndices& pair) { return {pair.values, pair.indices}; }
 
-struct Search {
-  static constexpr std::string_view schema =
-      "prims::search(Tensor sorted, Tensor values, bool right) -> Tensor";
-  static constexpr Form form = Form::Host;
-  static constexpr bool differentiable = false;
-
-  static TensorTypes infer(const Tensor& sorted, const Tensor& values, bool /*right*/) {
-    check_rank(sorted, "the sorted sequence", 1);
-    const int64_t rows = sorted.dim() - 1;
-    if (rows > 0 &&
-        (values.dim() != sorted.dim() ||
-         !expect_equal(sizes_between(values, 0, rows), sizes_between(sorted, 0, rows)))) {
-      fail<ShapeError>("the values {} must have a row for each row of the sorted sequence {}.",
-                       values.sizes(), sorted.sizes());
-    }
-    return {contiguous_type(DType::Int64, values.sizes())};
-  }
-
-  template <class T>
-  static void fill(int64_t* out, const Tensor& sorted, const Tensor& values, bool right) {
-    const std::vector<T> sequence = sorted.to_vector<T>();
-    const std::vector<T> wanted = values.to_vector<T>();
-    const int64_t length = sorted.size(-1).value();
-    const int64_t per_row = (sorted.dim() == 1 ? values.numel() : values.size(-1)).value();
-    for (int64_t i = 0; i < std::ssize(wanted); ++i) {
-      const auto row = sequence.begin() + (i / per_row * length);
-      // The negations put NaN last.
-      const auto comes_before = [&](T item) {
-        return right ? !(item > wanted[i]) : !(item >= wanted[i]);
-      };
-      out[i] = std::partition_point(row, row + length, comes_before) - row;
-    }
-  }
-
-  static void run(const Results& results, const Tensor& sorted, const Tensor& values, bool right) {
-    (is_floating(sorted.dtype())
-         ? fill<double>
-         : fill<int64_t>)(results.front().data_ptr<int64_t>(), sorted, values, right);
-  }
-};
-
 Tensor searchsorted(const Tensor& sequence, const Operand& values, bool out_int32, bool right,
                     std::optional<std::string_view> side, const Tensor& sorter) {
   if (side && side != "right" && (side != "left" || right)) {
@@ -251,7 +210,7 @@ Tensors unique_results(const Tensors& runs, const Shape& sizes, bool has_inverse
 }
 
 Tensors unique_sorted(const Tensor& x, bool /*sorted*/, bool has_inverse, bool has_counts) {
-  const auto [values, origins] = sort(flatten(detach(x)));
+  const auto [values, origins] = sort(flatten(x));
   Tensors runs = runs_of(values);
   runs[1] = scatter(zeros_like(origins), 0, origins, runs[1]);
   return unique_results(runs, x.sizes(), has_inverse, has_counts);
@@ -259,11 +218,10 @@ Tensors unique_sorted(const Tensor& x, bool /*sorted*/, bool has_inverse, bool h
 
 Tensors unique_consecutive(const Tensor& x, bool has_inverse, bool has_counts, OptionalDim dim) {
   if (dim && x.dim() != 1) fail<ValueError>("comparing whole slices along dim is unsupported.");
-  return unique_results(runs_of(flatten(detach(x))), x.sizes(), has_inverse, has_counts);
+  return unique_results(runs_of(flatten(x)), x.sizes(), has_inverse, has_counts);
 }
 
 void add_searches(Catalog& catalog) {
-  catalog.registry().add<Search>();
   catalog.add(
       "aten::searchsorted.Tensor(Tensor sorted_sequence, Tensor self, *, bool out_int32=False, "
       "bool right=False, str? side=None, Tensor? sorter=None) -> Tensor",
@@ -296,11 +254,6 @@ void add_searches(Catalog& catalog) {
 
 }  // namespace
 
-Tensor insertion_points(const Tensor& sorted, const Tensor& values, bool right) {
-  const DType dtype = Operands(sorted, values).common_dtype();
-  return call<Search>(to(detach(sorted), dtype), to(detach(values), dtype), right).front();
-}
-
 void add_order(Catalog& catalog) {
   catalog.add(
       "aten::sort.stable(Tensor self, *, bool? stable, int dim=-1, bool descending=False) "
@@ -314,7 +267,7 @@ void add_order(Catalog& catalog) {
       [](const Tensor& x, bool, int64_t dim, Order order) { return argsort(x, dim, order); });
   catalog.add("aten::msort(Tensor self) -> Tensor",
               [](const Tensor& x) { return sort(x, 0).values; });
-  catalog.add("aten::randperm(SymInt n, *, ScalarType? dtype=None) -> Tensor",
+  catalog.add("aten::randperm(SymInt n, *, ScalarType? dtype=4) -> Tensor",
               [](const SymInt& count, OptionalDType dtype) {
                 check_fits(count - 1, dtype.value_or(DType::Int64));
                 return to(argsort(rand({count}, DType::Float64)), dtype.value_or(DType::Int64));

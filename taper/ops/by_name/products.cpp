@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "taper/ops/autocast.h"
 #include "taper/ops/by_name/catalog.h"
 
 namespace taper::detail::by_name {
@@ -38,7 +39,7 @@ Tensor add_product(const Tensor& x, const Tensor& a, const Tensor& b, const Scal
   Tensor total = product(left, widen(b));
   check_broadcasts_to(x, "the addend", total.sizes());
   if (!is_constant(alpha, 1)) total = total * number_for(alpha, dtype);
-  return to(beta.to_bool() ? add(total, x, number_for(beta, dtype)) : total, dtype);
+  return to(beta.to_bool() ? add(total, x, number_for(beta, dtype)) : flat_in(x, total), dtype);
 }
 
 bool is_narrow(const Tensor& x) {
@@ -75,7 +76,7 @@ Tensor addmv(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& be
   const Tensor left = widen(a);
   const Tensor product = mv(left, widen(b)) * to(scalar_tensor(alpha, DType::Float64), dtype);
   check_broadcasts_to(x, "the addend", product.sizes());
-  return to(beta.to_bool() ? product + scaled_in(dtype, x, beta) : product, dtype);
+  return to(beta.to_bool() ? product + scaled_in(dtype, x, beta) : flat_in(x, product), dtype);
 }
 
 /// PyTorch rounds 16-bit `beta` and `alpha`, and each product.
@@ -85,7 +86,7 @@ Tensor addr(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& bet
   const DType dtype = promote_types(x.dtype(), promote_types(a.dtype(), b.dtype()));
   const Tensor product = outer(scaled_in(dtype, a, alpha), b);
   check_broadcasts_to(x, "the addend", product.sizes());
-  return beta.to_bool() ? product + scaled_in(dtype, x, beta) : product;
+  return beta.to_bool() ? product + scaled_in(dtype, x, beta) : flat_in(x, product);
 }
 
 Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& dims_a, const Dims& dims_b) {
@@ -103,6 +104,13 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const Dims& dims_a, const Dim
     std::erase(result, left[from[i]]);
     std::erase(result, std::exchange(right[onto[i]], left[from[i]]));
   }
+  // PyTorch gets a single number from `dot`, which autocast leaves alone.
+  const auto has_one_element = [&](char letter) {
+    const auto dim = static_cast<int64_t>(letters.find(letter));
+    return surely((dim < a.dim() ? a.size(dim) : b.size(dim - a.dim())) == 1);
+  };
+  std::optional<Autocast> off;
+  if (autocast_dtype() && std::ranges::all_of(result, has_one_element)) off.emplace(std::nullopt);
   return contiguous(einsum(fmt::format("{},{}->{}", left, right, result), {a, b}));
 }
 

@@ -58,16 +58,41 @@ struct Resizing {
     return view(weights, joined(weights.sizes(), Shape(x.dim() - 1 - dim, 1)));
   }
 
-  Tensor nearest(const Tensor& x, Filter filter) const {
-    const Tensor at = arange(size, x.dtype() == DType::Float64 ? DType::Float64 : DType::Float32);
-    const Tensor centers = (filter == Filter::NearestExact ? at + 0.5 : at) * step();
-    return index_select(x, dim, positions(to(centers, DType::Float32)));
+  /// An unchanged size makes most filters copy, whatever the scale. Without one they come to that.
+  bool keeps_size() const { return scale ? static_cast<bool>(from == size) : always(from == size); }
+
+  // PyTorch has two kernels for nearest neighbours. Their rounding picks the pixel where a centre
+  // falls on an edge, so each is followed step by step.
+
+  Tensor pixelwise_centers(Filter filter) const {
+    const Tensor at = arange(size, DType::Float32);
+    if (filter == Filter::NearestExact) return (at + 0.5) * step();
+    if (!scale) return at * step();
+    // It ignores the scale where the size stays or doubles.
+    const Tensor ignores_scale = scalar_tensor((size == from) | (size == 2 * from));
+    return where(ignores_scale, at * (SymFloat(from) / SymFloat(size)), at * step());
+  }
+
+  Tensor general_centers(Filter filter, DType image) const {
+    const DType dtype = image == DType::Float64 ? image : DType::Float32;
+    if (filter == Filter::Nearest) return to(arange(size, dtype) * step(), DType::Float32);
+    // It takes off a half in a fused multiply-add, and adds it again.
+    const Tensor product = (arange(size, DType::Float64) + 0.5) * scalar_tensor(step(), dtype);
+    return to(to(product - 0.5, dtype) + 0.5, DType::Float32);
+  }
+
+  Tensor nearest(const Tensor& x, Filter filter, const SymBool& is_pixelwise) const {
+    const auto pixelwise = [&] { return pixelwise_centers(filter); };
+    const auto general = [&] { return general_centers(filter, x.dtype()); };
+    const Tensor centers = always(is_pixelwise) ? pixelwise()
+                           : always(!is_pixelwise)
+                               ? general()
+                               : where(scalar_tensor(is_pixelwise), pixelwise(), general());
+    return index_select(x, dim, positions(centers));
   }
 
   Tensor interpolated(const Tensor& x, Filter filter) const {
-    if (filter == Filter::Linear &&
-        (scale ? static_cast<bool>(from == size) : always(from == size)))
-      return x;
+    if (filter == Filter::Linear && keeps_size()) return x;
     const Tensor at = arange(size, x.dtype());
     Tensor centers = align_corners ? at * step() : ((at + 0.5) * step()) - 0.5;
     if (filter == Filter::Linear) centers = clamp(centers, 0);
@@ -81,6 +106,7 @@ struct Resizing {
 
   /// When it shrinks, the filter widens to cover every element.
   Tensor antialiased(const Tensor& x, Filter filter) const {
+    if (keeps_size()) return x;
     const double width = std::max(step().value(), 1.0);
     const double reach = filter == Filter::SmoothLinear ? width : 2 * width;
     const Tensor centers = unsqueeze((arange(size, x.dtype()) + 0.5) * step(), 1);
@@ -99,6 +125,14 @@ struct Resizing {
   }
 };
 
+/// Whether PyTorch copies the nearest pixels with its kernel for all channels at once.
+SymBool copies_whole_pixels(const Tensor& x, const Shape& sizes) {
+  const MemoryFormat format = nearest_format(x);
+  const bool is_channels_last = format != MemoryFormat::Contiguous && x.is_contiguous(format);
+  const SymBool has_wide_pixels = is_channels_last ? x.size(1) > 3 : SymBool(false);
+  return sizes.size() == 2 ? has_wide_pixels | (sizes[0] + sizes[1] <= 128) : has_wide_pixels;
+}
+
 Tensor upsample(const Tensor& x, Filter filter, const Shape& sizes, bool align_corners,
                 const std::vector<OptionalScale>& scales) {
   const auto rank = std::ssize(scales);
@@ -113,7 +147,7 @@ Tensor upsample(const Tensor& x, Filter filter, const Shape& sizes, bool align_c
   for (int64_t d = rank; d-- > 0;) {
     if (!expect(sizes[d] > 0)) fail<ShapeError>("output_size {} must be positive.", sizes);
     const Resizing resizing = {2 + d, x.size(2 + d), sizes[d], scales[d], align_corners};
-    y = is_nearest                       ? resizing.nearest(y, filter)
+    y = is_nearest ? resizing.nearest(y, filter, copies_whole_pixels(x, sizes))
         : filter >= Filter::SmoothLinear ? resizing.antialiased(y, filter)
                                          : resizing.interpolated(y, filter);
   }
@@ -212,7 +246,7 @@ std::vector<Tap> grid_taps(const Tensor& normalized, const SymInt& size, Filter 
   }
   const Tensor inside = brought_inside(coordinate, size, outside, align_corners);
   if (filter == Filter::Linear) return taps_around(inside, filter);
-  return {{round(detach(inside)), ones_like(inside)}};
+  return {{round(detach(inside)), flat_in(inside, 1)}};
 }
 
 Tensor grid_sample(const Tensor& x, const Tensor& grid, Filter filter, Outside outside,

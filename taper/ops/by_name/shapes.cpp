@@ -173,6 +173,8 @@ void add_shapes(Catalog& catalog) {
   catalog.add("aten::movedim.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)",
               move_dims);
   catalog.add("aten::swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)", transpose);
+  catalog.add("aten::swapaxes_(Tensor(a!) self, int axis0, int axis1) -> Tensor(a!)",
+              [](const Tensor& x, int64_t a, int64_t b) { return transpose_(x, a, b); });
   catalog.add("aten::numpy_T(Tensor(a) self) -> Tensor(a)", reverse_dims);
   catalog.add("aten::mT(Tensor(a) self) -> Tensor(a)", transpose_matrices);
   registry.add_synonym("aten::mH", "aten::mT");

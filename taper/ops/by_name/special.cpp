@@ -117,10 +117,20 @@ void add_special_functions(Catalog& catalog) {
   add_special<Special::BesselI, 1>(catalog, "special_i1");
   add_special<Special::ScaledBesselI>(catalog, "special_i0e");
   add_special<Special::ScaledBesselI, 1>(catalog, "special_i1e");
+  // Under these names PyTorch gives them no gradient.
+  catalog.add("aten::special_modified_bessel_i0(Tensor self) -> Tensor",
+              [](const Tensor& x) { return special_function(detach(x), Special::BesselI, 0); });
+  catalog.add("aten::special_modified_bessel_i1(Tensor self) -> Tensor",
+              [](const Tensor& x) { return special_function(detach(x), Special::BesselI, 1); });
   catalog.add("aten::polygamma(int n, Tensor self) -> Tensor", [](int64_t order, const Tensor& x) {
     return special_function(x, Special::Polygamma, order);
   });
-  catalog.add("aten::mvlgamma(Tensor self, int p) -> Tensor", mvlgamma);
+  catalog.add("aten::polygamma_(Tensor(a!) self, int n) -> Tensor(a!)",
+              [](const Tensor& x, int64_t order) {
+                check_floating(x);
+                return copy_(x, special_function(clone(x), Special::Polygamma, order));
+              });
+  catalog.add("aten::mvlgamma(Tensor self, int p) -> Tensor", mvlgamma, InPlace::Too);
   catalog.add("aten::special_ndtr(Tensor self) -> Tensor", [](const Tensor& x) {
     return to(erfc(widen_to(x, floating_dtype(x)) / -std::numbers::sqrt2) / 2, floating_dtype(x));
   });

@@ -67,10 +67,13 @@ Tensor sum_to_size(const Tensor& x, const Shape& sizes) {
   if (added < 0) fail<ShapeError>("sizes {} do not broadcast to {}.", sizes, x.sizes());
   Dims dims = dim_range(0, added);
   for (int64_t d = added; d < x.dim(); ++d) {
-    if (sizes[d - added] == x.size(d)) continue;
-    if (sizes[d - added] != 1)
+    const SymBool is_kept = sizes[d - added] == x.size(d);
+    if (surely(is_kept)) continue;
+    if (surely(sizes[d - added] == 1)) {
+      dims.push_back(d);
+    } else if (!expect(is_kept)) {
       fail<ShapeError>("sizes {} do not broadcast to {}.", sizes, x.sizes());
-    dims.push_back(d);
+    }
   }
   return dims.empty() ? x : view(sum(x, dims, KeepDim::Yes), sizes);
 }
@@ -124,6 +127,10 @@ Tensor renorm(const Tensor& x, double order, int64_t dim, const Scalar& limit) {
 void add_norms(Catalog& catalog) {
   catalog.add("aten::norm.Scalar(Tensor self, Scalar p=2) -> Tensor",
               [](const Tensor& x, const Scalar& order) { return vector_norm(x, order); });
+  catalog.add("aten::norm.ScalarOpt_dtype(Tensor self, Scalar? p, *, ScalarType dtype) -> Tensor",
+              [](const Tensor& x, const OptionalScalar& order, DType dtype) {
+                return norm_of_vectors(x, order, {}, KeepDim::No, dtype);
+              });
   catalog.add(
       "aten::norm.ScalarOpt_dim(Tensor self, Scalar? p, int[1] dim, bool keepdim=False) -> Tensor",
       [](const Tensor& x, const OptionalScalar& order, const Dims& dims, KeepDim keepdim) {

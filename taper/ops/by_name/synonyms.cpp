@@ -99,13 +99,11 @@ constexpr auto other_synonyms = std::to_array<Synonym>({
     {"__xor__.Scalar", "bitwise_xor.Tensor"},
     {"__xor__.Tensor", "bitwise_xor.Tensor"},
     {"_adaptive_avg_pool2d", "adaptive_avg_pool2d"},
-    {"_adaptive_avg_pool3d", "adaptive_avg_pool3d"},
     {"_cdist_forward", "cdist"},
     {"_embedding_bag_forward_only", "_embedding_bag"},
     {"_pdist_forward", "pdist"},
     {"_unsafe_index.Tensor", "index.Tensor"},
     {"_unsafe_index_put", "index_put"},
-    {"add.out", "add.Tensor_out"},
     {"arange.start", "arange.start_step"},
     {"argwhere", "nonzero"},
     {"bitwise_and.Scalar_Tensor", "bitwise_and.Tensor"},
@@ -115,29 +113,25 @@ constexpr auto other_synonyms = std::to_array<Synonym>({
     {"bitwise_xor.Scalar_Tensor", "bitwise_xor.Tensor"},
     {"broadcast_to", "expand"},
     {"bucketize.Scalar", "bucketize.Tensor"},
-    {"clamp.out", "clamp.Tensor_out"},
     {"concat", "cat"},
     {"concatenate", "cat"},
-    {"div.out", "div.Tensor_out"},
     {"embedding_bag", "embedding_bag.padding_idx"},
     {"float_power.Scalar", "float_power.Tensor_Tensor"},
     {"float_power.Tensor_Scalar", "float_power.Tensor_Tensor"},
+    {"float_power_.Scalar", "float_power_.Tensor"},
     {"ger", "outer"},
     {"grid_sampler_2d", "grid_sampler"},
     {"grid_sampler_3d", "grid_sampler"},
     {"linalg_matmul", "matmul"},
     {"matrix_power", "linalg_matrix_power"},
     {"max.other", "maximum"},
-    {"mean.out", "mean.dim_out"},
     {"min.other", "minimum"},
     {"moveaxis.int", "movedim.int"},
     {"moveaxis.intlist", "movedim.intlist"},
-    {"mul.out", "mul.Tensor_out"},
     {"nanquantile.scalar", "nanquantile"},
     {"nll_loss", "nll_loss_nd"},
     {"nll_loss2d", "nll_loss_nd"},
     {"pow.Tensor_Scalar", "pow.Tensor_Tensor"},
-    {"pow_.Tensor", "pow_.Tensor_Tensor"},
     {"quantile.scalar", "quantile"},
     {"remainder.Scalar_Tensor", "remainder.Tensor"},
     {"repeat_interleave.self_int", "repeat_interleave.self_Tensor"},
@@ -157,8 +151,6 @@ constexpr auto other_synonyms = std::to_array<Synonym>({
     {"special_log_softmax", "log_softmax.int"},
     {"special_logit", "logit"},
     {"special_logsumexp", "logsumexp"},
-    {"special_modified_bessel_i0", "i0"},
-    {"special_modified_bessel_i1", "special_i1"},
     {"special_multigammaln", "mvlgamma"},
     {"special_polygamma", "polygamma"},
     {"special_psi", "digamma"},
@@ -167,8 +159,8 @@ constexpr auto other_synonyms = std::to_array<Synonym>({
     {"special_xlog1py.other_scalar", "special_xlog1py"},
     {"special_xlog1py.self_scalar", "special_xlog1py"},
     {"special_xlogy", "xlogy.Tensor"},
-    {"sub.out", "sub.Tensor_out"},
-    {"sum.IntList_out", "sum.dim_IntList_out"},
+    {"special_xlogy.other_scalar", "xlogy.Tensor"},
+    {"special_xlogy.self_scalar", "xlogy.Tensor"},
     {"trapz.dx", "trapezoid.dx"},
     {"trapz.x", "trapezoid.x"},
     {"unsafe_chunk", "chunk"},
@@ -181,8 +173,21 @@ constexpr auto other_synonyms = std::to_array<Synonym>({
 });
 
 std::string in_place_name(std::string_view name) {
-  if (name == "transpose.int") return "transpose_";  // It has only the one overload.
-  return std::string(name).insert(std::min(name.find('.'), name.size()), "_");
+  const std::string_view base = name.substr(0, name.find('.'));
+  const std::string_view overload =
+      in_place_overload(base, name.substr(std::min(base.size() + 1, name.size())));
+  return fmt::format("{}_{}{}", base, overload.empty() ? "" : ".", overload);
+}
+
+void add_signatures(Registry& registry) {
+  for (const std::string_view name : {"add", "sub", "subtract"}) {
+    constexpr std::string_view rest = "self, Scalar other, Scalar alpha=1) -> Tensor";
+    registry.add_signature(fmt::format("aten::{}.Scalar(Tensor {}", name, rest));
+    registry.add_signature(fmt::format("aten::{}_.Scalar(Tensor(a!) {}(a!)", name, rest));
+  }
+  registry.add_signature("aten::bernoulli_.float(Tensor(a!) self, float p=0.5) -> Tensor(a!)");
+  registry.add_signature(
+      "aten::copy_(Tensor(a!) self, Tensor src, bool non_blocking=False) -> Tensor(a!)");
 }
 
 }  // namespace
@@ -196,6 +201,7 @@ void add_synonyms(Catalog& catalog) {
     add(in_place_name(name), in_place_name(meaning));
   }
   for (const auto& [name, meaning] : other_synonyms) add(name, meaning);
+  add_signatures(catalog.registry());
 }
 
 }  // namespace taper::detail::by_name
