@@ -20,6 +20,7 @@ using distributed::DistributedError;
 using Clock = std::chrono::steady_clock;
 
 constexpr Seconds forever{std::numeric_limits<double>::infinity()};
+constexpr Seconds brief_spin = std::chrono::milliseconds(1);
 
 Seconds initial_timeout() {
   const char* const variable = std::getenv("TAPER_DISTRIBUTED_TIMEOUT");
@@ -32,8 +33,27 @@ Seconds initial_timeout() {
   return Seconds(seconds);
 }
 
+/// MPI_Init_thread returns only once every rank has called it, and nothing can interrupt it.
+int init_mpi(Seconds timeout) {
+  // A launcher may take a while to start all ranks, however short the timeout of collectives is.
+  const Seconds limit = std::clamp<Seconds>(timeout, Seconds(30), std::chrono::years(1));
+  std::promise<void> started;
+  const std::jthread watchdog([limit, outcome = started.get_future()] {
+    if (outcome.wait_for(limit) == std::future_status::ready) return;
+    fmt::print(stderr, "taper: starting MPI timed out after {} s: not all ranks have started it\n",
+               limit.count());
+    std::fflush(nullptr);
+    _exit(1);
+  });
+  int level = 0;
+  // A program that finds MPI started may go on to call it beside Taper's thread.
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
+  started.set_value();
+  return level;
+}
+
 /// Returns whether it was this call that started MPI.
-bool start_mpi() {
+bool start_mpi(Seconds timeout) {
   int is_started = 0;
   int is_ended = 0;
   int level = 0;
@@ -41,7 +61,8 @@ bool start_mpi() {
   MPI_Finalized(&is_ended);
   if (is_ended != 0) fail<DistributedError>("the program has already called MPI_Finalize");
   if (is_started == 0) {
-    MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level);
+    if (init_mpi(timeout) < MPI_THREAD_SERIALIZED)
+      fail<DistributedError>("Taper calls MPI from a thread of its own, which this MPI forbids");
     return true;
   }
   MPI_Query_thread(&level);
@@ -51,13 +72,6 @@ bool start_mpi() {
         "MPI_Init_thread with MPI_THREAD_MULTIPLE");
   }
   return false;
-}
-
-MPI_Comm private_world() {
-  MPI_Comm world = MPI_COMM_NULL;
-  MPI_Comm_dup(MPI_COMM_WORLD, &world);
-  MPI_Comm_set_errhandler(world, MPI_ERRORS_ARE_FATAL);
-  return world;
 }
 
 void end_job(int status, std::string_view reason = {}) {
@@ -73,6 +87,7 @@ class Runtime::Submitted final : public Work {
   Submitted(Runtime& runtime, std::shared_future<void> outcome)
       : runtime_(runtime), outcome_(std::move(outcome)) {}
   ~Submitted() override {
+    if (getpid() != runtime_.process_) return;  // A forked child has no thread to wait for.
     block();
     if (was_awaited_ || std::uncaught_exceptions() != 0) return;
     try {
@@ -85,6 +100,7 @@ class Runtime::Submitted final : public Work {
 
   void wait() override {
     if (!was_awaited_.exchange(true)) ++runtime_.counters.waits;
+    if (!is_ready()) runtime_.expect_usable();
     block();
     try {
       outcome_.get();
@@ -94,8 +110,10 @@ class Runtime::Submitted final : public Work {
   }
 
  private:
+  bool is_ready() const { return outcome_.wait_for(Seconds(0)) == std::future_status::ready; }
+
   void block() const {
-    if (outcome_.wait_for(Seconds(0)) == std::future_status::ready) return;
+    if (is_ready()) return;
     ++runtime_.waiters_;
     runtime_.news_.notify_one();
     outcome_.wait();
@@ -113,34 +131,66 @@ Runtime& Runtime::instance() {
 }
 
 Runtime::Runtime() : process_(getpid()), timeout_(initial_timeout()) {
-  const bool owns_mpi = start_mpi();
-  Communicator& world = communicators_.emplace_back(private_world());
+  const bool owns_mpi = start_mpi(timeout_);
+  Communicator& world = communicators_.emplace_back();
   int size = 0;
-  MPI_Comm_size(world.handle, &size);
-  MPI_Comm_rank(world.handle, &world.rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  MPI_Comm_rank(MPI_COMM_WORLD, &world.rank);
   world.members.resize(size);
   std::iota(world.members.begin(), world.members.end(), 0);
-  meeting_.emplace(private_world(), [this](const std::function<bool()>& is_done, Seconds limit) {
-    return poll(is_done, limit, std::chrono::milliseconds(1));
-  });
   register_collectives();
   std::thread([this] { serve(); }).detach();
-  if (owns_mpi)
-    on_exit([](int status, void* self) { static_cast<Runtime*>(self)->at_exit(status); }, this);
+
+  // MPI_Finalize deletes the attributes of MPI_COMM_SELF before it does anything else.
+  const auto on_delete = [](MPI_Comm /*comm*/, int /*key*/, void* self, void* /*state*/) -> int {
+    static_cast<Runtime*>(self)->at_finalize();
+    return MPI_SUCCESS;
+  };
+  int key = MPI_KEYVAL_INVALID;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key, nullptr);
+  MPI_Comm_set_attr(MPI_COMM_SELF, key, this);
+  if (!owns_mpi) return;
+  // All ranks are here now. Connecting at once lets a later timeout name the one that is missing.
+  enqueue({.group = &world, .description = "starting", .timeout = forever})->wait();
+  on_exit([](int status, void* self) { static_cast<Runtime*>(self)->at_exit(status); }, this);
+}
+
+void Runtime::meet_at_exit() {
+  enqueue({.group = &communicator(world_id), .description = "exit", .timeout = forever})->wait();
 }
 
 // MPI_Finalize waits for every rank, and the others may be waiting for this one.
 void Runtime::at_exit(int status) {
-  if (getpid() != process_) return;  // A forked child is no rank.
-  const Communicator& world = communicator(world_id);
-  if (status != 0 && world.size() > 1) return end_job(status);
+  if (getpid() != process_ || has_ended_) return;  // A forked child is no rank.
+  if (status != 0 && communicator(world_id).size() > 1) return end_job(status);
   try {
     std::fflush(nullptr);
-    enqueue({.group = &world, .description = "exit", .timeout = forever})->wait();
+    meet_at_exit();
   } catch (const DistributedError& error) {
     return end_job(1, error.what());
   }
+  has_ended_ = true;
   MPI_Finalize();
+}
+
+void Runtime::at_finalize() {
+  if (has_ended_) return;
+  enqueue({})->wait();
+  // A rank that still wants a collective gets its error now, and may then come to the exit too.
+  while (meeting_ && !meeting_->is_broken() && !has_ended_) {
+    try {
+      meet_at_exit();
+      has_ended_ = true;
+    } catch (const DistributedError&) {
+      continue;
+    }
+  }
+  has_ended_ = true;
+}
+
+void Runtime::expect_usable() const {
+  if (has_ended_) fail<DistributedError>("no collective can follow MPI_Finalize");
+  if (getpid() != process_) fail<DistributedError>("a forked child is no rank of the job");
 }
 
 const Communicator& Runtime::communicator(int64_t id) const {
@@ -191,9 +241,13 @@ std::unique_ptr<Work> Runtime::submit(const Communicator& group, std::string des
 }
 
 std::unique_ptr<Work> Runtime::enqueue(Job job) {
+  expect_usable();
   std::shared_future<void> outcome = job.outcome.get_future();
   {
     const std::scoped_lock lock(mutex_);
+    // On the caller's thread, so that it keeps its order among the program's own collectives.
+    if (job.group != nullptr && !duplicating_)
+      MPI_Comm_idup(MPI_COMM_WORLD, &communicators_[world_id].handle, &duplicating_.emplace());
     jobs_.push_back(std::move(job));
   }
   news_.notify_one();
@@ -216,8 +270,30 @@ void Runtime::serve() {
   }
 }
 
+void Runtime::connect(const Job& job) {
+  if (!connection_error_.empty())
+    fail<DistributedError>("no collective can follow this one: {}", connection_error_);
+  const Communicator& world = communicator(world_id);
+  const auto complete = [&] {
+    if (poll([&] { return is_complete(*duplicating_); }, job.timeout, brief_spin)) return;
+    connection_error_ = fmt::format(
+        "{} on rank {} timed out after {} s: not all ranks have started their first collective",
+        job.description, world.rank, job.timeout.count());
+    throw DistributedError(connection_error_);
+  };
+  complete();
+  MPI_Comm_set_errhandler(world.handle, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_idup(world.handle, &meeting_handle_, &*duplicating_);
+  complete();
+  meeting_.emplace(meeting_handle_, [this](const std::function<bool()>& is_done, Seconds limit) {
+    return poll(is_done, limit, brief_spin);
+  });
+}
+
 void Runtime::run(Job& job) {
+  if (job.group == nullptr) return;
   const Transfer transfer = std::move(job.transfer);  // It owns tensors, which end with this call.
+  if (!meeting_) connect(job);
   meeting_->hold(*job.group, job.description, job.timeout);
   if (!transfer) return;
   transfer([&](MPI_Request& request) {

@@ -50,6 +50,7 @@ class Runtime {
 
  private:
   struct Job {
+    /// Without one the job does nothing, and only shows that those before it are done.
     const Communicator* group = nullptr;
     std::string description;
     Transfer transfer;
@@ -61,15 +62,29 @@ class Runtime {
   Runtime();
 
   std::unique_ptr<Work> enqueue(Job job);
+  /// Throws DistributedError if no collective can run any more.
+  void expect_usable() const;
   [[noreturn]] void serve();
+  /// Finishes making Taper's own communicators, or throws DistributedError after the job's timeout.
+  void connect(const Job& job);
   void run(Job& job);
   bool poll(const std::function<bool()>& is_done, Seconds limit, Seconds spin);
   /// Ends MPI, or the whole job unless all went well.
   void at_exit(int status);
+  /// Lets all collectives finish, while a program that calls MPI_Finalize itself still has MPI.
+  void at_finalize();
+  /// Returns once all ranks are about to end MPI.
+  void meet_at_exit();
 
   int process_;
   std::atomic<Seconds> timeout_;
+  /// The request for a communicator of Taper's own. The first collective makes it.
+  std::optional<MPI_Request> duplicating_;
+  MPI_Comm meeting_handle_ = MPI_COMM_NULL;
+  std::string connection_error_;
+  /// Empty until all ranks have connected.
   std::optional<Meeting> meeting_;
+  std::atomic<bool> has_ended_ = false;
   /// How many threads are blocked on a job. Until one is, polling must leave the cores to them.
   std::atomic<int> waiters_ = 0;
 
