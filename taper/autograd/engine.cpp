@@ -23,6 +23,7 @@ namespace {
 
 thread_local int running_passes = 0;
 thread_local uint64_t sequence_being_run = 0;
+thread_local bool is_accumulating_pass = false;
 
 /// In the order of their first use, which addresses would not keep from one process to the next.
 using PassStates = std::list<std::pair<const void*, std::unique_ptr<PassState>>>;
@@ -102,6 +103,7 @@ class Engine {
 
   Tensors run() {
     const ScopedValue innermost(states_of_pass, &states_);
+    const ScopedValue accumulating(is_accumulating_pass, !pass_.targets);
     for (size_t i = 0; i < pass_.roots.size(); ++i) {
       if (pass_.seeds[i].defined()) deliver(pass_.roots[i], pass_.seeds[i]);
     }
@@ -276,6 +278,8 @@ PassState& pass_state(const void* owner, const std::function<std::unique_ptr<Pas
   return *(found != states_of_pass->end() ? *found : states_of_pass->emplace_back(owner, make()))
               .second;
 }
+
+bool pass_accumulates() { return is_accumulating_pass; }
 
 int backward_depth() { return running_passes; }
 

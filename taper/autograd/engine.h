@@ -48,6 +48,9 @@ class PassState {
 /// The state of `owner` in this thread's innermost pass, which `make` gives on first use.
 PassState& pass_state(const void* owner, const std::function<std::unique_ptr<PassState>()>& make);
 
+/// Whether that pass adds to the leaves' `grad()`, instead of collecting gradients for its caller.
+bool pass_accumulates();
+
 /// How many backward passes are running on this thread.
 int backward_depth();
 

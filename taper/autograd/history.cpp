@@ -101,13 +101,21 @@ void AutogradState::set_grad(Tensor grad) {
   const std::scoped_lock lock(grad_mutex_);
   ++grad_changes;
   load_grad_ = nullptr;
+  grad_condition = Tensor();
   std::swap(grad_, grad);
+}
+
+void AutogradState::set_grad_if(Tensor grad, const Tensor& condition) {
+  if (!is_fake(condition)) return set_grad(condition.item<bool>() ? std::move(grad) : Tensor());
+  set_grad(std::move(grad));
+  grad_condition = condition;
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): only a gradient moved in is taken over.
 void AutogradState::accumulate(Tensor grad, const TensorType& type) {
   const std::scoped_lock lock(grad_mutex_);
   ++grad_changes;
+  grad_condition = Tensor();
   Tensor& total = loaded_grad();
   if (!total.defined()) {
     // Optimizers are fastest when a gradient is laid out like its parameter.
@@ -129,6 +137,11 @@ std::shared_ptr<AutogradState> make_state(const Tensor& tensor) {
   std::shared_ptr<Interceptor>& state = tensor.impl().interceptor(Slot::Autograd);
   if (state == nullptr) state = std::make_shared<AutogradState>();
   return std::static_pointer_cast<AutogradState>(state);
+}
+
+Tensor grad_condition(const Tensor& tensor) {
+  const AutogradState* state = find_state(tensor);
+  return state != nullptr ? state->grad_condition : Tensor();
 }
 
 Edge history(const Tensor& tensor) {

@@ -30,6 +30,10 @@ class AutogradState final : public Interceptor {
   /// Adds to the gradient of a tensor of `type`, taking over `grad` if nothing else can see it.
   void accumulate(Tensor grad, const TensorType& type);
 
+  /// Sets a gradient that exists only if the bool `condition` holds. A trace cannot tell, so there
+  /// it stays, as zeros if it does not exist, until the compiled call returns.
+  void set_grad_if(Tensor grad, const Tensor& condition);
+
   /// Makes the first read of the gradient call `load`, so that a trace depends on the real
   /// tensor's gradient only if it looks.
   void defer_grad(std::function<Tensor()> load) { load_grad_ = std::move(load); }
@@ -48,6 +52,8 @@ class AutogradState final : public Interceptor {
   bool follows_base = false;
   /// Counts the calls of `set_grad` and `accumulate`.
   uint64_t grad_changes = 0;
+  /// That of `set_grad_if` while it is undecided, and otherwise undefined.
+  Tensor grad_condition;
 
  private:
   Tensor& loaded_grad();
@@ -60,6 +66,9 @@ class AutogradState final : public Interceptor {
 /// Null if autograd has never touched the tensor.
 AutogradState* find_state(const Tensor& tensor);
 std::shared_ptr<AutogradState> make_state(const Tensor& tensor);
+
+/// The `grad_condition` of the tensor's state, if it has one.
+Tensor grad_condition(const Tensor& tensor);
 
 /// Where the tensor's gradient goes now.
 Edge history(const Tensor& tensor);

@@ -85,6 +85,8 @@ void Boundary::record_grad(Trace& trace, const Tensor& proxy, Reference owner) {
   const Tensor grad = state->grad();
   if (grad.defined()) {
     grads_.emplace_back(owner, export_tensor(trace, grad));
+    if (state->grad_condition.defined())
+      grad_conditions_.emplace_back(owner, export_tensor(trace, state->grad_condition));
   } else if (owner.is_input) {
     grads_.emplace_back(owner, std::nullopt);
   }
@@ -199,6 +201,8 @@ void Boundary::after_run(Frame& frame, DifferentiableProgram& program,
   }
   for (const auto& [owner, grad] : grads_)
     make_state(at(frame, owner))->set_grad(grad ? at(frame, *grad) : Tensor());
+  for (const auto& [owner, condition] : grad_conditions_)
+    make_state(at(frame, owner))->set_grad_if(at(frame, owner).grad(), at(frame, condition));
 
   for (const int64_t constant : result_numbers_.constants) results.constants.push_back(constant);
   for (const Reference reference : result_tensors_) results.tensors.push_back(at(frame, reference));

@@ -117,6 +117,8 @@ class Boundary {
   /// Who takes each of `output_edges`. Bases come first, so their views start out up to date.
   std::vector<Reference> history_takers_;
   std::vector<std::pair<Reference, std::optional<Reference>>> grads_;
+  /// Owners of gradients that may not exist, with the bool that decides.
+  std::vector<std::pair<Reference, Reference>> grad_conditions_;
   OutsideHistory outside_history_;
 
   std::vector<Reference> result_tensors_;

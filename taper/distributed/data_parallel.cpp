@@ -4,11 +4,13 @@
 #include <ranges>
 
 #include "taper/autograd/engine.h"
+#include "taper/autograd/history.h"
 #include "taper/base/fail.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/parameters.h"
-#include "taper/ops/creation.h"
+#include "taper/distributed/presence.h"
 #include "taper/ops/rearrange.h"
+#include "taper/ops/ternary.h"
 #include "taper/ops/views.h"
 #include "taper/tensor/grad_mode.h"
 #include "taper/trace/assume.h"
@@ -35,11 +37,26 @@ Buckets fill_buckets(const Tensors& parameters, int64_t bucket_bytes) {
   return buckets;
 }
 
-Tensor local_gradient(const Tensor& parameter) {
+/// Even an empty shard has a place in its bucket, to learn whether it has a gradient.
+int64_t length_in_bucket(const Tensor& parameter) {
+  return std::max<int64_t>(detail::local_of(parameter).numel().value(), 1);
+}
+
+bool surely_has_gradient(const Tensor& parameter) {
+  return parameter.grad().defined() && !detail::grad_condition(parameter).defined();
+}
+
+/// This rank's term of the mean, as it lies in the bucket.
+Tensor term_of(const Tensor& parameter) {
   Tensor grad = parameter.grad();
-  if (!grad.defined()) grad = zeros_like(parameter);
   const auto subclass = detail::dtensor_of(parameter);
-  return subclass != nullptr ? to_local(redistribute(grad, subclass->placements())) : grad;
+  if (grad.defined() && subclass != nullptr)
+    grad = to_local(redistribute(grad, subclass->placements()));
+  if (grad.defined() && grad.numel() != 0) return flatten(grad);
+  const DefaultDevice device(parameter.device());
+  const Tensor absent = detail::absent_gradient(length_in_bucket(parameter), parameter.dtype());
+  const Tensor condition = detail::grad_condition(parameter);
+  return condition.defined() ? where(condition, 0, absent) : absent;
 }
 
 /// Averages the gradients of one backward pass. Buckets start in their order, whichever is full
@@ -68,21 +85,37 @@ class Averaging final : public detail::PassState {
 
  private:
   void start_next() {
-    Tensors gradients;
-    for (const Tensor& parameter : (*buckets_)[means_.size()])
-      gradients.push_back(flatten(local_gradient(parameter)));
-    means_.push_back(all_reduce(cat(gradients), ReduceOp::Mean, group_));
+    Tensors terms;
+    std::vector<int64_t> present;
+    int64_t start = 0;
+    for (const Tensor& parameter : (*buckets_)[means_.size()]) {
+      terms.push_back(term_of(parameter));
+      if (surely_has_gradient(parameter)) {
+        terms.back() = detail::present_gradient(terms.back());
+        present.push_back(start);
+      }
+      start += length_in_bucket(parameter);
+    }
+    const Tensor sent = cat(terms);
+    detail::mark_present(sent, present);
+    means_.push_back(all_reduce(sent, ReduceOp::Mean, group_));
   }
 
   static void hand_out(const Tensors& bucket, const Tensor& means) {
-    SymInt start = 0;
+    int64_t end = 0;
     for (const Tensor& parameter : bucket) {
+      const int64_t start = std::exchange(end, end + length_in_bucket(parameter));
+      if (!parameter.requires_grad()) continue;
       const Shape sizes = detail::local_of(parameter).sizes();
       Tensor grad = view(narrow(means, 0, start, numel(sizes)), sizes);
-      start += numel(sizes);
       if (const auto subclass = detail::dtensor_of(parameter))
         grad = from_local(grad, subclass->mesh(), subclass->placements(), parameter.sizes());
-      if (parameter.requires_grad()) parameter.set_grad(is_grad_enabled() ? grad : detach(grad));
+      if (!is_grad_enabled()) grad = detach(grad);
+      if (surely_has_gradient(parameter)) {
+        parameter.set_grad(grad);
+      } else {
+        detail::make_state(parameter)->set_grad_if(grad, detail::is_present(means[start]));
+      }
     }
   }
 

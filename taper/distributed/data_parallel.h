@@ -21,7 +21,8 @@ struct DataParallelOptions {
 /// module leaves in each parameter's `grad()` the mean over the ranks, in a compiled function too.
 /// The module is called as before.
 ///
-/// A parameter without a gradient counts as zeros, and gets the mean like any other.
+/// A parameter that only some ranks use counts as zeros on the others. One that no rank uses gets
+/// no gradient.
 class DistributedDataParallel {
   struct State;
 

@@ -5,6 +5,7 @@
 // chooses, is the same on every rank, rounds 16-bit floats once and keeps NaN.
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "taper/base/fail.h"
@@ -21,6 +22,12 @@ using mpi::Runtime;
 template <class T>
 constexpr bool is_narrow_float = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 
+/// The greatest float that rounds to zero as a T.
+template <class T>
+constexpr float vanishing = std::is_same_v<T, Float16>    ? 0x1p-25F
+                            : std::is_same_v<T, BFloat16> ? 0x1p-134F
+                                                          : 0;
+
 template <class T, class Combine>
 void fold(std::span<const std::byte* const> parts, T* result, size_t count, int divisor,
           Combine combine) {
@@ -35,7 +42,12 @@ void fold(std::span<const std::byte* const> parts, T* result, size_t count, int 
       for (size_t i = 0; i < length; ++i) totals[i] = combine(totals[i], Wide(values[i]));
     }
     if constexpr (std::is_floating_point_v<Wide>) {
-      for (size_t i = 0; i < length; ++i) totals[i] /= static_cast<Wide>(divisor);
+      for (size_t i = 0; i < length; ++i) {
+        const Wide mean = totals[i] / static_cast<Wide>(divisor);
+        // A mean is a negative zero only if all its terms are, which presence.h relies on.
+        const Wide if_vanishing = totals[i] == 0 ? mean : 0;
+        totals[i] = std::abs(mean) <= vanishing<T> ? if_vanishing : mean;
+      }
     }
     for (size_t i = 0; i < length; ++i) result[first + i] = T(totals[i]);
   }

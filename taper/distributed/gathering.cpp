@@ -4,8 +4,8 @@
 #include <map>
 
 #include "taper/autograd/engine.h"
-#include "taper/autograd/function.h"
 #include "taper/distributed/dtensor_parts.h"
+#include "taper/distributed/gather_node.h"
 #include "taper/ops/support.h"
 #include "taper/tensor/grad_mode.h"
 
@@ -81,26 +81,6 @@ class Regathering final : public PassState {
   HeldUnits held_;
   const ShardedUnit* next_unit_ = nullptr;
   Tensor next_;
-};
-
-struct GatherUnit final : Function {
-  explicit GatherUnit(std::shared_ptr<const ShardedUnit> unit) : unit(std::move(unit)) {}
-
-  std::string_view name() const override { return "fully_shard"; }
-
-  Tensors forward(ForwardContext& context, const Tensors& shards) override {
-    Tensors wholes = unit->finish_gather(unit->start_gather(shards));
-    for (size_t i = 0; i < wholes.size(); ++i) {
-      if (!shards[i].requires_grad()) context.non_differentiable.push_back(wholes[i]);
-    }
-    return wholes;
-  }
-
-  Tensors backward(const BackwardContext& context, const Tensors& grads) const override {
-    return unit->scatter_gradients(grads, context.needs_input_grad);
-  }
-
-  std::shared_ptr<const ShardedUnit> unit;
 };
 
 }  // namespace
@@ -198,7 +178,7 @@ class Gatherer final : public StandIns {
       last_ = gathering;
       held_.free_others(unit->path);
     }
-    const Tensors& wholes = held_.add(*unit, Function::apply(GatherUnit(unit), shards_[index]));
+    const Tensors& wholes = held_.add(*unit, gather_with_history(unit, shards_[index]));
     for (size_t i = 0; i < wholes.size(); ++i) origins_[wholes[i].impl().storage] = {gathering, i};
     return wholes;
   }

@@ -4,6 +4,7 @@
 
 #include "taper/distributed/collective.h"
 #include "taper/distributed/layout.h"
+#include "taper/distributed/presence.h"
 #include "taper/ops/copy.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/rearrange.h"
@@ -43,31 +44,47 @@ Tensors ShardedUnit::finish_gather(const Tensor& gathered) const {
   return wholes;
 }
 
-Tensors ShardedUnit::scatter_gradients(const Tensors& gradients,
-                                       const std::vector<bool>& needed) const {
+std::vector<ShardedUnit::Scattered> ShardedUnit::scatter_gradients(
+    std::span<const Tensor> gradients, std::span<const bool> needed) const {
   const int64_t ranks = group.size();
   Tensors sent;
+  std::vector<int64_t> starts;
+  std::vector<int64_t> present;
+  int64_t end = 0;
   for (size_t i = 0; i < gradients.size(); ++i) {
+    starts.push_back(end);
     if (!needed[i] || numel(whole_sizes[i]) == 0) continue;
-    const Tensor grad = to(gradients[i], shard_dtype);
-    sent.push_back(whole_sizes[i].empty() ? expand(grad, {ranks}) : grad);
+    const int64_t length = numel(padded_shard(whole_sizes[i], ranks)).value();
+    if (gradients[i].defined()) {
+      const Tensor grad = present_gradient(to(gradients[i], shard_dtype));
+      sent.push_back(whole_sizes[i].empty() ? expand(grad, {ranks}) : grad);
+      present.push_back(end);
+    } else {
+      sent.push_back(absent_gradient(ranks * length, shard_dtype));
+    }
+    end += length;
   }
-  const Collective scatter{Collective::Kind::ReduceScatter, group, distributed::ReduceOp::Mean, 0,
-                           path};
-  const Tensor means =
-      sent.empty() ? zeros({1, 0}, shard_dtype) : launch(scatter, chunk_cat(sent, 0, ranks));
+  Tensor means;
+  if (sent.empty()) {
+    means = zeros({1, 0}, shard_dtype);
+  } else {
+    const Tensor rows = chunk_cat(sent, 0, ranks);
+    mark_present(rows, present);
+    means = launch({Collective::Kind::ReduceScatter, group, distributed::ReduceOp::Mean, 0, path},
+                   rows);
+  }
 
-  Tensors shards(gradients.size());
-  SymInt start = 0;
-  for (size_t i = 0; i < shards.size(); ++i) {
+  std::vector<Scattered> scattered(gradients.size());
+  for (size_t i = 0; i < scattered.size(); ++i) {
     if (!needed[i]) continue;
     const Shape& whole = whole_sizes[i];
     const Shape sizes =
         whole.empty() ? whole : local_block(whole, group, {distributed::Shard{0}}).sizes;
-    shards[i] = view(narrow(means, 1, start, numel(sizes)), sizes);
-    start += numel(padded_shard(whole, ranks));
+    scattered[i].shard = view(narrow(means, 1, starts[i], numel(sizes)), sizes);
+    if (!gradients[i].defined() && numel(whole) != 0)
+      scattered[i].is_present = is_present(narrow(means, 1, starts[i], 1));
   }
-  return shards;
+  return scattered;
 }
 
 }  // namespace taper::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -16,8 +17,15 @@ struct ShardedUnit {
   /// The whole tensors, each at the start of a storage of its own.
   Tensors finish_gather(const Tensor& gathered) const;
 
-  /// The shards of the means of those gradients that are `needed`. They may be pending.
-  Tensors scatter_gradients(const Tensors& gradients, const std::vector<bool>& needed) const;
+  struct Scattered {
+    /// It may be pending.
+    Tensor shard;
+    /// If this rank had no gradient: whether any had, as one bool.
+    Tensor is_present;
+  };
+  /// The shards of the means of those gradients that are `needed`. Some may be undefined.
+  std::vector<Scattered> scatter_gradients(std::span<const Tensor> gradients,
+                                           std::span<const bool> needed) const;
 
   distributed::Group group;
   DType shard_dtype = DType::Float32;

@@ -3,6 +3,7 @@
 #include <limits>
 #include <unordered_set>
 
+#include "taper/autograd/history.h"
 #include "taper/base/fail.h"
 #include "taper/ops/creation.h"
 #include "taper/ops/infix.h"
@@ -103,20 +104,28 @@ void Optimizer::step_unless(const Tensor& skip) const {
   const Tensor is_skipped = skip.reshape({}) != 0;
   for (const Entry& entry : entries_) {
     if (!entry.parameter.grad().defined()) continue;
-    // These copies cost nothing in a functional graph.
-    Entry trial{entry.parameter.clone(), entry.group};
-    trial.parameter.set_grad(entry.parameter.grad());
-    for (const auto& [name, state] : entry.state) trial.state[name] = state.clone();
-    advance(trial);
-    entry.parameter.copy_(where(is_skipped, entry.parameter, trial.parameter));
-    for (const auto& [name, state] : entry.state)
-      state.copy_(where(is_skipped, state, trial.state[name]));
+    advance(entry, is_skipped);
   }
 }
 
-void Optimizer::advance(const Entry& entry) const {
-  if (const auto step = entry.state.find("step"); step != entry.state.end()) step->second.add_(1);
-  update(entry, entry.parameter.grad());
+void Optimizer::advance(const Entry& entry, Tensor skip) const {
+  const Tensor grad = entry.parameter.grad();
+  const auto count_and_update = [&](const Entry& target) {
+    if (const auto step = target.state.find("step"); step != target.state.end())
+      step->second.add_(1);
+    update(target, grad);
+  };
+  if (const Tensor has_grad = detail::grad_condition(entry.parameter); has_grad.defined())
+    skip = skip.defined() ? skip | (has_grad == 0) : has_grad == 0;
+  if (!skip.defined()) return count_and_update(entry);
+
+  // These copies cost nothing in a functional graph.
+  Entry trial{entry.parameter.clone(), entry.group};
+  trial.parameter.set_grad(grad);
+  for (const auto& [name, state] : entry.state) trial.state[name] = state.clone();
+  count_and_update(trial);
+  entry.parameter.copy_(where(skip, entry.parameter, trial.parameter));
+  for (const auto& [name, state] : entry.state) state.copy_(where(skip, state, trial.state[name]));
 }
 
 Tensors Optimizer::parameters() const {

@@ -86,7 +86,8 @@ class Optimizer {
 
   const Group& group_at(size_t group) const;
   void expect_state_fits(size_t index) const;
-  void advance(const Entry& entry) const;
+  /// Updates the entry, unless the bool `skip` holds or its gradient turns out not to exist.
+  void advance(const Entry& entry, Tensor skip = {}) const;
 
   std::string name_;
   std::vector<Group> groups_;

@@ -155,8 +155,9 @@ TEST(DataParallel, ranks_may_use_different_parameters) {
   const DistributedDataParallel parallel(model, {.bucket_bytes = 1});
   model[rank()](ones({12})).sum().backward();
   for (int64_t i = 0; i < 4; ++i) {
-    const double share = i < world_size() ? 1.0 / static_cast<double>(world_size()) : 0;
-    expect_close(model.attribute(std::to_string(i) + ".bias")->grad(), full({12}, share));
+    const Tensor grad = model.attribute(std::to_string(i) + ".bias")->grad();
+    EXPECT_EQ(grad.defined(), i < world_size());
+    if (grad.defined()) expect_close(grad, full({12}, 1.0 / static_cast<double>(world_size())));
   }
 }
 

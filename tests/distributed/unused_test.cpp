@@ -1,0 +1,122 @@
+// Parameters that some ranks, or all, do not use.
+
+#include "tests/distributed/support.h"
+
+namespace taper::test {
+namespace {
+
+/// One unit. A single row leaves most ranks an empty shard.
+struct Branches : nn::Module {
+  nn::Child<nn::Linear> common = register_module("common", nn::Linear(3, 5));
+  nn::Child<nn::Linear> rare = register_module("rare", nn::Linear(3, 1));
+  nn::Child<nn::Linear> spare = register_module("spare", nn::Linear(3, 1));
+  nn::Attribute idle = register_parameter("idle", ones({}));
+
+  /// The gradient of `idle` is a negative zero, and still is one.
+  Tensor operator()(const Tensor& x, bool takes_branch) const {
+    const Tensor loss = common(x).square().mean();
+    return takes_branch ? loss + rare(x).square().mean() + (*idle * -0.0) : loss;
+  }
+};
+
+enum class Compiles : uint8_t { Nothing, Forward, Backward, Step };
+
+/// Only the last rank takes the branch, and only in the second of three steps.
+void expect_steps_of_one_process(bool shards, Compiles compiles) {
+  manual_seed(3);
+  const Branches alone;
+  manual_seed(3);
+  const Branches model;
+  std::optional<DistributedDataParallel> replicated;
+  std::optional<FullySharded> sharded;
+  if (shards) sharded = fully_shard(model);
+  if (!shards) replicated.emplace(model);
+  const optim::AdamWOptions options{.lr = 0.1, .weight_decay = 0.5};
+  const optim::AdamW reference(alone.parameters(), options);
+  const optim::AdamW optimizer(model.parameters(), options);
+
+  const auto at = [&](Compiles stage, auto function) {
+    const std::function plain = function;
+    return compiles == stage ? decltype(plain)(compile(function)) : plain;
+  };
+  const auto forward = at(Compiles::Forward, [&](const Tensor& x, bool branch) {
+    return sharded ? (*sharded)(model, x, branch) : model(x, branch);
+  });
+  const auto backward =
+      at(Compiles::Backward, [&](const Tensor& x, bool branch) { forward(x, branch).backward(); });
+  const auto step = at(Compiles::Step, [&](const Tensor& x, bool branch) {
+    optimizer.zero_grad();
+    backward(x, branch);
+    optimizer.step();
+  });
+
+  // Outside its own backward pass, compiled code cannot tell a sharded gradient's presence.
+  const bool all_alike = shards && compiles == Compiles::Forward;
+  const Tensor x = ones({2, 3});
+  for (int i = 0; i < 3; ++i) {
+    const auto takes_branch = [&](int64_t r) {
+      return i == 1 && (all_alike || r == world_size() - 1);
+    };
+    reference.zero_grad();
+    for (int64_t r = 0; r < world_size(); ++r)
+      (alone(x, takes_branch(r)) / world_size()).backward();
+    reference.step();
+    step(x, takes_branch(rank()));
+    for (const auto& [name, parameter] : model.named_parameters()) {
+      SCOPED_TRACE(name + " in step " + std::to_string(i));
+      EXPECT_EQ(parameter.grad().defined(), alone.attribute(name)->grad().defined());
+      expect_close(full_tensor(parameter), *alone.attribute(name));
+    }
+  }
+}
+
+TEST(Unused, parameters_take_the_steps_of_one_process) {
+  for (const bool shards : {false, true}) {
+    for (const Compiles compiles :
+         {Compiles::Nothing, Compiles::Forward, Compiles::Backward, Compiles::Step}) {
+      SCOPED_TRACE((shards ? "fsdp " : "ddp ") + std::to_string(static_cast<int>(compiles)));
+      expect_steps_of_one_process(shards, compiles);
+    }
+  }
+}
+
+TEST(Unused, a_compiled_sharded_forward_pass_refuses_to_drop_another_ranks_gradient) {
+  if (world_size() == 1) GTEST_SKIP();
+  const Branches model;
+  const FullySharded sharded = fully_shard(model);
+  const auto forward = compile([&](const Tensor& x) { return sharded(model, x, rank() == 0); });
+  const Tensor loss = forward(ones({2, 3}));
+  if (rank() == 0) return loss.backward();
+  expect_error<ValueError>([&] { loss.backward(); }, "another rank used a parameter");
+}
+
+TEST(Unused, a_gradient_of_an_earlier_pass_or_of_a_penalty_stays) {
+  const Branches model;
+  const FullySharded sharded = fully_shard(model);
+  const auto passes = [&](const Tensor& x) {
+    model.zero_grad();
+    sharded(model, x, rank() == 0).backward();
+    (sharded(model, x, false) + full_tensor(*model.idle)).backward();
+  };
+  for (const bool compiles : {false, true}) {
+    compiles ? compile(passes)(ones({2, 3})) : passes(ones({2, 3}));
+    EXPECT_TRUE(model.rare->weight->grad().defined());
+    EXPECT_FALSE(model.spare->weight->grad().defined());
+    expect_values(full_tensor(model.idle->grad()), {1});
+  }
+}
+
+TEST(Unused, a_mean_that_rounds_to_zero_is_still_a_gradient) {
+  for (const auto& [dtype, smallest] :
+       {std::pair(DType::Float16, 0x1p-24), std::pair(DType::Float32, 0x1p-149)}) {
+    nn::Module model;
+    const Tensor used = *model.register_parameter("used", ones({}, dtype));
+    const Tensor faint = *model.register_parameter("faint", ones({}, dtype));
+    const DistributedDataParallel parallel(model);
+    (rank() == 0 ? used - (faint * smallest) : used * 1).backward();
+    EXPECT_TRUE(faint.grad().defined());
+  }
+}
+
+}  // namespace
+}  // namespace taper::test
