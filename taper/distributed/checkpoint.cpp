@@ -1,9 +1,11 @@
 // The folder holds safetensors files. Each save has a new number, its generation, and commits by
 // renaming the index into place:
 //
-//   shard-GENERATION-RANK  That rank's pieces, under the names of a checkpoint in one file.
+//   shard-GENERATION-RANK  That rank's pieces, under the names of a checkpoint in one file, and
+//                          as "own.NAME" its buffers that differ from the first rank's.
 //   index                  "sizes.NAME" of each whole tensor; "pieces.NAME", with a row of (rank,
-//                          starts..., sizes...) for each piece; and "rng", each rank's generator.
+//                          starts..., sizes...) for each piece; "rng", each rank's generator; and
+//                          "own", how many buffers of its own each rank has, if any rank has one.
 
 #include "taper/distributed/checkpoint.h"
 
@@ -31,6 +33,7 @@ constexpr uint64_t sharded_format_version = 1;
 constexpr const char* sharded_version_key = "taper.sharded_checkpoint_version";
 constexpr const char* generation_key = "taper.generation";
 constexpr const char* index_name = "index.safetensors";
+constexpr std::string_view own_prefix = "own.";
 
 fs::path shard_path(const fs::path& folder, uint64_t generation, int64_t rank) {
   return folder / fmt::format("shard-{}-{}.safetensors", generation, rank);
@@ -116,6 +119,22 @@ StateDict share_out(const StateDict& state, StateDict& index) {
   return pieces;
 }
 
+/// Buffers such as BatchNorm's statistics follow each rank's own rows. Returns those of this rank
+/// that are not the first rank's, and adds their table to `index`.
+StateDict own_buffers(const nn::Module& model, StateDict& index) {
+  std::set<const void*> parameters;
+  for (const Tensor& parameter : model.parameters()) parameters.insert(parameter.handle().get());
+  StateDict own;
+  for (const auto& [name, x] : model.state_dict()) {
+    if (parameters.contains(model.attribute(name)->handle().get()) || detail::dtensor_of(x))
+      continue;
+    if (any(x != broadcast(x)).item<bool>()) own[fmt::format("{}model.{}", own_prefix, name)] = x;
+  }
+  const Tensor counts = wait_tensor(all_gather(tensor({std::ssize(own)})));
+  if (any(counts != 0).item<bool>()) index["own"] = counts;
+  return own;
+}
+
 /// Reads this rank's parts of a state, from only those files that have some.
 class ShardReader {
  public:
@@ -154,6 +173,7 @@ class ShardReader {
         overlap.target.copy_(overlap.within_piece.of(piece->second));
       }
     }
+    read_own_buffers(generation, state);
     return state;
   }
 
@@ -184,6 +204,20 @@ class ShardReader {
         found->second.dtype() != DType::Int64)
       damaged(fmt::format("its index has no table {:.200?}", key));
     return found->second;
+  }
+
+  /// Under another number of ranks, all start from the first rank's.
+  void read_own_buffers(uint64_t generation, StateDict& state) const {
+    if (!index_.tensors.contains("own")) return;
+    const auto counts = table("own", 1).to_vector<int64_t>();
+    if (std::ssize(counts) != world_size() || counts[rank()] == 0) return;
+    for (const auto& [key, x] : load_safetensors(shard_path(folder_, generation, rank())).tensors) {
+      if (!key.starts_with(own_prefix)) continue;
+      const auto first = state.find(key.substr(own_prefix.size()));
+      if (first == state.end() || first->second.sizes() != x.sizes())
+        damaged(fmt::format("{:.200?} is like no tensor of its index", key));
+      if (!detail::is_fake(first->second)) first->second.copy_(x);
+    }
   }
 
   void find_overlaps(const std::string& name, const Tensor& target,
@@ -234,7 +268,8 @@ void save_sharded_checkpoint(const fs::path& folder, const nn::Module& model,
   generation = broadcast(tensor({generation})).item<int64_t>();
 
   StateDict index;
-  const StateDict pieces = share_out(detail::joint_state(model, optimizer), index);
+  StateDict pieces = share_out(detail::joint_state(model, optimizer), index);
+  pieces.merge(own_buffers(model, index));
   const RngState rng = rng_state();
   const std::vector numbers = {static_cast<int64_t>(rng.seed), static_cast<int64_t>(rng.draws)};
   index["rng"] = wait_tensor(all_gather(tensor(numbers).unsqueeze(0)));

@@ -9,8 +9,8 @@
 
 namespace taper::distributed {
 
-/// An earlier checkpoint in `folder` stays whole until the new one is. Of tensors that are the same
-/// on several ranks, and of the metadata, the first rank's are saved.
+/// An earlier checkpoint in `folder` stays whole until the new one is. Of replicated parameters,
+/// and of the metadata, the first rank's are saved. Each rank keeps its own buffers.
 void save_sharded_checkpoint(const std::filesystem::path& folder, const nn::Module& model,
                              const optim::Optimizer& optimizer, const Metadata& metadata = {});
 

@@ -117,10 +117,12 @@ const std::vector<ShardingRule::LoopNest>& ShardingRule::nests() const {
 
 std::optional<Split> ShardingRule::split_along(size_t operand, int64_t dim) const {
   const Operator& op = *node_.op;
-  // The first of these is only a shortcut. Loops do not show the other two.
-  if (OperatorCall(op, node_.arguments).is_pointwise() || &op == &convert_operator())
+  // Loops show neither a dimension of size 1, nor what the last two of these do.
+  const std::string name = op.schema.qualified_name();
+  const bool is_identity = name == "aten::detach" || name == "aten::alias";
+  if (is_identity || OperatorCall(op, node_.arguments).is_pointwise() || &op == &convert_operator())
     return split_of_broadcast(operand, dim);
-  if (op.schema.qualified_name() == "aten::view") return split_of_reshape(dim);
+  if (name == "aten::view") return split_of_reshape(dim);
   if (&op == &attention_operator() || &op == &attention_backward_operator())
     return split_of_attention(operand, dim);
 

@@ -146,5 +146,87 @@ TEST_F(ShardedCheckpoint, one_that_does_not_fit_or_is_damaged_changes_nothing) {
   expect_state(run, expected);
 }
 
+/// A sharded regression, whose last layer has fewer rows than there are ranks.
+struct OneOutput {
+  explicit OneOutput(int64_t steps) {
+    for (int64_t i = 0; i < steps; ++i) {
+      sharded(model, ones({4, 3})).sum().backward();
+      optimizer.step();
+    }
+  }
+
+  StateDict whole_state() const {
+    StateDict state;
+    for (const auto& [name, x] : model.state_dict()) state["model." + name] = x;
+    for (const auto& [name, x] : optimizer.state_dict()) state["optimizer." + name] = x;
+    for (auto& [name, x] : state) x = full_tensor(x).clone();
+    return state;
+  }
+
+  void expect_state(const StateDict& expected) const {
+    for (const auto& [name, x] : whole_state()) expect_close(x, expected.at(name), Tolerance{});
+  }
+
+  nn::Sequential model{nn::Linear(3, 5), nn::Linear(5, 1)};
+  FullySharded sharded = fully_shard(model);
+  optim::AdamW optimizer{model.parameters()};
+};
+
+TEST_F(ShardedCheckpoint, a_layer_may_have_one_output) {
+  const OneOutput saved(1);
+  save_sharded_checkpoint(folder_, saved.model, saved.optimizer);
+  const OneOutput loaded(0);
+  load_sharded_checkpoint(folder_, loaded.model, loaded.optimizer);
+  loaded.expect_state(saved.whole_state());
+  const OneOutput copied(0);
+  copied.model.load_state_dict(saved.model.state_dict());
+  copied.optimizer.load_state_dict(saved.optimizer.state_dict());
+  copied.expect_state(saved.whole_state());
+}
+
+// Files that users have: from two ranks, with a tensor of one row as one piece and no empty one.
+TEST_F(ShardedCheckpoint, a_single_row_may_be_stored_as_a_replica) {
+  const StateDict expected = OneOutput(1).whole_state();
+  StateDict index = {{"rng", tensor({0, 4, 0, 4}).view({2, 2})}};
+  std::array<StateDict, 2> shards;
+  for (const auto& [name, x] : expected) {
+    const Tensors pieces = x.dim() > 0 ? x.chunk(2) : Tensors{x};
+    std::vector<int64_t> sizes;
+    for (const SymInt& size : x.sizes()) sizes.push_back(size.value());
+    std::vector<int64_t> rows;
+    for (int64_t writer = 0; writer < std::ssize(pieces); ++writer) {
+      shards.at(writer)[name] = pieces[writer];
+      rows.push_back(writer);
+      for (int64_t d = 0; d < x.dim(); ++d) rows.push_back(d == 0 ? 3 * writer : 0);
+      for (const SymInt& size : pieces[writer].sizes()) rows.push_back(size.value());
+    }
+    index["sizes." + name] = tensor(sizes);
+    index["pieces." + name] = tensor(rows).view({std::ssize(pieces), -1});
+  }
+  expect_values(index.at("pieces.model.0.weight").flatten(), {0, 0, 0, 3, 3, 1, 3, 0, 2, 3});
+  expect_values(index.at("pieces.model.1.weight").flatten(), {0, 0, 0, 1, 5});
+  on_first_rank([&] {
+    fs::create_directory(folder_);
+    save_safetensors(folder_ / "shard-1-0.safetensors", shards[0]);
+    save_safetensors(folder_ / "shard-1-1.safetensors", shards[1]);
+    save_safetensors(folder_ / "index.safetensors", index,
+                     {{"taper.generation", "1"}, {"taper.sharded_checkpoint_version", "1"}});
+  });
+  const OneOutput loaded(0);
+  load_sharded_checkpoint(folder_, loaded.model, loaded.optimizer);
+  loaded.expect_state(expected);
+}
+
+TEST_F(ShardedCheckpoint, each_rank_gets_its_own_buffers_back) {
+  nn::Module model;
+  model.register_parameter("weight", ones({2}));
+  const Tensor statistics = *model.register_buffer("statistics", full({2}, rank()));
+  const optim::SGD optimizer(model.parameters());
+  save_sharded_checkpoint(folder_, model, optimizer);
+  statistics.fill_(-1);
+  load_sharded_checkpoint(folder_, model, optimizer);
+  expect_close(statistics, full({2}, rank()));
+}
+
 }  // namespace
 }  // namespace taper::test
