@@ -126,6 +126,10 @@ Safetensors load_safetensors(const std::filesystem::path& path) {
   return path.extension() == ".json" ? load_shards(path) : load_one_file(path);
 }
 
+Metadata detail::read_safetensors_metadata(const std::filesystem::path& path) {
+  return read_header(InputFile(path), path).first.metadata;
+}
+
 void save_safetensors(const std::filesystem::path& path, const StateDict& tensors,
                       const Metadata& metadata) {
   detail::refuse_while_tracing("writing a file");

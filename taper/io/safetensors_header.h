@@ -31,6 +31,9 @@ struct SafetensorsHeader {
 /// Throws IoError, which does not name the file, unless `text` describes exactly `data_bytes`.
 SafetensorsHeader parse_safetensors_header(std::string_view text, uint64_t data_bytes);
 
+/// Reads no more than the header of one file, or throws IoError. In safetensors.cpp.
+Metadata read_safetensors_metadata(const std::filesystem::path& path);
+
 /// Padded to a multiple of eight bytes. Throws ValueError for what the format cannot hold.
 std::string format_safetensors_header(const SafetensorsHeader& header);
 

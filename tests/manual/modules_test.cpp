@@ -52,6 +52,16 @@ TEST_F(ModulesPage, training_saving_and_resuming) {
   const optim::LrScheduler resumed(optimizer, optim::step_decay(50), std::stoi(saved.at("step")));
   expect_values(model.calls, {101});
   expect_values(optimizer.lr(), {1e-4});
+
+  Autosave autosave([&](int64_t done) {
+    save_checkpoint("run.safetensors", model, optimizer, {{"step", std::to_string(done)}});
+  });
+  for (int64_t i = 101; i <= 200 && !autosave.is_stopped(); ++i) {
+    step(randn({8, 4}), zeros({8, 4}));
+    autosave.after_step(i, 200);
+  }
+  autosave.end_if_stopped();
+  EXPECT_EQ(load_checkpoint("run.safetensors", model, optimizer).at("step"), "200");
 }
 
 TEST_F(ModulesPage, handles) {
