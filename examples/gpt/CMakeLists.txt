@@ -5,7 +5,7 @@ find_package(indicators REQUIRED)
 add_library(gpt_model STATIC decoder.cpp model.cpp)
 target_link_libraries(gpt_model PUBLIC taper::taper)
 
-add_executable(gpt main.cpp options.cpp progress.cpp ranks.cpp text.cpp)
+add_executable(gpt checkpoint.cpp main.cpp options.cpp progress.cpp ranks.cpp text.cpp)
 target_link_libraries(gpt PRIVATE gpt_model taper::distributed fmt::fmt CLI11::CLI11
                                   indicators::indicators)
 add_dependencies(taper_programs gpt)

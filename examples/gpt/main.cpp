@@ -2,12 +2,13 @@
 
 #include <fmt/format.h>
 #include <taper/taper.h>
-#include <unistd.h>
 
 #include <charconv>
 #include <clocale>
+#include <iostream>
 #include <stdexcept>
 
+#include "examples/gpt/checkpoint.h"
 #include "examples/gpt/decoder.h"
 #include "examples/gpt/model.h"
 #include "examples/gpt/options.h"
@@ -18,13 +19,13 @@
 namespace gpt {
 namespace {
 
-namespace fs = std::filesystem;
 using taper::optim::AdamW;
 
 constexpr int64_t most_validation_batches = 32;
 constexpr double temperature = 0.8;
 
-void train(const Ranks& ranks, const AdamW& optimizer, std::string_view text, int64_t steps_done,
+/// Returns whether it reached the last step.
+bool train(const Ranks& ranks, const AdamW& optimizer, std::string_view text, int64_t steps_done,
            const Options& options) {
   const auto train_step = taper::compile([&](const Tensor& tokens, const Tensor& targets) {
     std::optional<taper::Autocast> autocast;
@@ -35,15 +36,31 @@ void train(const Ranks& ranks, const AdamW& optimizer, std::string_view text, in
     return loss;
   });
 
-  Progress progress(options.steps, ranks.count() * options.batch_size * context,
-                    options.parallel == Parallel::None);
-  for (int64_t step = steps_done + 1; step <= options.steps; ++step) {
-    const Batch batch = random_batch(text, options.batch_size, ranks.own(), ranks.count());
-    const auto loss = train_step(batch.tokens, batch.targets).item<float>();
-    if (ranks.own() == 0) progress.finished_step(step, loss);
-    if (step % options.save_every == 0 || step == options.steps)
-      ranks.save(options.checkpoint, optimizer, {{"step", std::to_string(step)}});
+  int64_t saved_step = 0;
+  taper::Autosave autosave(
+      [&](int64_t step) {
+        ranks.save(options.checkpoint, optimizer, {{"step", std::to_string(step)}});
+        saved_step = step;
+      },
+      {.steps = options.save_every, .seconds = options.save_seconds, .highest = [&](int number) {
+         return ranks.highest(number);
+       }});
+  {
+    Progress progress(options.steps, ranks.count() * options.batch_size * context,
+                      taper::launched_processes() == 0);
+    for (int64_t step = steps_done + 1; step <= options.steps && !autosave.is_stopped(); ++step) {
+      const Batch batch = random_batch(text, options.batch_size, ranks.own(), ranks.count());
+      const auto loss = train_step(batch.tokens, batch.targets).item<float>();
+      autosave.after_step(step, options.steps);
+      if (ranks.own() == 0) progress.finished_step(step, loss);
+    }
   }
+  if (ranks.own() == 0 && saved_step > 0) {
+    // Unlike fmt, it does not throw if nobody reads any more.
+    std::cout << "saved " << options.checkpoint.string() << " at step " << saved_step << '\n';
+    autosave.end_if_stopped();
+  }
+  return !autosave.is_stopped();
 }
 
 double validation_loss(const Gpt& model, std::string_view text) {
@@ -85,25 +102,6 @@ int64_t resume(const Ranks& ranks, const AdamW& optimizer, const Options& option
   return step;
 }
 
-/// Finds a bad path now, instead of after the training that it would lose.
-void prepare_checkpoint(const Options& options) {
-  const auto refuse = [&](std::string_view reason) {
-    throw std::runtime_error(
-        fmt::format("cannot write the checkpoint {:?}: {}", options.checkpoint.string(), reason));
-  };
-  const fs::path path = fs::current_path() / options.checkpoint;
-  std::error_code error;
-  const bool is_sharded = options.parallel != Parallel::None;
-  const fs::path folder = is_sharded ? path : path.parent_path();
-  if (!is_sharded && (!path.has_filename() || fs::is_directory(path, error)))
-    refuse("it is a folder");
-  if (is_sharded && fs::is_regular_file(path, error)) refuse("--parallel needs a folder");
-  if (options.file && fs::equivalent(path, *options.file, error)) refuse("it is the text itself");
-  fs::create_directories(folder, error);
-  if (error) refuse(error.message());
-  if (access(folder.c_str(), W_OK) != 0) refuse("its folder is read-only");
-}
-
 void run(const Options& options) {
   const std::string text = options.file ? read_text(*options.file) : read_own_sources();
   const Split split(text);
@@ -113,18 +111,24 @@ void run(const Options& options) {
   taper::manual_seed(options.seed);
   const Gpt model;
   const Ranks ranks(model, options.parallel);
+  if (!options.is_independent) {
+    taper::refuse_duplicate_runs(
+        ranks.count(),
+        "Pass --parallel ddp or fsdp under the launcher of Taper's MPI, or "
+        "--parallel none if each has a --checkpoint of its own.");
+  }
   const AdamW optimizer(model.parameters(), {.lr = 1e-3});
   const int64_t steps_done = options.resume ? resume(ranks, optimizer, options) : 0;
 
   if (ranks.own() == 0) {
+    if (!options.resume && options.steps > 0) keep_earlier_checkpoint(options);
     fmt::print("training on {} bytes from step {}, with {} threads{}\n", split.training.size(),
                steps_done, taper::get_num_threads(),
                ranks.count() > 1 ? fmt::format(" on each of {} ranks", ranks.count()) : "");
   }
-  train(ranks, optimizer, split.training, steps_done, options);
+  if (!train(ranks, optimizer, split.training, steps_done, options)) return;
   ranks.gather();
   if (ranks.own() != 0) return;
-  if (options.steps > steps_done) fmt::print("saved {}\n", options.checkpoint.string());
 
   model.eval();
   fmt::print("\nsample:\n{}\n\n", printable(sample(model, split.validation, options.sample_bytes)));

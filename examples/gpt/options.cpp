@@ -23,18 +23,21 @@ std::variant<Options, int> parse_options(int argc, char** argv, Options defaults
                                                  "A file, or under --parallel a folder of shards");
   app.add_option("--save-every", options.save_every, "Steps between checkpoints")
       ->check(CLI::Range(1, 1'000'000'000).description(""));
+  app.add_option("--save-seconds", options.save_seconds, "And the time between them")
+      ->check(CLI::Range(0.0, 1e9).description(""));
   app.add_flag("--resume", options.resume, "Go on from the checkpoint instead of starting anew");
   app.add_flag("--bfloat16", options.bfloat16, "Train under autocast, with products in bfloat16");
   std::string parallel;
   app.add_option("--parallel", parallel, "Under mpirun or srun, replicate or shard the model")
-      ->check(CLI::IsMember({"ddp", "fsdp"}));
+      ->check(CLI::IsMember({"ddp", "fsdp", "none"}));
 
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
-  if (!parallel.empty()) {
+  options.is_independent = parallel == "none";
+  if (!parallel.empty() && !options.is_independent) {
     options.parallel = parallel == "ddp" ? Parallel::Ddp : Parallel::Fsdp;
     if (checkpoint->empty()) options.checkpoint.replace_extension();
   }

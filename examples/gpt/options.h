@@ -14,6 +14,7 @@ struct Options {
   int64_t steps = 200;
   int64_t batch_size = 0;
   int64_t save_every = 100;
+  double save_seconds = 30;
   int64_t sample_bytes = 200;
   uint64_t seed = 0;
   std::optional<int> threads;
@@ -21,6 +22,8 @@ struct Options {
   bool resume = false;
   bool bfloat16 = false;
   Parallel parallel = Parallel::None;
+  /// A launcher's processes are meant to train each on its own.
+  bool is_independent = false;
 };
 
 /// The options, or the exit status once help or a usage error has been printed.

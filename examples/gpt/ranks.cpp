@@ -17,6 +17,11 @@ Tensor Ranks::differentiate(const Tensor& tokens, const Tensor& targets) const {
   return is_parallel_ ? all_reduce(loss.detach(), distributed::ReduceOp::Mean) : loss;
 }
 
+int Ranks::highest(int number) const {
+  if (!is_parallel_) return number;
+  return all_reduce(taper::tensor({number}), distributed::ReduceOp::Max).item<int>();
+}
+
 void Ranks::save(const std::filesystem::path& path, const taper::optim::Optimizer& optimizer,
                  const taper::Metadata& metadata) const {
   (is_parallel_ ? distributed::save_sharded_checkpoint : taper::save_checkpoint)(

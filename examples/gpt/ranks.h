@@ -22,6 +22,8 @@ class Ranks {
   /// Fills the gradients for the whole batch from this rank's rows, and returns the whole loss.
   Tensor differentiate(const Tensor& tokens, const Tensor& targets) const;
 
+  int highest(int number) const;
+
   void save(const std::filesystem::path& path, const taper::optim::Optimizer& optimizer,
             const taper::Metadata& metadata) const;
   taper::Metadata load(const std::filesystem::path& path,

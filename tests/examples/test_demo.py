@@ -4,6 +4,7 @@ import contextlib
 import os
 import pty
 import re
+import signal
 import subprocess
 
 import pytest
@@ -63,6 +64,20 @@ def test_a_resumed_run_equals_an_uninterrupted_one(text, tmp_path):
     assert_refused(run(text, "--steps", 2, "--resume", *QUICK), "already at step 3")
 
 
+def test_a_signal_saves_the_step_and_a_new_run_keeps_that_checkpoint(text, tmp_path):
+    command = ["gpt", text, "--steps", "1000000", "--batch-size", "1", *QUICK]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        next(line for line in process.stdout if line.startswith(b"step 1/"))
+        process.terminate()
+        saved = re.search(rb"saved \S+ at step (\d+)", process.stdout.read())[1]
+    assert process.returncode == -signal.SIGTERM
+    stopped = (tmp_path / "out" / "run.safetensors").read_bytes()
+    assert b'"user.step":"%s"' % saved in stopped
+
+    assert b"as out/run.1.safetensors" in train(text, "--steps", 1, "--batch-size", 1)
+    assert (tmp_path / "out" / "run.1.safetensors").read_bytes() == stopped
+
+
 def test_only_the_seed_decides_the_result_and_not_the_line_endings(text):
     clean = outcome(train(text, "--steps", 1))
     text.write_bytes(b"\xef\xbb\xbf" + TEXT.replace(b"\n", b"\r\n"))
@@ -117,6 +132,7 @@ def test_a_wrong_path_gets_one_line(text):
     assert_refused(run(text, "--checkpoint", "."), "is a folder")
     assert_refused(run(text, "--checkpoint", text / "run"), "Not a directory")
     assert_refused(run(text, "--checkpoint", text.name), "the text itself")
+    assert_refused(run(text, "--checkpoint", f"new/../{text.name}"), "the text itself")
     assert text.read_bytes() == TEXT
 
 
