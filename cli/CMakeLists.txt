@@ -6,10 +6,12 @@ add_library(taper_job OBJECT job.cpp status.cpp)
 set_target_properties(taper_job PROPERTIES UNITY_BUILD ${TAPER_BUNDLE_SOURCES})
 target_link_libraries(taper_job PUBLIC taper::taper fmt::fmt PRIVATE indicators::indicators)
 
-set(sources bench.cpp explain.cpp export.cpp main.cpp ranks.cpp run.cpp train.cpp)
+set(sources batches.cpp bench.cpp destination.cpp digest.cpp explain.cpp export.cpp loss.cpp main.cpp
+            ranks.cpp run.cpp run_files.cpp train.cpp)
 add_executable(taper_command options.cpp ${sources})
 taper_bundle(taper_command ${sources})
-target_link_libraries(taper_command PRIVATE taper_job CLI11::CLI11 ${CMAKE_DL_LIBS})
+target_link_libraries(taper_command PRIVATE taper_job CLI11::CLI11 ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(taper_command SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 add_dependencies(taper_programs taper_command)
 
 # Optimizing CLI11 takes longer than all its runs together.

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "cli/destination.h"
 #include "cli/job.h"
 #include "taper/io/file.h"
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "cli/destination.h"
 #include "cli/job.h"
 #include "taper/base/printable.h"
 #include "taper/io/file.h"
@@ -26,8 +27,7 @@ std::vector<std::string> meanings_of(const Tensors& inputs, const taper::Exporte
 void export_model(const Options& options) {
   check_destination(options.stablehlo, options);
   if (options.out) check_destination(*options.out, options);
-  if (options.out &&
-      weakly_canonical(absolute(*options.out)) == weakly_canonical(absolute(options.stablehlo)))
+  if (options.out && are_one_file(*options.out, options.stablehlo))
     throw taper::IoError("--stablehlo and --out name one file.");
   const Status status;
   const Job job(options, status);

@@ -63,20 +63,6 @@ taper::ExportedModule load_model(const Options& options, const Status& status) {
   return model;
 }
 
-void check_destination(const fs::path& path, const Options& options) {
-  // Training may go on from its own output.
-  const bool keeps_weights = options.command != Command::Train;
-  for (const fs::path& source : {options.model, options.inputs.value_or(""), options.train.data,
-                                 keeps_weights ? options.weights.value_or("") : ""}) {
-    std::error_code missing;
-    if (fs::equivalent(path, source, missing)) {
-      throw taper::IoError(fmt::format(
-          "writing {} would replace a file that is read. Choose another --out.", path.string()));
-    }
-  }
-  const taper::detail::AtomicFile trial(path);
-}
-
 const Tensor& objective_of(const Tensors& outputs) {
   if (outputs.empty() || !outputs[0].defined() || !outputs[0].requires_grad()) {
     throw taper::AutogradError(

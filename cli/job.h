@@ -18,10 +18,6 @@ taper::StateDict load_tensors(const std::filesystem::path& path);
 /// With the weights of `--weights`, if there are any.
 taper::ExportedModule load_model(const Options& options, const Status& status);
 
-/// Finds an output path that cannot be written, or that holds a source, before the work and not
-/// after.
-void check_destination(const std::filesystem::path& path, const Options& options);
-
 /// The first output, which must have a gradient.
 const Tensor& objective_of(const Tensors& outputs);
 

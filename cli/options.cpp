@@ -60,16 +60,19 @@ void add_train_options(CLI::App& parser, Options& options) {
   number("--lr", train.lr, 0, "The learning rate");
   number("--weight-decay", train.weight_decay, 0, "By default 0.01 for adamw and 0 for sgd");
   number("--momentum", train.momentum, 0, "For sgd");
-  number("--clip", train.clip, 0, "Limit the norm of the gradients");
+  number("--clip", train.clip, 0, "Limit the norm of the gradients; 0 sets no limit");
   number("--warmup", train.warmup, 0, "Steps over which the learning rate rises");
   number("--batch-size", train.batch_size, 1, "By default, that of the export");
   CLI::Option* epochs = number("--epochs", train.epochs, 1, "Passes over the data");
   number("--steps", train.steps, 1, "Batches to train on, instead of --epochs")->excludes(epochs);
   number("--save-every", train.save_every, 1, "Steps between checkpoints");
+  number("--save-seconds", train.save_seconds, 0, "And the time between them");
+  parser.add_flag("--resume", train.resume,
+                  "Go on with the run of --out, up to --steps or --epochs in all");
   parser
       .add_option("--parallel", train.parallel,
                   "Under mpirun or srun, replicate or shard the model; each rank takes a batch")
-      ->check(CLI::IsMember({"ddp", "fsdp"}));
+      ->check(CLI::IsMember({"ddp", "fsdp", "none"}));
   parser.parse_complete_callback([&train] {
     if (train.momentum != 0 && train.optimizer != "sgd") {
       throw CLI::ValidationError("--momentum", "needs --optimizer sgd");

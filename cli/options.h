@@ -17,12 +17,14 @@ struct TrainOptions {
   double lr = 1e-3;
   double momentum = 0;
   std::optional<double> weight_decay;
-  std::optional<double> clip;
+  double clip = 0;
   int64_t warmup = 0;
   std::optional<int64_t> batch_size;
   std::optional<int64_t> steps;
   int64_t epochs = 1;
   int64_t save_every = 500;
+  double save_seconds = 30;
+  bool resume = false;
   std::string parallel;
 };
 

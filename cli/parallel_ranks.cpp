@@ -17,6 +17,7 @@ class ParallelRanks final : public Ranks {
     }
   }
 
+  bool is_parallel() const override { return true; }
   int64_t own() const override { return distributed::rank(); }
   int64_t count() const override { return distributed::world_size(); }
 
@@ -39,6 +40,18 @@ class ParallelRanks final : public Ranks {
       if (own() == 0) weights[name] = whole;
     }
     return weights;
+  }
+
+  void save_checkpoint(const std::filesystem::path& path, const taper::nn::Module& module,
+                       const taper::optim::Optimizer& optimizer,
+                       const taper::Metadata& metadata) const override {
+    distributed::save_sharded_checkpoint(path, module, optimizer, metadata);
+  }
+
+  taper::Metadata load_checkpoint(const std::filesystem::path& path,
+                                  const taper::nn::Module& module,
+                                  const taper::optim::Optimizer& optimizer) const override {
+    return distributed::load_sharded_checkpoint(path, module, optimizer);
   }
 
  private:

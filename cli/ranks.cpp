@@ -6,7 +6,7 @@
 namespace cli {
 
 std::unique_ptr<Ranks> make_ranks(const taper::ExportedModule& model, const std::string& mode) {
-  if (mode.empty()) return std::make_unique<Ranks>(model);
+  if (mode.empty() || mode == "none") return std::make_unique<Ranks>(model);
   // Open MPI's own plugins look for its symbols globally.
   void* const library = dlopen("libtaper_ranks.so", RTLD_NOW | RTLD_GLOBAL);
   void* const factory = library != nullptr ? dlsym(library, "taper_new_parallel_ranks") : nullptr;

@@ -15,6 +15,7 @@ class Ranks {
   Ranks& operator=(const Ranks&) = delete;
   virtual ~Ranks() = default;
 
+  virtual bool is_parallel() const { return false; }
   virtual int64_t own() const { return 0; }
   virtual int64_t count() const { return 1; }
 
@@ -27,6 +28,17 @@ class Ranks {
   /// The whole weights on the first rank, and nothing on the others.
   virtual taper::StateDict gather_weights() const { return model_.state_dict(); }
 
+  virtual void save_checkpoint(const std::filesystem::path& path, const taper::nn::Module& module,
+                               const taper::optim::Optimizer& optimizer,
+                               const taper::Metadata& metadata) const {
+    taper::save_checkpoint(path, module, optimizer, metadata);
+  }
+  virtual taper::Metadata load_checkpoint(const std::filesystem::path& path,
+                                          const taper::nn::Module& module,
+                                          const taper::optim::Optimizer& optimizer) const {
+    return taper::load_checkpoint(path, module, optimizer);
+  }
+
  protected:
   const taper::ExportedModule& model() const { return model_; }
 
@@ -34,7 +46,7 @@ class Ranks {
   const taper::ExportedModule& model_;
 };
 
-/// `mode` is "ddp", "fsdp" or empty. Construct the optimizer afterwards.
+/// `mode` is that of `--parallel`. Construct the optimizer afterwards.
 std::unique_ptr<Ranks> make_ranks(const taper::ExportedModule& model, const std::string& mode);
 
 /// In a library that is loaded on demand, so that the command otherwise runs without MPI.

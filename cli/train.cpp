@@ -1,80 +1,39 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <cmath>
-#include <csignal>
-#include <numeric>
-#include <random>
+#include <cstdio>
+#include <utility>
 
+#include "cli/batches.h"
 #include "cli/commands.h"
+#include "cli/destination.h"
 #include "cli/job.h"
+#include "cli/loss.h"
 #include "cli/ranks.h"
+#include "cli/run_files.h"
 
 namespace cli {
 namespace {
 
 namespace optim = taper::optim;
 
-/// Cuts shuffled batches along the first dimension. The first input that has one decides how many
-/// rows there are, and any input with another number of them goes whole into each batch.
-/// All ranks shuffle alike, and take consecutive batches.
-class Batches {
- public:
-  Batches(const taper::ExportedModule& model, const Options& options, const Ranks& ranks)
-      : data_(model.order_inputs(load_tensors(options.train.data))),
-        random_(options.seed),
-        ranks_(ranks) {
-    const auto first = std::ranges::find_if(data_, [](const Tensor& x) { return x.dim() > 0; });
-    if (first == data_.end()) throw taper::ShapeError("the data has no rows to cut batches from.");
-    order_.resize(first->size(0).value());
-    std::iota(order_.begin(), order_.end(), 0);
-    size_ = options.train.batch_size ? *options.train.batch_size
-                                     : exported_batch_size(model, first - data_.begin());
-    if (size_ == 0 || rows() < rows_per_step()) {
-      throw taper::ShapeError(fmt::format(
-          "the data has {} rows, and a batch takes {}{}. Give more data, or another --batch-size.",
-          rows(), size_,
-          ranks.count() > 1 ? fmt::format(" on each of {} ranks", ranks.count()) : ""));
-    }
-    next_ = rows();
-  }
+taper::ExportedModule model_to_train(const Options& options, const Status& status) {
+  if (!options.train.resume) return load_model(options, status);
+  // The command that began the run may name the weights that it began with.
+  Options without_weights = options;
+  without_weights.weights.reset();
+  taper::ExportedModule model = load_model(without_weights, status);
+  model.load_state_dict(taper::load_safetensors(*options.out).tensors);
+  return model;
+}
 
-  int64_t rows() const { return std::ssize(order_); }
-  int64_t rows_per_step() const { return size_ * ranks_.count(); }
-
-  /// Rows that do not fill a batch wait for the next shuffle.
-  Tensors next() {
-    if (next_ + rows_per_step() > rows()) {
-      std::ranges::shuffle(order_, random_);
-      next_ = 0;
-    }
-    const auto begin = order_.begin() + next_ + (ranks_.own() * size_);
-    next_ += rows_per_step();
-    const Tensor chosen = taper::tensor(std::vector(begin, begin + size_));
-    Tensors batch;
-    for (const Tensor& whole : data_) {
-      const bool has_rows = whole.dim() > 0 && whole.size(0) == rows();
-      batch.push_back(has_rows ? taper::index_select(whole, 0, chosen) : whole);
-    }
-    return batch;
-  }
-
- private:
-  static int64_t exported_batch_size(const taper::ExportedModule& model, size_t input) try {
-    return model.order_inputs(model.sample_inputs())[input].size(0).value();
-  } catch (const taper::Error& error) {
-    throw taper::ValueError(fmt::format("{}\nPass --batch-size.", error.what()));
-  }
-
-  Tensors data_;
-  std::mt19937_64 random_;
-  const Ranks& ranks_;
-  std::vector<int64_t> order_;
-  int64_t size_ = 0;
-  int64_t next_ = 0;
-};
+void check_checkpoint_destination(const Options& options, const Ranks& ranks) {
+  const std::filesystem::path path = checkpoint_beside(*options.out, ranks.is_parallel());
+  if (!ranks.is_parallel()) return check_destination(path, options);
+  if (exists(path)) check_destination(path / "index.safetensors", options);
+}
 
 std::unique_ptr<optim::Optimizer> make_optimizer(const Tensors& parameters,
                                                  const TrainOptions& options) {
@@ -98,14 +57,14 @@ class LossReport {
     total_ += loss;
     ++count_;
     const auto now = std::chrono::steady_clock::now();
-    const bool is_line = step == 1 || step == steps_ ||
+    const bool is_line = std::exchange(is_first_, false) || step == steps_ ||
                          (!status_.is_visible() && step % std::max<int64_t>(steps_ / 20, 1) == 0);
     if (!is_line && (!status_.is_visible() || now - shown_ < std::chrono::milliseconds(100)))
       return;
     const std::string text = fmt::format("step {}/{}  loss {:.6g}", step, steps_, total_ / count_);
     if (is_line) {
       status_.clear();
-      fmt::print("{}\n", text);
+      std::puts(text.c_str());  // Unlike fmt, it does not throw if nobody reads any more.
       std::fflush(stdout);
     }
     status_.show(text, step, steps_);
@@ -116,28 +75,32 @@ class LossReport {
  private:
   const Status& status_;
   int64_t steps_;
+  bool is_first_ = true;
   double total_ = 0;
   double count_ = 0;
   std::chrono::steady_clock::time_point shown_;
 };
 
-std::atomic<int> stop_signal = 0;
-
-/// The first signal lets the step finish, and a second one ends the process at once.
-void defer_stop_signals() {
-  struct sigaction action = {};
-  action.sa_handler = [](int signal) { stop_signal = signal; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-}
-
-[[noreturn]] void diverged(int64_t step, int64_t saved_step) {
+[[noreturn]] void diverged(int64_t step, int64_t saved_step, bool has_updated,
+                           const Batches& batches) {
+  const std::string kept = saved_step == 0
+                               ? "Nothing was saved."
+                               : fmt::format("The file has the weights of step {}.", saved_step);
+  if (const std::optional<std::string> place = batches.find_non_finite()) {
+    throw taper::ValueError(fmt::format(
+        "step {} gave a value that is not finite, and in the data {}. Remove or replace that, or "
+        "lower --lr if the model is meant to take it. {}",
+        step, *place, kept));
+  }
+  if (!has_updated) {
+    throw taper::ValueError(fmt::format(
+        "the loss of step {} is not finite, before any update. The data is finite, so check the "
+        "weights, and that the model can take such values.",
+        step));
+  }
   throw taper::ValueError(fmt::format(
       "training diverged: step {} gave a value that is not finite. Lower --lr, or pass --clip. {}",
-      step,
-      saved_step == 0 ? "Nothing was saved."
-                      : fmt::format("The file has the weights of step {}.", saved_step)));
+      step, kept));
 }
 
 bool are_finite(const Tensors& tensors) {
@@ -152,62 +115,80 @@ void train(const Options& options) {
   const TrainOptions& settings = options.train;
   check_destination(*options.out, options);
   const Status status;
-  const taper::ExportedModule model = load_model(options, status);
+  const taper::ExportedModule model = model_to_train(options, status);
+  Batches batches(model, options);
+  const Origin origin(model);
   const std::unique_ptr<const Ranks> ranks = make_ranks(model, settings.parallel);
+  if (settings.parallel != "none") {
+    taper::refuse_duplicate_runs(
+        ranks->count(),
+        ranks->is_parallel()
+            ? "Use the launcher of the MPI that Taper was built with, or srun --mpi=pmix."
+            : "Pass --parallel ddp or fsdp, or --parallel none if each has an --out of its own.");
+  }
+  check_checkpoint_destination(options, *ranks);
   const bool is_first = ranks->own() == 0;
   taper::manual_seed(options.seed + ranks->own());  // Each rank draws its own dropout masks.
-  Batches batches(model, options, *ranks);
+  batches.share_among(ranks->own(), ranks->count());
   Tensors parameters = model.parameters();
   std::erase_if(parameters, [](const Tensor& parameter) { return !parameter.requires_grad(); });
   if (parameters.empty()) throw taper::ValueError("the model has no trainable parameter.");
 
   const auto optimizer = make_optimizer(parameters, settings);
-  optim::LrScheduler scheduler(*optimizer,
-                               optim::linear_warmup(std::max<int64_t>(settings.warmup, 1)));
+  const int64_t steps =
+      settings.steps.value_or((taper::SymInt(settings.epochs) * batches.steps_per_epoch()).value());
+  RunFiles files(options, model, origin, *ranks, batches, *optimizer, steps);
+  status.clear();
+  const int64_t steps_done = files.restore();
+  const int64_t last_step = files.last_step();
+  if (is_first && steps_done > 0) fmt::print("going on from step {}\n", steps_done);
+  optim::LrScheduler scheduler(*optimizer, optim::linear_warmup(settings.warmup), steps_done);
+
   const auto compiled_step = taper::compile([&](const Tensors& batch) {
     optimizer->zero_grad();
-    const Tensor loss = objective_of(ranks->call_model(batch)).mean();
+    const Tensor loss =
+        loss_of([&] { return ranks->call_model(batch); }, model.output_names(), batches.size());
     loss.backward();
-    if (settings.clip) optim::clip_grad_norm_(parameters, *settings.clip);
+    if (settings.clip > 0) optim::clip_grad_norm_(parameters, settings.clip);
     optimizer->step();
     optimizer->zero_grad();
     return ranks->mean(loss.detach());
   });
-
-  const int64_t steps = settings.steps.value_or(
-      (taper::SymInt(settings.epochs) * (batches.rows() / batches.rows_per_step())).value());
-  LossReport report(status, steps);
-  int64_t saved_step = 0;
-  int stopped_by = 0;
-  status.show("compiling");
-  for (int64_t step = 1; step <= steps; ++step) {
-    const auto loss = compiled_step(batches.next()).item<double>();
-    if (!std::isfinite(loss)) diverged(step, saved_step);
-    if (step == 1) defer_stop_signals();
-    scheduler.step();
-    if (is_first) report.add(step, loss);
-    stopped_by = ranks->highest(stop_signal);
-    const bool stops = stopped_by != 0;
-    if (step % settings.save_every != 0 && step != steps && !stops) continue;
-    if (!are_finite(parameters)) diverged(step, saved_step);
-    const taper::StateDict weights = ranks->gather_weights();
-    if (is_first) {
-      taper::save_safetensors(*options.out, weights,
-                              {{"format", "pt"}, {"step", std::to_string(step)}});
+  const auto take_step = [&](int64_t step) {
+    try {
+      return compiled_step(batches.of_step(step)).item<double>();
+    } catch (const taper::Error& error) {
+      if (compiled_step.compile_count() == 0) throw;
+      // The program is sound, so the values are at fault, such as a label that is out of range.
+      throw taper::ValueError(fmt::format("{}\nThat was step {}, on {} of the data.", error.what(),
+                                          step, batches.describe_step(step)));
     }
-    saved_step = step;
-    if (stops) break;
+  };
+
+  int64_t saved_step = 0;
+  taper::Autosave autosave(
+      [&](int64_t step) {
+        if (!are_finite(parameters)) diverged(step, saved_step, true, batches);
+        files.save(step);
+        saved_step = step;
+      },
+      {.steps = settings.save_every, .seconds = settings.save_seconds, .highest = [&](int number) {
+         return ranks->highest(number);
+       }});
+  LossReport report(status, last_step);
+  status.show("compiling");
+  for (int64_t step = steps_done + 1; step <= last_step && !autosave.is_stopped(); ++step) {
+    const double loss = take_step(step);
+    if (!std::isfinite(loss)) diverged(step, saved_step, step > 1, batches);
+    scheduler.step();
+    autosave.after_step(step, last_step);
+    if (is_first) report.add(step, loss);
   }
   status.clear();
-  // The first rank to end by a signal would take the others with it.
-  if (!is_first) return;
-  fmt::print("saved the weights of step {} to {}\n", saved_step, options.out->string());
-  // A shell should see that the run was cut short.
-  if (saved_step < steps) {
-    std::fflush(stdout);
-    std::signal(stopped_by, SIG_DFL);
-    std::raise(stopped_by);
-  }
+  if (!is_first || saved_step == 0) return;
+  std::puts(
+      fmt::format("saved the weights of step {} to {}", saved_step, options.out->string()).c_str());
+  autosave.end_if_stopped();
 }
 
 }  // namespace cli

@@ -81,8 +81,26 @@ def test_a_program_may_use_mpi_itself():
     assert succeed(2, "distributed_faults", "own_mpi").count("the sum is 2") == 2
 
 
-def test_a_forked_child_may_exit():
-    succeed(2, "distributed_faults", "forks")
+@pytest.mark.parametrize("fault", ["host_ends_with_pending", "host_only_ends", "host_ends_early"])
+def test_a_program_may_end_mpi_while_results_are_pending(fault):
+    stdout = succeed(2, "distributed_faults", fault)
+    assert stdout.count("the sum is 2") == stdout.count("can follow MPI_Finalize") == 2
+    assert ("but rank 1 called exit" in stdout) == (fault == "host_ends_early")
+
+
+def test_the_first_collective_times_out_in_a_program_that_started_mpi():
+    assert "on rank 0 timed out after 0.2 s" in succeed(2, "distributed_faults", "host_never_comes")
+
+
+@pytest.mark.skipif(os.environ.get("TAPER_LONG_TESTS") != "1", reason="it waits for 30 s")
+def test_starting_mpi_times_out():
+    result = run(2, "distributed_faults", "never_starts", TAPER_DISTRIBUTED_TIMEOUT="1")
+    assert result.returncode != 0
+    assert "starting MPI timed out" in result.stderr
+
+
+def test_a_forked_child_may_exit_but_is_no_rank():
+    assert succeed(2, "distributed_faults", "forks").count("a forked child is no rank") == 2
 
 
 def test_a_bad_timeout_is_refused():
@@ -117,6 +135,25 @@ def test_a_killed_gpt_fails_and_resumes_on_other_ranks_as_if_it_had_run_alone():
     assert losses(again) == losses(resumed)[-1:]
 
 
+def test_a_signal_to_one_rank_saves_the_gpt_and_a_new_run_keeps_that():
+    command = job(2, *GPT, "--parallel", "fsdp", "--batch-size", 1, "--steps", 10**6)
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as stopped:
+        next(line for line in stopped.stdout if line.startswith("step 1/"))
+        os.kill(ranks_of(stopped)[-1], signal.SIGUSR1)
+        saved = re.search(r"saved out at step (\d+)", stopped.communicate(timeout=HANG)[0])[1]
+    assert stopped.returncode != 0
+    assert safe_open("out/index.safetensors", "pt").metadata()["user.step"] == saved
+
+    files = {path.name: path.read_bytes() for path in Path("out").iterdir()}
+    succeed(0, *GPT, "--parallel", "ddp", "--batch-size", 1, "--steps", 1)
+    assert {path.name: path.read_bytes() for path in Path("out/earlier.1").iterdir()} == files
+
+
+def test_the_gpt_does_not_run_twice_onto_one_file():
+    assert "Pass --parallel" in run(2, *GPT).stderr
+    assert not Path("out").exists()
+
+
 class Regression(nn.Module):
     def __init__(self):
         super().__init__()
@@ -147,3 +184,30 @@ def test_taper_train_takes_the_steps_of_one_process():
         found_losses, weights = train(ranks, "--parallel", mode)
         assert found_losses == pytest.approx(expected_losses, abs=1e-4)
         torch.testing.assert_close(weights, expected_weights)
+
+
+class Noisy(nn.Module):
+    """Its result depends on each rank's generator and on each rank's own buffer."""
+
+    def __init__(self):
+        super().__init__()
+        self.line = nn.Linear(5, 1)
+        self.spare = nn.Linear(2, 2)
+        self.register_buffer("center", torch.zeros(5))
+
+    def forward(self, x):
+        self.center.lerp_(x.mean(0), 0.5)
+        return self.line(nn.functional.dropout(x - self.center)).square().mean()
+
+
+@pytest.mark.parametrize("mode", ["ddp", "fsdp"])
+def test_taper_train_resumes_exactly_and_leaves_unused_parameters(mode):
+    model, x = Noisy(), torch.randn(30, 5)
+    save_file({"x": x}, "data")
+    torch.export.save(torch.export.export(model, (x[:4].clone(),)), "model.pt2")
+    command = ("taper", "train", "model.pt2", "--data", "data", "--threads", 1, "--parallel", mode)
+    succeed(2, *command, "--out", "whole", "--steps", 8)
+    succeed(2, *command, "--out", "parts", "--steps", 4)
+    assert "from step 4" in succeed(2, *command, "--out", "parts", "--steps", 8, "--resume")
+    torch.testing.assert_close(load_file("parts"), load_file("whole"), rtol=0, atol=0)
+    assert torch.equal(load_file("whole")["spare.weight"], model.spare.weight)

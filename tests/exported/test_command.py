@@ -272,6 +272,11 @@ def test_weights_may_come_in_the_shards_of_hugging_face(path, data, tmp_path):
     torch.testing.assert_close(load_file(tmp_path / "out")["output.0"], expected)
 
 
+class Square(nn.Module):
+    def forward(self, x):
+        return x.square()
+
+
 def test_a_full_disk_is_an_error_that_keeps_the_old_file(path, tmp_path):
     def fill_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -280,7 +285,7 @@ def test_a_full_disk_is_an_error_that_keeps_the_old_file(path, tmp_path):
 
     rows = {"input": torch.ones(32, 32)}
     layers = nn.Sequential(*(nn.Linear(32, 32) for _ in range(8)))
-    large = export(tmp_path / "large.pt2", layers, rows)
+    large = export(tmp_path / "large.pt2", layers.append(Square()), rows)
     data = save(tmp_path / "data", rows)
     out = tmp_path / "out"
     out.write_text("old")
