@@ -1,5 +1,7 @@
 #include "taper/io/autosave.h"
 
+#include <unistd.h>
+
 #include <chrono>
 #include <cstdio>
 #include <optional>
@@ -26,11 +28,18 @@ struct Autosave::State {
     return std::chrono::duration<double>(lap_start - before).count();
   }
 
+  /// A launcher that dies, as mpirun does of SIGQUIT, passes no signal on, and its ranks soon end.
+  bool has_lost_parent() {
+    const pid_t before = std::exchange(parent, getppid());
+    return parent != before;
+  }
+
   std::function<void(int64_t)> save;
   AutosaveOptions options;
   detail::SaveTimer timer;
   Clock::time_point lap_start = Clock::now();
   std::optional<detail::StopSignals> signals;
+  pid_t parent = getppid();
   int stopped_by = 0;
 };
 
@@ -51,8 +60,9 @@ void Autosave::after_step(int64_t step, int64_t last_step) {
   if (!state.signals) state.signals.emplace();
   state.timer.stepped(state.lap());
 
-  // One number lets the ranks agree on both: the signal, and in its lowest bit whether time is up.
-  int wish = (2 * detail::StopSignals::received()) + (state.timer.is_due() ? 1 : 0);
+  const bool is_due = state.has_lost_parent() || state.timer.is_due();
+  // One number lets the ranks agree on both: the signal, and in its lowest bit whether to save.
+  int wish = (2 * detail::StopSignals::received()) + (is_due ? 1 : 0);
   if (state.options.highest) wish = state.options.highest(wish);
   const bool is_last = step >= last_step;
   if (wish == 0 && !is_last && step % state.options.steps != 0) return;

@@ -186,6 +186,18 @@ def test_taper_train_takes_the_steps_of_one_process():
         torch.testing.assert_close(weights, expected_weights)
 
 
+def test_ending_the_launcher_leaves_the_weights_of_a_step_that_was_shown():
+    x = torch.randn(30, 5)
+    save_file({"x": x}, "data")
+    torch.export.save(torch.export.export(Noisy(), (x[:4].clone(),)), "model.pt2")
+    command = ("taper", "train", "model.pt2", "--data", "data", "--out", "out", "--threads", 1)
+    flags = ("--parallel", "ddp", "--steps", 10**9)
+    with subprocess.Popen(job(2, *command, *flags), stdout=subprocess.PIPE) as launcher:
+        assert launcher.stdout.readline().startswith(b"step 1/")
+        launcher.send_signal(signal.SIGTERM)
+    Noisy().load_state_dict(load_file("out"))
+
+
 class Noisy(nn.Module):
     """Its result depends on each rank's generator and on each rank's own buffer."""
 

@@ -128,6 +128,20 @@ def test_a_stopped_run_is_saved_and_finishes_by_the_same_command(train, stop):
     assert_same_bits("cut", "whole")
 
 
+def test_a_run_saves_when_its_parent_dies(train):
+    never = ("--steps", 10**9, "--save-every", 10**9, "--save-seconds", 10**9)
+    command = map(str, ["taper", *train, "--out", "out", *never])
+    shell = ["sh", "-c", '"$@" & echo $!; read line', "sh", *command]
+    with subprocess.Popen(shell, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        orphan = int(parent.stdout.readline())
+        assert parent.stdout.readline().startswith(b"step 1/")
+        parent.stdin.close()
+        while not Path("out.resume").exists() and Path(f"/proc/{orphan}").exists():
+            os.sched_yield()
+        os.kill(orphan, signal.SIGKILL)
+    assert step_of("out") > 1
+
+
 def test_a_clip_of_zero_sets_no_limit(train):
     succeed(*train, "--out", "zero", "--clip", 0)
     succeed(*train, "--out", "none")
