@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "taper/io/file.h"
-#include "taper/io/safetensors_header.h"
-#include "taper/io/shard_index.h"
+#include "taper/formats/io/file.h"
+#include "taper/formats/io/safetensors_header.h"
+#include "taper/formats/io/shard_index.h"
 
 namespace cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "taper/io/file.h"
+#include "taper/formats/io/file.h"
 
 namespace cli {
 

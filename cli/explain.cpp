@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/job.h"
-#include "taper/io/file.h"
+#include "taper/formats/io/file.h"
 
 namespace cli {
 

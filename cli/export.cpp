@@ -3,8 +3,8 @@
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/job.h"
-#include "taper/base/printable.h"
-#include "taper/io/file.h"
+#include "taper/core/base/printable.h"
+#include "taper/formats/io/file.h"
 
 namespace cli {
 namespace {

@@ -4,12 +4,10 @@
 
 #include <algorithm>
 
-#include "taper/io/file.h"
 
 namespace cli {
 namespace {
 
-namespace fs = std::filesystem;
 
 taper::StateDict read_inputs(const Options& options, const taper::ExportedModule& model) {
   if (options.inputs) return load_tensors(*options.inputs);

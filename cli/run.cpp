@@ -3,7 +3,7 @@
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/job.h"
-#include "taper/base/printable.h"
+#include "taper/core/base/printable.h"
 
 namespace cli {
 namespace {

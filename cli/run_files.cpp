@@ -7,7 +7,7 @@
 
 #include "cli/destination.h"
 #include "cli/digest.h"
-#include "taper/io/checkpoint_contents.h"
+#include "taper/formats/io/checkpoint_contents.h"
 
 namespace cli {
 namespace {

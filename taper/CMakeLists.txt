@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.cpp */*/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/distributed/[^/]*$")
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
@@ -21,7 +21,7 @@ target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP
 # LLVM stays private, so that a process may hold another copy. The build id keys the disk cache.
 target_link_options(taper PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
                                   LINKER:-Bsymbolic-functions LINKER:--build-id)
-# See base/static_objects.cpp. The library stays loaded, since its static objects are never freed.
+# See core/base/static_objects.cpp. The library stays loaded, since its static objects are never freed.
 target_link_options(taper PRIVATE LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit
                                   LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release
                                   LINKER:--wrap=__cxa_guard_abort)

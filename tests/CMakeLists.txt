@@ -10,9 +10,11 @@ set(mpi_on_one_machine OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 set(CMAKE_CXX_FLAGS_SANITIZE ${CMAKE_CXX_FLAGS_RELEASE})
 add_link_options($<$<CONFIG:Sanitize>:-fsanitize=address,undefined>)
 
-# One program for each folder that holds *_test.cpp files; its other sources go into it too.
-file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
-list(TRANSFORM test_files REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+# One program for each folder that holds *_test.cpp files; its other sources go into it too. The
+# program and its tests take the last part of the folder's name.
+file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     */*_test.cpp */*/*_test.cpp)
+list(TRANSFORM test_files REPLACE "/[^/]*$" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 list(REMOVE_ITEM folders distributed)
 if(NOT TAPER_BUILD_EXAMPLES)
@@ -30,12 +32,13 @@ function(add_test_library name)
   set(shared_sources ${shared_sources} ${sources} PARENT_SCOPE)
 endfunction()
 add_test_library(operator_table ops/*.cpp)
-add_test_library(pytorch_files pt2/*.cpp)
+add_test_library(pytorch_files formats/pt2/*.cpp)
 add_test_library(fuzz_targets fuzz/targets/*.cpp)
 target_link_libraries(fuzz_targets PUBLIC operator_table pytorch_files)
 
-foreach(folder IN LISTS folders)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+foreach(path IN LISTS folders)
+  cmake_path(GET path FILENAME folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${path}/*.cpp)
   list(REMOVE_ITEM sources ${shared_sources})
   add_executable(${folder}_tests ${sources})
   taper_bundle(${folder}_tests ${sources})
@@ -87,7 +90,7 @@ if(TAPER_BUILD_EXAMPLES)
   add_executable(oracle_operators oracle/operators.cpp)
   target_link_libraries(oracle_operators PRIVATE operator_table)
   target_compile_options(oracle_operators PRIVATE -O0)
-  add_executable(xla_driver xla/driver.cpp)
+  add_executable(xla_driver backends/stablehlo/driver.cpp)
   target_link_libraries(xla_driver PRIVATE gpt_model)
   target_compile_options(xla_driver PRIVATE -O0)
   add_executable(manual_potential manual/potential/main.cpp)
@@ -102,11 +105,11 @@ if(TAPER_BUILD_EXAMPLES)
 
   set(paths PATH=path_list_prepend:${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
             PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python/site)
-  file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
+  file(GLOB scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py */*/test_*.py)
   # Starting Dynamo takes longer than most of these tests, so they share one process.
-  list(FILTER scripts EXCLUDE REGEX ^backend/)
-  foreach(script IN LISTS scripts ITEMS backend)
-    string(REGEX REPLACE "(.*)/test_(.*)\\.py" "\\1.\\2" name ${script})
+  list(FILTER scripts EXCLUDE REGEX ^python/)
+  foreach(script IN LISTS scripts ITEMS python)
+    string(REGEX REPLACE "^(.*/)?([^/]*)/test_(.*)\\.py" "\\2.\\3" name ${script})
     add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q ${script}
              WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(${name} PROPERTIES

@@ -1,42 +1,45 @@
 """Checks the library's includes.
 
-A layer includes only itself and earlier layers, and nothing that taper/taper.h reaches includes a
+A part includes only itself and the parts that it depends on, and nothing that taper/taper.h reaches includes a
 dependency, so that users need only a C++ compiler.
 """
 
 import argparse
+import functools
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-LAYERS = (
-    "base",
-    "symbolic",
-    "loop",
-    "tensor",
-    "ops",
-    "autograd",
-    "runtime",
-    "graph",
-    "trace",
-    "fx",
-    "schedule",
-    "compile",
-    "cpu",
-    "debug",
-    "aten",
-    "nn",
-    "subclasses",
-    "optim",
-    "io",
-    "pt2",
-    "stablehlo",
-    "lazy",
-    "c",
-    "distributed",
-)
+# Each part, after the parts that it may include. It may also include what those depend on.
+DEPENDENCIES = {
+    "core/base": [],
+    "core/symbolic": ["core/base"],
+    "core/loop": ["core/symbolic"],
+    "core/tensor": ["core/loop"],
+    "ops": ["core/tensor"],
+    "autograd": ["ops"],
+    "runtime": ["autograd"],
+    "compiler/graph": ["autograd"],
+    "compiler/trace": ["compiler/graph"],
+    "compiler/fx": ["compiler/trace"],
+    "compiler/schedule": ["compiler/graph", "runtime"],
+    "compiler/aot": ["compiler/fx", "compiler/schedule"],
+    "compiler/debug": ["compiler/aot"],
+    "backends/cpu": ["compiler/aot"],
+    "backends/cuda": ["backends/cpu"],
+    "backends/stablehlo": ["compiler/aot"],
+    "backends/lazy": ["backends/stablehlo"],
+    "nn": ["compiler/fx"],
+    "optim": ["nn"],
+    "subclasses": ["nn"],
+    "formats/aten": ["compiler/aot"],
+    "formats/io": ["optim"],
+    "formats/pt2": ["formats/aten", "formats/io"],
+    "c": ["formats/pt2", "backends/cpu"],
+    "distributed": ["formats/io", "compiler/aot", "backends/cpu"],
+}
 UMBRELLA = "taper/taper.h"
 OTHER_ENTRIES = ("taper/distributed/distributed.h",)
 
@@ -53,28 +56,35 @@ def includes(root: Path, file: str) -> Iterator[Include]:
             yield Include(f"{file}:{number}", match[2], is_quoted=match[1] == '"')
 
 
-def layer_of(file: str) -> str | None:
-    match = re.fullmatch(r"taper/(\w+)/[\w/]+\.\w+", file)
-    return match[1] if match and match[1] in LAYERS else None
+def part_of(file: str) -> str | None:
+    if ".." in file:
+        return None
+    return next((part for part in DEPENDENCIES if file.startswith(f"taper/{part}/")), None)
 
 
-def order_violations(root: Path) -> Iterator[str]:
+@functools.cache
+def reach(part: str) -> frozenset[str]:
+    """A part and all that it depends on. A cycle would overflow the stack."""
+    return frozenset([part]).union(*map(reach, DEPENDENCIES[part]))
+
+
+def dependency_violations(root: Path) -> Iterator[str]:
     for path in sorted([*root.glob("taper/**/*.h"), *root.glob("taper/**/*.cpp")]):
         file = path.relative_to(root).as_posix()
         if file == UMBRELLA:
             continue
-        layer = layer_of(file)
-        if layer is None:
-            yield f"{file}: is in no layer; move it, or add its folder to tools/check_layers.py"
+        part = part_of(file)
+        if part is None:
+            yield f"{file}: is in no part; move it, or add its folder to tools/check_layers.py"
             continue
         for place, target, is_quoted in includes(root, file):
             if not is_quoted and not target.startswith("taper/"):
                 continue
-            used = layer_of(target)
+            used = part_of(target)
             if used is None:
-                yield f'{place}: includes "{target}", which is not "taper/LAYER/FILE"'
-            elif LAYERS.index(used) > LAYERS.index(layer):
-                yield f'{place}: {layer} includes "{target}" of the later layer {used}'
+                yield f'{place}: includes "{target}", which is not "taper/PART/FILE"'
+            elif used not in reach(part):
+                yield f'{place}: {part} includes "{target}", but does not depend on {used}'
 
 
 def leaked_dependencies(root: Path) -> Iterator[str]:
@@ -89,7 +99,7 @@ def leaked_dependencies(root: Path) -> Iterator[str]:
 
 
 def violations(root: Path) -> list[str]:
-    return [*order_violations(root), *leaked_dependencies(root)]
+    return [*dependency_violations(root), *leaked_dependencies(root)]
 
 
 def main() -> int:

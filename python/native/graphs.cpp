@@ -1,7 +1,7 @@
 // Builds the importer's graphs from Python's values.
 
 #include "bindings.h"
-#include "taper/aten/program.h"
+#include "taper/formats/aten/imported_graph.h"
 
 namespace taper::python {
 namespace {

@@ -1,13 +1,13 @@
 // Runs compiled graphs and their backward passes, without the GIL.
 
 #include "bindings.h"
-#include "taper/aten/program.h"
+#include "taper/formats/aten/imported_graph.h"
 #include "taper/autograd/engine.h"
-#include "taper/compile/compile.h"
-#include "taper/cpu/threads.h"
-#include "taper/tensor/dispatch.h"
-#include "taper/tensor/generator.h"
-#include "taper/tensor/grad_mode.h"
+#include "taper/compiler/aot/compile.h"
+#include "taper/backends/cpu/threads.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/generator.h"
+#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::python {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "bindings.h"
-#include "taper/cpu/parallel.h"
+#include "taper/backends/cpu/parallel.h"
 #include "tracked_pages.h"
 
 namespace taper::python {

@@ -113,7 +113,7 @@ def shared_among(
 ) -> list[tuple[Memory, list[Any], Any]]:
     """Each saved memory that holds some of `ours`, with their counterparts and what it borrows."""
 
-# These four are those of taper/aten/graph.h.
+# These four are those of taper/formats/aten/graph.h.
 
 class Name:
     def __init__(self, text: str, dtype: DType = ..., /) -> None: ...

@@ -2,12 +2,12 @@
 
 #include "taper/autograd/history.h"
 #include "taper/autograd/saved_tensor.h"
-#include "taper/autograd/stand_ins.h"
-#include "taper/base/fail.h"
+#include "taper/autograd/parameter_substitution.h"
+#include "taper/core/base/fail.h"
 #include "taper/ops/autocast.h"
-#include "taper/symbolic/expect.h"
-#include "taper/tensor/generator.h"
-#include "taper/tensor/grad_mode.h"
+#include "taper/core/symbolic/expect.h"
+#include "taper/core/tensor/generator.h"
+#include "taper/core/tensor/grad_mode.h"
 
 namespace taper {
 namespace detail {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper {
 

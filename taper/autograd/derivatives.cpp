@@ -1,10 +1,10 @@
 #include "taper/autograd/derivatives.h"
 
 #include "taper/autograd/grad.h"
-#include "taper/base/fail.h"
-#include "taper/ops/creation.h"
-#include "taper/ops/rearrange.h"
-#include "taper/ops/views.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/rearrange.h"
+#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace {

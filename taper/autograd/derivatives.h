@@ -6,7 +6,7 @@
 #include <functional>
 #include <vector>
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper {
 

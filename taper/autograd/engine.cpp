@@ -8,15 +8,15 @@
 #include <unordered_set>
 
 #include "taper/autograd/history.h"
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/ops/autocast.h"
-#include "taper/ops/binary.h"
-#include "taper/ops/copy.h"
-#include "taper/ops/reduction.h"
-#include "taper/ops/views.h"
-#include "taper/symbolic/algebra.h"
-#include "taper/symbolic/expect.h"
-#include "taper/tensor/grad_mode.h"
+#include "taper/ops/pointwise/binary.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/reduction/reduction.h"
+#include "taper/ops/view/views.h"
+#include "taper/core/symbolic/algebra.h"
+#include "taper/core/symbolic/expect.h"
+#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::detail {
 namespace {

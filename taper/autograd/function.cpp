@@ -4,13 +4,13 @@
 
 #include "taper/autograd/history.h"
 #include "taper/autograd/saved_tensor.h"
-#include "taper/autograd/stand_ins.h"
-#include "taper/base/fail.h"
-#include "taper/ops/creation.h"
-#include "taper/ops/views.h"
-#include "taper/tensor/capture.h"
-#include "taper/tensor/grad_mode.h"
-#include "taper/tensor/subclass_state.h"
+#include "taper/autograd/parameter_substitution.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/views.h"
+#include "taper/core/tensor/capture.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/subclass_state.h"
 
 namespace taper {
 namespace detail {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper {
 

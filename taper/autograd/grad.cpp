@@ -2,12 +2,12 @@
 
 #include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
-#include "taper/base/fail.h"
-#include "taper/ops/copy.h"
-#include "taper/ops/creation.h"
-#include "taper/symbolic/expect.h"
-#include "taper/tensor/possible_aliases.h"
-#include "taper/tensor/subclass_state.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/core/symbolic/expect.h"
+#include "taper/core/tensor/possible_aliases.h"
+#include "taper/core/tensor/subclass_state.h"
 
 namespace taper {
 namespace {

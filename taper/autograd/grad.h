@@ -1,7 +1,7 @@
 #pragma once
 
-#include "taper/tensor/grad_mode.h"
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper {
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <vector>
 
-#include "taper/base/scoped_value.h"
+#include "taper/core/base/scoped_value.h"
 
 namespace taper::detail {
 namespace {

@@ -6,8 +6,8 @@
 #include <span>
 #include <string_view>
 
-#include "taper/tensor/argument.h"
-#include "taper/tensor/tensor_type.h"
+#include "taper/core/tensor/argument.h"
+#include "taper/core/tensor/tensor_type.h"
 
 namespace taper::detail {
 

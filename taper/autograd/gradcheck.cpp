@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "taper/autograd/grad.h"
-#include "taper/base/fail.h"
-#include "taper/ops/copy.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/view/copy.h"
+#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper {
 namespace {

@@ -2,14 +2,14 @@
 
 #include <limits>
 
-#include "taper/base/fail.h"
-#include "taper/ops/binary.h"
-#include "taper/ops/copy.h"
-#include "taper/ops/creation.h"
-#include "taper/ops/strided.h"
-#include "taper/symbolic/algebra.h"
-#include "taper/tensor/grad_mode.h"
-#include "taper/tensor/subclass_state.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/pointwise/binary.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/strided.h"
+#include "taper/core/symbolic/algebra.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/subclass_state.h"
 
 namespace taper::detail {
 namespace {

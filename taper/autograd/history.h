@@ -3,9 +3,9 @@
 // What autograd attaches to a tensor, and how views and writes change it.
 
 #include "taper/autograd/grad_node.h"
-#include "taper/base/mutex.h"
-#include "taper/tensor/dispatch.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/core/base/mutex.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail {
 

@@ -4,9 +4,9 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/autograd/history.h"
-#include "taper/base/fail.h"
-#include "taper/tensor/capture.h"
-#include "taper/tensor/possible_aliases.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/capture.h"
+#include "taper/core/tensor/possible_aliases.h"
 
 namespace taper {
 namespace {

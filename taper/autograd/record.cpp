@@ -4,12 +4,12 @@
 
 #include "taper/autograd/history.h"
 #include "taper/autograd/saved_tensor.h"
-#include "taper/base/fail.h"
-#include "taper/ops/creation.h"
-#include "taper/ops/mutation.h"
-#include "taper/ops/views.h"
-#include "taper/tensor/grad_mode.h"
-#include "taper/tensor/operator.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/mutation.h"
+#include "taper/ops/view/views.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/operator.h"
 
 namespace taper::detail {
 namespace {

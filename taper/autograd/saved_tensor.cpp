@@ -1,10 +1,10 @@
 #include "taper/autograd/saved_tensor.h"
 
 #include "taper/autograd/history.h"
-#include "taper/base/fail.h"
-#include "taper/ops/copy.h"
-#include "taper/tensor/grad_mode.h"
-#include "taper/tensor/subclass_state.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/view/copy.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/subclass_state.h"
 
 namespace taper::detail {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "taper/c/api.h"
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::detail::c {
 

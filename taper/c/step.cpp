@@ -4,8 +4,8 @@
 #include <iterator>
 
 #include "taper/autograd/grad.h"
-#include "taper/base/fail.h"
-#include "taper/ops/creation.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/creation/creation.h"
 
 namespace taper::detail::c {
 namespace {

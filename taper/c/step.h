@@ -3,8 +3,8 @@
 #include <atomic>
 #include <optional>
 
-#include "taper/compile/compile.h"
-#include "taper/pt2/exported.h"
+#include "taper/compiler/aot/compile.h"
+#include "taper/formats/pt2/exported.h"
 
 namespace taper::detail::c {
 

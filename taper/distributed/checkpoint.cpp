@@ -15,12 +15,12 @@
 
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/layout.h"
-#include "taper/io/checkpoint_contents.h"
+#include "taper/formats/io/checkpoint_contents.h"
 #include "taper/ops/ops.h"
 #include "taper/ops/support.h"
-#include "taper/tensor/generator.h"
-#include "taper/tensor/grad_mode.h"
-#include "taper/trace/assume.h"
+#include "taper/core/tensor/generator.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/compiler/trace/assume.h"
 
 namespace taper::distributed {
 namespace {

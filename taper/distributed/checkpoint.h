@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "taper/io/checkpoint.h"
+#include "taper/formats/io/checkpoint.h"
 
 namespace taper::distributed {
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "taper/distributed/collectives.h"
-#include "taper/tensor/operator.h"
+#include "taper/core/tensor/operator.h"
 
 namespace taper::detail {
 

@@ -8,10 +8,10 @@
 #include "taper/autograd/function.h"
 #include "taper/distributed/collective.h"
 #include "taper/distributed/pending.h"
-#include "taper/ops/creation.h"
-#include "taper/ops/infix.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/support.h"
-#include "taper/tensor/subclass_state.h"
+#include "taper/core/tensor/subclass_state.h"
 
 namespace taper {
 namespace detail {

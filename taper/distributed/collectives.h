@@ -9,7 +9,7 @@
 #include <string>
 
 #include "taper/distributed/group.h"
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::distributed {
 

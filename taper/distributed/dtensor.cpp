@@ -5,9 +5,9 @@
 #include "taper/autograd/function.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/layout.h"
-#include "taper/ops/infix.h"
+#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/support.h"
-#include "taper/tensor/grad_mode.h"
+#include "taper/core/tensor/grad_mode.h"
 
 namespace taper {
 

@@ -8,7 +8,7 @@
 #include "taper/distributed/mesh.h"
 #include "taper/distributed/placement.h"
 #include "taper/nn/state_dict.h"
-#include "taper/tensor/subclass.h"
+#include "taper/core/tensor/subclass.h"
 
 namespace taper::detail {
 struct Storage;

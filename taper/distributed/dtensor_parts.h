@@ -3,7 +3,7 @@
 // Taking DTensors apart and putting them together, below autograd.
 
 #include "taper/distributed/dtensor.h"
-#include "taper/tensor/tensor_type.h"
+#include "taper/core/tensor/tensor_type.h"
 
 namespace taper::detail {
 

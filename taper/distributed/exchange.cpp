@@ -8,10 +8,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/distributed/collective.h"
 #include "taper/distributed/runtime.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail {
 namespace {

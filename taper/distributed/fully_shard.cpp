@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/gathering.h"
 #include "taper/distributed/parameters.h"
-#include "taper/tensor/grad_mode.h"
+#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::distributed {
 namespace {

@@ -7,7 +7,7 @@
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/gather_node.h"
 #include "taper/ops/support.h"
-#include "taper/tensor/grad_mode.h"
+#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::detail {
 

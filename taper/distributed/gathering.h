@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "taper/autograd/saved_tensor.h"
-#include "taper/autograd/stand_ins.h"
+#include "taper/autograd/parameter_substitution.h"
 #include "taper/distributed/sharded_unit.h"
 
 namespace taper::detail {

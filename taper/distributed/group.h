@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "taper/base/error.h"
+#include "taper/core/base/error.h"
 
 namespace taper::distributed {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "taper/base/join.h"
-#include "taper/ops/creation.h"
-#include "taper/ops/rearrange.h"
+#include "taper/core/base/join.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/rearrange.h"
 #include "taper/ops/support.h"
 
 namespace taper {

@@ -3,8 +3,8 @@
 #include <atomic>
 
 #include "taper/distributed/collectives.h"
-#include "taper/ops/copy.h"
-#include "taper/tensor/subclass_state.h"
+#include "taper/ops/view/copy.h"
+#include "taper/core/tensor/subclass_state.h"
 
 namespace taper {
 namespace detail {

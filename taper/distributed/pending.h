@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "taper/tensor/operator.h"
+#include "taper/core/tensor/operator.h"
 
 namespace taper::detail {
 

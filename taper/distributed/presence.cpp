@@ -1,7 +1,7 @@
 #include "taper/distributed/presence.h"
 
 #include "taper/ops/ops.h"
-#include "taper/trace/assume.h"
+#include "taper/compiler/trace/assume.h"
 
 namespace taper::detail {
 

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::detail {
 

@@ -7,8 +7,8 @@
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/layout.h"
 #include "taper/distributed/sharding_rule.h"
-#include "taper/ops/creation.h"
-#include "taper/ops/mutation.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/mutation.h"
 #include "taper/ops/support.h"
 
 namespace taper {

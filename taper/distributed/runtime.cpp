@@ -10,7 +10,7 @@
 #include <numeric>
 #include <thread>
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/distributed/collective.h"
 
 namespace taper::detail::mpi {

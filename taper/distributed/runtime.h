@@ -9,8 +9,8 @@
 #include <optional>
 #include <string>
 
-#include "taper/distributed/meeting.h"
-#include "taper/tensor/operator.h"
+#include "taper/distributed/collective_check.h"
+#include "taper/core/tensor/operator.h"
 
 namespace taper::detail::mpi {
 

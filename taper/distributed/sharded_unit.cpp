@@ -5,10 +5,10 @@
 #include "taper/distributed/collective.h"
 #include "taper/distributed/layout.h"
 #include "taper/distributed/presence.h"
-#include "taper/ops/copy.h"
-#include "taper/ops/creation.h"
-#include "taper/ops/rearrange.h"
-#include "taper/ops/views.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/rearrange.h"
+#include "taper/ops/view/views.h"
 
 namespace taper::detail {
 namespace {

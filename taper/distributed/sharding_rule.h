@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "taper/distributed/placement.h"
-#include "taper/graph/graph.h"
-#include "taper/loop/kernel.h"
+#include "taper/compiler/graph/graph.h"
+#include "taper/core/loop/kernel.h"
 
 namespace taper::detail {
 

@@ -6,7 +6,7 @@
 
 #include "taper/nn/guarded.h"
 #include "taper/nn/place.h"
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::nn {
 

@@ -1,10 +1,10 @@
 #include "taper/nn/channel_norm.h"
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/nn/initialization.h"
-#include "taper/ops/channel_norm.h"
-#include "taper/ops/infix.h"
-#include "taper/ops/ternary.h"
+#include "taper/ops/nn/channel_norm.h"
+#include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 
 namespace taper::nn {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/std.h>
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/nn/module.h"
 
 namespace taper::detail {

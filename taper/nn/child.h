@@ -8,7 +8,7 @@
 
 #include "taper/nn/guarded.h"
 #include "taper/nn/place.h"
-#include "taper/trace/modules.h"
+#include "taper/compiler/trace/modules.h"
 
 namespace taper {
 namespace detail {

@@ -1,6 +1,6 @@
 #include "taper/nn/containers.h"
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::nn {
 

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "taper/nn/initialization.h"
-#include "taper/ops/spatial.h"
+#include "taper/ops/nn/spatial.h"
 
 namespace taper::nn {
 namespace {

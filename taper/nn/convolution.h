@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "taper/nn/module.h"
-#include "taper/ops/convolution.h"
+#include "taper/ops/nn/convolution.h"
 
 namespace taper::nn {
 

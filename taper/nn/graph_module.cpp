@@ -1,7 +1,7 @@
 #include "taper/nn/graph_module.h"
 
-#include "taper/fx/calls.h"
-#include "taper/fx/interpreter.h"
+#include "taper/compiler/fx/calls.h"
+#include "taper/compiler/fx/interpreter.h"
 
 namespace taper::nn {
 namespace {

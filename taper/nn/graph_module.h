@@ -1,6 +1,6 @@
 #pragma once
 
-#include "taper/fx/graph.h"
+#include "taper/compiler/fx/graph.h"
 #include "taper/nn/module.h"
 
 namespace taper::nn {

@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "taper/trace/assume.h"
+#include "taper/compiler/trace/assume.h"
 
 namespace taper::detail {
 

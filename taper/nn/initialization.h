@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "taper/ops/creation.h"
-#include "taper/ops/random.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/random/random.h"
 
 namespace taper::detail {
 

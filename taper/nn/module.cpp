@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/nn/state_names.h"
 
 namespace taper::nn {

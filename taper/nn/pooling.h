@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "taper/nn/module.h"
-#include "taper/ops/pooling.h"
+#include "taper/ops/nn/pooling.h"
 
 namespace taper::nn {
 

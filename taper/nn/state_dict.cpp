@@ -4,10 +4,10 @@
 
 #include <vector>
 
-#include "taper/base/fail.h"
-#include "taper/tensor/grad_mode.h"
-#include "taper/tensor/overlap.h"
-#include "taper/tensor/subclass.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/overlap.h"
+#include "taper/core/tensor/subclass.h"
 
 namespace taper::detail {
 namespace {

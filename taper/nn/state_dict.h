@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "taper/base/fail.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail {
 namespace {

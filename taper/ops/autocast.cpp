@@ -3,10 +3,10 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "taper/base/fail.h"
-#include "taper/ops/copy.h"
-#include "taper/tensor/dispatch.h"
-#include "taper/tensor/operator.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/view/copy.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/operator.h"
 
 namespace taper {
 namespace detail {

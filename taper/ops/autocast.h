@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "taper/base/dtype.h"
+#include "taper/core/base/dtype.h"
 
 namespace taper {
 

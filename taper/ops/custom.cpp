@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "taper/base/fail.h"
-#include "taper/ops/copy.h"
-#include "taper/ops/creation.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/creation/creation.h"
 #include "taper/ops/custom_schema.h"
 #include "taper/ops/registry.h"
 

@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "taper/tensor/argument.h"
+#include "taper/core/tensor/argument.h"
 
 namespace taper {
 

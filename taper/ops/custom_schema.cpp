@@ -4,7 +4,7 @@
 #include <cctype>
 #include <set>
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "taper/ops/custom.h"
-#include "taper/tensor/schema.h"
+#include "taper/core/tensor/schema.h"
 
 namespace taper::detail {
 

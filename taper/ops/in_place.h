@@ -2,7 +2,7 @@
 
 // In-place forms, derived from the functional operator.
 
-#include "taper/tensor/definition.h"
+#include "taper/core/tensor/definition.h"
 
 namespace taper::detail {
 

@@ -1,9 +1,9 @@
 #include "taper/ops/preconditions.h"
 
-#include "taper/base/fail.h"
-#include "taper/symbolic/algebra.h"
-#include "taper/symbolic/shape_env.h"
-#include "taper/tensor/tensor_type.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/symbolic/algebra.h"
+#include "taper/core/symbolic/shape_env.h"
+#include "taper/core/tensor/tensor_type.h"
 
 namespace taper::detail {
 namespace {

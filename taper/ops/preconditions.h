@@ -6,8 +6,8 @@
 
 #include <string_view>
 
-#include "taper/base/scoped_value.h"
-#include "taper/tensor/tensor.h"
+#include "taper/core/base/scoped_value.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::detail {
 

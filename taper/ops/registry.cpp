@@ -1,7 +1,7 @@
 #include "taper/ops/registry.h"
 
-#include "taper/base/fail.h"
-#include "taper/base/mutex.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/mutex.h"
 
 namespace taper::detail {
 namespace {

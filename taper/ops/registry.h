@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "taper/ops/in_place.h"
-#include "taper/tensor/definition.h"
+#include "taper/core/tensor/definition.h"
 
 namespace taper::detail {
 

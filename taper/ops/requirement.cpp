@@ -1,7 +1,7 @@
 #include "taper/ops/requirement.h"
 
 #include "taper/ops/preconditions.h"
-#include "taper/ops/reduction.h"
+#include "taper/ops/reduction/reduction.h"
 #include "taper/ops/support.h"
 
 namespace taper::detail {

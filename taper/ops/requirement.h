@@ -2,7 +2,7 @@
 
 // Checks on the values of a tensor, which a compiled program makes when it runs.
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::detail {
 

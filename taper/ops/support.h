@@ -5,13 +5,13 @@
 #include <optional>
 #include <string_view>
 
-#include "taper/base/fail.h"
-#include "taper/ops/copy.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/view/copy.h"
 #include "taper/ops/registry.h"
-#include "taper/ops/views.h"
-#include "taper/symbolic/algebra.h"
-#include "taper/symbolic/expect.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/ops/view/views.h"
+#include "taper/core/symbolic/algebra.h"
+#include "taper/core/symbolic/expect.h"
+#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail {
 

@@ -1,7 +1,7 @@
 #include "taper/optim/adamw.h"
 
-#include "taper/ops/infix.h"
-#include "taper/ops/ternary.h"
+#include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 
 namespace taper::optim {
 

@@ -2,7 +2,7 @@
 
 // Both skip parameters without a gradient, and may be part of a compiled function.
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::optim {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::optim {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "taper/nn/state_dict.h"
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::optim {
 

@@ -1,8 +1,8 @@
 #include "taper/optim/sgd.h"
 
-#include "taper/base/fail.h"
-#include "taper/ops/infix.h"
-#include "taper/ops/ternary.h"
+#include "taper/core/base/fail.h"
+#include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 
 namespace taper::optim {
 

@@ -2,12 +2,12 @@
 
 #include <atomic>
 
-#include "taper/base/fail.h"
-#include "taper/base/log.h"
-#include "taper/base/process_end.h"
-#include "taper/ops/copy.h"
-#include "taper/tensor/dispatch.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/log.h"
+#include "taper/core/base/process_end.h"
+#include "taper/ops/view/copy.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail::runtime {
 namespace {

@@ -12,9 +12,9 @@
 #include <variant>
 #include <vector>
 
-#include "taper/loop/kernel.h"
+#include "taper/core/loop/kernel.h"
 #include "taper/runtime/timeline.h"
-#include "taper/tensor/operator.h"
+#include "taper/core/tensor/operator.h"
 
 namespace taper::detail::runtime {
 

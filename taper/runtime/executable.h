@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "taper/symbolic/evaluator.h"
-#include "taper/tensor/argument.h"
+#include "taper/core/symbolic/evaluator.h"
+#include "taper/core/tensor/argument.h"
 
 namespace taper::detail {
 

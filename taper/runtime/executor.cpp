@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "taper/base/fail.h"
-#include "taper/base/float_environment.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/float_environment.h"
 #include "taper/runtime/call_step.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail::runtime {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "taper/runtime/library.h"
-#include "taper/symbolic/evaluator.h"
+#include "taper/core/symbolic/evaluator.h"
 
 namespace taper::detail::runtime {
 

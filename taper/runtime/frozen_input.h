@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "taper/base/mutex.h"
+#include "taper/core/base/mutex.h"
 #include "taper/runtime/library.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail::runtime {
 

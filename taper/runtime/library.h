@@ -4,9 +4,9 @@
 
 #include <cstddef>
 
-#include "taper/base/shared_cache.h"
-#include "taper/tensor/allocator.h"
-#include "taper/tensor/operator.h"
+#include "taper/core/base/shared_cache.h"
+#include "taper/core/tensor/allocator.h"
+#include "taper/core/tensor/operator.h"
 
 namespace taper::detail {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "taper/tensor/tensor_type.h"
+#include "taper/core/tensor/tensor_type.h"
 
 namespace taper::detail {
 

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "taper/base/scoped_value.h"
+#include "taper/core/base/scoped_value.h"
 #include "taper/runtime/step_label.h"
-#include "taper/symbolic/evaluator.h"
+#include "taper/core/symbolic/evaluator.h"
 
 namespace taper::detail {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "taper/tensor/modes.h"
+#include "taper/core/tensor/modes.h"
 
 namespace taper {
 

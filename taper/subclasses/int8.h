@@ -2,7 +2,7 @@
 
 // Weight-only quantization. See docs/subclasses.md.
 
-#include "taper/tensor/subclass.h"
+#include "taper/core/tensor/subclass.h"
 
 namespace taper {
 

@@ -3,7 +3,7 @@
 #include "taper/subclasses/jagged.h"
 
 #include "taper/autograd/function.h"
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/ops/ops.h"
 #include "taper/subclasses/jagged_rows.h"
 

@@ -7,7 +7,7 @@
 
 #include <optional>
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper {
 

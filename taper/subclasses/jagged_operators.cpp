@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/ops/ops.h"
 #include "taper/subclasses/int8.h"
 #include "taper/subclasses/jagged.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "taper/tensor/subclass.h"
+#include "taper/core/tensor/subclass.h"
 
 namespace taper::detail {
 

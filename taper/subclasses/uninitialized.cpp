@@ -1,9 +1,9 @@
 #include "taper/subclasses/uninitialized.h"
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/ops/ops.h"
-#include "taper/tensor/subclass.h"
-#include "taper/trace/assume.h"
+#include "taper/core/tensor/subclass.h"
+#include "taper/compiler/trace/assume.h"
 
 namespace taper::nn {
 namespace {

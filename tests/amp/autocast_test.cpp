@@ -2,7 +2,7 @@
 
 #include "taper/autograd/checkpoint.h"
 #include "taper/autograd/grad.h"
-#include "taper/compile/compile.h"
+#include "taper/compiler/aot/compile.h"
 #include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 

@@ -1,6 +1,6 @@
 // Sharding rules are derived, so every row of the operator table is held to its plain results.
 
-#include "taper/compile/emit.h"
+#include "taper/compiler/aot/emit.h"
 #include "tests/distributed/support.h"
 #include "tests/ops/table.h"
 

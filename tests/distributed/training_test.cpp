@@ -1,6 +1,6 @@
 // Each kind of parallelism against the same model in one process.
 
-#include "taper/tensor/allocator.h"
+#include "taper/core/tensor/allocator.h"
 #include "tests/distributed/support.h"
 
 namespace taper::test {

@@ -2,7 +2,7 @@
 
 #include "examples/gpt/decoder.h"
 #include "examples/gpt/model.h"
-#include "tests/shapes/support.h"
+#include "tests/compiler/shapes/support.h"
 
 namespace taper::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "taper/tensor/allocator.h"
+#include "taper/core/tensor/allocator.h"
 #include "tests/fuzz/targets/mutate.h"
 #include "tests/fuzz/targets/targets.h"
 

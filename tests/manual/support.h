@@ -11,7 +11,7 @@
 #include <string>
 
 #include "taper/taper.h"
-#include "tests/io/scratch_folder.h"
+#include "tests/formats/io/scratch_folder.h"
 #include "tests/manual/page.h"
 #include "tests/support/expect.h"
 

@@ -2,7 +2,7 @@
 
 #include "taper/nn/self_attention.h"
 #include "taper/ops/ops.h"
-#include "taper/tensor/generator.h"
+#include "taper/core/tensor/generator.h"
 #include "tests/support/expect.h"
 
 namespace taper::nn {

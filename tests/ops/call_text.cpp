@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "taper/base/fail.h"
+#include "taper/core/base/fail.h"
 #include "taper/ops/registry.h"
-#include "taper/tensor/float_list.h"
+#include "taper/core/tensor/float_list.h"
 
 namespace taper::test {
 namespace {

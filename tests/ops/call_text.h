@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::test {
 

@@ -4,9 +4,9 @@
 #include <regex>
 
 #include "taper/autograd/grad.h"
-#include "taper/compile/compile.h"
-#include "taper/compile/emit.h"
-#include "taper/fx/fx.h"
+#include "taper/compiler/aot/compile.h"
+#include "taper/compiler/aot/emit.h"
+#include "taper/compiler/fx/fx.h"
 #include "tests/ops/table.h"
 #include "tests/support/expect.h"
 

@@ -1,4 +1,4 @@
-#include "taper/tensor/grad_mode.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "tests/ops/table.h"
 
 namespace taper::test {

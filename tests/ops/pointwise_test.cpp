@@ -3,7 +3,7 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/ops/ops.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/core/tensor/tensor_impl.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {

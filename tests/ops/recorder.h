@@ -3,8 +3,8 @@
 #include <functional>
 #include <vector>
 
-#include "taper/tensor/dispatch.h"
-#include "taper/tensor/operator.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/operator.h"
 
 namespace taper::test {
 

@@ -2,7 +2,7 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/ops/ops.h"
-#include "taper/tensor/allocator.h"
+#include "taper/core/tensor/allocator.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {

@@ -2,9 +2,9 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/autograd/gradcheck.h"
-#include "taper/compile/compile.h"
+#include "taper/compiler/aot/compile.h"
 #include "taper/ops/ops.h"
-#include "taper/trace/make_graph.h"
+#include "taper/compiler/trace/make_graph.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {

@@ -8,7 +8,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "taper/fx/trace.h"
+#include "taper/compiler/fx/trace.h"
 #include "taper/ops/ops.h"
 
 namespace taper::test {

@@ -8,12 +8,12 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/autograd/gradcheck.h"
-#include "taper/compile/compile.h"
-#include "taper/compile/emit.h"
-#include "taper/compile/segmented_program.h"
+#include "taper/compiler/aot/compile.h"
+#include "taper/compiler/aot/emit.h"
+#include "taper/compiler/aot/segmented_program.h"
 #include "taper/ops/registry.h"
-#include "taper/symbolic/validation.h"
-#include "taper/trace/make_graph.h"
+#include "taper/core/symbolic/validation.h"
+#include "taper/compiler/trace/make_graph.h"
 #include "tests/ops/recorder.h"
 #include "tests/support/expect.h"
 #include "tests/support/pair.h"
@@ -308,7 +308,7 @@ Tensors results_and_gradients(const Row& row, const Tensors& inputs) {
   return results;
 }
 
-// tests/xla names a folder for the modules, and runs them.
+// tests/backends/stablehlo names a folder for the modules, and runs them.
 TEST_P(Table, exports_to_stablehlo_or_names_what_is_missing) {
   const char* folder = std::getenv("TAPER_STABLEHLO_DIR");
   int count = 0;

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::test {
 

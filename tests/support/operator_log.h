@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "taper/tensor/dispatch.h"
-#include "taper/tensor/operator.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/operator.h"
 
 namespace taper::test {
 

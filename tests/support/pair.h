@@ -2,7 +2,7 @@
 
 // The wrapper that docs/subclasses.md builds. It uses only what a user can.
 
-#include "taper/tensor/subclass.h"
+#include "taper/core/tensor/subclass.h"
 
 namespace taper::test {
 

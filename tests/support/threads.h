@@ -2,7 +2,7 @@
 
 #include <omp.h>
 
-#include "taper/cpu/threads.h"
+#include "taper/backends/cpu/threads.h"
 
 namespace taper::test {
 

@@ -6,11 +6,11 @@ import pytest
 from tools import check_layers
 
 CLEAN = {
-    "taper/taper.h": '#include "taper/tensor/tensor.h"\n',
-    "taper/tensor/tensor.h": '#include <string_view>\n#include "taper/base/error.h"\n',
-    "taper/tensor/tensor.cpp": '#include <unistd.h>\n#include "taper/base/fail.h"\n',
-    "taper/base/error.h": "",
-    "taper/base/fail.h": "#include <fmt/format.h>\n",
+    "taper/taper.h": '#include "taper/core/tensor/tensor.h"\n',
+    "taper/core/tensor/tensor.h": '#include <string_view>\n#include "taper/core/base/error.h"\n',
+    "taper/core/tensor/tensor.cpp": '#include <unistd.h>\n#include "taper/core/base/fail.h"\n',
+    "taper/core/base/error.h": "",
+    "taper/core/base/fail.h": "#include <fmt/format.h>\n",
 }
 
 
@@ -30,12 +30,14 @@ def test_a_clean_tree_passes(tmp_path):
 @pytest.mark.parametrize(
     ("file", "text", "complaint"),
     [
-        ("taper/base/a.cpp", '\n#include "taper/tensor/tensor.h"', "a.cpp:2: base includes"),
-        ("taper/base/a.h", "#  include <taper/io/file.h>", "later layer io"),
-        ("taper/base/a.h", '#include "../io/file.h"', "is not"),
-        ("taper/base/a.h", '#include "taper/taper.h"', "is not"),
-        ("taper/misc/a.h", "", "is in no layer"),
-        ("taper/base/error.h", '#include "taper/base/fail.h"', "dependency <fmt/format.h>"),
+        ("taper/core/base/a.cpp", '\n#include "taper/core/tensor/tensor.h"', "a.cpp:2: core/base includes"),
+        ("taper/core/base/a.h", "#  include <taper/formats/io/file.h>", "not depend on formats/io"),
+        ("taper/runtime/a.h", '#include "taper/backends/cpu/a.h"', "not depend on backends/cpu"),
+        ("taper/compiler/aot/a.h", '#include "taper/backends/cpu/a.h"', "not depend on backends/cpu"),
+        ("taper/core/base/a.h", '#include "../io/file.h"', "is not"),
+        ("taper/core/base/a.h", '#include "taper/taper.h"', "is not"),
+        ("taper/misc/a.h", "", "is in no part"),
+        ("taper/core/base/error.h", '#include "taper/core/base/fail.h"', "dependency <fmt/format.h>"),
     ],
 )
 def test_a_violation_is_caught(tmp_path, file, text, complaint):

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <span>
 
-#include "taper/cpu/threads.h"
+#include "taper/backends/cpu/threads.h"
 #include "tests/fuzz/targets/mutate.h"
 #include "tests/fuzz/targets/targets.h"
 

@@ -4,11 +4,11 @@
 #include <exception>
 #include <stdexcept>
 
-#include "taper/compile/emit.h"
+#include "taper/compiler/aot/emit.h"
 #include "taper/taper.h"
-#include "taper/tensor/dispatch.h"
-#include "taper/tensor/operator.h"
-#include "taper/tensor/tensor_impl.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/operator.h"
+#include "taper/core/tensor/tensor_impl.h"
 #include "tests/fuzz/targets/targets.h"
 
 namespace taper::test {

@@ -5,7 +5,7 @@
 #include <functional>
 #include <string_view>
 
-#include "taper/tensor/tensor.h"
+#include "taper/core/tensor/tensor.h"
 
 namespace taper::test {
 

@@ -3,8 +3,8 @@
 #include <cctype>
 #include <set>
 
-#include "taper/compile/emit.h"
-#include "taper/symbolic/algebra.h"
+#include "taper/compiler/aot/emit.h"
+#include "taper/core/symbolic/algebra.h"
 #include "taper/taper.h"
 #include "tests/fuzz/targets/exercise.h"
 #include "tests/fuzz/targets/targets.h"

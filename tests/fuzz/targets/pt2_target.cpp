@@ -4,14 +4,14 @@
 
 #include <set>
 
-#include "taper/compile/emit.h"
+#include "taper/compiler/aot/emit.h"
 #include "taper/ops/registry.h"
 #include "taper/taper.h"
-#include "taper/tensor/float_list.h"
+#include "taper/core/tensor/float_list.h"
 #include "tests/fuzz/targets/exercise.h"
 #include "tests/fuzz/targets/targets.h"
 #include "tests/ops/table.h"
-#include "tests/pt2/files.h"
+#include "tests/formats/pt2/files.h"
 
 namespace taper::test {
 namespace {

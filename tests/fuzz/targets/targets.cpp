@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "taper/base/error.h"
+#include "taper/core/base/error.h"
 
 namespace taper::test {
 

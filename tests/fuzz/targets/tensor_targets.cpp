@@ -1,10 +1,10 @@
 // Files of tensors: safetensors, the pickles of `torch.save`, and NumPy's arrays.
 
-#include "taper/io/safetensors.h"
-#include "taper/pt2/tensor_files.h"
+#include "taper/formats/io/safetensors.h"
+#include "taper/formats/pt2/tensor_files.h"
 #include "tests/fuzz/targets/exercise.h"
 #include "tests/fuzz/targets/targets.h"
-#include "tests/pt2/files.h"
+#include "tests/formats/pt2/files.h"
 
 namespace taper::test {
 namespace {

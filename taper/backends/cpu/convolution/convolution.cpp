@@ -1,0 +1,102 @@
+// Convolutions and their gradients. oneDNN runs those with too few channels for tiles.
+
+#include "taper/ops/nn/convolution_primitives.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "taper/core/base/shared_cache.h"
+#include "taper/backends/cpu/library.h"
+#include "taper/backends/cpu/convolution/onednn_convolution.h"
+#include "taper/backends/cpu/parallel.h"
+#include "taper/backends/cpu/convolution/indirection_table.h"
+#include "taper/backends/cpu/convolution/tiled_convolution.h"
+#include "taper/backends/cpu/convolution/winograd.h"
+#include "taper/core/symbolic/algebra.h"
+
+namespace taper::detail::cpu {
+namespace convolution {
+namespace {
+
+using Part = CorrelationPart;
+
+constexpr double work_per_multiply_add = 0.25;
+// oneDNN computes offsets from these in 32 bits.
+constexpr int64_t max_step = 1 << 12;
+
+bool can_read(const TensorType& type) {
+  return has_format(type, MemoryFormat::Contiguous) ||
+         has_format(type, channels_last_format(type.dim()));
+}
+
+/// Whether each group has enough channels and filters, for all values of the symbols.
+bool fills_tiles(const Shape& weight, int64_t groups) {
+  return weight.size() >= 2 && always(weight[1] >= fewest_tiled_channels) &&
+         always(weight[0] >= SymInt(fewest_tiled_channels) * groups);
+}
+
+/// This is asked before the shape rule has checked the arguments.
+template <Part result>
+bool takes(Arguments arguments) {
+  if (arguments[0].tensor().dtype() == DType::Float64) {
+    return fills_tiles(
+        result == Part::Weight ? unbox<Shape>(arguments[2]) : arguments[1].tensor().sizes(),
+        Correlation::of(arguments).groups);
+  }
+  const Sliding sliding = Correlation::of(arguments).sliding;
+  const auto is_small = [](const Dims& steps) {
+    return std::ranges::all_of(steps, [](int64_t step) { return step <= max_step; });
+  };
+  return arguments[0].tensor().dtype() == DType::Float32 && is_small(sliding.stride) &&
+         is_small(sliding.before) && is_small(sliding.after) && is_small(sliding.dilation);
+}
+
+int64_t count_of(const RawTensor& tensor) { return numel(tensor.type.sizes).value(); }
+
+void correlate(Part result, const Correlation& correlation, const RawTensor& input,
+               const RawTensor& weight, const RawTensor& output) {
+  const int64_t taps = count_of(weight) / weight.type.sizes[0].value();
+  const int threads = threads_for(static_cast<double>(count_of(output)) *
+                                  static_cast<double>(taps) * work_per_multiply_add);
+  if (!fills_tiles(weight.type.sizes, correlation.groups))
+    return correlate_with_onednn(result, correlation, input, weight, output, threads);
+  if (try_winograd(result, correlation, input, weight, output, threads)) return;
+  const DType dtype = weight.type.dtype;
+  correlate_on_tiles(Tiles::of(dtype), ListedTiles::of(dtype, listed_for(result)), result,
+                     correlation, input, weight, output, threads);
+}
+
+template <Part result>
+void run(const RawTensors& operands, const RawTensors& results, Arguments arguments) {
+  const RawTensor& a = operands.front();
+  const RawTensor& b = operands.back();
+  const RawTensor& computed = results.front();
+  if (count_of(computed) == 0) return;
+  if (count_of(a) == 0 || count_of(b) == 0) {
+    std::memset(computed.data, 0, count_of(computed) * itemsize(computed.type.dtype));
+    return;
+  }
+  const Correlation correlation = Correlation::of(arguments);
+  switch (result) {
+    case Part::Input: return correlate(result, correlation, computed, b, a);
+    case Part::Weight: return correlate(result, correlation, a, computed, b);
+    case Part::Output: return correlate(result, correlation, a, b, computed);
+  }
+}
+
+template <Part result>
+constexpr Library library_for() noexcept {
+  return {.op = &correlation_operator<result>,
+          .takes = &takes<result>,
+          .can_read = &can_read,
+          .run = &run<result>};
+}
+
+}  // namespace
+}  // namespace convolution
+
+const Library correlation_input_library = convolution::library_for<CorrelationPart::Input>();
+const Library correlation_output_library = convolution::library_for<CorrelationPart::Output>();
+const Library correlation_weight_library = convolution::library_for<CorrelationPart::Weight>();
+
+}  // namespace taper::detail::cpu

@@ -1,0 +1,15 @@
+#pragma once
+
+// Convolutions and their gradients by oneDNN, which has kernels for few channels.
+
+#include "taper/backends/cpu/library.h"
+#include "taper/ops/nn/convolution_primitives.h"
+
+namespace taper::detail::cpu {
+
+/// Does what `correlate_on_tiles` does, in float32.
+void correlate_with_onednn(CorrelationPart result, const Correlation& correlation,
+                           const RawTensor& input, const RawTensor& weight, const RawTensor& output,
+                           int threads);
+
+}  // namespace taper::detail::cpu

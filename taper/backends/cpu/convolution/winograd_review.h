@@ -1,0 +1,42 @@
+#pragma once
+
+// Winograd's method forms products that a result does not hold, and cancels them afterwards. Where
+// those are large, their rounding errors swamp the result: beside a no-data value, or where a large
+// number meets a zero. Such a result is far smaller than the points that it came from. So is one
+// whose own terms happen to cancel, and only adding those up tells the two apart.
+
+#include <array>
+#include <atomic>
+
+#include "taper/backends/cpu/library.h"
+#include "taper/ops/nn/convolution_primitives.h"
+
+namespace taper::detail::cpu {
+
+/// Settles the doubtful results of one call. Any number of threads may use it at once.
+class WinogradReview {
+ public:
+  using Position = std::array<int64_t, 4>;
+  /// Which swamped results are replaced by their plain sums: those whose terms are all zero, or
+  /// all. Any other gives up the call.
+  enum class Repairs : bool { Zeros, All };
+
+  WinogradReview(CorrelationPart result, const Dims& before, const RawTensor& input,
+                 const RawTensor& weight, const RawTensor& output, Repairs repairs);
+
+  /// `value` is the result at `position`, from points whose magnitudes add up to `points`. Returns
+  /// false if the call should start again by another method. Whether any result of a call does so
+  /// does not depend on their order.
+  bool settle(const Position& position, float points, float& value);
+
+ private:
+  CorrelationPart result_;
+  const Dims& before_;
+  const RawTensor& input_;
+  const RawTensor& weight_;
+  const RawTensor& output_;
+  Repairs repairs_;
+  std::atomic<int64_t> terms_left_;
+};
+
+}  // namespace taper::detail::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+// Products of single matrices, by oneDNN. A kernel that it makes for given sizes costs a
+// millisecond and much memory, so most products use those that serve every size.
+
+#include "taper/core/base/dtype.h"
+#include "taper/backends/cpu/matmul/matrix.h"
+
+namespace taper::detail::cpu {
+
+/// Whether oneDNN has generated code for this dtype on this CPU.
+bool has_fast_gemm(DType dtype);
+
+/// `c = a @ b`, where `c` is row-major and the factors consist of runs. No size is zero. With one
+/// thread, it may run inside a task.
+void gemm(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c, int threads);
+
+}  // namespace taper::detail::cpu

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "taper/compiler/graph/graph.h"
+
+namespace taper::detail::lazy {
+
+/// What has to run of the nodes that were recorded. It refers to those.
+struct Step {
+  /// Finds the nodes that the outputs and the writes need, and the checks.
+  /// `writes` pairs an input with its new value.
+  Step(const std::deque<Node>& recorded, Tensors outputs,
+       const std::vector<std::pair<Tensor, Tensor>>& writes);
+
+  /// With copies of the nodes, in which each number is a constant.
+  Graph graph() const;
+
+  /// The written ones, and then the others in the order of first use.
+  Tensors inputs;
+  std::vector<const Node*> nodes;
+  Tensors outputs;
+  std::vector<Graph::Write> writes;
+};
+
+/// Whether the node is a random operator, whose last two arguments are its seed and its counter.
+bool is_draw(const Node& node);
+
+}  // namespace taper::detail::lazy

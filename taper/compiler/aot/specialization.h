@@ -1,0 +1,48 @@
+#pragma once
+
+#include "taper/compiler/aot/boundary.h"
+#include "taper/compiler/aot/compile.h"
+#include "taper/compiler/aot/guard_text.h"
+
+namespace taper::detail {
+
+/// One trace of a function, compiled: check the guards, run the kernels, restore the boundary.
+class Program {
+ public:
+  Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom,
+          const std::shared_ptr<const Pipeline>& pipeline);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program();
+
+  /// Fills the empty `results`. Returns false if the program is not valid for this call.
+  bool try_call(const FlatValues& arguments, FlatValues& results) const;
+  /// Why it is not, or nothing if it is.
+  std::optional<Explanation> explain_miss(const FlatValues& arguments) const;
+
+  /// Whether no call will ever fit it again.
+  bool is_obsolete() const { return !guards_->can_hold_again(); }
+
+  const Freedom& freedom() const { return freedom_; }
+  std::vector<GuardGroup> describe_guards() const;
+
+  /// Times a few runs, forward and backward, on copies of what they write and with fixed draws.
+  void rehearse(const FlatValues& arguments, Journal& journal) const;
+
+ private:
+  Freedom freedom_;
+  std::shared_ptr<Trace> trace_;
+  std::optional<Evaluator> evaluator_;
+  std::optional<Boundary> boundary_;
+  std::optional<Guards> guards_;
+  std::shared_ptr<DifferentiableProgram> kernels_;
+
+  // Copied from the trace, which other threads may be extending.
+  std::vector<InputBuffer> buffers_;
+  std::vector<size_t> changed_inputs_;  // In their elements or their layout.
+  size_t symbol_count_ = 0;
+  std::optional<size_t> seed_symbol_;
+  int64_t draw_count_ = 0;
+};
+
+}  // namespace taper::detail

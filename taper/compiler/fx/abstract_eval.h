@@ -1,0 +1,59 @@
+#pragma once
+
+// Learns what a function of tensors would do, by tracing it on the side.
+
+#include "taper/compiler/fx/argument.h"
+#include "taper/compiler/graph/graph.h"
+#include "taper/core/symbolic/shape_env.h"
+#include "taper/core/tensor/capture.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/generator.h"
+
+namespace taper::detail {
+
+/// An operand or a result.
+struct Standin {
+  TensorType type;
+  bool requires_grad = false;
+  /// Of a result: an operand, or else an earlier result counted after those, in the same storage.
+  std::optional<size_t> alias_of;
+  /// Of a result: it is undefined, as a gradient that a mask leaves out is.
+  bool is_absent = false;
+};
+
+struct Rehearsal {
+  std::vector<Standin> results;
+  /// Those in the results' sizes that depend on data.
+  std::vector<Scalar> symbols;
+  Conduct conduct;
+  /// The real tensors that it met, and whether it wrote to each.
+  std::vector<std::pair<Tensor, bool>> captured;
+  /// What the answers rely on, beyond the guards that it started with.
+  std::vector<SymBool> guards;
+};
+
+class Trace;
+
+/// Nothing is known of an operand's storage, so it is taken to hold whatever is asked of it.
+Tensor proxy_for_operand(const Trace& trace, const Standin& operand);
+
+/// `op` as a function of the tensors among `arguments`, which it refers to.
+fx::TensorFunction call_on_tensors(const Operator& op, Arguments arguments);
+
+/// Throws TraceError if the function reads values.
+Rehearsal rehearse(const fx::TensorFunction& function, const std::vector<Standin>& operands,
+                   const ShapeEnv& shapes);
+
+/// Until the end of the scope, operators run on real tensors as themselves, even inside a trace.
+/// They leave no history, and their draws do not advance the generator.
+class RealMode final : DrawSource {
+ private:
+  Draw next(int64_t count) override { return {0, std::exchange(drawn_, drawn_ + count)}; }
+
+  int64_t drawn_ = 0;
+  ScopedValue<Capture*> capture_{Capture::current(), nullptr};
+  ScopedValue<DrawSource*> draws_{DrawSource::current(), this};
+  ScopedValue<DispatchState> dispatch_{dispatch_state(), {.grad_enabled = false}};
+};
+
+}  // namespace taper::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "taper/compiler/schedule/plan.h"
+
+namespace taper::detail::schedule {
+
+/// Every buffer starts on a cache line, which is also the widest vector.
+inline constexpr int64_t buffer_alignment = 64;
+
+/// The start or the end of the life of an owner's memory in the arena.
+struct ArenaEvent {
+  BufferId buffer = no_buffer;
+  bool begins = false;
+};
+
+/// In the order of the steps. Buffers without elements have none.
+std::vector<ArenaEvent> arena_events(const Plan& plan);
+
+/// Gives each buffer in the arena an offset, reusing the memory of dead ones.
+void plan_arena(Plan& plan);
+
+}  // namespace taper::detail::schedule

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "taper/compiler/schedule/stage.h"
+
+namespace taper::detail::schedule {
+
+/// Gives a stage the loops that suit its accesses: split where an index divides a loop's symbol,
+/// ordered as memory is, and merged where every index allows.
+void arrange_loops(Stage& stage);
+
+}  // namespace taper::detail::schedule

@@ -1,0 +1,33 @@
+#pragma once
+
+// Decides which values get a buffer. All others are computed anew wherever they are used.
+
+#include <vector>
+
+#include "taper/compiler/graph/graph.h"
+#include "taper/runtime/backend.h"
+
+namespace taper::detail::schedule {
+
+/// The results of nodes that get a buffer. Fusion later removes those that one kernel alone uses.
+ValueSet materialized_values(const Graph& graph, const Backend& backend);
+
+/// That decision, and what lowering needs to know besides.
+struct Materialization {
+  /// The nodes that must run, in order.
+  std::vector<const Node*> nodes;
+  ValueSet values;
+  /// Results of Write nodes that patch a view, and are then written back to what it is a view of.
+  ValueSet written_back;
+  /// For each view, the value at the start of its chain of views.
+  ValueMap<Tensor> roots;
+
+  const Tensor& root_of(const Tensor& value) const;
+};
+
+Materialization materialize(const Graph& graph, const Backend& backend);
+
+/// Whether the back end runs the node as a call instead of as loops.
+bool is_call(const Node& node, const Backend& backend);
+
+}  // namespace taper::detail::schedule

@@ -1,0 +1,239 @@
+#include "taper/compiler/schedule/merge_matmuls.h"
+
+#include <algorithm>
+#include <map>
+
+#include "taper/ops/linalg/matmul.h"
+#include "taper/ops/registry.h"
+#include "taper/compiler/schedule/layout.h"
+
+namespace taper::detail::schedule {
+namespace {
+
+constexpr size_t fewest_merged = 3;
+constexpr int64_t most_thin_length = 128;
+// Merging keeps all factors or all results alive at once, and beyond this it gains nothing.
+constexpr int64_t most_merged_length = 1024;
+
+const Tensor& factor_of(const Node& node, size_t which) { return node.arguments[which].tensor(); }
+
+/// Whether the node multiplies two matrices, of which the left one is short along `dim`, and the
+/// right one outweighs copying it. Narrower floats round each product, so they must stay apart.
+bool is_thin_product(const Node& node, int64_t dim) {
+  if (node.op != &matmul_operator()) return false;
+  const Tensor& a = factor_of(node, 0);
+  if (a.dim() != 2 || (a.dtype() != DType::Float32 && a.dtype() != DType::Float64)) return false;
+  const int64_t length = estimate(a.size(dim));
+  return length > 0 && length <= most_thin_length &&
+         2 * length <= std::min(estimate(a.size(1 - dim)), estimate(factor_of(node, 1).size(1)));
+}
+
+/// `rest` plus products, or the transpose of a sum of products.
+struct ProductSum {
+  std::vector<const Node*> products;
+  int64_t depth = 0;
+  bool is_transposed = false;
+  Tensor rest;
+};
+
+class ProductMerger {
+ public:
+  explicit ProductMerger(const Graph& graph) : graph_(graph), is_emitted_(graph.nodes.size()) {}
+
+  std::optional<Graph> run() {
+    index_values();
+    for (const Node& node : graph_.nodes) follow_sums(node);
+    std::erase_if(sums_,
+                  [](const auto& sum) { return sum.second.products.size() < fewest_merged; });
+    find_siblings();
+    if (sums_.empty() && siblings_.empty()) return std::nullopt;
+
+    merged_ = graph_;
+    merged_.nodes.clear();
+    // The nodes that this leaves unused are never lowered.
+    for (const Node& node : graph_.nodes) {
+      const auto sum = node.results.empty() ? sums_.end() : sums_.find(key_of(node.results[0]));
+      if (is_emitted_[position_of(node)]) continue;
+      if (const auto group = siblings_.find(&node); group != siblings_.end()) {
+        emit_siblings(group->second);
+      } else if (sum != sums_.end()) {
+        emit_sum(sum->second, node);
+      } else {
+        emit(node);
+      }
+    }
+    return std::move(merged_);
+  }
+
+ private:
+  size_t position_of(const Node& node) const { return &node - graph_.nodes.data(); }
+
+  void index_values() {
+    for (const Node& node : graph_.nodes) {
+      for_each_tensor(node.arguments, [&](const Tensor& value) { ++use_counts_[key_of(value)]; });
+      for (const Tensor& value : node.results) producers_[key_of(value)] = &node;
+    }
+    for (const Tensor& value : graph_.outputs) ++use_counts_[key_of(value)];
+    for (const Graph::Write& write : graph_.writes) ++use_counts_[key_of(write.value)];
+  }
+
+  /// Null unless the value is a sum of products that has just one use.
+  ProductSum* absorbable(const Tensor& value) {
+    const auto found = sums_.find(key_of(value));
+    return found != sums_.end() && use_counts_[key_of(value)] == 1 ? &found->second : nullptr;
+  }
+
+  void follow_sums(const Node& node) {
+    const std::string_view name = node.op->schema.name;
+    if (is_thin_product(node, 1)) {
+      sums_[key_of(node.results[0])] = {{&node}, estimate(factor_of(node, 0).size(1))};
+    } else if (name == "permute" && node.op->form == Form::View) {
+      ProductSum* source = absorbable(factor_of(node, 0));
+      if (source == nullptr || source->rest.defined()) return;
+      ProductSum sum = std::exchange(*source, {});
+      sum.is_transposed ^= unbox<Dims>(node.arguments[1])[0] % 2 != 0;
+      sums_[key_of(node.results[0])] = std::move(sum);
+    } else if (name == "add" && !sums_.empty() && is_plain_addition(node)) {
+      follow_addition(factor_of(node, 0), factor_of(node, 1), node.results[0]);
+    }
+  }
+
+  static bool is_plain_addition(const Node& node) {
+    const TensorType& type = type_of(node.results[0]);
+    const auto is_alike = [&](const Argument& argument) {
+      const auto* term = argument.get_if<Tensor>();
+      return term != nullptr && term->dtype() == type.dtype && identical(term->sizes(), type.sizes);
+    };
+    return node.op == &named("aten::add.Tensor") && is_alike(node.arguments[0]) &&
+           is_alike(node.arguments[1]) && identical(*node.arguments[2].get_if<Scalar>(), Scalar(1));
+  }
+
+  void follow_addition(const Tensor& so_far, const Tensor& next, const Tensor& result) {
+    ProductSum* term = absorbable(next);
+    if (term == nullptr || term->rest.defined()) return;
+    ProductSum sum{.is_transposed = term->is_transposed, .rest = so_far};
+    if (ProductSum* earlier = absorbable(so_far);
+        earlier != nullptr && earlier->is_transposed == term->is_transposed &&
+        earlier->depth + term->depth <= most_merged_length) {
+      sum = std::exchange(*earlier, {});
+    }
+    sum.depth += term->depth;
+    std::ranges::copy(std::exchange(*term, {}).products, std::back_inserter(sum.products));
+    sums_[key_of(result)] = std::move(sum);
+  }
+
+  /// The views that lead to a value, last first, and then the node that they start from or null.
+  std::vector<const Node*> sources_of(Tensor value) const {
+    std::vector<const Node*> nodes;
+    while (true) {
+      const auto found = producers_.find(key_of(value));
+      const Node* node = nodes.emplace_back(found == producers_.end() ? nullptr : found->second);
+      if (node == nullptr || node->op->form != Form::View) return nodes;
+      value = factor_of(*node, 0);
+    }
+  }
+
+  // A product joins an earlier one if its own left factor is there by then, as a view at least.
+  void find_siblings() {
+    struct Group {
+      const Node* first = nullptr;
+      int64_t rows = 0;
+    };
+    ValueMap<Group> open;
+    std::unordered_set<const Node*> summed;
+    for (const auto& [value, sum] : sums_) summed.insert(sum.products.begin(), sum.products.end());
+    for (const Node& node : graph_.nodes) {
+      if (!is_thin_product(node, 0) || summed.contains(&node)) continue;
+      const Node* source = sources_of(factor_of(node, 0)).back();
+      const int64_t rows = estimate(factor_of(node, 0).size(0));
+      Group& group = open[key_of(factor_of(node, 1))];
+      if (group.first == nullptr || (source != nullptr && source >= group.first) ||
+          group.rows + rows > most_merged_length) {
+        group = {&node};
+      }
+      group.rows += rows;
+      siblings_[group.first].push_back(&node);
+    }
+    std::erase_if(siblings_, [](const auto& group) { return group.second.size() < fewest_merged; });
+  }
+
+  static const Operator& named(std::string_view name) { return *Registry::instance().find(name); }
+
+  void emit(const Node& node) {
+    if (!is_emitted_[position_of(node)]) merged_.nodes.push_back(node);
+    is_emitted_[position_of(node)] = true;
+  }
+
+  /// Adds a node that stands for `original`. Shape rules could add guards, so the type is given.
+  Tensor add(const Node& original, const Operator& op, ArgumentList arguments, Tensor result) {
+    Node& node = merged_.nodes.emplace_back(original);
+    node.op = &op;
+    node.arguments = std::move(arguments);
+    node.results = {result};
+    return result;
+  }
+
+  /// One factor of each product, joined along `dim` and laid out like the first.
+  Tensor join(const std::vector<const Node*>& products, size_t which, int64_t dim) {
+    Tensors parts;
+    TensorType type = type_of(factor_of(*products[0], which));
+    type.sizes[dim] = 0;
+    for (const Node* product : products) {
+      type.sizes[dim] += parts.emplace_back(factor_of(*product, which)).size(dim);
+    }
+    return add(*products[0], named("aten::cat"), {parts, dim}, make_fake(dense_like(type)));
+  }
+
+  Tensor multiply(const Node& original, const Tensor& a, const Tensor& b) {
+    return add(original, matmul_operator(), {a, b},
+               make_fake({a.dtype(), {a.size(0), b.size(1)}, {b.size(1), 1}}));
+  }
+
+  void emit_siblings(const std::vector<const Node*>& products) {
+    for (const Node* product : products) {
+      const std::vector<const Node*> sources = sources_of(factor_of(*product, 0));
+      for (size_t i = sources.size() - 1; i-- > 0;) emit(*sources[i]);
+    }
+    const Tensor all = multiply(*products[0], join(products, 0, 0), factor_of(*products[0], 1));
+    SymInt start = 0;
+    for (const Node* product : products) {
+      const Tensor& result = product->results[0];
+      add(*product, named("prims::take_range"), {all, 0, Scalar(start), Scalar(result.size(0)), 1},
+          result);
+      start += result.size(0);
+      is_emitted_[position_of(*product)] = true;
+    }
+  }
+
+  void emit_sum(const ProductSum& sum, const Node& last) {
+    const Tensor left = join(sum.products, 0, 1);
+    const Tensor total = multiply(*sum.products[0], left, join(sum.products, 1, 0));
+    const Tensor& result = last.results[0];
+    const Tensor turned =
+        add(last, named("aten::permute"), {total, sum.is_transposed ? Dims{1, 0} : Dims{0, 1}},
+            sum.rest.defined() ? make_fake(type_of(result)) : result);
+    if (sum.rest.defined()) add(last, named("aten::add.Tensor"), {sum.rest, turned, 1}, result);
+    is_emitted_[position_of(last)] = true;
+  }
+
+  const Graph& graph_;
+  Graph merged_;
+  std::vector<bool> is_emitted_;
+  ValueMap<int> use_counts_;
+  ValueMap<const Node*> producers_;
+  ValueMap<ProductSum> sums_;
+  /// By the first product of each group.
+  std::map<const Node*, std::vector<const Node*>> siblings_;
+};
+
+}  // namespace
+
+std::optional<Graph> merge_products(const Graph& graph) {
+  const auto is_thin = [](const Node& node) {
+    return is_thin_product(node, 0) || is_thin_product(node, 1);
+  };
+  if (std::cmp_less(std::ranges::count_if(graph.nodes, is_thin), fewest_merged)) return {};
+  return ProductMerger(graph).run();
+}
+
+}  // namespace taper::detail::schedule

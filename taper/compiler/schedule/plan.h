@@ -1,0 +1,124 @@
+#pragma once
+
+// A graph as a flat list of steps over buffers. Any size may be an expression of its symbols.
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "taper/core/loop/kernel.h"
+#include "taper/runtime/target_info.h"
+#include "taper/compiler/schedule/label.h"
+#include "taper/core/tensor/operator.h"
+
+namespace taper::detail::schedule {
+
+using BufferId = int32_t;
+inline constexpr BufferId no_buffer = -1;
+
+enum class Home : uint8_t {
+  Input,
+  Output,
+  Arena,
+  Local,  // Scratch memory of one launch, of which each thread has its own.
+};
+
+/// Holds one value. A change makes a new buffer, which may take over the old one's memory.
+struct Buffer {
+  TensorType type;  // At offset zero.
+  /// The first buffer in the same memory, often this one. Only an owner's place counts.
+  BufferId owner = no_buffer;
+  /// The written input that this buffer is a state of, and whose elements it lays out alike.
+  BufferId version_of = no_buffer;
+
+  Home home = Home::Arena;
+  size_t position = 0;  // Among the inputs or the outputs.
+  SymInt arena_offset;  // In bytes.
+};
+
+/// A value as strides and an offset into a buffer.
+struct Location {
+  BufferId buffer = no_buffer;
+  TensorType type;
+};
+
+/// How a loop nest covers the buffers that it stores to.
+enum class Coverage : uint8_t {
+  Whole,    // Each element once.
+  Part,     // Some elements, each once. Other nests store the rest, and perhaps these too.
+  Piece,    // Some elements, each once, which no other nest stores.
+  Ordered,  // Its serial loops may store to an element again, or scan.
+  Copy,     // Each element once, from the same place in one other buffer.
+};
+
+struct Launch {
+  loop::Kernel kernel;
+  Coverage coverage = Coverage::Whole;
+  std::vector<BufferId> buffers;   // For each of the kernel's buffers.
+  std::vector<Scalar> arguments;   // For each of its parameters.
+  std::vector<CheckError> checks;  // For each of its checks.
+  SymInt parallel_points;
+  SymInt points;  // Of the parallel and serial axes together.
+  StepLabel label;
+};
+
+/// A Host primitive, or an operator that the back end has a library for.
+struct Call {
+  const Operator* op = nullptr;
+  ArgumentList arguments;          // Its tensors are the graph's values.
+  std::vector<Location> operands;  // Where those are, in the order of `for_each_tensor`.
+  std::vector<Location> results;
+  StepLabel label;
+};
+
+/// What is left of a copy between buffers in the same memory. It does nothing at run time.
+struct Handover {
+  BufferId from = no_buffer;
+  BufferId to = no_buffer;
+};
+
+/// The end of a collective, whose Call has only started it.
+struct Wait {
+  size_t collective = 0;          // Counts the plan's collectives.
+  std::vector<BufferId> buffers;  // Its operands and results, which it uses until here.
+  StepLabel label;
+};
+
+using Step = std::variant<Launch, Call, Handover, Wait>;
+
+struct Plan {
+  Device device = Device::Cpu;
+  TargetInfo target;
+  std::vector<Scalar> symbols;
+  size_t input_count = 0;  // The inputs are the first buffers.
+  std::vector<size_t> written_inputs;
+  std::vector<TensorType> outputs;
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+  SymInt arena_bytes;
+};
+
+/// Appends a buffer in memory of its own, with the sizes and strides of `type`.
+Location add_buffer(Plan& plan, const TensorType& type, Home home = Home::Arena);
+
+/// The buffers that a step needs filled, and those that it stores to. Each list has no repeats.
+struct Accesses {
+  SmallVector<BufferId, 8> reads;
+  SmallVector<BufferId, 4> writes;
+};
+
+Accesses accesses_of(const Step& step);
+
+/// Whether two steps store pieces of one buffer, and so may run at the same time.
+bool are_pieces_of_one_buffer(const Step& a, const Step& b, const Plan& plan);
+
+/// Null for a step that does nothing at run time.
+const StepLabel* label_of(const Step& step);
+
+std::string to_string(const Plan& plan);
+
+/// Throws InternalError if a kernel is invalid, a step reads a buffer whose memory holds something
+/// else, or live buffers overlap in the arena.
+void verify(const Plan& plan);
+
+}  // namespace taper::detail::schedule

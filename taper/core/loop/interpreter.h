@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "taper/core/loop/kernel.h"
+#include "taper/core/symbolic/evaluator.h"
+
+namespace taper::detail::loop {
+
+/// Runs a kernel one element at a time, on the calling thread. This defines what generated code
+/// must compute, up to summation order and a few ulps in math functions.
+class Interpreter {
+ public:
+  explicit Interpreter(Kernel kernel);
+
+  /// May run on several threads.
+  Failure run(std::span<void* const> buffers, std::span<const Word> parameters) const;
+
+ private:
+  struct Code;
+  class Run;
+
+  std::shared_ptr<const Code> code_;
+};
+
+}  // namespace taper::detail::loop

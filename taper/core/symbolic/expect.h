@@ -1,0 +1,30 @@
+#pragma once
+
+// How a shape rule asks about sizes that may depend on data. Such a size has no value while
+// tracing, so reading a condition on it throws. On any other size these read it, as `value()` does.
+
+#include <cstdint>
+
+#include "taper/core/symbolic/scalar.h"
+#include "taper/core/symbolic/shape.h"
+
+namespace taper::detail {
+
+/// Which error a failed run-time check throws.
+enum class Fault : uint8_t { Shape, Index, Value, Autograd };
+
+[[noreturn]] void throw_fault(Fault fault, std::string message);
+
+/// Whether `value` has a symbol that only the running program knows.
+bool depends_on_data(const Scalar& value);
+
+/// For a condition without which the caller throws. If it depends on data, the program checks it
+/// when it runs, the rest of the trace relies on it, and the answer is true.
+bool expect(const SymBool& condition, Fault fault = Fault::Shape);
+/// The same for equal ranks and sizes.
+bool expect_equal(const Shape& a, const Shape& b);
+
+/// For a condition that only allows a shortcut. If it depends on data, the answer is false.
+bool surely(const SymBool& condition);
+
+}  // namespace taper::detail

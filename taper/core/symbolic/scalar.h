@@ -1,0 +1,48 @@
+#pragma once
+
+#include <concepts>
+#include <string>
+
+#include "taper/core/base/dtype.h"
+#include "taper/core/symbolic/sym_float.h"
+#include "taper/core/symbolic/sym_int.h"
+
+namespace taper {
+
+/// A number passed to an operator: a bool, an integer or a float, each possibly symbolic.
+class Scalar {
+ public:
+  Scalar() = default;
+  Scalar(const SymBool& value) : dtype_(DType::Bool), repr_(value.repr()) {}
+  Scalar(const SymInt& value) : repr_(value.repr()) {}
+  Scalar(const SymFloat& value) : dtype_(DType::Float64), repr_(value.repr()) {}
+  template <std::same_as<bool> T>
+  Scalar(T value) : Scalar(SymBool(value)) {}
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Scalar(T value) : Scalar(SymInt(value)) {}
+  template <std::floating_point T>
+  Scalar(T value) : Scalar(SymFloat(value)) {}
+  /// `dtype` is Bool, Int64 or Float64.
+  Scalar(DType dtype, detail::SymValue repr) : dtype_(dtype), repr_(std::move(repr)) {}
+
+  /// Bool, Int64 or Float64.
+  DType dtype() const { return dtype_; }
+  bool is_constant() const { return repr_.node() == nullptr; }
+
+  /// Whether the number is nonzero.
+  SymBool to_bool() const;
+  /// Throws DTypeError for a float. A symbolic bool is read, as by `value()`.
+  SymInt to_int() const;
+  SymFloat to_float() const;
+
+  const detail::SymValue& repr() const { return repr_; }
+
+ private:
+  DType dtype_ = DType::Int64;
+  detail::SymValue repr_;
+};
+
+std::string to_string(const Scalar& value);
+
+}  // namespace taper

@@ -1,0 +1,34 @@
+#include "taper/core/tensor/operator.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "taper/core/base/fail.h"
+#include "taper/core/base/mutex.h"
+#include "taper/core/tensor/definition.h"
+
+namespace taper::detail {
+
+bool Operator::writes_arguments() const {
+  return std::any_of(schema.parameters.begin(), schema.parameters.end(),
+                     [](const Schema::Parameter& parameter) { return parameter.is_written; });
+}
+
+Operator& new_operator(Schema schema) {
+  static Mutex mutex;
+  // Never destroyed: graphs in static variables may point here until the process ends.
+  static auto& operators = *new std::deque<Operator>;
+  const std::scoped_lock lock(mutex);
+  return operators.emplace_back(std::move(schema));
+}
+
+Operator& new_operator(std::string_view schema, size_t arity) {
+  Operator& op = new_operator(Schema::parse(schema));
+  if (op.schema.parameters.size() != arity) {
+    fail<InternalError>("the schema '{}' does not have its function's {} parameters", schema,
+                        arity);
+  }
+  return op;
+}
+
+}  // namespace taper::detail

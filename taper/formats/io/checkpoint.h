@@ -1,0 +1,24 @@
+#pragma once
+
+// All that a training run needs to go on exactly as if it had not stopped, in one safetensors file:
+// tensors named "model.NAME" and "optimizer.NAME", and the random generator's state.
+
+#include <filesystem>
+
+#include "taper/formats/io/safetensors.h"
+#include "taper/nn/module.h"
+#include "taper/optim/optimizer.h"
+
+namespace taper {
+
+/// `metadata` is for the caller's own state, such as the step. An earlier checkpoint at `path`
+/// stays whole until the new one is.
+void save_checkpoint(const std::filesystem::path& path, const nn::Module& model,
+                     const optim::Optimizer& optimizer, const Metadata& metadata = {});
+
+/// Restores the model, the optimizer and the generator, and returns the metadata. If the file does
+/// not fit them or has a newer format, it throws and changes nothing.
+Metadata load_checkpoint(const std::filesystem::path& path, const nn::Module& model,
+                         const optim::Optimizer& optimizer);
+
+}  // namespace taper

@@ -1,0 +1,69 @@
+// Padding that repeats the input's own elements.
+
+#include "taper/ops/catalog.h"
+
+namespace taper::detail::by_name {
+namespace {
+
+enum class Border : uint8_t { Reflect, Replicate, Circular };
+
+Tensor pad_dimension(const Tensor& x, int64_t dim, const SymInt& before, const SymInt& after,
+                     Border border) {
+  const SymInt size = x.size(dim);
+  const SymInt widest = border == Border::Reflect ? size - 1 : size;
+  if (border != Border::Replicate && !expect((before <= widest) & (after <= widest))) {
+    fail<ShapeError>("widths {} and {} must be at most {} for dimension {} of {}.", before, after,
+                     widest, dim, x.sizes());
+  }
+  if (!expect(size + before + after >= 0)) {
+    fail<ShapeError>("widths {} and {} cut more than the {} elements of dimension {}.", before,
+                     after, size, dim);
+  }
+  const Tensor at = arange(-before, size + after);
+  if (border == Border::Replicate) return index_select(x, dim, clamp(at, 0, size - 1));
+  if (border == Border::Reflect) return index_select(x, dim, widest - abs(widest - abs(at)));
+  // It wraps around what is left after cutting.
+  const SymInt first = max(-before, 0);
+  return index_select(x, dim, ((at - first) % (size + min(after, 0) - first)) + first);
+}
+
+template <Border border>
+Tensor pad_with_border(const Tensor& x, const Shape& widths) {
+  const int64_t pairs = std::ssize(widths) / 2;
+  if (widths.size() % 2 != 0 || pairs == 0 || x.dim() < pairs + 1 || x.dim() > pairs + 2) {
+    fail<ShapeError>("widths {} must be a pair for each spatial dimension of {}.", widths,
+                     x.sizes());
+  }
+  Tensor padded = x;
+  for (int64_t pair = 0; pair < pairs; ++pair) {
+    padded =
+        pad_dimension(padded, x.dim() - 1 - pair, widths[2 * pair], widths[(2 * pair) + 1], border);
+  }
+  return padded;
+}
+
+Tensor pad_by_mode(const Tensor& x, const Shape& widths, std::string_view mode,
+                   const OptionalScalar& value) {
+  if (mode == "constant") return pad(x, widths, value.value_or(0));
+  if (value && !is_constant(*value, 0)) fail<ValueError>("only constant padding takes a value.");
+  if (mode == "reflect") return pad_with_border<Border::Reflect>(x, widths);
+  if (mode == "replicate") return pad_with_border<Border::Replicate>(x, widths);
+  if (mode == "circular") return pad_with_border<Border::Circular>(x, widths);
+  fail<ValueError>("the mode is '{}', but must be constant, reflect, replicate or circular.", mode);
+}
+
+}  // namespace
+
+void add_padding(Catalog& catalog) {
+  catalog.add(
+      R"(aten::pad(Tensor self, SymInt[] pad, str mode="constant", float? value=None) -> Tensor)",
+      pad_by_mode);
+  for (int rank = 1; rank <= 3; ++rank) {
+    const std::string rest =
+        fmt::format("_pad{}d(Tensor self, SymInt[{}] padding) -> Tensor", rank, 2 * rank);
+    catalog.add("aten::reflection" + rest, pad_with_border<Border::Reflect>);
+    catalog.add("aten::replication" + rest, pad_with_border<Border::Replicate>);
+  }
+}
+
+}  // namespace taper::detail::by_name
