@@ -4,10 +4,8 @@
 
 #include <algorithm>
 
-
 namespace cli {
 namespace {
-
 
 taper::StateDict read_inputs(const Options& options, const taper::ExportedModule& model) {
   if (options.inputs) return load_tensors(*options.inputs);

@@ -35,10 +35,10 @@ DEPENDENCIES = {
     "optim": ["nn"],
     "subclasses": ["nn"],
     "formats/aten": ["compiler/aot"],
-    "formats/io": ["optim"],
+    "formats/io": ["optim", "backends/cpu"],
     "formats/pt2": ["formats/aten", "formats/io"],
-    "c": ["formats/pt2", "backends/cpu"],
-    "distributed": ["formats/io", "compiler/aot", "backends/cpu"],
+    "c": ["formats/pt2"],
+    "distributed": ["formats/io", "subclasses"],
 }
 UMBRELLA = "taper/taper.h"
 OTHER_ENTRIES = ("taper/distributed/distributed.h",)

@@ -6,9 +6,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "taper/formats/aten/graph.h"
 #include "taper/autograd/saved_tensor.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/formats/aten/graph.h"
 
 namespace taper::python {
 

@@ -1,13 +1,13 @@
 // Runs compiled graphs and their backward passes, without the GIL.
 
 #include "bindings.h"
-#include "taper/formats/aten/imported_graph.h"
 #include "taper/autograd/engine.h"
-#include "taper/compiler/aot/compile.h"
 #include "taper/backends/cpu/threads.h"
+#include "taper/compiler/aot/compile.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/generator.h"
 #include "taper/core/tensor/grad_mode.h"
+#include "taper/formats/aten/imported_graph.h"
 
 namespace taper::python {
 namespace {
@@ -162,7 +162,7 @@ class CompiledGraph {
     }
   }
 
-  aten::Program graph_;
+  aten::ImportedGraph graph_;
   detail::ProgramCache programs_;
   bool grad_enabled_;
 };

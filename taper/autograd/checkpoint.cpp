@@ -1,13 +1,13 @@
 #include "taper/autograd/checkpoint.h"
 
 #include "taper/autograd/history.h"
-#include "taper/autograd/saved_tensor.h"
 #include "taper/autograd/parameter_substitution.h"
+#include "taper/autograd/saved_tensor.h"
 #include "taper/core/base/fail.h"
-#include "taper/ops/autocast.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/generator.h"
 #include "taper/core/tensor/grad_mode.h"
+#include "taper/ops/autocast.h"
 
 namespace taper {
 namespace detail {
@@ -107,7 +107,8 @@ class Region : public std::enable_shared_from_this<Region> {
     recomputed_ = std::move(values);
   }
 
-  Tensors call_within(std::span<const std::shared_ptr<StandIns>> modes, const Tensors& inputs) {
+  Tensors call_within(std::span<const std::shared_ptr<ParameterSubstitution>> modes,
+                      const Tensors& inputs) {
     if (modes.empty()) return function_(inputs);
     const ModeScope outermost(Slot::Override, *modes.back());
     return call_within(modes.first(modes.size() - 1), inputs);
@@ -117,7 +118,8 @@ class Region : public std::enable_shared_from_this<Region> {
   std::vector<SavedTensor> inputs_;
   std::optional<DType> autocast_ = autocast_dtype();
   Device default_device_ = default_device();
-  std::vector<std::shared_ptr<StandIns>> stand_ins_ = StandIns::installed();
+  std::vector<std::shared_ptr<ParameterSubstitution>> stand_ins_ =
+      ParameterSubstitution::installed();
   DrawLog draws_;
   std::vector<Dropped> dropped_;
   std::vector<std::optional<SavedTensor>> recomputed_;

@@ -9,14 +9,14 @@
 
 #include "taper/autograd/history.h"
 #include "taper/core/base/fail.h"
-#include "taper/ops/autocast.h"
-#include "taper/ops/pointwise/binary.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/reduction/reduction.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/grad_mode.h"
+#include "taper/ops/autocast.h"
+#include "taper/ops/pointwise/binary.h"
+#include "taper/ops/reduction/reduction.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/views.h"
 
 namespace taper::detail {
 namespace {

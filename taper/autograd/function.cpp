@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "taper/autograd/history.h"
-#include "taper/autograd/saved_tensor.h"
 #include "taper/autograd/parameter_substitution.h"
+#include "taper/autograd/saved_tensor.h"
 #include "taper/core/base/fail.h"
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/subclass_state.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {
@@ -85,7 +85,7 @@ Tensor separate(const Tensor& output, const Tensors& inputs) {
 
 Tensors Function::run(std::unique_ptr<Function> function, const Tensors& given) {
   using namespace detail;  // NOLINT(google-build-using-namespace)
-  const std::optional<Tensors> replaced = StandIns::in_place_of(given);
+  const std::optional<Tensors> replaced = ParameterSubstitution::in_place_of(given);
   const Tensors& inputs = replaced ? *replaced : given;
   Edges edges;
   for (const Tensor& input : inputs)

@@ -3,11 +3,11 @@
 #include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/creation/creation.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/possible_aliases.h"
 #include "taper/core/tensor/subclass_state.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper {
 namespace {

@@ -3,13 +3,13 @@
 #include <limits>
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/pointwise/binary.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/view/strided.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/subclass_state.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/pointwise/binary.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/strided.h"
 
 namespace taper::detail {
 namespace {

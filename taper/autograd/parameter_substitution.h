@@ -11,10 +11,11 @@ namespace taper::detail {
 /// A mode in the Override slot that gives operators other tensors in place of certain ones, as a
 /// gathered parameter takes the place of its shard. Custom Functions get the stand-ins too, and a
 /// checkpoint runs its function again under the same modes.
-class StandIns : public Interceptor, public std::enable_shared_from_this<StandIns> {
+class ParameterSubstitution : public Interceptor,
+                              public std::enable_shared_from_this<ParameterSubstitution> {
  public:
   /// The calling thread's, innermost first.
-  static std::vector<std::shared_ptr<StandIns>> installed();
+  static std::vector<std::shared_ptr<ParameterSubstitution>> installed();
 
   /// Nothing if no mode replaces any of the tensors.
   static std::optional<Tensors> in_place_of(const Tensors& tensors);

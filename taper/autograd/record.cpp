@@ -5,11 +5,11 @@
 #include "taper/autograd/history.h"
 #include "taper/autograd/saved_tensor.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/operator.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/view/mutation.h"
 #include "taper/ops/view/views.h"
-#include "taper/core/tensor/grad_mode.h"
-#include "taper/core/tensor/operator.h"
 
 namespace taper::detail {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "taper/autograd/history.h"
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/subclass_state.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail {
 

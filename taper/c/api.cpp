@@ -4,13 +4,13 @@
 
 #include <utility>
 
+#include "taper/backends/cpu/threads.h"
+#include "taper/c/arrays.h"
+#include "taper/c/step.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/float_environment.h"
 #include "taper/core/base/join.h"
 #include "taper/core/base/per_thread.h"
-#include "taper/c/arrays.h"
-#include "taper/c/step.h"
-#include "taper/backends/cpu/threads.h"
 
 struct taper_model {  // NOLINT(readability-identifier-naming)
   explicit taper_model(const std::filesystem::path& path)

@@ -13,14 +13,14 @@
 #include <regex>
 #include <set>
 
+#include "taper/compiler/trace/assume.h"
+#include "taper/core/tensor/generator.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/layout.h"
 #include "taper/formats/io/checkpoint_contents.h"
 #include "taper/ops/ops.h"
 #include "taper/ops/support.h"
-#include "taper/core/tensor/generator.h"
-#include "taper/core/tensor/grad_mode.h"
-#include "taper/compiler/trace/assume.h"
 
 namespace taper::distributed {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <memory>
 
-#include "taper/distributed/collectives.h"
 #include "taper/core/tensor/operator.h"
+#include "taper/distributed/collectives.h"
 
 namespace taper::detail {
 

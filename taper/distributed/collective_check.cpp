@@ -18,9 +18,11 @@ constexpr size_t most_ranks_named = 8;
 
 }  // namespace
 
-Meeting::Meeting(MPI_Comm world, Poll poll) : world_(world), poll_(std::move(poll)) {}
+CollectiveCheck::CollectiveCheck(MPI_Comm world, Poll poll)
+    : world_(world), poll_(std::move(poll)) {}
 
-void Meeting::hold(const Communicator& group, const std::string& description, Seconds timeout) {
+void CollectiveCheck::hold(const Communicator& group, const std::string& description,
+                           Seconds timeout) {
   if (is_broken()) fail<DistributedError>("no collective can follow this one: {}", breakage_);
   own_text_ = {};
   description.copy(own_text_.data(), own_text_.size() - 1);
@@ -35,12 +37,12 @@ void Meeting::hold(const Communicator& group, const std::string& description, Se
   if (hash_bounds_[0] != ~hash_bounds_[1]) explain_disagreement(group, timeout);
 }
 
-void Meeting::complete(MPI_Request& request, const Communicator& group, Seconds timeout) {
+void CollectiveCheck::complete(MPI_Request& request, const Communicator& group, Seconds timeout) {
   poll_([&] { return is_complete(request) || has_roll_call(); }, timeout);
   if (request != MPI_REQUEST_NULL) give_up(group, timeout);
 }
 
-void Meeting::explain_disagreement(const Communicator& group, Seconds timeout) {
+void CollectiveCheck::explain_disagreement(const Communicator& group, Seconds timeout) {
   all_texts_.resize(group.members.size());
   MPI_Request request = MPI_REQUEST_NULL;
   MPI_Iallgather(own_text_.data(), sizeof(Text), MPI_CHAR, all_texts_.data(), sizeof(Text),
@@ -56,13 +58,13 @@ void Meeting::explain_disagreement(const Communicator& group, Seconds timeout) {
       other->data());
 }
 
-bool Meeting::has_roll_call() const {
+bool CollectiveCheck::has_roll_call() const {
   int flag = 0;
   MPI_Iprobe(MPI_ANY_SOURCE, 0, world_, &flag, MPI_STATUS_IGNORE);
   return flag != 0;
 }
 
-std::map<int, std::string> Meeting::call_roll() {
+std::map<int, std::string> CollectiveCheck::call_roll() {
   int size = 0;
   MPI_Comm_size(world_, &size);
   for (int rank = 0; rank < size; ++rank) {
@@ -84,7 +86,7 @@ std::map<int, std::string> Meeting::call_roll() {
   return answers;
 }
 
-void Meeting::give_up(const Communicator& group, Seconds timeout) {
+void CollectiveCheck::give_up(const Communicator& group, Seconds timeout) {
   const bool is_first = !has_roll_call();
   const std::map<int, std::string> answers = call_roll();
   const std::string own = own_text_.data();

@@ -11,10 +11,10 @@ namespace taper::detail::mpi {
 
 /// Makes sure that all members have come to one collective, before any tensor's memory is given to
 /// MPI. So ranks that disagree get an error instead of wrong values or a hang.
-class Meeting {
+class CollectiveCheck {
  public:
   /// `world` is a communicator of all ranks that nothing else uses.
-  Meeting(MPI_Comm world, Poll poll);
+  CollectiveCheck(MPI_Comm world, Poll poll);
 
   /// Returns once each member has called it with the same description. Throws DistributedError,
   /// naming the ranks, if they differ or one does not come in time.

@@ -6,12 +6,12 @@
 #include <algorithm>
 
 #include "taper/autograd/function.h"
+#include "taper/core/tensor/subclass_state.h"
 #include "taper/distributed/collective.h"
 #include "taper/distributed/pending.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/support.h"
-#include "taper/core/tensor/subclass_state.h"
 
 namespace taper {
 namespace detail {

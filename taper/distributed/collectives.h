@@ -8,8 +8,8 @@
 
 #include <string>
 
-#include "taper/distributed/group.h"
 #include "taper/core/tensor/tensor.h"
+#include "taper/distributed/group.h"
 
 namespace taper::distributed {
 

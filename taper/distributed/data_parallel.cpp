@@ -5,15 +5,15 @@
 
 #include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
+#include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/parameters.h"
 #include "taper/distributed/presence.h"
-#include "taper/ops/view/rearrange.h"
 #include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/view/rearrange.h"
 #include "taper/ops/view/views.h"
-#include "taper/core/tensor/grad_mode.h"
-#include "taper/compiler/trace/assume.h"
 
 namespace taper::distributed {
 namespace {

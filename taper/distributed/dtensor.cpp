@@ -3,11 +3,11 @@
 #include "taper/distributed/dtensor.h"
 
 #include "taper/autograd/function.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/layout.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/support.h"
-#include "taper/core/tensor/grad_mode.h"
 
 namespace taper {
 

@@ -5,10 +5,10 @@
 
 #include <optional>
 
+#include "taper/core/tensor/subclass.h"
 #include "taper/distributed/mesh.h"
 #include "taper/distributed/placement.h"
 #include "taper/nn/state_dict.h"
-#include "taper/core/tensor/subclass.h"
 
 namespace taper::detail {
 struct Storage;

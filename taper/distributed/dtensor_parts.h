@@ -2,8 +2,8 @@
 
 // Taking DTensors apart and putting them together, below autograd.
 
-#include "taper/distributed/dtensor.h"
 #include "taper/core/tensor/tensor_type.h"
+#include "taper/distributed/dtensor.h"
 
 namespace taper::detail {
 

@@ -9,9 +9,9 @@
 #include <cstring>
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/tensor_impl.h"
 #include "taper/distributed/collective.h"
 #include "taper/distributed/runtime.h"
-#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail {
 namespace {

@@ -4,10 +4,10 @@
 #include <map>
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/gathering.h"
 #include "taper/distributed/parameters.h"
-#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::distributed {
 namespace {

@@ -4,10 +4,10 @@
 
 #include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/presence.h"
 #include "taper/ops/ops.h"
-#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::detail {
 namespace {

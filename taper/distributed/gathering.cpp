@@ -4,10 +4,10 @@
 #include <map>
 
 #include "taper/autograd/engine.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/gather_node.h"
 #include "taper/ops/support.h"
-#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::detail {
 
@@ -85,7 +85,7 @@ class Regathering final : public PassState {
 
 }  // namespace
 
-class Gatherer final : public StandIns {
+class Gatherer final : public ParameterSubstitution {
  public:
   // Nodes that are made first run last in a backward pass. So only after all else do these hand
   // the shards of the gradients to `grad()`, which waits for them.

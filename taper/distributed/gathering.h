@@ -6,8 +6,8 @@
 #include <optional>
 #include <unordered_map>
 
-#include "taper/autograd/saved_tensor.h"
 #include "taper/autograd/parameter_substitution.h"
+#include "taper/autograd/saved_tensor.h"
 #include "taper/distributed/sharded_unit.h"
 
 namespace taper::detail {

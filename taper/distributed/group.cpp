@@ -1,7 +1,7 @@
 #include "taper/distributed/group.h"
 
-#include "taper/distributed/runtime.h"
 #include "taper/compiler/trace/assume.h"
+#include "taper/distributed/runtime.h"
 
 namespace taper::distributed {
 

@@ -4,8 +4,8 @@
 
 #include "taper/core/base/join.h"
 #include "taper/ops/creation/creation.h"
-#include "taper/ops/view/rearrange.h"
 #include "taper/ops/support.h"
+#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/join.h"
 #include "taper/distributed/runtime.h"
-#include "taper/compiler/trace/assume.h"
 
 namespace taper::distributed {
 namespace {

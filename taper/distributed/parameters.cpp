@@ -1,10 +1,10 @@
 #include "taper/distributed/parameters.h"
 
+#include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/distributed/dtensor_parts.h"
 #include "taper/subclasses/uninitialized.h"
-#include "taper/core/tensor/grad_mode.h"
-#include "taper/compiler/trace/assume.h"
 
 namespace taper::detail {
 

@@ -2,9 +2,9 @@
 
 #include <atomic>
 
+#include "taper/core/tensor/subclass_state.h"
 #include "taper/distributed/collectives.h"
 #include "taper/ops/view/copy.h"
-#include "taper/core/tensor/subclass_state.h"
 
 namespace taper {
 namespace detail {

@@ -1,7 +1,7 @@
 #include "taper/distributed/presence.h"
 
-#include "taper/ops/ops.h"
 #include "taper/compiler/trace/assume.h"
+#include "taper/ops/ops.h"
 
 namespace taper::detail {
 

@@ -8,8 +8,8 @@
 #include "taper/distributed/layout.h"
 #include "taper/distributed/sharding_rule.h"
 #include "taper/ops/creation/creation.h"
-#include "taper/ops/view/mutation.h"
 #include "taper/ops/support.h"
+#include "taper/ops/view/mutation.h"
 
 namespace taper {
 namespace detail {

@@ -177,7 +177,7 @@ void Runtime::at_finalize() {
   if (has_ended_) return;
   enqueue({})->wait();
   // A rank that still wants a collective gets its error now, and may then come to the exit too.
-  while (meeting_ && !meeting_->is_broken() && !has_ended_) {
+  while (check_ && !check_->is_broken() && !has_ended_) {
     try {
       meet_at_exit();
       has_ended_ = true;
@@ -285,7 +285,7 @@ void Runtime::connect(const Job& job) {
   MPI_Comm_set_errhandler(world.handle, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_idup(world.handle, &meeting_handle_, &*duplicating_);
   complete();
-  meeting_.emplace(meeting_handle_, [this](const std::function<bool()>& is_done, Seconds limit) {
+  check_.emplace(meeting_handle_, [this](const std::function<bool()>& is_done, Seconds limit) {
     return poll(is_done, limit, brief_spin);
   });
 }
@@ -293,8 +293,8 @@ void Runtime::connect(const Job& job) {
 void Runtime::run(Job& job) {
   if (job.group == nullptr) return;
   const Transfer transfer = std::move(job.transfer);  // It owns tensors, which end with this call.
-  if (!meeting_) connect(job);
-  meeting_->hold(*job.group, job.description, job.timeout);
+  if (!check_) connect(job);
+  check_->hold(*job.group, job.description, job.timeout);
   if (!transfer) return;
   transfer([&](MPI_Request& request) {
     if (poll([&] { return is_complete(request); }, job.timeout, forever)) return;

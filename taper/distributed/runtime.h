@@ -9,8 +9,8 @@
 #include <optional>
 #include <string>
 
-#include "taper/distributed/collective_check.h"
 #include "taper/core/tensor/operator.h"
+#include "taper/distributed/collective_check.h"
 
 namespace taper::detail::mpi {
 
@@ -83,7 +83,7 @@ class Runtime {
   MPI_Comm meeting_handle_ = MPI_COMM_NULL;
   std::string connection_error_;
   /// Empty until all ranks have connected.
-  std::optional<Meeting> meeting_;
+  std::optional<CollectiveCheck> check_;
   std::atomic<bool> has_ended_ = false;
   /// How many threads are blocked on a job. Until one is, polling must leave the cores to them.
   std::atomic<int> waiters_ = 0;

@@ -5,8 +5,8 @@
 #include "taper/distributed/collective.h"
 #include "taper/distributed/layout.h"
 #include "taper/distributed/presence.h"
-#include "taper/ops/view/copy.h"
 #include "taper/ops/creation/creation.h"
+#include "taper/ops/view/copy.h"
 #include "taper/ops/view/rearrange.h"
 #include "taper/ops/view/views.h"
 

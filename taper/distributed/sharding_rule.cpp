@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "taper/ops/nn/attention_operators.h"
-#include "taper/ops/support.h"
 #include "taper/compiler/schedule/loop_body.h"
 #include "taper/core/tensor/operator_call.h"
+#include "taper/ops/nn/attention_operators.h"
+#include "taper/ops/support.h"
 
 namespace taper::detail {
 namespace {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "taper/distributed/placement.h"
 #include "taper/compiler/graph/graph.h"
 #include "taper/core/loop/kernel.h"
+#include "taper/distributed/placement.h"
 
 namespace taper::detail {
 

@@ -2,8 +2,8 @@
 
 #include "taper/distributed/dtensor.h"
 #include "taper/distributed/parameters.h"
-#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/linalg/matmul.h"
+#include "taper/ops/pointwise/infix.h"
 
 namespace taper::distributed {
 

@@ -4,9 +4,9 @@
 #include <string_view>
 #include <utility>
 
+#include "taper/core/tensor/tensor.h"
 #include "taper/nn/guarded.h"
 #include "taper/nn/place.h"
-#include "taper/core/tensor/tensor.h"
 
 namespace taper::nn {
 

@@ -6,9 +6,9 @@
 #include <typeinfo>
 #include <utility>
 
+#include "taper/compiler/trace/modules.h"
 #include "taper/nn/guarded.h"
 #include "taper/nn/place.h"
-#include "taper/compiler/trace/modules.h"
 
 namespace taper {
 namespace detail {

@@ -1,13 +1,13 @@
 #include "taper/nn/layers.h"
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/nn/initialization.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/indexing/indexing.h"
 #include "taper/ops/linalg/matmul.h"
 #include "taper/ops/nn/normalization.h"
 #include "taper/ops/random/random.h"
-#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::nn {
 

@@ -3,13 +3,13 @@
 #include <cmath>
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/nn/initialization.h"
-#include "taper/ops/nn/attention.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/linalg/matmul.h"
+#include "taper/ops/nn/attention.h"
 #include "taper/ops/random/random.h"
 #include "taper/ops/view/views.h"
-#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::nn {
 

@@ -4,9 +4,9 @@
 #include <unordered_map>
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/operator.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper {
 namespace detail {

@@ -11,8 +11,8 @@
 
 #include "taper/ops/ops.h"
 #include "taper/ops/pointwise/pointwise.h"
-#include "taper/ops/requirement.h"
 #include "taper/ops/reduction/search.h"
+#include "taper/ops/requirement.h"
 
 namespace taper::detail::by_name {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/custom_schema.h"
 #include "taper/ops/registry.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "taper/ops/custom.h"
 #include "taper/core/tensor/schema.h"
+#include "taper/ops/custom.h"
 
 namespace taper::detail {
 

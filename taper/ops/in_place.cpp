@@ -1,9 +1,9 @@
 #include "taper/ops/in_place.h"
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/mutation.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/overlap.h"
+#include "taper/ops/view/mutation.h"
 
 namespace taper::detail {
 namespace {

@@ -1,8 +1,8 @@
 // Tensor's methods that forward to operators.
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/ops.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/ops.h"
 
 namespace taper {
 namespace {

@@ -35,7 +35,7 @@ const Registry& Registry::instance() {
     register_chunk_cat(all);
     register_convolution(all);
     register_copy(all);
-    register_correlation(all);
+    register_convolution_primitives(all);
     register_creation(all);
     register_data_dependent(all);
     register_division(all);

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "taper/ops/in_place.h"
 #include "taper/core/tensor/definition.h"
+#include "taper/ops/in_place.h"
 
 namespace taper::detail {
 
@@ -68,7 +68,7 @@ void register_channel_norm(Registry& registry);
 void register_chunk_cat(Registry& registry);
 void register_convolution(Registry& registry);
 void register_copy(Registry& registry);
-void register_correlation(Registry& registry);
+void register_convolution_primitives(Registry& registry);
 void register_creation(Registry& registry);
 void register_data_dependent(Registry& registry);
 void register_division(Registry& registry);

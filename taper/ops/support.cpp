@@ -3,10 +3,10 @@
 #include <cmath>
 #include <limits>
 
+#include "taper/core/symbolic/shape_env.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/nn/spatial.h"
 #include "taper/ops/pointwise/ternary.h"
-#include "taper/core/symbolic/shape_env.h"
 
 namespace taper::detail {
 namespace {

@@ -6,12 +6,12 @@
 #include <string_view>
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/registry.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/registry.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/views.h"
 
 namespace taper::detail {
 

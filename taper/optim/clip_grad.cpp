@@ -1,12 +1,12 @@
 #include "taper/optim/clip_grad.h"
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/pointwise/infix.h"
-#include "taper/ops/view/rearrange.h"
-#include "taper/ops/reduction/statistics.h"
 #include "taper/ops/pointwise/ternary.h"
-#include "taper/core/tensor/grad_mode.h"
+#include "taper/ops/reduction/statistics.h"
+#include "taper/ops/view/rearrange.h"
 
 namespace taper::optim {
 

@@ -2,13 +2,13 @@
 
 #include <cmath>
 
+#include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/pointwise/infix.h"
-#include "taper/ops/registry.h"
 #include "taper/ops/pointwise/ternary.h"
-#include "taper/core/tensor/grad_mode.h"
-#include "taper/compiler/trace/assume.h"
+#include "taper/ops/registry.h"
 
 namespace taper::optim {
 

@@ -4,13 +4,13 @@
 #include <unordered_set>
 
 #include "taper/autograd/history.h"
+#include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/tensor_impl.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
-#include "taper/core/tensor/grad_mode.h"
-#include "taper/core/tensor/tensor_impl.h"
-#include "taper/compiler/trace/assume.h"
 
 namespace taper::optim {
 

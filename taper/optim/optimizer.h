@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "taper/nn/state_dict.h"
 #include "taper/core/tensor/tensor.h"
+#include "taper/nn/state_dict.h"
 
 namespace taper::optim {
 

@@ -5,9 +5,9 @@
 #include "taper/core/base/fail.h"
 #include "taper/core/base/log.h"
 #include "taper/core/base/process_end.h"
-#include "taper/ops/view/copy.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail::runtime {
 namespace {

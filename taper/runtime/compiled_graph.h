@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "taper/core/loop/kernel.h"
-#include "taper/runtime/timeline.h"
 #include "taper/core/tensor/operator.h"
+#include "taper/runtime/timeline.h"
 
 namespace taper::detail::runtime {
 

@@ -4,8 +4,8 @@
 
 #include "taper/core/base/fail.h"
 #include "taper/core/base/float_environment.h"
-#include "taper/runtime/call_step.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/runtime/call_step.h"
 
 namespace taper::detail::runtime {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "taper/runtime/library.h"
 #include "taper/core/symbolic/evaluator.h"
+#include "taper/runtime/library.h"
 
 namespace taper::detail::runtime {
 

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "taper/core/base/mutex.h"
-#include "taper/runtime/library.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/runtime/library.h"
 
 namespace taper::detail::runtime {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "taper/core/base/scoped_value.h"
-#include "taper/runtime/step_label.h"
 #include "taper/core/symbolic/evaluator.h"
+#include "taper/runtime/step_label.h"
 
 namespace taper::detail {
 

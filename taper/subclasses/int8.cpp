@@ -1,9 +1,9 @@
 #include "taper/subclasses/int8.h"
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/tensor_impl.h"
 #include "taper/nn/state_dict.h"
 #include "taper/ops/ops.h"
-#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper {
 namespace detail {

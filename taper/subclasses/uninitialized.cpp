@@ -1,9 +1,9 @@
 #include "taper/subclasses/uninitialized.h"
 
-#include "taper/core/base/fail.h"
-#include "taper/ops/ops.h"
-#include "taper/core/tensor/subclass.h"
 #include "taper/compiler/trace/assume.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/subclass.h"
+#include "taper/ops/ops.h"
 
 namespace taper::nn {
 namespace {

@@ -1,7 +1,7 @@
 #include "taper/optim/grad_scaler.h"
 
-#include "taper/compiler/aot/compile.h"
 #include "taper/backends/lazy/lazy.h"
+#include "taper/compiler/aot/compile.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/ops.h"
 #include "taper/ops/registry.h"

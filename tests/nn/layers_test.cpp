@@ -1,8 +1,8 @@
 #include "taper/nn/layers.h"
 
+#include "taper/core/tensor/generator.h"
 #include "taper/nn/self_attention.h"
 #include "taper/ops/ops.h"
-#include "taper/core/tensor/generator.h"
 #include "tests/support/expect.h"
 
 namespace taper::nn {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/registry.h"
 #include "taper/core/tensor/float_list.h"
+#include "taper/ops/registry.h"
 
 namespace taper::test {
 namespace {

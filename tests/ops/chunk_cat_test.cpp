@@ -1,7 +1,7 @@
 #include "taper/compiler/aot/compile.h"
 #include "taper/compiler/fx/trace.h"
-#include "taper/ops/ops.h"
 #include "taper/core/tensor/allocator.h"
+#include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {

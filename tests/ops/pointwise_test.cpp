@@ -2,8 +2,8 @@
 #include <limits>
 
 #include "taper/autograd/grad.h"
-#include "taper/ops/ops.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {

@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "taper/autograd/grad.h"
-#include "taper/ops/ops.h"
 #include "taper/core/tensor/allocator.h"
+#include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {

@@ -3,8 +3,8 @@
 #include "taper/autograd/grad.h"
 #include "taper/autograd/gradcheck.h"
 #include "taper/compiler/aot/compile.h"
-#include "taper/ops/ops.h"
 #include "taper/compiler/trace/make_graph.h"
+#include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {

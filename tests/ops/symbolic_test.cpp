@@ -1,9 +1,9 @@
 #include "taper/autograd/grad.h"
-#include "taper/ops/ops.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {

@@ -5,12 +5,12 @@
 
 #include <set>
 
+#include "taper/backends/cpu/program.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/join.h"
-#include "taper/backends/cpu/program.h"
+#include "taper/core/tensor/float_list.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/registry.h"
-#include "taper/core/tensor/float_list.h"
 #include "tests/ops/recorder.h"
 #include "tests/ops/table.h"
 

@@ -11,9 +11,7 @@ import operator_database as database
 import torch
 from taper._native import Call
 
-ADVICE = (
-    "If the change is meant, tests/python/operator_database.py updates the list and the table."
-)
+ADVICE = "If the change is meant, tests/python/operator_database.py updates the list and the table."
 
 
 def chosen_cases():

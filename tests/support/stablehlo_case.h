@@ -4,13 +4,13 @@
 #include <functional>
 #include <string>
 
-#include "taper/formats/io/safetensors.h"
 #include "taper/backends/stablehlo/export.h"
+#include "taper/formats/io/safetensors.h"
 
 namespace taper::test {
 
-/// Writes STEM.mlir, STEM.inputs and STEM.expected for tests/backends/stablehlo. What is expected is the results
-/// of `run`, and then what the donated inputs hold after it.
+/// Writes STEM.mlir, STEM.inputs and STEM.expected for tests/backends/stablehlo. What is expected
+/// is the results of `run`, and then what the donated inputs hold after it.
 inline void write_case(const std::string& stem, const StableHlo& exported,
                        const std::function<Tensors()>& run) {
   const auto save = [&](const char* suffix, const std::string& prefix, const Tensors& tensors) {

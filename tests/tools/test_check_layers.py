@@ -30,14 +30,26 @@ def test_a_clean_tree_passes(tmp_path):
 @pytest.mark.parametrize(
     ("file", "text", "complaint"),
     [
-        ("taper/core/base/a.cpp", '\n#include "taper/core/tensor/tensor.h"', "a.cpp:2: core/base includes"),
+        (
+            "taper/core/base/a.cpp",
+            '\n#include "taper/core/tensor/tensor.h"',
+            "a.cpp:2: core/base includes",
+        ),
         ("taper/core/base/a.h", "#  include <taper/formats/io/file.h>", "not depend on formats/io"),
         ("taper/runtime/a.h", '#include "taper/backends/cpu/a.h"', "not depend on backends/cpu"),
-        ("taper/compiler/aot/a.h", '#include "taper/backends/cpu/a.h"', "not depend on backends/cpu"),
+        (
+            "taper/compiler/aot/a.h",
+            '#include "taper/backends/cpu/a.h"',
+            "not depend on backends/cpu",
+        ),
         ("taper/core/base/a.h", '#include "../io/file.h"', "is not"),
         ("taper/core/base/a.h", '#include "taper/taper.h"', "is not"),
         ("taper/misc/a.h", "", "is in no part"),
-        ("taper/core/base/error.h", '#include "taper/core/base/fail.h"', "dependency <fmt/format.h>"),
+        (
+            "taper/core/base/error.h",
+            '#include "taper/core/base/fail.h"',
+            "dependency <fmt/format.h>",
+        ),
     ],
 )
 def test_a_violation_is_caught(tmp_path, file, text, complaint):

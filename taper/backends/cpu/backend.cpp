@@ -2,12 +2,12 @@
 
 #include <cstring>
 
-#include "taper/core/base/process_end.h"
-#include "taper/compiler/aot/eager.h"
 #include "taper/backends/cpu/codegen/kernel_compiler.h"
+#include "taper/backends/cpu/codegen/streaming.h"
 #include "taper/backends/cpu/kernel_step.h"
 #include "taper/backends/cpu/library.h"
-#include "taper/backends/cpu/codegen/streaming.h"
+#include "taper/compiler/aot/eager.h"
+#include "taper/core/base/process_end.h"
 
 namespace taper::detail::cpu {
 namespace {

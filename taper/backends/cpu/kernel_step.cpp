@@ -1,8 +1,8 @@
 #include "taper/backends/cpu/kernel_step.h"
 
-#include "taper/core/base/fail.h"
 #include "taper/backends/cpu/codegen/kernel_compiler.h"
 #include "taper/backends/cpu/parallel.h"
+#include "taper/core/base/fail.h"
 #include "taper/core/loop/interpreter.h"
 
 namespace taper::detail::cpu {

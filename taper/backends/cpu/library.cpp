@@ -21,9 +21,9 @@ const Library* find_library(const Operator& op) {
   static constexpr std::array libraries = {&matmul_library,
                                            &attention_library,
                                            &attention_backward_library,
-                                           &correlation_input_library,
-                                           &correlation_output_library,
-                                           &correlation_weight_library};
+                                           &convolution_input_library,
+                                           &convolution_output_library,
+                                           &convolution_weight_library};
   for (const Library* library : libraries) {
     if (&library->op() == &op) return library;
   }

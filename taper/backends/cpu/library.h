@@ -13,8 +13,8 @@ namespace taper::detail::cpu {
 
 enum class PackedFor : uint8_t {
   Product,
-  CorrelationOutput,
-  CorrelationInput,
+  ConvolutionOutput,
+  ConvolutionInput,
   WinogradOutput,
   WinogradInput
 };
@@ -30,9 +30,9 @@ const Library* find_library(const Operator& op);
 
 extern const Library attention_backward_library;
 extern const Library attention_library;
-extern const Library correlation_input_library;
-extern const Library correlation_output_library;
-extern const Library correlation_weight_library;
+extern const Library convolution_input_library;
+extern const Library convolution_output_library;
+extern const Library convolution_weight_library;
 extern const Library matmul_library;
 
 }  // namespace taper::detail::cpu

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "taper/compiler/fx/graph.h"
 #include "taper/backends/stablehlo/export.h"
+#include "taper/compiler/fx/graph.h"
 #include "taper/core/tensor/schema.h"
 
 namespace taper::lazy {

@@ -5,15 +5,15 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "taper/backends/lazy/lazy.h"
+#include "taper/backends/lazy/pending.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/hash.h"
 #include "taper/core/base/mutex.h"
-#include "taper/backends/lazy/lazy.h"
-#include "taper/backends/lazy/pending.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/indexing/data_dependent.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/device_runtime.h"
+#include "taper/ops/indexing/data_dependent.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail::lazy {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <span>
 
-#include "taper/compiler/graph/graph.h"
 #include "taper/backends/lazy/backend.h"
+#include "taper/compiler/graph/graph.h"
 #include "taper/core/symbolic/evaluator.h"
 
 namespace taper::detail::lazy {

@@ -1,7 +1,7 @@
 // Steps on Taper's own compiler, whose buffers are tensors on the CPU.
 
-#include "taper/compiler/aot/pipeline.h"
 #include "taper/backends/lazy/engine.h"
+#include "taper/compiler/aot/pipeline.h"
 
 namespace taper::detail::lazy {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "taper/autograd/engine.h"
-#include "taper/core/base/fail.h"
 #include "taper/backends/lazy/donation.h"
+#include "taper/backends/stablehlo/module.h"
+#include "taper/core/base/fail.h"
 #include "taper/ops/view/copy.h"
 #include "taper/ops/view/mutation.h"
-#include "taper/backends/stablehlo/module.h"
 
 namespace taper::detail::lazy {
 

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
+#include "taper/backends/lazy/engine.h"
+#include "taper/backends/stablehlo/module.h"
 #include "taper/compiler/aot/user_graph.h"
 #include "taper/compiler/fx/state.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/recording.h"
-#include "taper/backends/lazy/engine.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/creation/creation.h"
-#include "taper/backends/stablehlo/module.h"
+#include "taper/core/base/fail.h"
 #include "taper/core/tensor/dispatch.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail::lazy {
 namespace {

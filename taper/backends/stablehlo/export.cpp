@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
-#include "taper/ops/creation/creation.h"
 #include "taper/backends/stablehlo/module.h"
-#include "taper/core/tensor/generator.h"
 #include "taper/compiler/trace/assume.h"
 #include "taper/compiler/trace/make_graph.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/generator.h"
+#include "taper/ops/creation/creation.h"
 
 namespace taper::detail {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "taper/backends/stablehlo/arithmetic.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/loop/op_traits.h"
-#include "taper/ops/support.h"
-#include "taper/backends/stablehlo/arithmetic.h"
 #include "taper/core/symbolic/operation.h"
+#include "taper/ops/support.h"
 
 namespace taper::detail::stablehlo {
 namespace {

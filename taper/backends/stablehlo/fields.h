@@ -5,9 +5,9 @@
 
 #include <optional>
 
+#include "taper/backends/stablehlo/writer.h"
 #include "taper/compiler/graph/graph.h"
 #include "taper/compiler/schedule/stage.h"
-#include "taper/backends/stablehlo/writer.h"
 #include "taper/core/symbolic/op.h"
 
 namespace taper::detail::stablehlo {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
-#include "taper/core/loop/op_traits.h"
-#include "taper/compiler/schedule/loop_body.h"
 #include "taper/backends/stablehlo/arithmetic.h"
 #include "taper/backends/stablehlo/fields.h"
 #include "taper/backends/stablehlo/primitives.h"
+#include "taper/compiler/schedule/loop_body.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/loop/op_traits.h"
 
 namespace taper::detail::stablehlo {
 namespace {

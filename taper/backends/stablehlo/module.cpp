@@ -4,13 +4,13 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
+#include "taper/backends/stablehlo/primitives.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/recording.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/dispatch.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/indexing/data_dependent.h"
-#include "taper/backends/stablehlo/primitives.h"
-#include "taper/core/tensor/dispatch.h"
 
 namespace taper::detail::stablehlo {
 namespace {

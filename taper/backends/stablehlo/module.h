@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "taper/compiler/graph/graph.h"
 #include "taper/backends/stablehlo/export.h"
+#include "taper/compiler/graph/graph.h"
 #include "taper/core/symbolic/evaluator.h"
 
 namespace taper::detail::stablehlo {

@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "taper/compiler/graph/graph.h"
 #include "taper/backends/stablehlo/writer.h"
+#include "taper/compiler/graph/graph.h"
 
 namespace taper::detail::stablehlo {
 

@@ -1,8 +1,8 @@
 #include <fmt/ranges.h>
 
-#include "taper/ops/nn/convolution_primitives.h"
-#include "taper/ops/linalg/matmul.h"
 #include "taper/backends/stablehlo/primitives.h"
+#include "taper/ops/linalg/matmul.h"
+#include "taper/ops/nn/convolution_primitives.h"
 
 namespace taper::detail::stablehlo {
 namespace {
@@ -69,16 +69,16 @@ Value transposed_weight(Writer& out, const Value& weight, int64_t groups) {
   return out.reverse(out.reshape(swapped, sizes), dim_range(2, weight.rank()));
 }
 
-Value correlation_part(Writer& out, CorrelationPart part, const Correlation& correlation,
+Value convolution_part(Writer& out, ConvolutionPart part, const ConvolutionSpec& convolution,
                        const Value& a, const Value& b, const Value& result) {
-  const auto& [stride, before, after, dilation] = correlation.sliding;
-  const int64_t groups = correlation.groups;
+  const auto& [stride, before, after, dilation] = convolution.sliding;
+  const int64_t groups = convolution.groups;
   const Dims ones(stride.size(), 1);
-  if (part == CorrelationPart::Output) {
+  if (part == ConvolutionPart::Output) {
     return GeneralConvolution{{"b, f", "o, i", "b, f"}, stride, ones, dilation, before, groups}
         .emit(out, a, b, result);
   }
-  if (part == CorrelationPart::Weight) {
+  if (part == ConvolutionPart::Weight) {
     return GeneralConvolution{{"f, b", "i, o", "f, b"}, dilation, ones, stride, before, 1, groups}
         .emit(out, a, b, result);
   }
@@ -106,11 +106,11 @@ Value sorted_positions(Writer& out, const Value& rows, bool is_descending, const
   return out.slice(sorted[1], Dims(rows.rank(), 0), result.sizes, Dims(rows.rank(), 1));
 }
 
-std::optional<CorrelationPart> part_computed_by(const Operator& op) {
-  using enum CorrelationPart;
-  if (&op == &correlation_operator<Input>()) return Input;
-  if (&op == &correlation_operator<Weight>()) return Weight;
-  return &op == &correlation_operator<Output>() ? std::optional(Output) : std::nullopt;
+std::optional<ConvolutionPart> part_computed_by(const Operator& op) {
+  using enum ConvolutionPart;
+  if (&op == &convolution_operator<Input>()) return Input;
+  if (&op == &convolution_operator<Weight>()) return Weight;
+  return &op == &convolution_operator<Output>() ? std::optional(Output) : std::nullopt;
 }
 
 }  // namespace
@@ -120,12 +120,12 @@ std::optional<Value> translate_whole(Writer& out, const Scope& scope, const Node
   const Value result = array_type(node.results.front());
   if (node.op->schema.qualified_name() == "prims::sort_order")
     return sorted_positions(out, operand(0), unbox<bool>(node.arguments[2]), result);
-  const std::optional<CorrelationPart> part = part_computed_by(*node.op);
+  const std::optional<ConvolutionPart> part = part_computed_by(*node.op);
   if (!part && node.op != &matmul_operator()) return std::nullopt;
   if (element_count(operand(0).sizes) == 0 || element_count(operand(1).sizes) == 0)
     return out.constant(0, result.dtype, result.sizes);
   if (!part) return product(out, operand(0), operand(1), result);
-  return correlation_part(out, *part, Correlation::of(node.arguments), operand(0), operand(1),
+  return convolution_part(out, *part, ConvolutionSpec::of(node.arguments), operand(0), operand(1),
                           result);
 }
 

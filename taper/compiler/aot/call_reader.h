@@ -4,10 +4,10 @@
 #include <bit>
 #include <variant>
 
-#include "taper/core/base/shared_cache.h"
 #include "taper/compiler/graph/graph.h"
-#include "taper/runtime/frame.h"
+#include "taper/core/base/shared_cache.h"
 #include "taper/core/symbolic/algebra.h"
+#include "taper/runtime/frame.h"
 
 namespace taper::detail {
 

@@ -4,13 +4,13 @@
 #include <atomic>
 #include <cstdio>
 
+#include "taper/compiler/aot/journal.h"
+#include "taper/compiler/aot/specialization.h"
+#include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/log.h"
 #include "taper/core/base/mutex.h"
-#include "taper/compiler/aot/journal.h"
-#include "taper/compiler/aot/specialization.h"
 #include "taper/core/tensor/device_runtime.h"
-#include "taper/compiler/trace/assume.h"
 
 namespace taper::detail {
 namespace {
@@ -34,11 +34,11 @@ bool is_intercepted(const FlatValues& arguments) {
 struct ProgramCache::State {
   /// A list, newest first, that calls walk without a lock.
   struct Entry {
-    Entry(const FlatFunction& function, const FlatValues& arguments, const Freedom& freedom,
+    Entry(const FlatFunction& function, const FlatValues& arguments, const DynamicSpec& spec,
           const std::shared_ptr<const Pipeline>& pipeline)
-        : program(function, arguments, freedom, pipeline) {}
+        : program(function, arguments, spec, pipeline) {}
 
-    Program program;
+    Specialization program;
     /// From 1, in the order of compiling.
     int64_t number = 0;
     std::atomic<const Entry*> older = nullptr;
@@ -96,17 +96,17 @@ struct ProgramCache::State {
   }
 
   std::unique_ptr<Entry> compile(const FlatFunction& function, const FlatValues& arguments,
-                                 Freedom freedom,
+                                 DynamicSpec spec,
                                  const std::shared_ptr<const Pipeline>& through) const {
     try {
-      return std::make_unique<Entry>(function, arguments, freedom, through);
+      return std::make_unique<Entry>(function, arguments, spec, through);
     } catch (const InternalError&) {
       throw;
     } catch (const Error&) {
-      if (!freedom.fix()) throw;
+      if (!spec.fix()) throw;
     }
     // Constant sizes give eager mode's error, with numbers in place of symbols.
-    return std::make_unique<Entry>(function, arguments, freedom, through);
+    return std::make_unique<Entry>(function, arguments, spec, through);
   }
 
   /// Why the program that comes nearest does not fit. Nothing if there is none.
@@ -141,7 +141,7 @@ struct ProgramCache::State {
                                                   seen + 1, to_string(*reason)));
     }
     try {
-      entries.push_back(compile(function, arguments, policy.freedom_for(arguments), pipeline));
+      entries.push_back(compile(function, arguments, policy.spec_for(arguments), pipeline));
     } catch (const DeviceInTrace& met) {
       lazy_capture = met.storage;
       return false;
@@ -160,12 +160,12 @@ struct ProgramCache::State {
   }
 
   /// That of the program which would serve the call.
-  Freedom freedom_serving(const FlatValues& arguments) {
+  DynamicSpec spec_serving(const FlatValues& arguments) {
     const std::scoped_lock lock(mutex);
     for (const Entry* entry = newest; entry != nullptr; entry = entry->older) {
-      if (!entry->program.explain_miss(arguments)) return entry->program.freedom();
+      if (!entry->program.explain_miss(arguments)) return entry->program.spec();
     }
-    return policy.freedom_for(arguments);
+    return policy.spec_for(arguments);
   }
 
   int64_t limit;
@@ -203,8 +203,8 @@ FlatValues ProgramCache::call(const FlatValues& arguments, const FlatFunction& f
   return results;
 }
 
-void ProgramCache::rehearse(const FlatValues& arguments, const FlatFunction& function,
-                            Journal& journal) const {
+void ProgramCache::profile_run(const FlatValues& arguments, const FlatFunction& function,
+                               Journal& journal) const {
   refuse_while_tracing("explain");
   if (is_intercepted(arguments))
     fail<ValueError>("explain needs tensors that have values, and no mode");
@@ -214,10 +214,9 @@ void ProgramCache::rehearse(const FlatValues& arguments, const FlatFunction& fun
   journal.label = watched->label;
   journal.recompile_reasons = recompile_reasons();
   journal.lap({});
-  const auto entry =
-      state_->compile(function, arguments, state_->freedom_serving(arguments), watched);
+  const auto entry = state_->compile(function, arguments, state_->spec_serving(arguments), watched);
   journal.guards = entry->program.describe_guards();
-  entry->program.rehearse(arguments, journal);
+  entry->program.profile_run(arguments, journal);
 }
 
 void ProgramCache::take_as_weights(std::vector<size_t> positions) {

@@ -75,7 +75,8 @@ class ProgramCache {
   FlatValues call(const FlatValues& arguments, const FlatFunction& function);
 
   /// Compiles the program for a call once more and runs it on copies, so that nothing changes.
-  void rehearse(const FlatValues& arguments, const FlatFunction& function, Journal& journal) const;
+  void profile_run(const FlatValues& arguments, const FlatFunction& function,
+                   Journal& journal) const;
 
   /// Freezes these among the arguments' tensors too, in the programs that are yet to be compiled.
   void take_as_weights(std::vector<size_t> positions);
@@ -169,10 +170,10 @@ struct detail::CompiledAccess {
   }
 
   template <class Signature, class... Arguments>
-  static void rehearse(Journal& journal, const Compiled<Signature>& compiled,
-                       const Arguments&... arguments) {
-    compiled.programs_->rehearse(compiled.flatten_arguments(arguments...), *compiled.function_,
-                                 journal);
+  static void profile_run(Journal& journal, const Compiled<Signature>& compiled,
+                          const Arguments&... arguments) {
+    compiled.programs_->profile_run(compiled.flatten_arguments(arguments...), *compiled.function_,
+                                    journal);
   }
 };
 

@@ -4,15 +4,15 @@
 #include <unordered_set>
 
 #include "taper/autograd/engine.h"
-#include "taper/core/base/fail.h"
-#include "taper/core/base/unique_names.h"
 #include "taper/compiler/aot/conditions.h"
 #include "taper/compiler/aot/journal.h"
 #include "taper/compiler/graph/tighten.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/creation/creation.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/unique_names.h"
 #include "taper/core/symbolic/ragged.h"
 #include "taper/core/tensor/grad_mode.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail {
 namespace {
@@ -32,11 +32,11 @@ Words slots_of(const std::optional<Evaluator>& evaluator, std::span<const Word> 
 }
 
 /// Only wrappers need an evaluator.
-void link_packing(Packing& packing, std::optional<Evaluator>& evaluator,
-                  const std::vector<Scalar>& symbols) {
-  if (!packing.is_wrapper()) return;
+void link_tangent_spec(TangentSpec& tangent_spec, std::optional<Evaluator>& evaluator,
+                       const std::vector<Scalar>& symbols) {
+  if (!tangent_spec.is_wrapper()) return;
   if (!evaluator) evaluator.emplace(symbols);
-  packing.link(*evaluator);
+  tangent_spec.link(*evaluator);
 }
 
 /// The inputs of `tight` that stand for frozen tensors which the trace does not write.
@@ -85,7 +85,7 @@ Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges, const Ten
                     .skips_failures = true};
   for (size_t i = 0; i < outputs.size(); ++i) {
     joint.tangents.push_back(
-        Packing::for_tangent_of(outputs[i], gradient_type(joint.output_edges[i])));
+        TangentSpec::for_tangent_of(outputs[i], gradient_type(joint.output_edges[i])));
     std::span<const bool> none_plain;
     pass.seeds.push_back(
         joint.tangents.back().make_tangent(trace, none_plain, joint.section.tangents));
@@ -93,8 +93,8 @@ Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges, const Ten
   const Tensors gradients = run_backward(pass);
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i].defined())
-      Packing::flatten(trace, gradients[i], gradient_type(joint.input_edges[i]),
-                       joint.section.gradients);
+      TangentSpec::flatten(trace, gradients[i], gradient_type(joint.input_edges[i]),
+                           joint.section.gradients);
   }
   joint.section.end = trace.recording.size();
   return joint;
@@ -106,7 +106,7 @@ struct DifferentiableProgram::Backward {
   struct Gradient {
     size_t input;
     bool has_history;
-    Packing packing;
+    TangentSpec tangent_spec;
   };
   /// In the order of the program's outputs.
   std::vector<Gradient> gradients;
@@ -154,11 +154,12 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
     Results gradients(inputs.size());
     const Words gradient_slots = slots_of(pass.gradient_evaluator, run.symbols);
     std::span<Tensor> leaves = run.outputs;
-    for (const auto& [input, has_history, packing] : pass.gradients) {
-      const std::optional<SymInt> ragged = packing.is_wrapper() && inputs[input]
+    for (const auto& [input, has_history, tangent_spec] : pass.gradients) {
+      const std::optional<SymInt> ragged = tangent_spec.is_wrapper() && inputs[input]
                                                ? ragged_size_in(type_at(inputs[input]).sizes)
                                                : std::nullopt;
-      const Tensor& gradient = gradients[input] = packing.assemble(leaves, gradient_slots, ragged);
+      const Tensor& gradient = gradients[input] =
+          tangent_spec.assemble(leaves, gradient_slots, ragged);
       if (has_history) set_history(gradient, add_result(node, type_of(gradient)));
     }
     return gradients;
@@ -208,7 +209,8 @@ DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const
   pipeline_->lap("Autograd and partition");
   executable_ = pipeline_->compile(tight, shapes_, forward.direction,
                                    weights_of(*trace_, *pipeline_, graph, tight));
-  for (Packing& tangent : joint_.tangents) link_packing(tangent, tangent_evaluator_, symbols());
+  for (TangentSpec& tangent : joint_.tangents)
+    link_tangent_spec(tangent, tangent_evaluator_, symbols());
 }
 
 void DifferentiableProgram::show_traced(const Forward& forward) const {
@@ -334,8 +336,8 @@ std::shared_ptr<GradNode> DifferentiableProgram::make_node(const Results& saved,
   return node;
 }
 
-void DifferentiableProgram::rehearse(std::span<const Tensor> inputs, std::span<const Word> symbols,
-                                     Journal& journal) {
+void DifferentiableProgram::profile_run(std::span<const Tensor> inputs,
+                                        std::span<const Word> symbols, Journal& journal) {
   const NoGrad no_grad;
   const Run forward = run(inputs, symbols);
   journal.saved.clear();
@@ -356,7 +358,7 @@ void DifferentiableProgram::rehearse(std::span<const Tensor> inputs, std::span<c
   for (size_t i = 0; i < joint_.input_edges.size(); ++i) needed.push_back(true);
   try {
     Results grads;
-    for (const Packing& tangent : joint_.tangents) {
+    for (const TangentSpec& tangent : joint_.tangents) {
       const TensorType& type = tangent.type();
       for (const SymInt& size : type.sizes) refuse_ragged_size(size);
       const DefaultDevice device(type.device);
@@ -424,10 +426,10 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
   Tensors differentiable;
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) continue;
-    Packing packing =
-        Packing::flatten(trace, gradients[i], gradient_type(joint_.input_edges[i]), graph.outputs);
+    TangentSpec tangent_spec = TangentSpec::flatten(
+        trace, gradients[i], gradient_type(joint_.input_edges[i]), graph.outputs);
     const Edge edge = pass.create_graph ? history(gradients[i]) : Edge();
-    backward->gradients.push_back({i, static_cast<bool>(edge), std::move(packing)});
+    backward->gradients.push_back({i, static_cast<bool>(edge), std::move(tangent_spec)});
     if (!edge) continue;
     output_edges.push_back(edge);
     differentiable.push_back(gradients[i]);
@@ -442,7 +444,8 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
               Direction::Backward},
       std::move(joint), pipeline_);
   for (Backward::Gradient& gradient : backward->gradients)
-    link_packing(gradient.packing, backward->gradient_evaluator, backward->program->symbols());
+    link_tangent_spec(gradient.tangent_spec, backward->gradient_evaluator,
+                      backward->program->symbols());
   backward->guards.emplace(names, std::span(shapes.guards()).subspan(shapes_.guards().size()));
   return backward;
 }

@@ -3,9 +3,9 @@
 #include <map>
 #include <memory>
 
-#include "taper/compiler/aot/tangent_spec.h"
 #include "taper/compiler/aot/partition.h"
 #include "taper/compiler/aot/pipeline.h"
+#include "taper/compiler/aot/tangent_spec.h"
 #include "taper/compiler/trace/trace.h"
 
 namespace taper::detail {
@@ -19,7 +19,7 @@ struct Joint {
   BackwardSection section;
   int64_t forward_draws = 0;
   /// One for each output edge.
-  std::vector<Packing> tangents;
+  std::vector<TangentSpec> tangents;
 };
 
 /// Needs a session of `trace`. `outputs` are the proxies that have `output_edges`.
@@ -75,7 +75,7 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
                                       std::span<const Word> symbols);
 
   /// Runs it, and then a backward pass from all outputs to all inputs, whose gradients it drops.
-  void rehearse(std::span<const Tensor> inputs, std::span<const Word> symbols, Journal& journal);
+  void profile_run(std::span<const Tensor> inputs, std::span<const Word> symbols, Journal& journal);
 
  private:
   class CompiledNode;

@@ -1,15 +1,15 @@
 #include "taper/compiler/aot/eager.h"
 
-#include "taper/core/base/process_end.h"
 #include "taper/compiler/aot/call_reader.h"
 #include "taper/compiler/aot/emit.h"
-#include "taper/ops/view/copy.h"
-#include "taper/runtime/call_step.h"
 #include "taper/compiler/schedule/schedule.h"
+#include "taper/core/base/process_end.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/device_runtime.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/recent_calls.h"
+#include "taper/ops/view/copy.h"
+#include "taper/runtime/call_step.h"
 
 namespace taper::detail {
 namespace {

@@ -3,8 +3,8 @@
 // The last stage of the compiler: from a graph without control flow to data that a device runs.
 
 #include "taper/compiler/graph/graph.h"
-#include "taper/runtime/executor.h"
 #include "taper/compiler/schedule/plan.h"
+#include "taper/runtime/executor.h"
 
 namespace taper::detail {
 

@@ -31,12 +31,12 @@ std::string subclass_names(const Input& input) {
                         input.inner != nullptr ? input.inner->subclass.get() : nullptr);
 }
 
-std::string name_in_guards(const Trace& trace, const Freedom& freedom, const Source& source) {
+std::string name_in_guards(const Trace& trace, const DynamicSpec& spec, const Source& source) {
   const auto owner = [&] {
-    return name_in_guards(trace, freedom, trace.inputs.tensors[source.index].source);
+    return name_in_guards(trace, spec, trace.inputs.tensors[source.index].source);
   };
   switch (source.kind) {
-    case Source::Kind::Argument: return freedom.tensors[source.index].name;
+    case Source::Kind::Argument: return spec.tensors[source.index].name;
     case Source::Kind::GradOf: return owner() + ".grad()";
     case Source::Kind::BaseOf: return fmt::format("(base of {})", owner());
     case Source::Kind::InnerOf: return owner() + "." + inner_name(trace, source);
@@ -65,9 +65,9 @@ std::string describe_range(const Binding& binding, const Scalar& symbol) {
 
 class Explainer {
  public:
-  Explainer(const Trace& trace, const Freedom& freedom, const FlatValues& arguments,
+  Explainer(const Trace& trace, const DynamicSpec& spec, const FlatValues& arguments,
             const Frame& frame)
-      : trace_(trace), freedom_(freedom), arguments_(arguments), frame_(frame) {}
+      : trace_(trace), spec_(spec), arguments_(arguments), frame_(frame) {}
 
   std::string cause_of(const Mismatch& mismatch) const {
     using enum Mismatch::Kind;
@@ -77,11 +77,11 @@ class Explainer {
       case Constant:
         return fmt::format(
             "{} differs in a plain number, a length or an absent value, which are compiled in",
-            freedom_.constant_names.at(index));
+            spec_.constant_names.at(index));
       case Assumption:
         return fmt::format("it no longer holds that {}", trace_.assumptions[index].description);
       case ScalarType:
-        return fmt::format("{} is {}, but was {}", freedom_.scalars[index].name,
+        return fmt::format("{} is {}, but was {}", spec_.scalars[index].name,
                            arguments_.scalars[index].dtype(),
                            trace_.symbols[trace_.scalar_arguments[index]].dtype());
       case AbsentInput: {
@@ -144,9 +144,7 @@ class Explainer {
   const TensorImpl& real(size_t index) const { return *frame_.tensors[index].handle(); }
 
   std::string name_of(size_t index) const { return name_of(input(index).source); }
-  std::string name_of(const Source& source) const {
-    return name_in_guards(trace_, freedom_, source);
-  }
+  std::string name_of(const Source& source) const { return name_in_guards(trace_, spec_, source); }
 
   std::string cause_in_layout(const Mismatch& mismatch) const {
     const auto& [kind, index, field] = mismatch;
@@ -182,7 +180,7 @@ class Explainer {
   }
 
   const Trace& trace_;
-  const Freedom& freedom_;
+  const DynamicSpec& spec_;
   const FlatValues& arguments_;
   const Frame& frame_;
 };
@@ -194,16 +192,17 @@ std::string to_string(const Explanation& explanation) {
   return explanation.cause + (origin.empty() ? "" : fmt::format(" (assumed by {})", origin));
 }
 
-Explanation explain_mismatch(const Mismatch& mismatch, const Trace& trace, const Freedom& freedom,
+Explanation explain_mismatch(const Mismatch& mismatch, const Trace& trace, const DynamicSpec& spec,
                              const FlatValues& arguments, const Frame& frame) {
-  const Explainer explainer(trace, freedom, arguments, frame);
+  const Explainer explainer(trace, spec, arguments, frame);
   if (mismatch.kind == Mismatch::Kind::Condition) return explainer.failed_condition();
   return {mismatch.kind, explainer.cause_of(mismatch)};
 }
 
-std::vector<GuardGroup> list_guards(const Trace& trace, const Freedom& freedom, bool grad_enabled) {
+std::vector<GuardGroup> list_guards(const Trace& trace, const DynamicSpec& spec,
+                                    bool grad_enabled) {
   const Inputs& inputs = trace.inputs;
-  const auto name = [&](const Source& source) { return name_in_guards(trace, freedom, source); };
+  const auto name = [&](const Source& source) { return name_in_guards(trace, spec, source); };
   GuardGroup call{"The call",
                   {fmt::format("gradients are {}", grad_enabled ? "on" : "off"),
                    "plain numbers, lengths and absent values are as they were traced"}};
@@ -212,7 +211,7 @@ std::vector<GuardGroup> list_guards(const Trace& trace, const Freedom& freedom, 
   GuardGroup state{"Module and optimizer state"};
 
   for (size_t i = 0; i < trace.scalar_arguments.size(); ++i) {
-    call.guards.push_back(fmt::format("{} is any {}", freedom.scalars[i].name,
+    call.guards.push_back(fmt::format("{} is any {}", spec.scalars[i].name,
                                       trace.symbols[trace.scalar_arguments[i]].dtype()));
   }
   for (const Input& input : inputs.tensors) {

@@ -18,7 +18,7 @@ struct Explanation {
 std::string to_string(const Explanation& explanation);
 
 /// `frame` is as the check that found `mismatch` left it. `freedom` is that of `trace`.
-Explanation explain_mismatch(const Mismatch& mismatch, const Trace& trace, const Freedom& freedom,
+Explanation explain_mismatch(const Mismatch& mismatch, const Trace& trace, const DynamicSpec& spec,
                              const FlatValues& arguments, const Frame& frame);
 
 struct GuardGroup {
@@ -27,7 +27,7 @@ struct GuardGroup {
 };
 
 /// Without empty groups.
-std::vector<GuardGroup> list_guards(const Trace& trace, const Freedom& freedom, bool grad_enabled);
+std::vector<GuardGroup> list_guards(const Trace& trace, const DynamicSpec& spec, bool grad_enabled);
 std::string to_string(const std::vector<GuardGroup>& groups);
 
 /// What graphs call an input of a trace: its parameter's name, or its path in a module.

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "taper/compiler/aot/guard_text.h"
-#include "taper/runtime/timeline.h"
 #include "taper/compiler/schedule/plan.h"
+#include "taper/runtime/timeline.h"
 
 namespace taper::detail {
 
@@ -46,7 +46,7 @@ struct Journal {
   std::vector<std::string> recompile_reasons;
   std::vector<std::pair<std::string, double>> stage_seconds;
   /// Each is of one forward pass and its backward pass.
-  std::vector<Timeline> rehearsals;
+  std::vector<Timeline> profile_runs;
   bool has_backward = false;
   /// Why the backward pass could not be compiled or run.
   std::string backward_error;

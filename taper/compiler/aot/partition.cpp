@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/aot/emit.h"
 #include "taper/compiler/aot/min_cut.h"
-#include "taper/runtime/executable.h"
 #include "taper/compiler/schedule/materialize.h"
+#include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
+#include "taper/runtime/executable.h"
 
 namespace taper::detail {
 namespace {

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
-#include "taper/core/base/log.h"
 #include "taper/compiler/aot/emit.h"
 #include "taper/compiler/aot/journal.h"
 #include "taper/compiler/aot/user_graph.h"
 #include "taper/compiler/fx/abstract_eval.h"
 #include "taper/compiler/fx/state.h"
 #include "taper/compiler/graph/control.h"
-#include "taper/core/tensor/possible_aliases.h"
 #include "taper/compiler/trace/inputs.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/log.h"
+#include "taper/core/tensor/possible_aliases.h"
 
 namespace taper::detail {
 

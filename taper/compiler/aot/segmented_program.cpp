@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/aot/emit.h"
 #include "taper/compiler/aot/segments.h"
 #include "taper/compiler/graph/control.h"
-#include "taper/ops/indexing/data_dependent.h"
+#include "taper/core/base/fail.h"
 #include "taper/core/symbolic/shape_env.h"
+#include "taper/ops/indexing/data_dependent.h"
 
 namespace taper::detail {
 namespace {

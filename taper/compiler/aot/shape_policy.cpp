@@ -40,21 +40,21 @@ std::string range_text(const Dim& dim) {
 }
 
 /// Returns whether anything was free.
-bool fix_layout(TensorFreedom& tensor) {
+bool fix_layout(TensorDynamism& tensor) {
   bool was_free = std::ranges::any_of(tensor.sizes, &Dim::is_marked) ||
                   std::ranges::any_of(tensor.strides, std::identity());
   tensor.sizes.clear();
   tensor.strides.clear();
-  for (TensorFreedom& inner : tensor.inner) was_free = fix_layout(inner) || was_free;
+  for (TensorDynamism& inner : tensor.inner) was_free = fix_layout(inner) || was_free;
   return was_free;
 }
 
 }  // namespace
 
-bool Freedom::fix() {
+bool DynamicSpec::fix() {
   bool was_free = !scalars.empty();
-  for (ScalarFreedom& scalar : scalars) scalar.is_fixed = true;
-  for (TensorFreedom& tensor : tensors) was_free = fix_layout(tensor) || was_free;
+  for (ScalarDynamism& scalar : scalars) scalar.is_fixed = true;
+  for (TensorDynamism& tensor : tensors) was_free = fix_layout(tensor) || was_free;
   return was_free;
 }
 
@@ -145,19 +145,19 @@ ShapePolicy::Sightings ShapePolicy::sightings_with(const std::string& name,
   return seen;
 }
 
-void ShapePolicy::complete(TensorFreedom& freedom, const Tensor& tensor,
+void ShapePolicy::complete(TensorDynamism& spec, const Tensor& tensor,
                            const std::vector<bool>& is_loose) const {
   const TensorType& type = type_of(tensor);
-  const Sightings seen = sightings_with(freedom.name, type);
-  freedom.strides = seen.stride_changed;
+  const Sightings seen = sightings_with(spec.name, type);
+  spec.strides = seen.stride_changed;
   bool varies = false;
   for (size_t d = 0; d < type.sizes.size(); ++d) {
-    Dim& dim = freedom.sizes[d];
+    Dim& dim = spec.sizes[d];
     const bool is_ragged = has_ragged_size(type.sizes[d]);
     // Nobody has asked for 0 and 1, which broadcast, squeeze and alias as no other size does.
     if (!dim.is_marked() && !is_ragged && (seen.size_changed[d] || is_loose[d]) &&
         type.sizes[d] > 1)
-      dim = Dim(LayoutField{.dim = d}.name_in(freedom.name), 2);
+      dim = Dim(LayoutField{.dim = d}.name_in(spec.name), 2);
     varies = varies || dim.is_marked() || (is_ragged && unmarked_ != Dynamic::Never);
   }
 
@@ -168,35 +168,34 @@ void ShapePolicy::complete(TensorFreedom& freedom, const Tensor& tensor,
   const std::vector<std::string> names = inner->subclass->inner_names();
   for (size_t i = 0; i < names.size(); ++i) {
     const Shape& sizes = inner->tensors[i].sizes();
-    TensorFreedom part{freedom.name + "." + names[i]};
+    TensorDynamism part{spec.name + "." + names[i]};
     std::vector<bool> follows;
     for (int64_t d = 0; d < std::ssize(sizes); ++d) {
       const int64_t outer = d + type.dim() - std::ssize(sizes);
       const bool is_shared = outer >= 0 && type.sizes[outer] == sizes[d];
-      part.sizes.push_back(is_shared ? freedom.sizes[outer] : Dim());
+      part.sizes.push_back(is_shared ? spec.sizes[outer] : Dim());
       follows.push_back(varies && !is_shared);
     }
     complete(part, inner->tensors[i], follows);
-    freedom.inner.push_back(std::move(part));
+    spec.inner.push_back(std::move(part));
   }
 }
 
-Freedom ShapePolicy::freedom_for(const FlatValues& arguments) const {
-  Freedom freedom;
+DynamicSpec ShapePolicy::spec_for(const FlatValues& arguments) const {
+  DynamicSpec spec;
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
-    TensorFreedom& tensor =
-        freedom.tensors.emplace_back(name_of(arguments, &FlatCounts::tensors, i));
+    TensorDynamism& tensor = spec.tensors.emplace_back(name_of(arguments, &FlatCounts::tensors, i));
     for (int64_t d = 0; d < arguments.tensors[i].dim(); ++d)
       tensor.sizes.push_back(mark_of(parameter_of(arguments, &FlatCounts::tensors, i), d));
     complete(tensor, arguments.tensors[i], std::vector<bool>(tensor.sizes.size()));
   }
   for (size_t i = 0; i < arguments.scalars.size(); ++i) {
-    freedom.scalars.push_back({name_of(arguments, &FlatCounts::scalars, i),
-                               mark_of(parameter_of(arguments, &FlatCounts::scalars, i), 0)});
+    spec.scalars.push_back({name_of(arguments, &FlatCounts::scalars, i),
+                            mark_of(parameter_of(arguments, &FlatCounts::scalars, i), 0)});
   }
   for (size_t i = 0; i < arguments.constants.size(); ++i)
-    freedom.constant_names.push_back(name_of(parameter_of(arguments, &FlatCounts::constants, i)));
-  return freedom;
+    spec.constant_names.push_back(name_of(parameter_of(arguments, &FlatCounts::constants, i)));
+  return spec;
 }
 
 void ShapePolicy::remember(const FlatValues& arguments) {

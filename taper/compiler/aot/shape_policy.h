@@ -10,9 +10,9 @@
 namespace taper::detail {
 
 /// What may change in the calls that one program serves. The lists follow those of FlatValues.
-struct Freedom {
-  std::vector<TensorFreedom> tensors;
-  std::vector<ScalarFreedom> scalars;
+struct DynamicSpec {
+  std::vector<TensorDynamism> tensors;
+  std::vector<ScalarDynamism> scalars;
   /// For each constant, the parameter that it is part of.
   std::vector<std::string> constant_names;
 
@@ -30,7 +30,7 @@ class ShapePolicy {
 
   // One thread at a time may call these.
 
-  Freedom freedom_for(const FlatValues& arguments) const;
+  DynamicSpec spec_for(const FlatValues& arguments) const;
   /// Notes that a program was compiled for these arguments.
   void remember(const FlatValues& arguments);
 
@@ -55,7 +55,7 @@ class ShapePolicy {
   std::string name_of(const FlatValues& arguments, size_t FlatCounts::* list, size_t item) const;
   Dim mark_of(size_t parameter, size_t dimension) const;
   /// Fills in what `freedom` leaves unmarked. A size that `is_loose` need not have changed before.
-  void complete(TensorFreedom& freedom, const Tensor& tensor,
+  void complete(TensorDynamism& spec, const Tensor& tensor,
                 const std::vector<bool>& is_loose) const;
   void remember(const std::string& name, const Tensor& tensor);
   Sightings sightings_with(const std::string& name, const TensorType& type) const;

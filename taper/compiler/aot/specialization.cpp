@@ -1,20 +1,20 @@
 #include "taper/compiler/aot/specialization.h"
 
+#include "taper/compiler/aot/journal.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/unique_names.h"
-#include "taper/compiler/aot/journal.h"
 #include "taper/ops/autocast.h"
 
 namespace taper::detail {
 namespace {
 
-FlatValues proxies_for(Trace& trace, const FlatValues& arguments, const Freedom& freedom) {
+FlatValues proxies_for(Trace& trace, const FlatValues& arguments, const DynamicSpec& spec) {
   FlatValues proxies{.constants = arguments.constants};
   for (size_t i = 0; i < arguments.scalars.size(); ++i)
-    proxies.scalars.push_back(trace.run_time_scalar(arguments.scalars[i], freedom.scalars[i]));
+    proxies.scalars.push_back(trace.run_time_scalar(arguments.scalars[i], spec.scalars[i]));
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
     proxies.tensors.push_back(
-        trace.inputs.proxy({Source::Kind::Argument, i}, arguments.tensors[i], freedom.tensors[i]));
+        trace.inputs.proxy({Source::Kind::Argument, i}, arguments.tensors[i], spec.tensors[i]));
   }
   return proxies;
 }
@@ -65,16 +65,16 @@ Joint trace_joint_of(Trace& trace, const Boundary& boundary, ValueSet& shareable
 
 }  // namespace
 
-Program::Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom,
-                 const std::shared_ptr<const Pipeline>& pipeline)
-    : freedom_(std::move(freedom)) {
+Specialization::Specialization(const FlatFunction& function, const FlatValues& arguments,
+                               DynamicSpec spec, const std::shared_ptr<const Pipeline>& pipeline)
+    : spec_(std::move(spec)) {
   std::optional<CapturedVariables> variables(std::in_place);
   // Recording the boundary may meet more inputs, so it is part of each attempt.
   trace_ = trace_until_settled([&](Trace& attempt) {
     attempt.inputs.takes_wrappers = true;
     attempt.records_locations = pipeline->reveals_graphs();
     assume_thread_state(attempt);
-    const FlatValues proxies = proxies_for(attempt, arguments, freedom_);
+    const FlatValues proxies = proxies_for(attempt, arguments, spec_);
     const FlatValues results = watching(attempt, *variables, [&] {
       FlatValues returned = function(proxies);
       // A captured tensor that is only returned becomes an input too.
@@ -122,7 +122,7 @@ Program::Program(const FlatFunction& function, const FlatValues& arguments, Free
   guards_.emplace(trace, arguments, boundary_->depends_on_identity(), *evaluator_);
 }
 
-Program::~Program() {
+Specialization::~Specialization() {
   // The history of each call owns the trace. A captured tensor with such a history would thus own
   // itself, and only the guards need these references.
   const std::scoped_lock lock(trace_->mutex);
@@ -130,7 +130,7 @@ Program::~Program() {
   trace_->assumptions.clear();
 }
 
-bool Program::try_call(const FlatValues& arguments, FlatValues& results) const {
+bool Specialization::try_call(const FlatValues& arguments, FlatValues& results) const {
   Frame frame;
   if (guards_->check(arguments, frame)) return false;
   Edges edges = boundary_->before_run(frame);
@@ -150,20 +150,20 @@ bool Program::try_call(const FlatValues& arguments, FlatValues& results) const {
   return true;
 }
 
-std::optional<Explanation> Program::explain_miss(const FlatValues& arguments) const {
+std::optional<Explanation> Specialization::explain_miss(const FlatValues& arguments) const {
   Frame frame;
   const std::optional<Mismatch> mismatch = guards_->check(arguments, frame);
   if (!mismatch) return std::nullopt;
   const std::scoped_lock lock(trace_->mutex);
-  return explain_mismatch(*mismatch, *trace_, freedom_, arguments, frame);
+  return explain_mismatch(*mismatch, *trace_, spec_, arguments, frame);
 }
 
-std::vector<GuardGroup> Program::describe_guards() const {
+std::vector<GuardGroup> Specialization::describe_guards() const {
   const std::scoped_lock lock(trace_->mutex);
-  return list_guards(*trace_, freedom_, guards_->needs_grad_mode());
+  return list_guards(*trace_, spec_, guards_->needs_grad_mode());
 }
 
-void Program::rehearse(const FlatValues& arguments, Journal& journal) const {
+void Specialization::profile_run(const FlatValues& arguments, Journal& journal) const {
   constexpr size_t fewest_runs = 3;
   constexpr size_t most_runs = 15;
   constexpr double enough_seconds = 0.5;
@@ -177,14 +177,14 @@ void Program::rehearse(const FlatValues& arguments, Journal& journal) const {
       const Tensor input = buffer_argument(buffer, frame.tensors[buffer.input]);
       inputs.push_back(buffer.is_written() ? copy_in_same_layout(input) : input);
     }
-    kernels_->rehearse(inputs, {frame.slots.data(), symbol_count_}, journal);
+    kernels_->profile_run(inputs, {frame.slots.data(), symbol_count_}, journal);
   };
   // The first run compiles the backward pass, and warms the caches.
   Timeline first;
   run_once(first);
   const double start = seconds_now();
   for (size_t runs = 1; runs <= most_runs; ++runs) {
-    run_once(journal.rehearsals.emplace_back());
+    run_once(journal.profile_runs.emplace_back());
     if (runs >= fewest_runs && seconds_now() - start >= enough_seconds) break;
   }
 }

@@ -7,13 +7,13 @@
 namespace taper::detail {
 
 /// One trace of a function, compiled: check the guards, run the kernels, restore the boundary.
-class Program {
+class Specialization {
  public:
-  Program(const FlatFunction& function, const FlatValues& arguments, Freedom freedom,
-          const std::shared_ptr<const Pipeline>& pipeline);
-  Program(const Program&) = delete;
-  Program& operator=(const Program&) = delete;
-  ~Program();
+  Specialization(const FlatFunction& function, const FlatValues& arguments, DynamicSpec spec,
+                 const std::shared_ptr<const Pipeline>& pipeline);
+  Specialization(const Specialization&) = delete;
+  Specialization& operator=(const Specialization&) = delete;
+  ~Specialization();
 
   /// Fills the empty `results`. Returns false if the program is not valid for this call.
   bool try_call(const FlatValues& arguments, FlatValues& results) const;
@@ -23,14 +23,14 @@ class Program {
   /// Whether no call will ever fit it again.
   bool is_obsolete() const { return !guards_->can_hold_again(); }
 
-  const Freedom& freedom() const { return freedom_; }
+  const DynamicSpec& spec() const { return spec_; }
   std::vector<GuardGroup> describe_guards() const;
 
   /// Times a few runs, forward and backward, on copies of what they write and with fixed draws.
-  void rehearse(const FlatValues& arguments, Journal& journal) const;
+  void profile_run(const FlatValues& arguments, Journal& journal) const;
 
  private:
-  Freedom freedom_;
+  DynamicSpec spec_;
   std::shared_ptr<Trace> trace_;
   std::optional<Evaluator> evaluator_;
   std::optional<Boundary> boundary_;

@@ -1,11 +1,11 @@
 #include "taper/compiler/aot/tangent_spec.h"
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/symbolic/ragged.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/subclass_state.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail {
 namespace {
@@ -30,7 +30,7 @@ void check_conversion(const Subclass& subclass, const Tensor& from, const Tensor
 
 }  // namespace
 
-Packing::Packing(const Tensor& model, const TensorType& plain_type)
+TangentSpec::TangentSpec(const Tensor& model, const TensorType& plain_type)
     : subclass_(wrapper_of(model)),
       type_(subclass_ != nullptr ? dense_like(model) : plain_type),
       formula_(type_),
@@ -38,36 +38,37 @@ Packing::Packing(const Tensor& model, const TensorType& plain_type)
   if (is_wrapper()) ragged_source_ = source_of_ragged_size(type_.sizes, inner_of(model)->tensors);
 }
 
-Packing Packing::for_tangent_of(const Tensor& output, const TensorType& plain_type) {
+TangentSpec TangentSpec::for_tangent_of(const Tensor& output, const TensorType& plain_type) {
   Tensor model = output;
   if (const std::shared_ptr<const WrapperSubclass> subclass = wrapper_of(output)) {
     const NoGrad no_grad;
     model = subclass->traced_tangent(output);
     check_conversion(*subclass, output, model);
   }
-  Packing packing(model, plain_type);
-  if (!packing.is_wrapper()) {
-    packing.value_ = make_fake(packing.type_);
-    return packing;
+  TangentSpec tangent_spec(model, plain_type);
+  if (!tangent_spec.is_wrapper()) {
+    tangent_spec.value_ = make_fake(tangent_spec.type_);
+    return tangent_spec;
   }
   for (const Tensor& part : inner_of(model)->tensors)
-    packing.inner_.push_back(for_tangent_of(part, dense_like(part)));
-  return packing;
+    tangent_spec.inner_.push_back(for_tangent_of(part, dense_like(part)));
+  return tangent_spec;
 }
 
-Packing Packing::flatten(Trace& trace, const Tensor& gradient, const TensorType& plain_type,
-                         Tensors& values) {
-  Packing packing(gradient, plain_type);
-  if (!packing.is_wrapper()) {
+TangentSpec TangentSpec::flatten(Trace& trace, const Tensor& gradient, const TensorType& plain_type,
+                                 Tensors& values) {
+  TangentSpec tangent_spec(gradient, plain_type);
+  if (!tangent_spec.is_wrapper()) {
     values.push_back(trace.output_value(gradient, plain_type));
-    return packing;
+    return tangent_spec;
   }
   for (const Tensor& part : inner_of(gradient)->tensors)
-    packing.inner_.push_back(flatten(trace, part, dense_like(part), values));
-  return packing;
+    tangent_spec.inner_.push_back(flatten(trace, part, dense_like(part), values));
+  return tangent_spec;
 }
 
-Tensor Packing::make_tangent(Trace& trace, std::span<const bool>& is_plain, Tensors& values) const {
+Tensor TangentSpec::make_tangent(Trace& trace, std::span<const bool>& is_plain,
+                                 Tensors& values) const {
   bool came_plain = !is_wrapper();
   if (is_wrapper() && !is_plain.empty()) {
     came_plain = is_plain.front();
@@ -78,17 +79,18 @@ Tensor Packing::make_tangent(Trace& trace, std::span<const bool>& is_plain, Tens
     return trace.functionalizer.wrap(value, type_);
   }
   Results inner;
-  for (const Packing& part : inner_) inner.push_back(part.make_tangent(trace, is_plain, values));
+  for (const TangentSpec& part : inner_)
+    inner.push_back(part.make_tangent(trace, is_plain, values));
   if (ragged_source_) adopt_ragged_size(inner[*ragged_source_], *ragged_size_in(type_.sizes));
   return assemble_wrapper(subclass_, std::move(inner), type_);
 }
 
-void Packing::link(Evaluator& evaluator) {
+void TangentSpec::link(Evaluator& evaluator) {
   formula_.link(evaluator);
-  for (Packing& part : inner_) part.link(evaluator);
+  for (TangentSpec& part : inner_) part.link(evaluator);
 }
 
-Tensor Packing::with_expected_subclass(const Tensor& tangent) const {
+Tensor TangentSpec::with_expected_subclass(const Tensor& tangent) const {
   const WrapperSubclass* given = wrapper_subclass_in(tangent.impl());
   // A plain tangent needs no conversion: a backward pass is traced for it, as eager mode would run.
   if (given == nullptr || same_subclass(given, subclass_.get())) return tangent;
@@ -106,7 +108,7 @@ Tensor Packing::with_expected_subclass(const Tensor& tangent) const {
 }
 
 // The engine has checked only the outermost sizes, and kernels rely on the inner ones.
-void Packing::check_inner(const Tensor& tangent, std::span<const Word> slots) const {
+void TangentSpec::check_inner(const Tensor& tangent, std::span<const Word> slots) const {
   const TensorType expected =
       formula_.evaluate(slots, ragged_size_in(tangent.sizes()).value_or(-1));
   if (tangent.dtype() == expected.dtype && tangent.sizes() == expected.sizes) return;
@@ -114,7 +116,8 @@ void Packing::check_inner(const Tensor& tangent, std::span<const Word> slots) co
                       expected.dtype, expected.sizes, tangent.dtype(), tangent.sizes());
 }
 
-void Packing::coerce(const Tensor& tangent, std::span<const Word> slots, FlatTangents& flat) const {
+void TangentSpec::coerce(const Tensor& tangent, std::span<const Word> slots,
+                         FlatTangents& flat) const {
   const Tensor fitting = with_expected_subclass(tangent);
   const InnerTensors* inner = inner_of(fitting);
   if (is_wrapper()) flat.is_plain.push_back(inner == nullptr);
@@ -133,15 +136,15 @@ void Packing::coerce(const Tensor& tangent, std::span<const Word> slots, FlatTan
   }
 }
 
-Tensor Packing::assemble(std::span<Tensor>& leaves, std::span<const Word> slots,
-                         const std::optional<SymInt>& ragged) const {
+Tensor TangentSpec::assemble(std::span<Tensor>& leaves, std::span<const Word> slots,
+                             const std::optional<SymInt>& ragged) const {
   if (!is_wrapper()) {
     Tensor leaf = std::move(leaves.front());
     leaves = leaves.subspan(1);
     return leaf;
   }
   Results inner;
-  for (const Packing& part : inner_) inner.push_back(part.assemble(leaves, slots, ragged));
+  for (const TangentSpec& part : inner_) inner.push_back(part.assemble(leaves, slots, ragged));
   SymInt size;
   if (ragged_source_) {
     // The offsets that a program returns are a copy.

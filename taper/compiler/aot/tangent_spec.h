@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "taper/compiler/aot/type_formula.h"
-#include "taper/core/tensor/subclass.h"
 #include "taper/compiler/trace/trace.h"
+#include "taper/core/tensor/subclass.h"
 
 namespace taper::detail {
 
@@ -21,16 +21,16 @@ struct FlatTangents {
 
 /// The structure of one gradient: a plain tensor, or a wrapper and the packings inside it. Each
 /// plain tensor is dense, and is one input or output of a graph.
-class Packing {
+class TangentSpec {
  public:
   // These need a session of the trace.
 
   /// What to expect as the gradient of `output`. `plain_type` is for one that is no wrapper.
-  static Packing for_tangent_of(const Tensor& output, const TensorType& plain_type);
+  static TangentSpec for_tangent_of(const Tensor& output, const TensorType& plain_type);
 
   /// That of `gradient`, whose plain tensors are appended to `values`.
-  static Packing flatten(Trace& trace, const Tensor& gradient, const TensorType& plain_type,
-                         Tensors& values);
+  static TangentSpec flatten(Trace& trace, const Tensor& gradient, const TensorType& plain_type,
+                             Tensors& values);
 
   /// A proxy for a tangent, whose plain tensors are appended to `values`. It takes the flags of
   /// FlatTangents from the front of `is_plain`; without any, it has the whole structure.
@@ -54,7 +54,7 @@ class Packing {
 
  private:
   /// Without the inner packings.
-  Packing(const Tensor& model, const TensorType& plain_type);
+  TangentSpec(const Tensor& model, const TensorType& plain_type);
 
   Tensor with_expected_subclass(const Tensor& tangent) const;
   void check_inner(const Tensor& tangent, std::span<const Word> slots) const;
@@ -63,7 +63,7 @@ class Packing {
   TensorType type_;
   TypeFormula formula_;
   Dims order_;
-  std::vector<Packing> inner_;
+  std::vector<TangentSpec> inner_;
   std::optional<size_t> ragged_source_;
   /// For a plain tangent: its value in every backward graph, so that they share their nodes.
   Tensor value_;

@@ -2,22 +2,22 @@
 
 #include <list>
 
-#include "taper/core/base/fail.h"
-#include "taper/core/base/mutex.h"
 #include "taper/compiler/aot/conditions.h"
 #include "taper/compiler/aot/type_formula.h"
+#include "taper/compiler/fx/abstract_eval.h"
 #include "taper/compiler/fx/building.h"
 #include "taper/compiler/fx/interpreter.h"
-#include "taper/compiler/fx/abstract_eval.h"
 #include "taper/compiler/fx/state.h"
 #include "taper/compiler/fx/symbol_values.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/tighten.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/creation/creation.h"
 #include "taper/compiler/schedule/layout.h"
-#include "taper/core/tensor/grad_mode.h"
 #include "taper/compiler/trace/trace.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/mutex.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail {
 namespace {

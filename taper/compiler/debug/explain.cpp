@@ -4,11 +4,11 @@
 #include <cctype>
 #include <map>
 
-#include "taper/core/base/fail.h"
-#include "taper/core/base/printable.h"
 #include "taper/compiler/debug/page_style.h"
 #include "taper/compiler/debug/pictures.h"
 #include "taper/compiler/debug/units.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/printable.h"
 
 namespace taper::detail {
 namespace {
@@ -33,7 +33,7 @@ class Page {
  public:
   explicit Page(const Journal& journal) : journal_(journal) {
     for (const Journal::Kernels& kernels : journal.plans)
-      plans_.emplace_back(kernels, journal.rehearsals);
+      plans_.emplace_back(kernels, journal.profile_runs);
   }
 
   std::string write() {
@@ -107,7 +107,7 @@ its own, or stops before fusion.</p>)");
     html_.add(R"(<h2 id="times">Times</h2><p>Each step's time is the median of {}. Kernels that were
 in a cache took no time to generate.</p><div class="columns"><div><h3>Compiling</h3>
 <div class="panel"><table><tr><th>Stage</th><th class="number">Time</th><th></th></tr>)",
-              counted(journal_.rehearsals.size(), "run"));
+              counted(journal_.profile_runs.size(), "run"));
     double most = 0;
     for (const auto& [stage, seconds] : journal_.stage_seconds) most = std::max(most, seconds);
     for (const auto& [stage, seconds] : journal_.stage_seconds)
@@ -261,9 +261,9 @@ the gradients to the traced one, and is cut into a forward and a backward graph.
 
 }  // namespace
 
-std::string explain_page(const std::function<void(Journal&)>& rehearse) {
+std::string explain_page(const std::function<void(Journal&)>& profile_run) {
   Journal journal;
-  rehearse(journal);
+  profile_run(journal);
   return Page(journal).write();
 }
 

@@ -8,7 +8,7 @@
 namespace taper {
 
 namespace detail {
-std::string explain_page(const std::function<void(Journal&)>& rehearse);
+std::string explain_page(const std::function<void(Journal&)>& profile_run);
 }
 
 /// One HTML page, which needs nothing else, on the program that serves a call: its graphs, kernels,
@@ -20,7 +20,7 @@ template <class Result, class... Parameters>
 std::string explain(const Compiled<Result(Parameters...)>& compiled,
                     const std::decay_t<Parameters>&... arguments) {
   return detail::explain_page([&](detail::Journal& journal) {
-    detail::CompiledAccess::rehearse(journal, compiled, arguments...);
+    detail::CompiledAccess::profile_run(journal, compiled, arguments...);
   });
 }
 

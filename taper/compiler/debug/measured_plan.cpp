@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/schedule/layout.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail {
 namespace {
@@ -29,11 +29,11 @@ class SizeReader {
 
 /// Returns a run of the plan, if there was one.
 const TimedRun* add_times(MeasuredPlan& measured, const ProgramLabels& labels,
-                          const std::vector<Timeline>& rehearsals) {
+                          const std::vector<Timeline>& profile_runs) {
   const TimedRun* example = nullptr;
-  std::vector samples(measured.steps.size(), std::vector<double>(rehearsals.size()));
-  for (size_t i = 0; i < rehearsals.size(); ++i) {
-    for (const TimedRun& run : rehearsals[i]) {
+  std::vector samples(measured.steps.size(), std::vector<double>(profile_runs.size()));
+  for (size_t i = 0; i < profile_runs.size(); ++i) {
+    for (const TimedRun& run : profile_runs[i]) {
       if (run.labels.get() != &labels) continue;
       example = &run;
       for (size_t step = 0; step < run.step_count(); ++step)
@@ -42,7 +42,7 @@ const TimedRun* add_times(MeasuredPlan& measured, const ProgramLabels& labels,
   }
   for (size_t step = 0; example != nullptr && step < samples.size(); ++step) {
     std::ranges::sort(samples[step]);
-    measured.seconds += measured.steps[step].seconds = samples[step][rehearsals.size() / 2];
+    measured.seconds += measured.steps[step].seconds = samples[step][profile_runs.size() / 2];
   }
   return example;
 }
@@ -51,8 +51,8 @@ void add_readers(MeasuredPlan& measured, const schedule::Plan& plan) {
   std::vector<std::vector<size_t>> writers(plan.buffers.size());
   size_t time = 0;
   for (const schedule::Step& step : plan.steps) {
-    if (const auto* handover = std::get_if<schedule::Handover>(&step)) {
-      writers[handover->to] = writers[handover->from];
+    if (const auto* elided = std::get_if<schedule::ElidedCopy>(&step)) {
+      writers[elided->to] = writers[elided->from];
       continue;
     }
     const schedule::Accesses accesses = accesses_of(step);
@@ -73,7 +73,7 @@ void add_blocks(MeasuredPlan& measured, const schedule::Plan& plan, const SizeRe
   const auto touch = [&](BufferId id) {
     const BufferId owner = plan.buffers[id].owner;
     const schedule::Buffer& buffer = plan.buffers[owner];
-    if (buffer.home != schedule::Home::Arena || schedule::is_empty(buffer.type)) return;
+    if (buffer.home != schedule::BufferKind::Arena || schedule::is_empty(buffer.type)) return;
     const auto [position, is_new] = positions.try_emplace(owner, measured.blocks.size());
     if (is_new) {
       measured.blocks.push_back({sizes.number(buffer.arena_offset),
@@ -93,10 +93,11 @@ void add_blocks(MeasuredPlan& measured, const schedule::Plan& plan, const SizeRe
 
 }  // namespace
 
-MeasuredPlan::MeasuredPlan(const Journal::Kernels& kernels, const std::vector<Timeline>& rehearsals)
+MeasuredPlan::MeasuredPlan(const Journal::Kernels& kernels,
+                           const std::vector<Timeline>& profile_runs)
     : title(kernels.title) {
   for (const StepLabel& label : kernels.labels->steps) steps.push_back({label});
-  const TimedRun* run = add_times(*this, *kernels.labels, rehearsals);
+  const TimedRun* run = add_times(*this, *kernels.labels, profile_runs);
   has_run = run != nullptr;
   for (size_t step = 0; has_run && step < steps.size(); ++step)
     steps[step].label = label_in(*run, step);

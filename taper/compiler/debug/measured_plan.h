@@ -26,7 +26,7 @@ struct MeasuredPlan {
     std::string type;
   };
 
-  MeasuredPlan(const Journal::Kernels& kernels, const std::vector<Timeline>& rehearsals);
+  MeasuredPlan(const Journal::Kernels& kernels, const std::vector<Timeline>& profile_runs);
 
   std::string title;
   std::vector<Step> steps;

@@ -8,10 +8,10 @@
 #include <nlohmann/json.hpp>
 #include <ostream>
 
-#include "taper/core/base/printable.h"
 #include "taper/compiler/debug/units.h"
-#include "taper/runtime/timeline.h"
 #include "taper/compiler/trace/assume.h"
+#include "taper/core/base/printable.h"
+#include "taper/runtime/timeline.h"
 
 namespace taper {
 namespace {

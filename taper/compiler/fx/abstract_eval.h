@@ -12,7 +12,7 @@
 namespace taper::detail {
 
 /// An operand or a result.
-struct Standin {
+struct ValueSpec {
   TensorType type;
   bool requires_grad = false;
   /// Of a result: an operand, or else an earlier result counted after those, in the same storage.
@@ -21,11 +21,11 @@ struct Standin {
   bool is_absent = false;
 };
 
-struct Rehearsal {
-  std::vector<Standin> results;
+struct AbstractResult {
+  std::vector<ValueSpec> results;
   /// Those in the results' sizes that depend on data.
   std::vector<Scalar> symbols;
-  Conduct conduct;
+  Effects effects;
   /// The real tensors that it met, and whether it wrote to each.
   std::vector<std::pair<Tensor, bool>> captured;
   /// What the answers rely on, beyond the guards that it started with.
@@ -35,14 +35,14 @@ struct Rehearsal {
 class Trace;
 
 /// Nothing is known of an operand's storage, so it is taken to hold whatever is asked of it.
-Tensor proxy_for_operand(const Trace& trace, const Standin& operand);
+Tensor proxy_for_operand(const Trace& trace, const ValueSpec& operand);
 
 /// `op` as a function of the tensors among `arguments`, which it refers to.
 fx::TensorFunction call_on_tensors(const Operator& op, Arguments arguments);
 
 /// Throws TraceError if the function reads values.
-Rehearsal rehearse(const fx::TensorFunction& function, const std::vector<Standin>& operands,
-                   const ShapeEnv& shapes);
+AbstractResult evaluate_abstractly(const fx::TensorFunction& function,
+                                   const std::vector<ValueSpec>& operands, const ShapeEnv& shapes);
 
 /// Until the end of the scope, operators run on real tensors as themselves, even inside a trace.
 /// They leave no history, and their draws do not advance the generator.

@@ -7,7 +7,7 @@ namespace {
 
 template <class Visitor>
 void for_each_written(const Node& node, Visitor visit) {
-  if (!node.conduct.writes_operands) return;
+  if (!node.effects.writes_operands) return;
   const Operator& op = *node.op;
   for (size_t i = 0; i < node.arguments.size(); ++i) {
     if (!op.writes_arguments() || op.schema.parameters[i].is_written)
@@ -21,7 +21,7 @@ AliasGroups::AliasGroups(const Graph& graph) {
   for (const Tensor& input : graph.inputs) add(input);
   for (const Node& node : graph.nodes) {
     for (const Tensor& result : node.results) add(result);
-    if (node.results.empty() || (node.op->form != Form::View && !node.conduct.returns_aliases))
+    if (node.results.empty() || (node.op->form != Form::View && !node.effects.returns_aliases))
       continue;
     const auto join = [&](const Tensor& value) {
       const size_t root = root_of(positions_.at(key_of(node.results[0])));

@@ -4,12 +4,12 @@
 
 #include <variant>
 
-#include "taper/core/base/fail.h"
-#include "taper/core/base/join.h"
-#include "taper/core/base/scanner.h"
 #include "taper/compiler/fx/calls.h"
 #include "taper/compiler/fx/interpreter.h"
 #include "taper/compiler/fx/state.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/join.h"
+#include "taper/core/base/scanner.h"
 
 namespace taper::fx {
 

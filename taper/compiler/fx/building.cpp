@@ -1,9 +1,9 @@
 #include "taper/compiler/fx/building.h"
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/fx/inference.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/indirect.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail {
 namespace {
@@ -49,7 +49,7 @@ Node typed_node(const fx::Graph& graph, Node node, const ResolvedCall& call,
   for (size_t i = 0; i < types.size(); ++i)
     node.results.push_back(make_token(types[i], node.labels[i]));
   node.symbols = choose_symbols(node, inference, options);
-  node.conduct = inference.conduct;
+  node.effects = inference.effects;
   check_results(node, inference, types);
   return node;
 }

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
-#include "taper/core/base/join.h"
 #include "taper/compiler/fx/node.h"
 #include "taper/compiler/fx/operators.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/indirect.h"
-#include "taper/ops/registry.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/join.h"
 #include "taper/core/symbolic/parse.h"
 #include "taper/core/tensor/float_list.h"
+#include "taper/ops/registry.h"
 
 namespace taper {
 namespace detail {

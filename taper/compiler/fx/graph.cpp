@@ -2,10 +2,10 @@
 
 #include <ostream>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/fx/building.h"
 #include "taper/compiler/fx/inference.h"
 #include "taper/compiler/fx/interpreter.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::fx {
 

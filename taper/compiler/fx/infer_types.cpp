@@ -31,7 +31,7 @@ void retype_results(const Node& node) {
   const auto& [state, id] = detail::FxAccess::part(node);
   detail::Node& own = state->edit_node(id);
   const detail::Inference inference = blaming(own, [&] { return infer_node(*state, own); });
-  own.conduct = inference.conduct;
+  own.effects = inference.effects;
   // Later nodes may read the symbols in the present types.
   if (!inference.types || !own.symbols.empty()) return;
   const Values results = node.results();

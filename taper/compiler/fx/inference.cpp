@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
-#include "taper/compiler/fx/calls.h"
 #include "taper/compiler/fx/abstract_eval.h"
+#include "taper/compiler/fx/calls.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/indirect.h"
+#include "taper/core/base/fail.h"
 #include "taper/ops/indexing/data_dependent.h"
 
 namespace taper::detail {
@@ -60,7 +60,7 @@ void check_agreement(const Types& a, std::string_view a_role, const Types& b,
 
 bool writes_inputs(const Graph& ir) {
   return !ir.writes.empty() || std::ranges::any_of(ir.nodes, [](const Node& node) {
-    return node.conduct.writes_operands;
+    return node.effects.writes_operands;
   });
 }
 
@@ -83,7 +83,7 @@ Inference infer_regions(const GraphState& graph, const Node& node) {
     Types inputs;
     std::tie(inputs, outputs[i]) = signature_of(region);
     check_agreement(operands, "the operands", inputs, "a region's inputs");
-    inference.conduct.writes_operands |= writes_inputs(region);
+    inference.effects.writes_operands |= writes_inputs(region);
   }
   if (is_loop) {
     check_agreement(carried, "the carried values", outputs[1], "the body's outputs");
@@ -101,7 +101,7 @@ Inference infer_regions(const GraphState& graph, const Node& node) {
 }
 
 Inference infer_indirect_call(const GraphState& graph, const Node& node) {
-  Inference inference{.conduct = {.has_effect = true, .returns_aliases = true}};
+  Inference inference{.effects = {.has_effect = true, .returns_aliases = true}};
   const auto* callee = node.arguments[0].get_if<Tensor>();
   if (callee == nullptr || !could_agree(graph.type(graph.id_of(*callee)), TypeKind::Object))
     fail<ValueError>("the callee must be a function or a graph");
@@ -122,7 +122,7 @@ Inference infer_indirect_call(const GraphState& graph, const Node& node) {
   };
   for (fx::Type& type : outputs) type = has_fixed_layout(type) ? type : type.kind();
   inference.types = outputs;
-  inference.conduct.writes_operands = writes_inputs(*submodule);
+  inference.effects.writes_operands = writes_inputs(*submodule);
   return inference;
 }
 
@@ -146,7 +146,7 @@ Inference infer_getitem(const GraphState& graph, const Node& node) {
   } else if (type.kind() != TypeKind::Any && (!is_position || key.number().is_constant())) {
     element = type.elements()[position_of_key(key, type, type.elements().size())];
   }
-  return {.types = Types{element}, .conduct = {.returns_aliases = true}};
+  return {.types = Types{element}, .effects = {.returns_aliases = true}};
 }
 
 Inference infer_item(const GraphState& graph, const Node& node) {
@@ -169,7 +169,7 @@ Inference infer_item(const GraphState& graph, const Node& node) {
 /// All that a schema tells.
 Inference infer_from_schema(const Operator& op) {
   const std::string& returns = op.schema.returns;
-  Inference inference{.conduct = {.has_effect = op.form == Form::Composite,
+  Inference inference{.effects = {.has_effect = op.form == Form::Composite,
                                   .writes_operands = op.writes_arguments(),
                                   .returns_aliases = op.form == Form::Composite}};
   if (returns.find('[') != std::string::npos) return inference;
@@ -199,16 +199,17 @@ Inference infer_primitive(const Operator& op, Arguments arguments) {
 }
 
 Inference infer_composite(const Operator& op, Arguments arguments) {
-  std::vector<Standin> operands;
+  std::vector<ValueSpec> operands;
   for_each_tensor(arguments, [&](const Tensor& token) { operands.push_back({type_of(token)}); });
-  const Rehearsal rehearsal = rehearse(call_on_tensors(op, arguments), operands, ShapeEnv());
-  Inference inference{Types(), rehearsal.symbols, rehearsal.conduct};
-  for (const Standin& result : rehearsal.results)
+  const AbstractResult abstract =
+      evaluate_abstractly(call_on_tensors(op, arguments), operands, ShapeEnv());
+  Inference inference{Types(), abstract.symbols, abstract.effects};
+  for (const ValueSpec& result : abstract.results)
     inference.types->push_back(result.is_absent ? fx::Type() : toolkit_type(result.type));
   // These depend on strides and sizes that may be different when the node runs.
-  inference.conduct.returns_aliases |= may_return_alias(op);
-  inference.conduct.writes_operands |= op.writes_arguments();
-  inference.conduct.has_effect |= op.writes_arguments();
+  inference.effects.returns_aliases |= may_return_alias(op);
+  inference.effects.writes_operands |= op.writes_arguments();
+  inference.effects.has_effect |= op.writes_arguments();
   return inference;
 }
 

@@ -11,7 +11,7 @@ struct Inference {
   std::optional<std::vector<fx::Type>> types;
   /// New ones, for numbers that depend on data.
   std::vector<Scalar> symbols;
-  Conduct conduct;
+  Effects effects;
 };
 
 /// For a node on values of `graph`, whose own results and symbols are ignored. Throws if the

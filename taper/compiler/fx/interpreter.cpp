@@ -2,21 +2,21 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/fx/calls.h"
 #include "taper/compiler/fx/inference.h"
 #include "taper/compiler/fx/symbol_values.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/indirect.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/indexing/data_dependent.h"
-#include "taper/ops/preconditions.h"
+#include "taper/compiler/trace/control_flow.h"
+#include "taper/compiler/trace/trace.h"
+#include "taper/core/base/fail.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/generator.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/overlap.h"
-#include "taper/compiler/trace/control_flow.h"
-#include "taper/compiler/trace/trace.h"
+#include "taper/ops/indexing/data_dependent.h"
+#include "taper/ops/preconditions.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::fx {
 
@@ -105,7 +105,7 @@ void blaming_input(const detail::Label& input, Action action) {
 }
 
 bool may_draw(const detail::Node& node) {
-  return node.conduct.has_effect || node.op == &detail::draw_operator() ||
+  return node.effects.has_effect || node.op == &detail::draw_operator() ||
          std::ranges::any_of(node.regions, [](const auto& region) {
            return std::ranges::any_of(region->nodes, may_draw);
          });

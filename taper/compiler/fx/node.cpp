@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/fx/building.h"
 #include "taper/compiler/fx/inference.h"
 #include "taper/compiler/graph/control.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::fx {
 
@@ -35,13 +35,13 @@ Argument argument_at(const detail::GraphPart& part, size_t position) {
 }
 
 /// Types may be stale in the midst of edits, so a node that they do not fit may do anything.
-void renew_conduct(const detail::GraphPart& part) {
+void renew_effects(const detail::GraphPart& part) {
   detail::Node& node = part.state->edit_node(part.id);
   try {
-    node.conduct = infer_node(*part.state, node).conduct;
+    node.effects = infer_node(*part.state, node).effects;
   } catch (const Error&) {
-    node.conduct = {.has_effect = true,
-                    .writes_operands = node.conduct.writes_operands,
+    node.effects = {.has_effect = true,
+                    .writes_operands = node.effects.writes_operands,
                     .returns_aliases = true};
   }
 }
@@ -97,7 +97,7 @@ void Node::set_argument(std::string_view name, const Argument& argument) const {
                               detail::fit_argument(schema().parameters[position], argument));
   };
   part_.state->set_argument(part_.id, position, blaming(node_at(part_), operand));
-  renew_conduct(part_);
+  renew_effects(part_);
 }
 
 Values Node::results() const { return FxAccess::values(part_.state, node_at(part_).results); }
@@ -122,7 +122,7 @@ void Node::set_region(size_t position, const Graph& region) const {
   if (position >= node_at(part_).regions.size())
     fail<IndexError>("{} has no region {}", describe(node_at(part_)), position);
   part_.state->set_region(part_.id, position, *detail::ir_of(region));
-  renew_conduct(part_);
+  renew_effects(part_);
 }
 
 bool Node::has_effect() const { return detail::has_effect(node_at(part_)); }

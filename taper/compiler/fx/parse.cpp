@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "taper/compiler/fx/building.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/scoped_value.h"
-#include "taper/compiler/fx/building.h"
 #include "taper/core/symbolic/parse.h"
 
 namespace taper {

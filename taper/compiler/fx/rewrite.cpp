@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/fx/aliases.h"
 #include "taper/compiler/fx/building.h"
 #include "taper/compiler/fx/inference.h"
 #include "taper/compiler/fx/passes.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/indirect.h"
+#include "taper/core/base/fail.h"
 
 namespace taper {
 namespace detail {

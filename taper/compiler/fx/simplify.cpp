@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "taper/compiler/fx/abstract_eval.h"
 #include "taper/compiler/fx/aliases.h"
 #include "taper/compiler/fx/passes.h"
-#include "taper/compiler/fx/abstract_eval.h"
 #include "taper/compiler/fx/state.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/recording.h"

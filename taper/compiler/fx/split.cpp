@@ -4,8 +4,6 @@
 #include <algorithm>
 #include <queue>
 
-#include "taper/core/base/fail.h"
-#include "taper/core/base/join.h"
 #include "taper/compiler/fx/aliases.h"
 #include "taper/compiler/fx/building.h"
 #include "taper/compiler/fx/passes.h"
@@ -13,6 +11,8 @@
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/indirect.h"
 #include "taper/compiler/graph/recording.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/join.h"
 
 namespace taper {
 namespace detail {
@@ -216,12 +216,12 @@ class Splitter {
     Node call{.op = &call_operator(),
               .arguments = {Argument()},
               .origin = piece.nodes.front()->origin,
-              .conduct = {.has_effect = true, .returns_aliases = true}};
+              .effects = {.has_effect = true, .returns_aliases = true}};
     call.location = piece.nodes.front()->location;
     Graph body{.outputs = piece.results};
     pass_operands(piece, body, call);
     for (const Node* node : piece.nodes) {
-      call.conduct.writes_operands |= node->conduct.writes_operands;
+      call.effects.writes_operands |= node->effects.writes_operands;
       for (Label& label : body.nodes.emplace_back(*node).labels)
         label.name = options_.keep_node_names ? label.name : node->op->schema.name;
     }

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/recording.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail {
 namespace {

@@ -6,10 +6,10 @@
 #include <deque>
 #include <set>
 
-#include "taper/core/base/mutex.h"
-#include "taper/core/base/unique_names.h"
 #include "taper/compiler/fx/graph.h"
 #include "taper/compiler/graph/graph.h"
+#include "taper/core/base/mutex.h"
+#include "taper/core/base/unique_names.h"
 
 namespace taper::detail {
 

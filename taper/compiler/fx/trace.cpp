@@ -1,12 +1,12 @@
 #include "taper/compiler/fx/trace.h"
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/fx/calls.h"
 #include "taper/compiler/fx/state.h"
 #include "taper/compiler/fx/tracer.h"
 #include "taper/compiler/graph/control.h"
-#include "taper/ops/view/copy.h"
+#include "taper/core/base/fail.h"
 #include "taper/core/tensor/overlap.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper {
 namespace detail {
@@ -18,8 +18,8 @@ class GraphMaker {
   GraphMaker(Trace& trace, const fx::TraceOptions& options)
       : trace_(trace), options_(options), tracer_(trace, options) {}
 
-  Graph make(const fx::TensorFunction& function, const std::vector<Standin>& examples) {
-    for (const Standin& example : examples) add_argument(example);
+  Graph make(const fx::TensorFunction& function, const std::vector<ValueSpec>& examples) {
+    for (const ValueSpec& example : examples) add_argument(example);
     const Tensors results = function(arguments_);
     for (const Tensor& result : results) {
       if (!result.defined())
@@ -44,7 +44,7 @@ class GraphMaker {
 
  private:
   /// Unlike `compile`'s, each argument stands alone: a graph has no guards on their aliasing.
-  void add_argument(const Standin& example) {
+  void add_argument(const ValueSpec& example) {
     const size_t position = arguments_.size();
     const std::string name = position < options_.names.size() ? options_.names[position] : "input";
     TensorType type{example.type.dtype, example.type.sizes, example.type.strides};
@@ -74,8 +74,8 @@ class GraphMaker {
         fail<ShapeError>("dimension {} of {} is {}, which does not fit {}", d, name, sizes[d], dim);
       }
       if (is_new) {
-        const ScalarFreedom freedom{dim.name(), Dim(dim.name(), dim.min(), dim.max())};
-        symbol = trace_.argument_symbols.scalar(value, freedom).to_int();
+        const ScalarDynamism spec{dim.name(), Dim(dim.name(), dim.min(), dim.max())};
+        symbol = trace_.argument_symbols.scalar(value, spec).to_int();
       }
       sizes[d] = (symbol * dim.scale()) + dim.shift();
     }
@@ -158,12 +158,12 @@ fx::Graph trace_tensor_function(const fx::TensorFunction& function, const Tensor
     fail<ValueError>("the options have {} shapes and {} names, but there are {} examples",
                      options.shapes.size(), options.names.size(), examples.size());
   }
-  std::vector<Standin> standins;
+  std::vector<ValueSpec> specs;
   for (const Tensor& example : examples)
-    standins.push_back({type_of(example), example.requires_grad()});
+    specs.push_back({type_of(example), example.requires_grad()});
   Graph graph;
   trace_until_settled(
-      [&](Trace& trace) { graph = GraphMaker(trace, options).make(function, standins); });
+      [&](Trace& trace) { graph = GraphMaker(trace, options).make(function, specs); });
   return graph_from(graph);
 }
 

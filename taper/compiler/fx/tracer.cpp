@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/fx/calls.h"
 #include "taper/compiler/fx/inference.h"
 #include "taper/compiler/graph/indirect.h"
+#include "taper/compiler/trace/region.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/in_place.h"
-#include "taper/core/tensor/grad_mode.h"
-#include "taper/compiler/trace/region.h"
 
 namespace taper::detail {
 namespace {
@@ -32,14 +32,14 @@ class OpaqueNode final : public GradNode {
 };
 
 void attach_opaque_history(const std::string& name, const Tensors& operands, const Tensors& results,
-                           const Rehearsal& rehearsal, const Edges& hidden_sources) {
+                           const AbstractResult& abstract, const Edges& hidden_sources) {
   const auto node = make_grad_node<OpaqueNode>(name);
   node->inputs = hidden_sources;
   for (const Tensor& operand : operands) node->inputs.push_back(history(operand));
   for (size_t i = 0; i < results.size(); ++i) {
     if (!results[i].defined()) continue;
     const Edge edge = add_result(node, type_of(results[i]));
-    if (rehearsal.results[i].requires_grad) set_history(results[i], edge);
+    if (abstract.results[i].requires_grad) set_history(results[i], edge);
   }
 }
 
@@ -49,12 +49,12 @@ Tensors tensors_among(Arguments arguments) {
   return tensors;
 }
 
-std::vector<Standin> standins_for(const Tensors& tensors) {
+std::vector<ValueSpec> standins_for(const Tensors& tensors) {
   const bool has_history = dispatch_state().first_slot <= Slot::Autograd;
-  std::vector<Standin> standins;
+  std::vector<ValueSpec> specs;
   for (const Tensor& tensor : tensors)
-    standins.push_back({type_of(tensor), has_history && tensor.requires_grad()});
-  return standins;
+    specs.push_back({type_of(tensor), has_history && tensor.requires_grad()});
+  return specs;
 }
 
 /// Gives the inputs of regions that stand for functions and objects their types.
@@ -161,8 +161,8 @@ const fx::Function* Tracer::decomposition_of(const Operator& op) const {
 
 Results Tracer::decompose(const Operator& op, Arguments arguments) {
   const fx::Function& function = *decomposition_of(op);
-  const Rehearsal expected = rehearse(call_on_tensors(op, arguments),
-                                      standins_for(tensors_among(arguments)), *ShapeEnv::current());
+  const AbstractResult expected = evaluate_abstractly(
+      call_on_tensors(op, arguments), standins_for(tensors_among(arguments)), *ShapeEnv::current());
   const fx::Arguments given = to_toolkit(op.schema, arguments, std::identity());
 
   std::unordered_set<const Operator*> active = being_decomposed_;
@@ -171,7 +171,7 @@ Results Tracer::decompose(const Operator& op, Arguments arguments) {
   Results results;
   for (const fx::Argument& result : function(given)) results.push_back(result.tensor());
 
-  const auto has_type = [](const Tensor& result, const Standin& wanted) {
+  const auto has_type = [](const Tensor& result, const ValueSpec& wanted) {
     if (wanted.is_absent) return !result.defined();
     return result.defined() && result.dtype() == wanted.type.dtype &&
            could_be_equal(result.sizes(), wanted.type.sizes);
@@ -216,10 +216,10 @@ Tensors Tracer::record_call(const std::string& name, const fx::Argument& callee,
   return record_opaque(name, std::move(node), call);
 }
 
-Rehearsal Tracer::rehearse_or_run(const std::string& name, const fx::TensorFunction& call,
-                                  const Tensors& operands) const {
+AbstractResult Tracer::evaluate_or_run(const std::string& name, const fx::TensorFunction& call,
+                                       const Tensors& operands) const {
   try {
-    return rehearse(call, standins_for(operands), *ShapeEnv::current());
+    return evaluate_abstractly(call, standins_for(operands), *ShapeEnv::current());
   } catch (const TraceError& error) {
     if (!options_.fall_back_to_real) {
       fail<TraceError>(
@@ -239,25 +239,25 @@ Rehearsal Tracer::rehearse_or_run(const std::string& name, const fx::TensorFunct
   const RealMode real;
   Tensors blanks;
   for (const TensorType& type : types) blanks.push_back(zeros(type.sizes, type.dtype));
-  Rehearsal rehearsal;
+  AbstractResult abstract;
   for (const Tensor& result : call(blanks)) {
-    rehearsal.results.push_back(
-        result.defined() ? Standin{type_of(result), requires_grad && is_floating(result.dtype())}
-                         : Standin{.is_absent = true});
+    abstract.results.push_back(
+        result.defined() ? ValueSpec{type_of(result), requires_grad && is_floating(result.dtype())}
+                         : ValueSpec{.is_absent = true});
   }
-  return rehearsal;
+  return abstract;
 }
 
 Tensors Tracer::record_opaque(const std::string& name, Node node, const fx::TensorFunction& call) {
   trace_for_regions(name);
   Tensors operands = tensors_among(node.arguments);
   std::erase_if(operands, [&](const Tensor& token) { return is_object_.contains(key_of(token)); });
-  const Rehearsal rehearsal = rehearse_or_run(name, call, operands);
-  if (rehearsal.conduct.writes_operands)
+  const AbstractResult abstract = evaluate_or_run(name, call, operands);
+  if (abstract.effects.writes_operands)
     fail<TraceError>("{} cannot stay one node, since it changes its arguments", name);
-  for (const SymBool& guard : rehearsal.guards) guard.value();
+  for (const SymBool& guard : abstract.guards) guard.value();
   Edges hidden_sources;
-  for (const auto& [real, is_written] : rehearsal.captured) {
+  for (const auto& [real, is_written] : abstract.captured) {
     hidden_captures_.try_emplace(real.handle()->storage.get(), name, false).first->second.second |=
         is_written;
     hidden_sources.push_back(history(real));
@@ -266,11 +266,11 @@ Tensors Tracer::record_opaque(const std::string& name, Node node, const fx::Tens
   node.arguments = map_tensors(node.arguments, [&](const Tensor& operand) {
     return is_object_.contains(key_of(operand)) ? operand : value_of(operand);
   });
-  node.symbols = rehearsal.symbols;
-  node.conduct = rehearsal.conduct;
-  node.conduct.has_effect |= node.op == &call_operator();
-  node.conduct.returns_aliases |= node.op == &call_operator() || may_return_alias(*node.op);
-  for (const Standin& result : rehearsal.results) {
+  node.symbols = abstract.symbols;
+  node.effects = abstract.effects;
+  node.effects.has_effect |= node.op == &call_operator();
+  node.effects.returns_aliases |= node.op == &call_operator() || may_return_alias(*node.op);
+  for (const ValueSpec& result : abstract.results) {
     node.results.push_back(make_fake(result.type));
     node.labels.push_back({node.op->schema.name});
     if (result.is_absent) node.labels.back().type = fx::Type();
@@ -279,7 +279,7 @@ Tensors Tracer::record_opaque(const std::string& name, Node node, const fx::Tens
   const Functionalizer& functionalizer = trace_.functionalizer;
   Tensors all = operands;
   for (const Tensor& value : trace_.append(std::move(node)).results) {
-    const Standin& rehearsed = rehearsal.results[all.size() - operands.size()];
+    const ValueSpec& rehearsed = abstract.results[all.size() - operands.size()];
     if (rehearsed.is_absent) {
       all.emplace_back();
       continue;
@@ -296,7 +296,7 @@ Tensors Tracer::record_opaque(const std::string& name, Node node, const fx::Tens
   }
   const Tensors results(all.begin() + std::ssize(operands), all.end());
   if (dispatch_state().first_slot <= Slot::Autograd && is_grad_enabled())
-    attach_opaque_history(name, operands, results, rehearsal, hidden_sources);
+    attach_opaque_history(name, operands, results, abstract, hidden_sources);
   return results;
 }
 

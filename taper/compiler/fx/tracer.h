@@ -62,8 +62,8 @@ class Tracer final : TraceExtension {
   Tensor token_for(const std::string& name, const fx::Argument& object);
   /// `node` still has proxies among its arguments. `call` takes stand-ins for those.
   Tensors record_opaque(const std::string& name, Node node, const fx::TensorFunction& call);
-  Rehearsal rehearse_or_run(const std::string& name, const fx::TensorFunction& call,
-                            const Tensors& operands) const;
+  AbstractResult evaluate_or_run(const std::string& name, const fx::TensorFunction& call,
+                                 const Tensors& operands) const;
   void check_captured() const;
 
   Trace& trace_;

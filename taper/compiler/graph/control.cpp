@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "taper/compiler/graph/indirect.h"
-#include "taper/ops/indexing/data_dependent.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/definition.h"
+#include "taper/ops/indexing/data_dependent.h"
 
 namespace taper::detail {
 namespace {
@@ -75,7 +75,7 @@ bool is_control(const Node& node) {
 }
 
 bool has_effect(const Node& node) {
-  return node.op->is_check || node.conduct.has_effect || node.op == &draw_operator() ||
+  return node.op->is_check || node.effects.has_effect || node.op == &draw_operator() ||
          std::ranges::any_of(node.regions, [](const auto& region) {
            return std::ranges::any_of(region->nodes, has_effect);
          });

@@ -7,9 +7,9 @@
 #include <unordered_set>
 #include <vector>
 
-#include "taper/core/base/source_location.h"
 #include "taper/compiler/graph/origin.h"
 #include "taper/compiler/graph/type.h"
+#include "taper/core/base/source_location.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/tensor_impl.h"
@@ -51,7 +51,7 @@ struct Label {
 };
 
 /// What a composite or a called function does that its schema does not tell.
-struct Conduct {
+struct Effects {
   /// It may draw, write or fail.
   bool has_effect = false;
   bool writes_operands = false;
@@ -77,7 +77,7 @@ struct Node {
   std::shared_ptr<const fx::Origin> origin;
   /// None, or one per result.
   std::vector<Label> labels;
-  Conduct conduct;
+  Effects effects;
 };
 
 /// A functional program: no node changes a value, and a view is only a map of indices. The

@@ -1,11 +1,11 @@
 // Graphs as text, one line per node; fx/parse.cpp reads it back. A value without a label gets a
 // number. A region follows its node in braces, and sees the symbols around it but not the values.
 
+#include "taper/compiler/graph/graph.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/join.h"
 #include "taper/core/base/printable.h"
 #include "taper/core/base/unique_names.h"
-#include "taper/compiler/graph/graph.h"
 #include "taper/core/symbolic/parse.h"
 #include "taper/core/tensor/float_list.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "taper/core/base/hash.h"
 #include "taper/compiler/graph/control.h"
+#include "taper/core/base/hash.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/device_runtime.h"
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/indirect.h"
-#include "taper/ops/indexing/data_dependent.h"
+#include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
+#include "taper/ops/indexing/data_dependent.h"
 
 namespace taper::detail {
 namespace {

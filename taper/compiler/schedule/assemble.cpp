@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "taper/compiler/schedule/layout.h"
 #include "taper/core/loop/builder.h"
 #include "taper/core/loop/op_traits.h"
-#include "taper/compiler/schedule/layout.h"
 
 namespace taper::detail::schedule {
 namespace {
@@ -86,7 +86,7 @@ class KernelAssembler {
         if (producer == nullptr || is_stored_[load.buffer]) continue;
         BufferId& local = states_[number_of(*producer)].local;
         if (local == no_buffer && is_out_of_reach(*producer, member.pass)) {
-          local = add_buffer(plan_, {load.type, {row_length}, {1}}, Home::Local).buffer;
+          local = add_buffer(plan_, {load.type, {row_length}, {1}}, BufferKind::Local).buffer;
         }
       }
     }
@@ -181,7 +181,7 @@ class KernelAssembler {
     if (found == launch_.buffers.end()) {
       const Buffer& buffer = plan_.buffers[id];
       launch_.buffers.push_back(id);
-      launch_.kernel.buffers.push_back({buffer.type.dtype, buffer.home == Home::Local});
+      launch_.kernel.buffers.push_back({buffer.type.dtype, buffer.home == BufferKind::Local});
     }
     return number;
   }
@@ -237,7 +237,7 @@ class KernelAssembler {
 // Whether each buffer must reach memory.
 std::vector<bool> find_stored(const std::vector<FusedTask>& tasks, const Plan& plan) {
   std::vector<bool> is_stored;
-  for (const Buffer& buffer : plan.buffers) is_stored.push_back(buffer.home != Home::Arena);
+  for (const Buffer& buffer : plan.buffers) is_stored.push_back(buffer.home != BufferKind::Arena);
   for (const FusedTask& task : tasks) {
     if (const auto* call = std::get_if<Call>(&task)) {
       for (const Location& operand : call->operands) is_stored[operand.buffer] = true;

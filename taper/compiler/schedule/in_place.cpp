@@ -51,8 +51,9 @@ class Placer {
       : plan_(plan), read_until_(plan.buffers.size()), is_placed_(plan.buffers.size()) {
     for (BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
       occupants_.push_back(id);
-      is_placed_[id] = buffer(id).home == Home::Input || buffer(id).home == Home::Local;
-      if (buffer(id).home == Home::Output) read_until_[id] = std::numeric_limits<size_t>::max();
+      is_placed_[id] = buffer(id).home == BufferKind::Input || buffer(id).home == BufferKind::Local;
+      if (buffer(id).home == BufferKind::Output)
+        read_until_[id] = std::numeric_limits<size_t>::max();
     }
     for (size_t time = 0; time < plan.steps.size(); ++time) {
       for (const BufferId id : accesses_of(plan.steps[time]).reads) {
@@ -71,7 +72,7 @@ class Placer {
       }
       const auto* launch = std::get_if<Launch>(&step);
       if (launch == nullptr || launch->coverage != Coverage::Copy) continue;
-      const Handover copy{accesses.reads.front(), accesses.writes.front()};
+      const ElidedCopy copy{accesses.reads.front(), accesses.writes.front()};
       if (buffer(copy.from).owner == buffer(copy.to).owner) step = copy;
     }
   }
@@ -87,7 +88,7 @@ class Placer {
 
   bool is_spare(BufferId old, BufferId fresh) {
     const BufferId owner = buffer(old).owner;
-    return buffer(owner).home == Home::Arena && occupants_[owner] == old &&
+    return buffer(owner).home == BufferKind::Arena && occupants_[owner] == old &&
            buffer(old).type.dtype == buffer(fresh).type.dtype &&
            identical(bytes_of(buffer(old).type), bytes_of(buffer(fresh).type));
   }
@@ -109,8 +110,8 @@ class Placer {
   void take_over(BufferId owner, BufferId fresh) {
     occupants_[owner] = fresh;
     buffer(fresh).owner = owner;
-    if (buffer(fresh).home == Home::Output) {
-      buffer(owner).home = Home::Output;
+    if (buffer(fresh).home == BufferKind::Output) {
+      buffer(owner).home = BufferKind::Output;
       buffer(owner).position = buffer(fresh).position;
     }
   }

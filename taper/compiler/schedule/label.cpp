@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/schedule/layout.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail::schedule {
 namespace {

@@ -3,8 +3,8 @@
 #include <vector>
 
 #include "taper/compiler/graph/graph.h"
-#include "taper/runtime/backend.h"
 #include "taper/compiler/schedule/stage.h"
+#include "taper/runtime/backend.h"
 
 namespace taper::detail::schedule {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "taper/compiler/schedule/layout.h"
 #include "taper/ops/linalg/matmul.h"
 #include "taper/ops/registry.h"
-#include "taper/compiler/schedule/layout.h"
 
 namespace taper::detail::schedule {
 namespace {
@@ -19,7 +19,7 @@ const Tensor& factor_of(const Node& node, size_t which) { return node.arguments[
 
 /// Whether the node multiplies two matrices, of which the left one is short along `dim`, and the
 /// right one outweighs copying it. Narrower floats round each product, so they must stay apart.
-bool is_thin_product(const Node& node, int64_t dim) {
+bool is_thin_matmul(const Node& node, int64_t dim) {
   if (node.op != &matmul_operator()) return false;
   const Tensor& a = factor_of(node, 0);
   if (a.dim() != 2 || (a.dtype() != DType::Float32 && a.dtype() != DType::Float64)) return false;
@@ -29,16 +29,16 @@ bool is_thin_product(const Node& node, int64_t dim) {
 }
 
 /// `rest` plus products, or the transpose of a sum of products.
-struct ProductSum {
+struct MatmulSum {
   std::vector<const Node*> products;
   int64_t depth = 0;
   bool is_transposed = false;
   Tensor rest;
 };
 
-class ProductMerger {
+class MatmulMerger {
  public:
-  explicit ProductMerger(const Graph& graph) : graph_(graph), is_emitted_(graph.nodes.size()) {}
+  explicit MatmulMerger(const Graph& graph) : graph_(graph), is_emitted_(graph.nodes.size()) {}
 
   std::optional<Graph> run() {
     index_values();
@@ -78,19 +78,19 @@ class ProductMerger {
   }
 
   /// Null unless the value is a sum of products that has just one use.
-  ProductSum* absorbable(const Tensor& value) {
+  MatmulSum* absorbable(const Tensor& value) {
     const auto found = sums_.find(key_of(value));
     return found != sums_.end() && use_counts_[key_of(value)] == 1 ? &found->second : nullptr;
   }
 
   void follow_sums(const Node& node) {
     const std::string_view name = node.op->schema.name;
-    if (is_thin_product(node, 1)) {
+    if (is_thin_matmul(node, 1)) {
       sums_[key_of(node.results[0])] = {{&node}, estimate(factor_of(node, 0).size(1))};
     } else if (name == "permute" && node.op->form == Form::View) {
-      ProductSum* source = absorbable(factor_of(node, 0));
+      MatmulSum* source = absorbable(factor_of(node, 0));
       if (source == nullptr || source->rest.defined()) return;
-      ProductSum sum = std::exchange(*source, {});
+      MatmulSum sum = std::exchange(*source, {});
       sum.is_transposed ^= unbox<Dims>(node.arguments[1])[0] % 2 != 0;
       sums_[key_of(node.results[0])] = std::move(sum);
     } else if (name == "add" && !sums_.empty() && is_plain_addition(node)) {
@@ -109,10 +109,10 @@ class ProductMerger {
   }
 
   void follow_addition(const Tensor& so_far, const Tensor& next, const Tensor& result) {
-    ProductSum* term = absorbable(next);
+    MatmulSum* term = absorbable(next);
     if (term == nullptr || term->rest.defined()) return;
-    ProductSum sum{.is_transposed = term->is_transposed, .rest = so_far};
-    if (ProductSum* earlier = absorbable(so_far);
+    MatmulSum sum{.is_transposed = term->is_transposed, .rest = so_far};
+    if (MatmulSum* earlier = absorbable(so_far);
         earlier != nullptr && earlier->is_transposed == term->is_transposed &&
         earlier->depth + term->depth <= most_merged_length) {
       sum = std::exchange(*earlier, {});
@@ -143,7 +143,7 @@ class ProductMerger {
     std::unordered_set<const Node*> summed;
     for (const auto& [value, sum] : sums_) summed.insert(sum.products.begin(), sum.products.end());
     for (const Node& node : graph_.nodes) {
-      if (!is_thin_product(node, 0) || summed.contains(&node)) continue;
+      if (!is_thin_matmul(node, 0) || summed.contains(&node)) continue;
       const Node* source = sources_of(factor_of(node, 0)).back();
       const int64_t rows = estimate(factor_of(node, 0).size(0));
       Group& group = open[key_of(factor_of(node, 1))];
@@ -205,7 +205,7 @@ class ProductMerger {
     }
   }
 
-  void emit_sum(const ProductSum& sum, const Node& last) {
+  void emit_sum(const MatmulSum& sum, const Node& last) {
     const Tensor left = join(sum.products, 0, 1);
     const Tensor total = multiply(*sum.products[0], left, join(sum.products, 1, 0));
     const Tensor& result = last.results[0];
@@ -221,19 +221,19 @@ class ProductMerger {
   std::vector<bool> is_emitted_;
   ValueMap<int> use_counts_;
   ValueMap<const Node*> producers_;
-  ValueMap<ProductSum> sums_;
+  ValueMap<MatmulSum> sums_;
   /// By the first product of each group.
   std::map<const Node*, std::vector<const Node*>> siblings_;
 };
 
 }  // namespace
 
-std::optional<Graph> merge_products(const Graph& graph) {
+std::optional<Graph> merge_matmuls(const Graph& graph) {
   const auto is_thin = [](const Node& node) {
-    return is_thin_product(node, 0) || is_thin_product(node, 1);
+    return is_thin_matmul(node, 0) || is_thin_matmul(node, 1);
   };
   if (std::cmp_less(std::ranges::count_if(graph.nodes, is_thin), fewest_merged)) return {};
-  return ProductMerger(graph).run();
+  return MatmulMerger(graph).run();
 }
 
 }  // namespace taper::detail::schedule

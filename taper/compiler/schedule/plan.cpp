@@ -44,10 +44,10 @@ BufferId buffer_of_piece(const Step& step, const Plan& plan) {
 std::string describe_place(const Buffer& buffer, BufferId id) {
   if (buffer.owner != id) return fmt::format("in place of b{}", buffer.owner);
   switch (buffer.home) {
-    case Home::Input: return fmt::format("input {}", buffer.position);
-    case Home::Output: return fmt::format("output {}", buffer.position);
-    case Home::Arena: return fmt::format("arena + {}", buffer.arena_offset);
-    case Home::Local: break;
+    case BufferKind::Input: return fmt::format("input {}", buffer.position);
+    case BufferKind::Output: return fmt::format("output {}", buffer.position);
+    case BufferKind::Arena: return fmt::format("arena + {}", buffer.arena_offset);
+    case BufferKind::Local: break;
   }
   return "local";
 }
@@ -89,13 +89,13 @@ std::string describe(const Step& step, KernelListing& kernels) {
   }
   if (const auto* wait = std::get_if<Wait>(&step))
     return fmt::format("wait for b{}", wait->buffers.back());
-  const auto& handover = std::get<Handover>(step);
-  return fmt::format("b{} becomes b{}", handover.from, handover.to);
+  const auto& elided = std::get<ElidedCopy>(step);
+  return fmt::format("b{} becomes b{}", elided.from, elided.to);
 }
 
 }  // namespace
 
-Location add_buffer(Plan& plan, const TensorType& type, Home home) {
+Location add_buffer(Plan& plan, const TensorType& type, BufferKind home) {
   const auto id = static_cast<BufferId>(plan.buffers.size());
   plan.buffers.push_back(
       {.type = {type.dtype, type.sizes, type.strides}, .owner = id, .home = home});
@@ -104,8 +104,8 @@ Location add_buffer(Plan& plan, const TensorType& type, Home home) {
 
 Accesses accesses_of(const Step& step) {
   if (const auto* launch = std::get_if<Launch>(&step)) return launch_accesses(*launch);
-  if (const auto* handover = std::get_if<Handover>(&step)) {
-    return {{handover->from}, {handover->to}};
+  if (const auto* elided = std::get_if<ElidedCopy>(&step)) {
+    return {{elided->from}, {elided->to}};
   }
   Accesses accesses;
   if (const auto* wait = std::get_if<Wait>(&step)) {

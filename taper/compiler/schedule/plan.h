@@ -6,17 +6,17 @@
 #include <variant>
 #include <vector>
 
-#include "taper/core/loop/kernel.h"
-#include "taper/runtime/target_info.h"
 #include "taper/compiler/schedule/label.h"
+#include "taper/core/loop/kernel.h"
 #include "taper/core/tensor/operator.h"
+#include "taper/runtime/target_info.h"
 
 namespace taper::detail::schedule {
 
 using BufferId = int32_t;
 inline constexpr BufferId no_buffer = -1;
 
-enum class Home : uint8_t {
+enum class BufferKind : uint8_t {
   Input,
   Output,
   Arena,
@@ -31,7 +31,7 @@ struct Buffer {
   /// The written input that this buffer is a state of, and whose elements it lays out alike.
   BufferId version_of = no_buffer;
 
-  Home home = Home::Arena;
+  BufferKind home = BufferKind::Arena;
   size_t position = 0;  // Among the inputs or the outputs.
   SymInt arena_offset;  // In bytes.
 };
@@ -72,7 +72,7 @@ struct Call {
 };
 
 /// What is left of a copy between buffers in the same memory. It does nothing at run time.
-struct Handover {
+struct ElidedCopy {
   BufferId from = no_buffer;
   BufferId to = no_buffer;
 };
@@ -84,7 +84,7 @@ struct Wait {
   StepLabel label;
 };
 
-using Step = std::variant<Launch, Call, Handover, Wait>;
+using Step = std::variant<Launch, Call, ElidedCopy, Wait>;
 
 struct Plan {
   Device device = Device::Cpu;
@@ -99,7 +99,7 @@ struct Plan {
 };
 
 /// Appends a buffer in memory of its own, with the sizes and strides of `type`.
-Location add_buffer(Plan& plan, const TensorType& type, Home home = Home::Arena);
+Location add_buffer(Plan& plan, const TensorType& type, BufferKind home = BufferKind::Arena);
 
 /// The buffers that a step needs filled, and those that it stores to. Each list has no repeats.
 struct Accesses {

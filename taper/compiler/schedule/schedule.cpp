@@ -15,7 +15,7 @@ Plan make_plan(const Graph& graph, Device device) {
   const Backend& backend = backend_of(device);
   Plan plan{.device = device, .target = backend.target()};
   for (const Graph::Write& write : graph.writes) plan.written_inputs.push_back(write.input);
-  const std::optional<Graph> merged = merge_products(graph);
+  const std::optional<Graph> merged = merge_matmuls(graph);
   const Graph& rewritten = merged ? *merged : graph;
   const std::optional<Graph> reordered = start_collectives_early(rewritten);
   std::vector<Task> tasks = lower(reordered ? *reordered : rewritten, backend, plan);

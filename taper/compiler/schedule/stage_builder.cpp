@@ -1,8 +1,8 @@
 #include "taper/compiler/schedule/stage_builder.h"
 
-#include "taper/core/loop/op_traits.h"
 #include "taper/compiler/schedule/layout.h"
 #include "taper/compiler/schedule/loop_order.h"
+#include "taper/core/loop/op_traits.h"
 
 namespace taper::detail::schedule {
 namespace {

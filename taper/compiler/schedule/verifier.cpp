@@ -1,10 +1,10 @@
 #include <map>
 #include <unordered_set>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/schedule/arena.h"
 #include "taper/compiler/schedule/layout.h"
 #include "taper/compiler/schedule/plan.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail::schedule {
 namespace {
@@ -27,22 +27,22 @@ void verify_contents(const Plan& plan) {
     for (const BufferId id : accesses.reads) require_held(id, "is read but not in its memory");
     for (const BufferId id : accesses.writes) {
       const Buffer& buffer = plan.buffers[id];
-      const bool is_input = plan.buffers[buffer.owner].home == Home::Input;
+      const bool is_input = plan.buffers[buffer.owner].home == BufferKind::Input;
       require(!is_input || buffer.version_of == buffer.owner, plan, id, "overwrites an input");
       held[buffer.owner] = id;
     }
-    if (const auto* handover = std::get_if<Handover>(&step)) {
-      require(plan.buffers[handover->from].owner == plan.buffers[handover->to].owner, plan,
-              handover->to, "is handed other memory than its own");
+    if (const auto* elided = std::get_if<ElidedCopy>(&step)) {
+      require(plan.buffers[elided->from].owner == plan.buffers[elided->to].owner, plan, elided->to,
+              "is handed other memory than its own");
     }
   }
 
   for (BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
     const Buffer& buffer = plan.buffers[id];
-    if (buffer.home == Home::Input) require_held(id, "does not get its final value");
-    if (buffer.home != Home::Output) continue;
+    if (buffer.home == BufferKind::Input) require_held(id, "does not get its final value");
+    if (buffer.home != BufferKind::Output) continue;
     const BufferId last = held[buffer.owner];
-    require(last != no_buffer && plan.buffers[last].home == Home::Output, plan, id,
+    require(last != no_buffer && plan.buffers[last].home == BufferKind::Output, plan, id,
             "is an output, but is not in its memory at the end");
   }
 }

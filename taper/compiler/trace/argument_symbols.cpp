@@ -26,8 +26,8 @@ SymInt ArgumentSymbols::add(const Dim& dim, int64_t value) {
   return symbol;
 }
 
-Scalar ArgumentSymbols::scalar(const Scalar& value, const ScalarFreedom& freedom) {
-  const auto& [name, dim, is_fixed] = freedom;
+Scalar ArgumentSymbols::scalar(const Scalar& value, const ScalarDynamism& spec) {
+  const auto& [name, dim, is_fixed] = spec;
   if (value.dtype() == DType::Bool)
     return symbols_.emplace_back(make_bool_symbol(name, value.to_bool().value()));
   if (value.dtype() != DType::Int64)
@@ -54,17 +54,17 @@ SymInt ArgumentSymbols::any_value(std::vector<Binding>& bindings, LayoutField fi
   return bind(bindings, field, Dim(field.name_in(name)), real);
 }
 
-SymbolicLayout ArgumentSymbols::layout(const TensorImpl& real, const TensorFreedom& freedom) {
+SymbolicLayout ArgumentSymbols::layout(const TensorImpl& real, const TensorDynamism& spec) {
   SymbolicLayout layout{real.type};
-  for (size_t d = 0; d < freedom.sizes.size(); ++d) {
-    const Dim& dim = freedom.sizes[d];
+  for (size_t d = 0; d < spec.sizes.size(); ++d) {
+    const Dim& dim = spec.sizes[d];
     if (!dim.is_marked()) continue;
     const auto [named, is_new] = by_name_.try_emplace(dim.name());
     if (is_new) named->second = bind(layout.bindings, {.dim = d}, dim, real);
     layout.type.sizes[d] = (named->second * dim.scale()) + dim.shift();
   }
-  follow_sizes(layout, real, freedom);
-  place_anywhere(layout, real, freedom.name);
+  follow_sizes(layout, real, spec);
+  place_anywhere(layout, real, spec.name);
   return layout;
 }
 
@@ -85,9 +85,9 @@ void ArgumentSymbols::place_anywhere(SymbolicLayout& layout, const TensorImpl& r
 
 // Writes each stride in terms of the dimensions that lie inside it.
 void ArgumentSymbols::follow_sizes(SymbolicLayout& layout, const TensorImpl& real,
-                                   const TensorFreedom& freedom) {
+                                   const TensorDynamism& spec) {
   TensorType& type = layout.type;
-  const auto may_change = [&](size_t d) { return !freedom.strides.empty() && freedom.strides[d]; };
+  const auto may_change = [&](size_t d) { return !spec.strides.empty() && spec.strides[d]; };
   const bool has_fixed_sizes = std::ranges::all_of(type.sizes, &SymInt::is_constant);
   if (is_contiguous(real.type)) {
     if (!has_fixed_sizes) type.strides = contiguous_type(type.dtype, type.sizes).strides;
@@ -105,7 +105,7 @@ void ArgumentSymbols::follow_sizes(SymbolicLayout& layout, const TensorImpl& rea
     if (actual == actual_inside) {
       type.strides[d] = inside;
     } else if (may_change(d) || (leaves_gap && !inside.is_constant())) {
-      const SymInt stride = bind(layout.bindings, field, Dim(field.name_in(freedom.name), 1), real);
+      const SymInt stride = bind(layout.bindings, field, Dim(field.name_in(spec.name), 1), real);
       // In this form the algebra sees the gap, and needs no guard to know that rows are apart.
       type.strides[d] = leaves_gap ? max(stride, inside + 1) : stride;
     }

@@ -6,24 +6,24 @@
 #include <string>
 #include <vector>
 
+#include "taper/compiler/trace/dim.h"
 #include "taper/core/symbolic/ragged.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/tensor_impl.h"
-#include "taper/compiler/trace/dim.h"
 
 namespace taper::detail {
 
 /// What may change in one tensor argument. Its offset always may.
-struct TensorFreedom {
+struct TensorDynamism {
   std::string name;
   /// Each is empty, or has one entry per dimension.
   std::vector<Dim> sizes;
   std::vector<bool> strides;
   /// For a wrapper subclass: the same for each inner tensor.
-  std::vector<TensorFreedom> inner;
+  std::vector<TensorDynamism> inner;
 };
 
-struct ScalarFreedom {
+struct ScalarDynamism {
   std::string name;
   Dim dim;
   /// Makes an integer a constant, under a guard.
@@ -75,9 +75,9 @@ class ArgumentSymbols {
       : symbols_(symbols), shapes_(shapes) {}
 
   /// Makes a symbol. Scalars must come before tensors, which may then share their symbols.
-  Scalar scalar(const Scalar& value, const ScalarFreedom& freedom);
+  Scalar scalar(const Scalar& value, const ScalarDynamism& spec);
 
-  SymbolicLayout layout(const TensorImpl& real, const TensorFreedom& freedom);
+  SymbolicLayout layout(const TensorImpl& real, const TensorDynamism& spec);
   /// The layout of a tensor whose sizes are known to be `sizes`, as a gradient's are.
   SymbolicLayout layout(const TensorImpl& real, const Shape& sizes, const std::string& name);
 
@@ -90,7 +90,7 @@ class ArgumentSymbols {
   SymInt bind(std::vector<Binding>& bindings, LayoutField field, const Dim& dim,
               const TensorImpl& real);
   void place_anywhere(SymbolicLayout& layout, const TensorImpl& real, const std::string& name);
-  void follow_sizes(SymbolicLayout& layout, const TensorImpl& real, const TensorFreedom& freedom);
+  void follow_sizes(SymbolicLayout& layout, const TensorImpl& real, const TensorDynamism& spec);
 
   std::vector<Scalar>& symbols_;
   ShapeEnv& shapes_;

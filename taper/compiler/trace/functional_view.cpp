@@ -4,15 +4,15 @@
 #include <unordered_map>
 
 #include "taper/core/base/mutex.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/view/rearrange.h"
-#include "taper/ops/view/strided.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/definition.h"
 #include "taper/core/tensor/operator.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/rearrange.h"
+#include "taper/ops/view/strided.h"
+#include "taper/ops/view/views.h"
 
 namespace taper::detail {
 namespace {

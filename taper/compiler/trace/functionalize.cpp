@@ -5,14 +5,14 @@
 
 #include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/view/mutation.h"
-#include "taper/ops/view/views.h"
+#include "taper/compiler/trace/functional_view.h"
+#include "taper/compiler/trace/functionalizer.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/definition.h"
 #include "taper/core/tensor/subclass_state.h"
-#include "taper/compiler/trace/functional_view.h"
-#include "taper/compiler/trace/functionalizer.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/mutation.h"
+#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {

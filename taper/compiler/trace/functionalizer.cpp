@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "taper/autograd/engine.h"
+#include "taper/compiler/trace/functional_view.h"
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/view/mutation.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/subclass_state.h"
-#include "taper/compiler/trace/functional_view.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/mutation.h"
 
 namespace taper::detail {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
-#include "taper/ops/view/mutation.h"
-#include "taper/core/symbolic/algebra.h"
-#include "taper/core/tensor/capture.h"
 #include "taper/compiler/trace/hidden_bases.h"
 #include "taper/compiler/trace/outside_history.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/symbolic/algebra.h"
+#include "taper/core/tensor/capture.h"
+#include "taper/ops/view/mutation.h"
 
 namespace taper::detail {
 namespace {
@@ -56,8 +56,7 @@ Tensor buffer_argument(const InputBuffer& buffer, const Tensor& real) {
   return make_tensor(type, real.impl().storage);
 }
 
-const Tensor& Inputs::proxy(const Source& source, const Tensor& real,
-                            const TensorFreedom& freedom) {
+const Tensor& Inputs::proxy(const Source& source, const Tensor& real, const TensorDynamism& spec) {
   const auto unrecorded = CapturedVariables::record_reads(false);
   const TensorImpl* identity = real.handle().get();
   const bool is_captured = source.kind == Source::Kind::Captured;
@@ -71,7 +70,7 @@ const Tensor& Inputs::proxy(const Source& source, const Tensor& real,
     index = known->second;
     duplicates.emplace_back(source, index);
   } else {
-    index = add(source, real, freedom);
+    index = add(source, real, spec);
   }
   if (is_captured) captured_.emplace(real.handle(), index);
   return tensors[index].proxy;
@@ -108,29 +107,29 @@ bool Inputs::follow(const CapturedVariable& variable) {
   return true;
 }
 
-size_t Inputs::add(const Source& source, const Tensor& real, const TensorFreedom& freedom) {
+size_t Inputs::add(const Source& source, const Tensor& real, const TensorDynamism& spec) {
   if (!takes_wrappers) refuse_wrapper(real, "an input of a graph");
   const size_t index = tensors.size();
-  tensors.push_back({.source = source, .name = freedom.name, .real = real});
+  tensors.push_back({.source = source, .name = spec.name, .real = real});
   by_identity_.emplace(real.handle().get(), index);
-  Results inner = add_inner(index, freedom);
+  Results inner = add_inner(index, spec);
   if (whole_.contains(real.handle()->storage)) {
     place_in_whole_storage(index);
   } else {
-    place_alone(index, freedom);
+    place_alone(index, spec);
   }
   mirror_subclass(index, std::move(inner));
   mirror_autograd(index);
   return index;
 }
 
-Results Inputs::add_inner(size_t index, const TensorFreedom& freedom) {
+Results Inputs::add_inner(size_t index, const TensorDynamism& spec) {
   Results proxies;
   const InnerTensors* real = inner_of(*tensors[index].real.handle());
   for (size_t i = 0; real != nullptr && i < real->tensors.size(); ++i) {
     const Source source{.kind = Source::Kind::InnerOf, .index = index, .position = i};
-    proxies.push_back(proxy(source, real->tensors[i],
-                            i < freedom.inner.size() ? freedom.inner[i] : TensorFreedom()));
+    proxies.push_back(
+        proxy(source, real->tensors[i], i < spec.inner.size() ? spec.inner[i] : TensorDynamism()));
     tensors[index].inner_inputs.push_back(by_identity_.at(real->tensors[i].handle().get()));
   }
   return proxies;
@@ -183,9 +182,9 @@ const Input* Inputs::input_differentiated_by(const Source& source) const {
   return &tensors[owner->inner_inputs[source.position]];
 }
 
-SymbolicLayout Inputs::layout_of(const Input& input, const TensorFreedom& freedom) {
+SymbolicLayout Inputs::layout_of(const Input& input, const TensorDynamism& spec) {
   const TensorImpl& real = *input.real.handle();
-  if (is_in_argument(input.source)) return symbols_.layout(real, freedom);
+  if (is_in_argument(input.source)) return symbols_.layout(real, spec);
   if (const Input* differentiated = input_differentiated_by(input.source)) {
     const Input& owner = *differentiated;
     const bool follows_owner = !std::ranges::all_of(owner.type.sizes, &SymInt::is_constant) &&
@@ -195,9 +194,9 @@ SymbolicLayout Inputs::layout_of(const Input& input, const TensorFreedom& freedo
   return {real.type, real.storage->bytes};
 }
 
-void Inputs::place_alone(size_t index, const TensorFreedom& freedom) {
+void Inputs::place_alone(size_t index, const TensorDynamism& spec) {
   Input& input = tensors[index];
-  auto [type, storage_bytes, bindings] = layout_of(input, freedom);
+  auto [type, storage_bytes, bindings] = layout_of(input, spec);
   input.type = on_device(std::move(type), input.real.handle()->type.device);
   input.storage_bytes = std::move(storage_bytes);
   input.bindings = std::move(bindings);

@@ -7,12 +7,12 @@
 #include <unordered_map>
 
 #include "taper/autograd/history.h"
+#include "taper/compiler/trace/argument_symbols.h"
+#include "taper/compiler/trace/functionalizer.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/captured_variables.h"
 #include "taper/core/tensor/overlap.h"
 #include "taper/core/tensor/subclass_state.h"
-#include "taper/compiler/trace/argument_symbols.h"
-#include "taper/compiler/trace/functionalizer.h"
 
 namespace taper::detail {
 
@@ -102,7 +102,7 @@ class Inputs {
 
   /// The proxy for the tensor that `source` leads to.
   /// `freedom` is for an argument. One in a whole storage has constant sizes all the same.
-  const Tensor& proxy(const Source& source, const Tensor& real, const TensorFreedom& freedom = {});
+  const Tensor& proxy(const Source& source, const Tensor& real, const TensorDynamism& spec = {});
 
   /// Which storages another attempt has to take whole: those where a write overlaps another input,
   /// that were used beyond an input's own elements, or where a hidden base matters. Nothing if this
@@ -134,14 +134,14 @@ class Inputs {
   bool takes_wrappers = false;
 
  private:
-  size_t add(const Source& source, const Tensor& real, const TensorFreedom& freedom);
-  Results add_inner(size_t index, const TensorFreedom& freedom);
+  size_t add(const Source& source, const Tensor& real, const TensorDynamism& spec);
+  Results add_inner(size_t index, const TensorDynamism& spec);
   void mirror_subclass(size_t index, Results inner);
   void mirror_ragged_size(size_t index, const Results& inner);
   bool is_in_argument(const Source& source) const;
   const Input* input_differentiated_by(const Source& source) const;
-  SymbolicLayout layout_of(const Input& input, const TensorFreedom& freedom);
-  void place_alone(size_t index, const TensorFreedom& freedom);
+  SymbolicLayout layout_of(const Input& input, const TensorDynamism& spec);
+  void place_alone(size_t index, const TensorDynamism& spec);
   void place_in_whole_storage(size_t index);
   void mirror_autograd(size_t index);
   Tensors reals() const;

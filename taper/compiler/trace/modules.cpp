@@ -1,7 +1,7 @@
 #include "taper/compiler/trace/modules.h"
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/trace/trace.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail {
 

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "taper/autograd/engine.h"
-#include "taper/core/base/fail.h"
 #include "taper/compiler/graph/control.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/ops/view/copy.h"
 #include "taper/ops/view/views.h"
-#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::detail {
 namespace {

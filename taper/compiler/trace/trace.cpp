@@ -1,12 +1,12 @@
 #include "taper/compiler/trace/trace.h"
 
 #include "taper/autograd/engine.h"
-#include "taper/core/base/fail.h"
 #include "taper/compiler/graph/control.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/indexing/data_dependent.h"
-#include "taper/core/tensor/grad_mode.h"
 #include "taper/compiler/trace/assume.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/ops/indexing/data_dependent.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail {
 
@@ -35,9 +35,9 @@ Trace::Session::Session(Trace& trace)
       functionalize_(Slot::Functionalize, trace.functionalizer),
       record_(Slot::Trace, trace) {}
 
-Scalar Trace::run_time_scalar(const Scalar& value, const ScalarFreedom& freedom) {
+Scalar Trace::run_time_scalar(const Scalar& value, const ScalarDynamism& spec) {
   scalar_arguments.push_back(symbols.size());
-  return argument_symbols.scalar(value, freedom);
+  return argument_symbols.scalar(value, spec);
 }
 
 Tensor Trace::with_type(const std::function<Tensor()>& value, const TensorType& type) {

@@ -5,14 +5,14 @@
 #include <unordered_set>
 
 #include "taper/autograd/saved_tensor.h"
-#include "taper/core/base/mutex.h"
 #include "taper/compiler/graph/recording.h"
+#include "taper/compiler/trace/inputs.h"
+#include "taper/compiler/trace/modules.h"
+#include "taper/core/base/mutex.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/generator.h"
 #include "taper/core/tensor/possible_aliases.h"
-#include "taper/compiler/trace/inputs.h"
-#include "taper/compiler/trace/modules.h"
 
 namespace taper::detail {
 
@@ -76,7 +76,7 @@ class Trace final : Capture, DrawSource, Interceptor {
   // These need a session.
 
   /// A symbol for a scalar argument.
-  Scalar run_time_scalar(const Scalar& value, const ScalarFreedom& freedom);
+  Scalar run_time_scalar(const Scalar& value, const ScalarDynamism& spec);
   /// A proxy's present value as a dense graph value of `type`, fit to be a graph's output.
   Tensor output_value(const Tensor& proxy, const TensorType& type);
   /// The same for all that a proxy's storage holds.

@@ -1,14 +1,14 @@
 #include <algorithm>
 
-#include "taper/core/base/fail.h"
 #include "taper/compiler/graph/control.h"
-#include "taper/ops/pointwise/binary.h"
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/indexing/data_dependent.h"
-#include "taper/core/tensor/grad_mode.h"
 #include "taper/compiler/trace/control_flow.h"
 #include "taper/compiler/trace/draw_stream.h"
 #include "taper/compiler/trace/region.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/indexing/data_dependent.h"
+#include "taper/ops/pointwise/binary.h"
 
 namespace taper {
 namespace detail {

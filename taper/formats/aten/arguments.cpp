@@ -4,8 +4,8 @@
 #include <charconv>
 #include <map>
 
-#include "taper/formats/aten/binding.h"
 #include "taper/core/base/fail.h"
+#include "taper/formats/aten/binding.h"
 #include "taper/ops/indexing/data_dependent.h"
 
 namespace taper::detail::aten {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
-#include "taper/formats/aten/imported_graph.h"
 #include "taper/core/tensor/schema.h"
+#include "taper/formats/aten/imported_graph.h"
 
 namespace taper::detail {
 struct Operator;
@@ -16,7 +16,7 @@ struct Operator;
 namespace taper::detail::aten {
 
 /// The programs of the subgraphs among a call's arguments, in order.
-using Regions = std::vector<Program>;
+using Regions = std::vector<ImportedGraph>;
 
 struct Binding {
   /// What `run` takes. They still hold names.

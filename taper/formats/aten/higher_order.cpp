@@ -4,17 +4,17 @@
 #include <map>
 #include <span>
 
-#include "taper/formats/aten/binding.h"
 #include "taper/autograd/checkpoint.h"
 #include "taper/autograd/function.h"
+#include "taper/compiler/trace/control_flow.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/formats/aten/binding.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/indexing/data_dependent.h"
 #include "taper/ops/view/rearrange.h"
-#include "taper/core/tensor/dispatch.h"
-#include "taper/core/tensor/grad_mode.h"
-#include "taper/compiler/trace/control_flow.h"
 
 namespace taper::detail::aten {
 namespace {
@@ -156,7 +156,7 @@ Value run_while_loop(const Values& arguments, const Regions& regions) {
 
 /// Unrolls over the first dimension of `scanned`. The graph returns the new `carried`, then rows,
 /// of which any may be None.
-Values unrolled(const Program& step, Values carried, const Values& scanned,
+Values unrolled(const ImportedGraph& step, Values carried, const Values& scanned,
                 const Values& operands) {
   const int64_t count = scanned.empty() ? 0 : scanned[0].defined_tensor().size(0).value();
   if (count == 0) fail<ShapeError>("needs at least one row to run over");

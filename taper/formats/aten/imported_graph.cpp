@@ -6,20 +6,20 @@
 #include <map>
 #include <unordered_map>
 
+#include "taper/compiler/trace/trace.h"
+#include "taper/core/base/fail.h"
+#include "taper/core/base/printable.h"
+#include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/operator.h"
 #include "taper/formats/aten/binding.h"
 #include "taper/formats/aten/recorded_dtypes.h"
 #include "taper/formats/aten/view_copies.h"
-#include "taper/core/base/fail.h"
-#include "taper/core/base/printable.h"
 #include "taper/ops/autocast.h"
-#include "taper/core/tensor/grad_mode.h"
-#include "taper/core/tensor/operator.h"
-#include "taper/compiler/trace/trace.h"
 
 namespace taper::detail::aten {
 
 /// Where a graph stands within the outermost one.
-struct Program::Context {
+struct ImportedGraph::Context {
   Settings settings;
   bool is_outermost = true;
   bool is_inline = false;
@@ -28,7 +28,7 @@ struct Program::Context {
 };
 
 /// A value of the graph with positions in a frame in place of its names.
-struct Program::Expression {
+struct ImportedGraph::Expression {
   std::optional<size_t> slot;
   std::optional<std::vector<Expression>> items;
   Value constant;
@@ -66,7 +66,7 @@ struct Program::Expression {
   }
 };
 
-struct Program::Steps {
+struct ImportedGraph::Steps {
   struct Step {
     decltype(Binding::run) run;
     Regions regions;
@@ -93,7 +93,7 @@ struct Program::Steps {
 };
 
 /// Gives each name a slot, and notes the last step that touches it.
-class Program::Steps::Names {
+class ImportedGraph::Steps::Names {
  public:
   size_t step = 0;
   std::vector<size_t> last_steps;
@@ -206,7 +206,7 @@ class CallOrigins {
 
 }  // namespace
 
-void Program::Steps::check_dtypes(const Step& step, const Values& frame) const {
+void ImportedGraph::Steps::check_dtypes(const Step& step, const Values& frame) const {
   const Expression* wrong = step.result.misfit(frame);
   // A caller may choose other dtypes, by converting the model or by its own autocast.
   if (wrong == nullptr || !step.regions.empty() || step.arguments.misfit(frame) != nullptr ||
@@ -218,11 +218,11 @@ void Program::Steps::check_dtypes(const Step& step, const Values& frame) const {
       frame[*wrong->slot].tensor().dtype(), *wrong->dtype);
 }
 
-Program::Program(const Graph& graph)
-    : Program(graph, {.settings = graph.settings,
-                      .has_own_autocast = graph.settings.autocast.has_value()}) {}
+ImportedGraph::ImportedGraph(const Graph& graph)
+    : ImportedGraph(graph, {.settings = graph.settings,
+                            .has_own_autocast = graph.settings.autocast.has_value()}) {}
 
-Program::Program(const Graph& graph, const Context& context) {
+ImportedGraph::ImportedGraph(const Graph& graph, const Context& context) {
   if (context.is_outermost) refuse_unsupported(graph);
   auto steps = std::make_shared<Steps>();
   steps->context = context;
@@ -241,7 +241,7 @@ Program::Program(const Graph& graph, const Context& context) {
     bool writes = binding.op != nullptr && binding.op->writes_arguments();
     for (const Value& argument : call.arguments) {
       if (const auto* subgraph = argument.get_if<Subgraph>()) {
-        step.regions.push_back(Program(**subgraph, inner));
+        step.regions.push_back(ImportedGraph(**subgraph, inner));
         writes |= step.regions.back().steps_->writing_steps > 0;
       }
     }
@@ -272,7 +272,7 @@ Program::Program(const Graph& graph, const Context& context) {
   steps_ = std::move(steps);
 }
 
-Values Program::operator()(const Values& inputs) const {
+Values ImportedGraph::operator()(const Values& inputs) const {
   if (inputs.size() != input_count()) {
     fail<ValueError>("a graph takes {} inputs, but was given {}", input_count(), inputs.size());
   }
@@ -312,7 +312,7 @@ Values Program::operator()(const Values& inputs) const {
   return outputs;
 }
 
-size_t Program::input_count() const { return steps_->input_count; }
+size_t ImportedGraph::input_count() const { return steps_->input_count; }
 
 std::vector<Unsupported> find_unsupported(const Call& call) {
   std::vector<Unsupported> found;

@@ -10,11 +10,11 @@ namespace taper::detail::aten {
 
 /// A graph whose calls are bound to Taper's operators. It runs them as eager code would, so a run
 /// may be differentiated to any order, traced and compiled. Threads may run it at the same time.
-class Program {
+class ImportedGraph {
  public:
   /// Throws ValueError for a malformed graph, and for one with unsupported calls. The latter
   /// contains "unsupported", and lists each such operator with its source lines.
-  explicit Program(const Graph& graph);
+  explicit ImportedGraph(const Graph& graph);
 
   /// Takes a value per input, and returns one per output. Errors name the call's source line.
   Values operator()(const Values& inputs) const;
@@ -26,7 +26,7 @@ class Program {
   struct Expression;
   struct Steps;
 
-  Program(const Graph& graph, const Context& context);
+  ImportedGraph(const Graph& graph, const Context& context);
 
   std::shared_ptr<const Steps> steps_;
 };
@@ -37,8 +37,8 @@ struct Unsupported {
   std::string location;
 };
 
-/// What Program would refuse in a call and its subgraphs; nothing if it is supported. Names are not
-/// looked up, so the call need not be in a graph.
+/// What ImportedGraph would refuse in a call and its subgraphs; nothing if it is supported. Names
+/// are not looked up, so the call need not be in a graph.
 std::vector<Unsupported> find_unsupported(const Call& call);
 
 }  // namespace taper::detail::aten

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "taper/formats/aten/binding.h"
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/registry.h"
 #include "taper/core/tensor/float_list.h"
+#include "taper/formats/aten/binding.h"
+#include "taper/ops/registry.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper::detail::aten {
 namespace {

@@ -7,15 +7,15 @@
 #include <cmath>
 #include <map>
 
+#include "taper/core/base/fail.h"
+#include "taper/core/symbolic/expect.h"
 #include "taper/formats/aten/binding.h"
 #include "taper/formats/aten/numbers.h"
-#include "taper/core/base/fail.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/indexing/data_dependent.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/pointwise/unary.h"
-#include "taper/core/symbolic/expect.h"
 
 namespace taper::detail::aten {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <map>
 
-#include "taper/formats/aten/binding.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/symbolic/expect.h"
+#include "taper/formats/aten/binding.h"
 #include "taper/ops/indexing/data_dependent.h"
 #include "taper/ops/pointwise/logic.h"
 #include "taper/ops/reduction/reduction.h"
-#include "taper/core/symbolic/expect.h"
 
 namespace taper::detail::aten {
 namespace {

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/operator.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/creation/creation.h"
-#include "taper/core/tensor/operator.h"
 
 namespace taper::detail::aten {
 namespace {

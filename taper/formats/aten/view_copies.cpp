@@ -4,9 +4,9 @@
 #include <span>
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/operator.h"
 #include "taper/ops/view/copy.h"
 #include "taper/ops/view/views.h"
-#include "taper/core/tensor/operator.h"
 
 namespace taper::detail::aten {
 namespace {

@@ -6,9 +6,9 @@
 #include <memory>
 #include <vector>
 
-#include "taper/formats/aten/binding.h"
 #include "taper/core/base/scoped_value.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/formats/aten/binding.h"
 
 namespace taper::detail::aten {
 

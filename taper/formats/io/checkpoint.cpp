@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "taper/core/base/fail.h"
-#include "taper/formats/io/checkpoint_contents.h"
 #include "taper/core/tensor/generator.h"
+#include "taper/formats/io/checkpoint_contents.h"
 
 namespace taper {
 namespace {

@@ -11,8 +11,8 @@
 #include <random>
 #include <system_error>
 
-#include "taper/core/base/fail.h"
 #include "taper/backends/cpu/parallel.h"
+#include "taper/core/base/fail.h"
 #include "taper/formats/io/limits.h"
 
 namespace taper::detail {

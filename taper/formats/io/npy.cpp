@@ -8,9 +8,9 @@
 
 #include "taper/core/base/fail.h"
 #include "taper/core/base/scanner.h"
+#include "taper/core/tensor/tensor_impl.h"
 #include "taper/formats/io/file.h"
 #include "taper/formats/io/limits.h"
-#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail {
 namespace {

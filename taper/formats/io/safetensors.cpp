@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 
+#include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/subclass_state.h"
 #include "taper/formats/io/file.h"
 #include "taper/formats/io/safetensors_header.h"
 #include "taper/formats/io/shard_index.h"
 #include "taper/ops/creation/creation.h"
-#include "taper/core/tensor/subclass_state.h"
-#include "taper/compiler/trace/assume.h"
 
 namespace taper {
 

@@ -5,10 +5,10 @@
 
 #include "taper/core/base/fail.h"
 #include "taper/core/base/printable.h"
-#include "taper/ops/creation/creation.h"
 #include "taper/formats/pt2/damaged.h"
 #include "taper/formats/pt2/pickle.h"
 #include "taper/formats/pt2/storages.h"
+#include "taper/ops/creation/creation.h"
 
 namespace taper::detail::pt2 {
 namespace {

@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <string>
 
-#include "taper/nn/state_dict.h"
 #include "taper/formats/pt2/description.h"
 #include "taper/formats/pt2/zip.h"
+#include "taper/nn/state_dict.h"
 
 namespace taper::detail::pt2 {
 

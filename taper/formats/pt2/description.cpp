@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "taper/formats/aten/recorded_dtypes.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/printable.h"
+#include "taper/formats/aten/recorded_dtypes.h"
 #include "taper/formats/io/limits.h"
 #include "taper/formats/pt2/damaged.h"
 #include "taper/formats/pt2/guard_sources.h"

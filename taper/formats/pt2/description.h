@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "taper/core/tensor/tensor_type.h"
 #include "taper/formats/aten/graph.h"
 #include "taper/formats/pt2/signature.h"
-#include "taper/core/tensor/tensor_type.h"
 
 namespace taper::detail::pt2 {
 

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 
-#include "taper/formats/aten/imported_graph.h"
 #include "taper/core/base/fail.h"
+#include "taper/formats/aten/imported_graph.h"
 #include "taper/formats/io/limits.h"
-#include "taper/ops/creation/creation.h"
 #include "taper/formats/pt2/archive.h"
 #include "taper/formats/pt2/reading.h"
+#include "taper/ops/creation/creation.h"
 
 namespace taper {
 
@@ -19,7 +19,7 @@ namespace pt2 = detail::pt2;
 
 struct ExportedModule::Model {
   std::filesystem::path path;
-  aten::Program program;
+  aten::ImportedGraph program;
   pt2::Signature signature;
   std::vector<std::string> input_names;
   std::vector<std::string> output_names;
@@ -174,7 +174,7 @@ ExportedModule load_exported(const std::filesystem::path& path) {
     pt2::Description description = archive.description();
     // This comes before the weights, so that an unsupported operator is reported at once.
     ExportedModule::Model model{.path = std::filesystem::absolute(path),
-                                .program = aten::Program(description.graph),
+                                .program = aten::ImportedGraph(description.graph),
                                 .signature = std::move(description.signature),
                                 .output_names = std::move(description.output_names)};
     for (const pt2::Input& input : model.signature.inputs) model.input_names.push_back(input.name);

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "taper/formats/aten/numbers.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/tensor_type.h"
+#include "taper/formats/aten/numbers.h"
 
 namespace taper::detail::pt2 {
 namespace {

@@ -7,11 +7,11 @@
 #include <cmath>
 #include <map>
 
-#include "taper/formats/aten/numbers.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/scoped_value.h"
-#include "taper/formats/pt2/formula.h"
 #include "taper/core/tensor/tensor_type.h"
+#include "taper/formats/aten/numbers.h"
+#include "taper/formats/pt2/formula.h"
 
 namespace taper::detail::pt2 {
 namespace {

@@ -4,12 +4,12 @@
 #include <cmath>
 #include <map>
 
-#include "taper/formats/aten/recorded_dtypes.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/scoped_value.h"
+#include "taper/core/tensor/tensor_type.h"
+#include "taper/formats/aten/recorded_dtypes.h"
 #include "taper/formats/io/limits.h"
 #include "taper/formats/pt2/damaged.h"
-#include "taper/core/tensor/tensor_type.h"
 
 namespace taper::detail::pt2 {
 namespace {

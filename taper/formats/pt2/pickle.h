@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "taper/formats/io/file.h"
-#include "taper/nn/state_dict.h"
 #include "taper/formats/pt2/unpickler.h"
 #include "taper/formats/pt2/zip.h"
+#include "taper/nn/state_dict.h"
 
 namespace taper::detail::pt2 {
 

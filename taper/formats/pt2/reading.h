@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <string_view>
 
+#include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
 #include "taper/ops/creation/creation.h"
-#include "taper/compiler/trace/assume.h"
 
 namespace taper::detail::pt2 {
 

@@ -5,8 +5,8 @@
 
 #include "taper/core/base/fail.h"
 #include "taper/core/base/printable.h"
-#include "taper/ops/indexing/data_dependent.h"
 #include "taper/core/symbolic/expect.h"
+#include "taper/ops/indexing/data_dependent.h"
 
 namespace taper::detail::pt2 {
 namespace {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "taper/formats/pt2/formula.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/tensor.h"
+#include "taper/formats/pt2/formula.h"
 
 namespace taper::detail::pt2 {
 

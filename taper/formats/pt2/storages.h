@@ -4,9 +4,9 @@
 #include <map>
 #include <string>
 
+#include "taper/core/tensor/tensor_impl.h"
 #include "taper/formats/io/file.h"
 #include "taper/formats/pt2/zip.h"
-#include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::detail::pt2 {
 

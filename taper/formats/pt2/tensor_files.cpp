@@ -5,11 +5,11 @@
 #include "taper/formats/io/npy.h"
 #include "taper/formats/io/safetensors_header.h"
 #include "taper/formats/io/shard_index.h"
-#include "taper/nn/state_names.h"
 #include "taper/formats/pt2/archive.h"
 #include "taper/formats/pt2/pickle.h"
 #include "taper/formats/pt2/reading.h"
 #include "taper/formats/pt2/storages.h"
+#include "taper/nn/state_names.h"
 
 namespace taper {
 namespace detail::pt2 {

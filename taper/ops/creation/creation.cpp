@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/view/rearrange.h"
-#include "taper/ops/support.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/device_runtime.h"
+#include "taper/ops/pointwise/infix.h"
+#include "taper/ops/support.h"
+#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;

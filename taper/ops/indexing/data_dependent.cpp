@@ -1,11 +1,11 @@
 #include "taper/ops/indexing/data_dependent.h"
 
-#include "taper/ops/view/copy.h"
+#include "taper/core/symbolic/shape_env.h"
 #include "taper/ops/indexing/indexing.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/reduction/reduction.h"
 #include "taper/ops/support.h"
-#include "taper/core/symbolic/shape_env.h"
+#include "taper/ops/view/copy.h"
 
 namespace taper {
 using namespace detail;

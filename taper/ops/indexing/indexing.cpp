@@ -1,8 +1,8 @@
 #include "taper/ops/indexing/indexing.h"
 
 #include "taper/ops/indexing/data_dependent.h"
-#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/indexing/selection.h"
+#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
 
 namespace taper {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "taper/ops/catalog.h"
+#include "taper/ops/indexing/selection.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/reduction/reduced_dims.h"
-#include "taper/ops/indexing/selection.h"
 
 namespace taper::detail::by_name {
 namespace {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "taper/core/tensor/overlap.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/pointwise/infix.h"
-#include "taper/ops/view/mutation.h"
-#include "taper/ops/preconditions.h"
 #include "taper/ops/pointwise/ternary.h"
-#include "taper/core/tensor/overlap.h"
+#include "taper/ops/preconditions.h"
+#include "taper/ops/view/mutation.h"
 
 namespace taper::detail {
 namespace {

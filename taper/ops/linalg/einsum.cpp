@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/linalg/matmul.h"
+#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/reduction/reduction.h"
 #include "taper/ops/support.h"
 

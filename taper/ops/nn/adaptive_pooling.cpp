@@ -2,12 +2,12 @@
 
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/indexing/indexing.h"
-#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/nn/pooling.h"
-#include "taper/ops/reduction/reduction.h"
 #include "taper/ops/nn/spatial.h"
-#include "taper/ops/reduction/statistics.h"
+#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/reduction/reduction.h"
+#include "taper/ops/reduction/statistics.h"
 
 namespace taper {
 using namespace detail;

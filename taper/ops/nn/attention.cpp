@@ -4,16 +4,16 @@
 #include <array>
 #include <limits>
 
-#include "taper/ops/nn/attention_operators.h"
-#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/linalg/matmul.h"
+#include "taper/ops/nn/attention_operators.h"
 #include "taper/ops/nn/normalization.h"
+#include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/random/random.h"
 #include "taper/ops/reduction/reduced_dims.h"
 #include "taper/ops/reduction/reduction.h"
 #include "taper/ops/support.h"
-#include "taper/ops/pointwise/ternary.h"
 
 namespace taper {
 using namespace detail;
@@ -104,7 +104,7 @@ void need_heads(const Tensor& grad, const Tensor& query, const Tensor& key, cons
 }
 
 /// It has no rule of its own, so higher derivatives go through its body.
-struct AttendBackward {
+struct AttentionBackward {
   static constexpr std::string_view schema =
       "prims::attend_backward(Tensor grad, Tensor query, Tensor key, Tensor value, Tensor? bias, "
       "Scalar scale, bool is_causal) -> (Tensor, Tensor, Tensor)";
@@ -129,7 +129,7 @@ struct AttendBackward {
 };
 
 /// The backward pass computes the weights again, so that memory grows only with the lengths.
-struct Attend {
+struct AttentionPrimitive {
   static constexpr std::string_view schema =
       "prims::attend(Tensor query, Tensor key, Tensor value, Tensor? bias, Scalar scale, "
       "bool is_causal) -> Tensor";
@@ -156,7 +156,7 @@ struct Attend {
     if (!grads[0].defined()) return Results(3);
     ArgumentList arguments = {Argument(grads[0])};
     for (const Argument& argument : saved) arguments.push_back(argument);
-    return dispatch(operator_of<AttendBackward>(), arguments);
+    return dispatch(operator_of<AttentionBackward>(), arguments);
   }
 
   static void vjp(Tape& tape, const Tensor& query, const Tensor& key, const Tensor& value,
@@ -245,7 +245,7 @@ struct Attention {
 
     const Tensor result =
         dropout_p == 0
-            ? call<Attend>(queries, keys, values, bias, factor, is_causal)
+            ? call<AttentionPrimitive>(queries, keys, values, bias, factor, is_causal)
             : matmul(dropout(weights_of(queries, keys, bias, factor, is_causal), dropout_p),
                      values);
     return to(result, query.dtype());
@@ -260,11 +260,11 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
                          options.scale, options.enable_gqa);
 }
 
-const Operator& detail::attention_operator() { return operator_of<Attend>(); }
-const Operator& detail::attention_backward_operator() { return operator_of<AttendBackward>(); }
+const Operator& detail::attention_operator() { return operator_of<AttentionPrimitive>(); }
+const Operator& detail::attention_backward_operator() { return operator_of<AttentionBackward>(); }
 
 void detail::register_attention(Registry& registry) {
-  registry.add<AttentionWeights, Attend, AttendBackward, Attention>();
+  registry.add<AttentionWeights, AttentionPrimitive, AttentionBackward, Attention>();
 }
 
 }  // namespace taper

@@ -1,11 +1,11 @@
 #include "taper/ops/nn/channel_norm.h"
 
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/ops/creation/creation.h"
-#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/nn/row_norm.h"
 #include "taper/ops/nn/spatial.h"
+#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
-#include "taper/core/tensor/grad_mode.h"
 
 namespace taper {
 using namespace detail;

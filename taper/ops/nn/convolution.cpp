@@ -4,8 +4,8 @@
 
 #include "taper/ops/nn/convolution_primitives.h"
 #include "taper/ops/pointwise/infix.h"
-#include "taper/ops/view/rearrange.h"
 #include "taper/ops/reduction/reduction.h"
+#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;
@@ -60,8 +60,8 @@ Sliding make_sliding(int64_t rank, const Dims& stride, const Dims& padding, cons
           .dilation = per_dimension(dilation, rank, "dilation", 1)};
 }
 
-Correlation make_correlation(const Tensor& x, const Tensor& weight, Sliding sliding,
-                             int64_t groups) {
+ConvolutionSpec make_convolution(const Tensor& x, const Tensor& weight, Sliding sliding,
+                                 int64_t groups) {
   const MemoryFormat format = nearest_format(x);
   return {.sliding = std::move(sliding),
           .groups = groups,
@@ -85,7 +85,7 @@ Tensor plain_product(const Tensor& x, const Tensor& weight, const Sliding& slidi
   for (const SymInt& count : sliding.places(spatial_sizes(x, rank), spatial_sizes(weight, rank))) {
     sizes.push_back(count);
   }
-  return make_correlation(x, weight, sliding, groups).output(x, weight, sizes);
+  return make_convolution(x, weight, sliding, groups).output(x, weight, sizes);
 }
 
 Tensor transposed_product(const Tensor& x, const Tensor& weight, Sliding sliding,
@@ -112,7 +112,7 @@ Tensor transposed_product(const Tensor& x, const Tensor& weight, Sliding sliding
     added[(2 * (sliding.rank() - d)) - 1] = std::max<int64_t>(beyond, 0) / sliding.stride[d];
   }
   const Tensor operand = identical(added, Shape(added.size(), 0)) ? x : pad(x, added);
-  return make_correlation(x, weight, sliding, groups).input(operand, weight, sizes);
+  return make_convolution(x, weight, sliding, groups).input(operand, weight, sizes);
 }
 
 Tensor plain(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sliding& sliding,
@@ -276,16 +276,16 @@ struct ConvolutionBackward {
     Tensor responses = widen(is_plain ? grad : x);
     const Shape widths = missing_places(responses, image, weight, sliding, kind);
     if (!is_plain) responses = pad(responses, widths);
-    const Correlation correlation = make_correlation(x, weight, sliding, groups);
+    const ConvolutionSpec convolution = make_convolution(x, weight, sliding, groups);
     std::array<Tensor, 3> grads;
     if (wanted[0] != 0) {
-      grads[0] = is_plain ? correlation.input(responses, widen(weight), x.sizes())
-                          : correlation.output(image, widen(weight), responses.sizes());
+      grads[0] = is_plain ? convolution.input(responses, widen(weight), x.sizes())
+                          : convolution.output(image, widen(weight), responses.sizes());
       for (int64_t d = 2; d < x.dim(); ++d) grads[0] = narrow(grads[0], d, 0, x.size(d));
       grads[0] =
-          is_plain ? contiguous(grads[0], correlation.format) : clone(grads[0], correlation.format);
+          is_plain ? contiguous(grads[0], convolution.format) : clone(grads[0], convolution.format);
     }
-    if (wanted[1] != 0) grads[1] = correlation.weight(image, responses, weight.sizes());
+    if (wanted[1] != 0) grads[1] = convolution.weight(image, responses, weight.sizes());
     if (wanted[2] != 0) grads[2] = sum(transpose(grad, 0, 1), dim_range(1, grad.dim()));
     for (Tensor& part : grads) part = part.defined() ? to(part, x.dtype()) : part;
     return grads;

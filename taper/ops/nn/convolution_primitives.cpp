@@ -1,22 +1,22 @@
 #include "taper/ops/nn/convolution_primitives.h"
 
 #include "taper/ops/creation/creation.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/linalg/matmul.h"
-#include "taper/ops/preconditions.h"
 #include "taper/ops/indexing/selection.h"
+#include "taper/ops/linalg/matmul.h"
+#include "taper/ops/pointwise/infix.h"
+#include "taper/ops/preconditions.h"
 
 namespace taper::detail {
 namespace {
 
-using Part = CorrelationPart;
+using Part = ConvolutionPart;
 
 /// The three parts as matrices, one for each group, for which `output = weight @ input`.
 class Matrices {
  public:
-  Matrices(const Correlation& correlation, const Shape& weight_sizes, const Shape& output_sizes)
-      : sliding_(correlation.sliding),
-        groups_(correlation.groups),
+  Matrices(const ConvolutionSpec& convolution, const Shape& weight_sizes, const Shape& output_sizes)
+      : sliding_(convolution.sliding),
+        groups_(convolution.groups),
         kernel_(weight_sizes.begin() + 2, weight_sizes.end()),
         places_(output_sizes.begin() + 1, output_sizes.end()),
         filters_(weight_sizes[0] / groups_),
@@ -79,61 +79,61 @@ class Matrices {
 };
 
 template <Part part>
-Tensor decompose(const Correlation& correlation, const Tensor& a, const Tensor& b,
+Tensor decompose(const ConvolutionSpec& convolution, const Tensor& a, const Tensor& b,
                  const Shape& sizes) {
   if constexpr (part == Part::Output) {
-    const Matrices matrices(correlation, b.sizes(), sizes);
+    const Matrices matrices(convolution, b.sizes(), sizes);
     const Tensor weight = matrices.of_weight(b);
     return matrices.to_output(matmul(weight, matrices.of_input(a)));
   } else if constexpr (part == Part::Input) {
-    const Matrices matrices(correlation, b.sizes(), a.sizes());
+    const Matrices matrices(convolution, b.sizes(), a.sizes());
     const Tensor weight = transpose(matrices.of_weight(b), 1, 2);
     return matrices.to_input(matmul(weight, matrices.of_output(a)), sizes);
   } else {
-    const Matrices matrices(correlation, sizes, b.sizes());
+    const Matrices matrices(convolution, sizes, b.sizes());
     const Tensor input = transpose(matrices.of_input(a), 1, 2);
     return view(matmul(matrices.of_output(b), input), sizes);
   }
 }
 
-using Method = Tensor (Correlation::*)(const Tensor&, const Tensor&, const Shape&) const;
+using Method = Tensor (ConvolutionSpec::*)(const Tensor&, const Tensor&, const Shape&) const;
 enum class GradientGoes : bool { First, Second };
 
 template <Part part>
-void record_gradients(Tape& tape, const Correlation& correlation, const Tensor& a,
+void record_gradients(Tape& tape, const ConvolutionSpec& convolution, const Tensor& a,
                       const Tensor& b) {
   // The gradient of `x` is `method` of the result's gradient and the other operand.
   const auto record = [&](const Tensor& x, Method method, GradientGoes goes, const Tensor& other) {
-    const auto rule = [correlation, method, goes, sizes = x.sizes()](const Tensor& grad,
+    const auto rule = [convolution, method, goes, sizes = x.sizes()](const Tensor& grad,
                                                                      const Tensor& saved) {
-      return goes == GradientGoes::First ? (correlation.*method)(grad, saved, sizes)
-                                         : (correlation.*method)(saved, grad, sizes);
+      return goes == GradientGoes::First ? (convolution.*method)(grad, saved, sizes)
+                                         : (convolution.*method)(saved, grad, sizes);
     };
     tape.gradient(x, rule, other);
   };
   if constexpr (part == Part::Output) {
-    record(a, &Correlation::input, GradientGoes::First, b);
-    record(b, &Correlation::weight, GradientGoes::Second, a);
+    record(a, &ConvolutionSpec::input, GradientGoes::First, b);
+    record(b, &ConvolutionSpec::weight, GradientGoes::Second, a);
   } else if constexpr (part == Part::Input) {
-    record(a, &Correlation::output, GradientGoes::First, b);
-    record(b, &Correlation::weight, GradientGoes::First, a);
+    record(a, &ConvolutionSpec::output, GradientGoes::First, b);
+    record(b, &ConvolutionSpec::weight, GradientGoes::First, a);
   } else {
-    record(a, &Correlation::input, GradientGoes::Second, b);
-    record(b, &Correlation::output, GradientGoes::Second, a);
+    record(a, &ConvolutionSpec::input, GradientGoes::Second, b);
+    record(b, &ConvolutionSpec::output, GradientGoes::Second, a);
   }
 }
 
-void need_agreement(const Correlation& correlation, const Shape& input, const Shape& weight,
+void need_agreement(const ConvolutionSpec& convolution, const Shape& input, const Shape& weight,
                     const Shape& output) {
-  const Sliding& sliding = correlation.sliding;
+  const Sliding& sliding = convolution.sliding;
   const size_t rank = sliding.stride.size();
   need(rank > 0 && sliding.before.size() == rank && sliding.after.size() == rank &&
            sliding.dilation.size() == rank && input.size() == rank + 2 &&
            weight.size() == rank + 2 && output.size() == rank + 2,
        "settings and sizes for each spatial dimension");
-  need(correlation.groups > 0, "a group");
-  need((input[0] == output[0]) & (input[1] == weight[1] * correlation.groups) &
-           (output[1] == weight[0]) & (weight[0] % correlation.groups == 0),
+  need(convolution.groups > 0, "a group");
+  need((input[0] == output[0]) & (input[1] == weight[1] * convolution.groups) &
+           (output[1] == weight[0]) & (weight[0] % convolution.groups == 0),
        "batches and channels that agree");
   for (int64_t d = 0; d < sliding.rank(); ++d) {
     need(sliding.stride[d] > 0 && sliding.dilation[d] > 0 && sliding.before[d] >= 0 &&
@@ -147,13 +147,13 @@ void need_agreement(const Correlation& correlation, const Shape& input, const Sh
 }
 
 template <Part part>
-void need_agreement(const Correlation& correlation, const Tensor& a, const Tensor& b,
+void need_agreement(const ConvolutionSpec& convolution, const Tensor& a, const Tensor& b,
                     const Shape& sizes) {
   need(a.dtype() == b.dtype(), "operands of one dtype");
   for (const SymInt& size : sizes) need(size >= 0, "sizes that are not negative");
-  if (part == Part::Input) need_agreement(correlation, sizes, b.sizes(), a.sizes());
-  if (part == Part::Weight) need_agreement(correlation, a.sizes(), sizes, b.sizes());
-  if (part == Part::Output) need_agreement(correlation, a.sizes(), b.sizes(), sizes);
+  if (part == Part::Input) need_agreement(convolution, sizes, b.sizes(), a.sizes());
+  if (part == Part::Weight) need_agreement(convolution, a.sizes(), sizes, b.sizes());
+  if (part == Part::Output) need_agreement(convolution, a.sizes(), b.sizes(), sizes);
 }
 
 constexpr std::array<std::string_view, 3> schemas = {
@@ -165,7 +165,7 @@ constexpr std::array<std::string_view, 3> schemas = {
     "int[] before, int[] after, int[] dilation, int groups, MemoryFormat format) -> Tensor"};
 
 template <Part part>
-struct Correlate {
+struct ConvolutionPrimitive {
   static constexpr std::string_view schema = schemas[static_cast<size_t>(part)];
 
   static TensorType infer(const Tensor& a, const Tensor& b, const Shape& sizes, const Dims& stride,
@@ -178,9 +178,9 @@ struct Correlate {
   static Tensor body(const Tensor& a, const Tensor& b, const Shape& sizes, const Dims& stride,
                      const Dims& before, const Dims& after, const Dims& dilation, int64_t groups,
                      MemoryFormat format) {
-    const Correlation correlation{{stride, before, after, dilation}, groups, format};
-    need_agreement<part>(correlation, a, b, sizes);
-    return clone(decompose<part>(correlation, a, b, sizes), format);
+    const ConvolutionSpec convolution{{stride, before, after, dilation}, groups, format};
+    need_agreement<part>(convolution, a, b, sizes);
+    return clone(decompose<part>(convolution, a, b, sizes), format);
   }
 
   static void vjp(Tape& tape, const Tensor& a, const Tensor& b, const Shape& /*sizes*/,
@@ -191,26 +191,29 @@ struct Correlate {
 };
 
 template <Part part>
-Tensor correlate(const Correlation& correlation, const Tensor& a, const Tensor& b,
-                 const Shape& sizes) {
-  const auto& [stride, before, after, dilation] = correlation.sliding;
-  return call<Correlate<part>>(a, b, sizes, stride, before, after, dilation, correlation.groups,
-                               correlation.format);
+Tensor convolve(const ConvolutionSpec& convolution, const Tensor& a, const Tensor& b,
+                const Shape& sizes) {
+  const auto& [stride, before, after, dilation] = convolution.sliding;
+  return call<ConvolutionPrimitive<part>>(a, b, sizes, stride, before, after, dilation,
+                                          convolution.groups, convolution.format);
 }
 
 }  // namespace
 
-Tensor Correlation::output(const Tensor& input, const Tensor& weight, const Shape& sizes) const {
-  return correlate<Part::Output>(*this, input, weight, sizes);
+Tensor ConvolutionSpec::output(const Tensor& input, const Tensor& weight,
+                               const Shape& sizes) const {
+  return convolve<Part::Output>(*this, input, weight, sizes);
 }
-Tensor Correlation::input(const Tensor& output, const Tensor& weight, const Shape& sizes) const {
-  return correlate<Part::Input>(*this, output, weight, sizes);
+Tensor ConvolutionSpec::input(const Tensor& output, const Tensor& weight,
+                              const Shape& sizes) const {
+  return convolve<Part::Input>(*this, output, weight, sizes);
 }
-Tensor Correlation::weight(const Tensor& input, const Tensor& output, const Shape& sizes) const {
-  return correlate<Part::Weight>(*this, input, output, sizes);
+Tensor ConvolutionSpec::weight(const Tensor& input, const Tensor& output,
+                               const Shape& sizes) const {
+  return convolve<Part::Weight>(*this, input, output, sizes);
 }
 
-Correlation Correlation::of(Arguments arguments) {
+ConvolutionSpec ConvolutionSpec::of(Arguments arguments) {
   return {.sliding = {.stride = unbox<Dims>(arguments[3]),
                       .before = unbox<Dims>(arguments[4]),
                       .after = unbox<Dims>(arguments[5]),
@@ -220,15 +223,16 @@ Correlation Correlation::of(Arguments arguments) {
 }
 
 template <Part part>
-const Operator& correlation_operator() {
-  return operator_of<Correlate<part>>();
+const Operator& convolution_operator() {
+  return operator_of<ConvolutionPrimitive<part>>();
 }
-template const Operator& correlation_operator<Part::Input>();
-template const Operator& correlation_operator<Part::Weight>();
-template const Operator& correlation_operator<Part::Output>();
+template const Operator& convolution_operator<Part::Input>();
+template const Operator& convolution_operator<Part::Weight>();
+template const Operator& convolution_operator<Part::Output>();
 
-void register_correlation(Registry& registry) {
-  registry.add<Correlate<Part::Input>, Correlate<Part::Weight>, Correlate<Part::Output>>();
+void register_convolution_primitives(Registry& registry) {
+  registry.add<ConvolutionPrimitive<Part::Input>, ConvolutionPrimitive<Part::Weight>,
+               ConvolutionPrimitive<Part::Output>>();
 }
 
 }  // namespace taper::detail

@@ -10,9 +10,9 @@
 
 namespace taper::detail {
 
-enum class CorrelationPart : uint8_t { Input, Weight, Output };
+enum class ConvolutionPart : uint8_t { Input, Weight, Output };
 
-struct Correlation {
+struct ConvolutionSpec {
   Sliding sliding;
   int64_t groups = 1;
   /// Of whichever part is computed.
@@ -25,11 +25,11 @@ struct Correlation {
   Tensor weight(const Tensor& input, const Tensor& output, const Shape& sizes) const;
 
   /// The settings of a call to one of the operators.
-  static Correlation of(Arguments arguments);
+  static ConvolutionSpec of(Arguments arguments);
 };
 
 /// For back ends. Its first two arguments are the tensors, in the order of the method above.
-template <CorrelationPart part>
-const Operator& correlation_operator();
+template <ConvolutionPart part>
+const Operator& convolution_operator();
 
 }  // namespace taper::detail

@@ -1,13 +1,13 @@
 #include "taper/ops/nn/loss.h"
 
 #include "taper/ops/creation/creation.h"
-#include "taper/ops/pointwise/infix.h"
+#include "taper/ops/indexing/selection.h"
 #include "taper/ops/nn/normalization.h"
+#include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/reduction/reduction.h"
-#include "taper/ops/indexing/selection.h"
 #include "taper/ops/reduction/statistics.h"
-#include "taper/ops/pointwise/ternary.h"
 
 namespace taper {
 using namespace detail;

@@ -2,10 +2,10 @@
 //
 // Each computes the statistics again beside the plain operator. A compiler merges the two.
 
+#include "taper/core/tensor/grad_mode.h"
 #include "taper/ops/catalog.h"
 #include "taper/ops/nn/row_norm.h"
 #include "taper/ops/nn/spatial.h"
-#include "taper/core/tensor/grad_mode.h"
 
 namespace taper::detail::by_name {
 namespace {

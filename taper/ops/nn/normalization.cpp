@@ -2,10 +2,10 @@
 
 #include <limits>
 
+#include "taper/ops/nn/row_norm.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/reduction/reduced_dims.h"
 #include "taper/ops/reduction/reduction.h"
-#include "taper/ops/nn/row_norm.h"
 #include "taper/ops/support.h"
 
 namespace taper {

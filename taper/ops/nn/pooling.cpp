@@ -5,11 +5,11 @@
 
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/indexing/indexing.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/reduction/reduction.h"
 #include "taper/ops/indexing/selection.h"
 #include "taper/ops/nn/spatial.h"
+#include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/reduction/reduction.h"
 
 namespace taper {
 using namespace detail;

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "taper/ops/creation/creation.h"
+#include "taper/ops/indexing/selection.h"
 #include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/view/rearrange.h"
 #include "taper/ops/reduction/reduced_dims.h"
 #include "taper/ops/reduction/reduction.h"
-#include "taper/ops/indexing/selection.h"
-#include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/view/rearrange.h"
 
 namespace taper::detail {
 namespace {

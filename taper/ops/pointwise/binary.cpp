@@ -5,8 +5,8 @@
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/pointwise.h"
-#include "taper/ops/preconditions.h"
 #include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/preconditions.h"
 
 namespace taper {
 using namespace detail;

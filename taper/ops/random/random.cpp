@@ -5,14 +5,14 @@
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/indexing/indexing.h"
 #include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/view/rearrange.h"
 #include "taper/ops/reduction/reduction.h"
-#include "taper/ops/requirement.h"
 #include "taper/ops/reduction/scan.h"
 #include "taper/ops/reduction/search.h"
+#include "taper/ops/requirement.h"
 #include "taper/ops/support.h"
-#include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;

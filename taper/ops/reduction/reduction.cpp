@@ -1,11 +1,11 @@
 #include "taper/ops/reduction/reduction.h"
 
 #include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/view/rearrange.h"
 #include "taper/ops/reduction/reduced_dims.h"
 #include "taper/ops/reduction/scan.h"
-#include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;

@@ -2,8 +2,8 @@
 
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/view/rearrange.h"
 #include "taper/ops/reduction/reduced_dims.h"
+#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/reduction/reduced_dims.h"
 #include "taper/ops/reduction/reduction.h"
-#include "taper/ops/pointwise/ternary.h"
 
 namespace taper {
 using namespace detail;
@@ -45,8 +45,8 @@ Tensor wide_variance(const Tensor& x, const Dims& dims, const Scalar& correction
   const Tensor wide = widen(x);
   const Tensor squares = sum(square(wide - mean(wide, dims, KeepDim::Yes)), dims, keepdim);
   if (!is_floating(correction.dtype())) return squares / max(count - correction.to_int(), 0);
-  const SymFloat freedom = SymFloat(count) - correction.to_float();
-  return squares / (freedom > 0.0 ? freedom : 0.0);
+  const SymFloat spec = SymFloat(count) - correction.to_float();
+  return squares / (spec > 0.0 ? spec : 0.0);
 }
 
 struct Var {

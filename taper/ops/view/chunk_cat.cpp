@@ -1,11 +1,11 @@
 // chunk_cat, which lays gradients out for one reduce-scatter.
 
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/view/mutation.h"
-#include "taper/ops/preconditions.h"
-#include "taper/ops/view/rearrange.h"
-#include "taper/ops/support.h"
 #include "taper/core/tensor/grad_mode.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/preconditions.h"
+#include "taper/ops/support.h"
+#include "taper/ops/view/mutation.h"
+#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;

@@ -1,14 +1,14 @@
 #include "taper/ops/view/copy.h"
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/view/mutation.h"
-#include "taper/ops/preconditions.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/overlap.h"
 #include "taper/core/tensor/possible_aliases.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/preconditions.h"
+#include "taper/ops/support.h"
+#include "taper/ops/view/mutation.h"
+#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {

@@ -3,14 +3,14 @@
 #include <cstring>
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/registry.h"
-#include "taper/ops/view/strided.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/tensor/device_runtime.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/overlap.h"
+#include "taper/ops/registry.h"
+#include "taper/ops/support.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/strided.h"
+#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/possible_aliases.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/support.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {

@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/preconditions.h"
-#include "taper/ops/view/rearrange.h"
-#include "taper/ops/registry.h"
-#include "taper/ops/view/strided.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/preconditions.h"
+#include "taper/ops/registry.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/rearrange.h"
+#include "taper/ops/view/strided.h"
+#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {

@@ -3,18 +3,18 @@
 #include <numeric>
 
 #include "taper/core/base/fail.h"
-#include "taper/ops/pointwise/binary.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/pointwise/logic.h"
-#include "taper/ops/preconditions.h"
-#include "taper/ops/reduction/reduction.h"
-#include "taper/ops/support.h"
-#include "taper/ops/pointwise/ternary.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/possible_aliases.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/creation/creation.h"
+#include "taper/ops/pointwise/binary.h"
+#include "taper/ops/pointwise/logic.h"
+#include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/preconditions.h"
+#include "taper/ops/reduction/reduction.h"
+#include "taper/ops/support.h"
+#include "taper/ops/view/copy.h"
+#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {

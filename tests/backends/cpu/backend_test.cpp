@@ -1,12 +1,12 @@
 #include <numeric>
 #include <thread>
 
-#include "taper/compiler/aot/emit.h"
 #include "taper/backends/cpu/codegen/kernel_compiler.h"
 #include "taper/backends/cpu/threads.h"
-#include "taper/ops/ops.h"
-#include "taper/core/tensor/allocator.h"
+#include "taper/compiler/aot/emit.h"
 #include "taper/compiler/trace/make_graph.h"
+#include "taper/core/tensor/allocator.h"
+#include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 
 namespace taper::detail {

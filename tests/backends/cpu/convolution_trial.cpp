@@ -12,9 +12,9 @@ namespace {
 using Triple = std::array<Tensor, 3>;
 
 Triple whole_numbers(const Geometry& geometry) {
-  const auto& [input, weight, correlation] = geometry;
+  const auto& [input, weight, convolution] = geometry;
   Shape output = {input[0], weight[0]};
-  for (const SymInt& size : correlation.sliding.places({input.begin() + 2, input.end()},
+  for (const SymInt& size : convolution.sliding.places({input.begin() + 2, input.end()},
                                                        {weight.begin() + 2, weight.end()})) {
     output.push_back(size);
   }
@@ -22,22 +22,22 @@ Triple whole_numbers(const Geometry& geometry) {
 }
 
 // Integers go through the operators' own definitions, and through no library.
-Tensor from_the_others(CorrelationPart result, const Correlation& correlation,
+Tensor from_the_others(ConvolutionPart result, const ConvolutionSpec& convolution,
                        const Triple& parts) {
   const auto& [input, weight, output] = parts;
-  if (result == CorrelationPart::Input) return correlation.input(output, weight, input.sizes());
-  if (result == CorrelationPart::Weight) return correlation.weight(input, output, weight.sizes());
-  return correlation.output(input, weight, output.sizes());
+  if (result == ConvolutionPart::Input) return convolution.input(output, weight, input.sizes());
+  if (result == ConvolutionPart::Weight) return convolution.weight(input, output, weight.sizes());
+  return convolution.output(input, weight, output.sizes());
 }
 
 }  // namespace
 
-void expect_exact(const Geometry& geometry, DType dtype, CorrelationPart result,
-                  const CorrelationMethod& method) {
+void expect_exact(const Geometry& geometry, DType dtype, ConvolutionPart result,
+                  const ConvolutionMethod& method) {
   const auto position = static_cast<size_t>(result);
   SCOPED_TRACE(testing::Message() << dtype << geometry.input << geometry.weight << position);
   const Triple parts = whole_numbers(geometry);
-  const auto expected = from_the_others(result, geometry.correlation, parts).to_vector<double>();
+  const auto expected = from_the_others(result, geometry.convolution, parts).to_vector<double>();
   for (const MemoryFormat format :
        {MemoryFormat::Contiguous, channels_last_format(parts[0].dim())}) {
     Triple given;

@@ -11,17 +11,17 @@ namespace taper::detail::cpu {
 struct Geometry {
   Shape input;
   Shape weight;
-  Correlation correlation;
+  ConvolutionSpec convolution;
 };
 
 /// Fills one of the input, the weight and the output from the other two.
-using CorrelationMethod = std::function<void(const std::array<RawTensor, 3>& parts, int threads)>;
+using ConvolutionMethod = std::function<void(const std::array<RawTensor, 3>& parts, int threads)>;
 
 /// Expects the exact result for small whole numbers, in both memory formats and on 1 and 3 threads.
-void expect_exact(const Geometry& geometry, DType dtype, CorrelationPart result,
-                  const CorrelationMethod& method);
+void expect_exact(const Geometry& geometry, DType dtype, ConvolutionPart result,
+                  const ConvolutionMethod& method);
 
-inline constexpr std::array all_parts = {CorrelationPart::Input, CorrelationPart::Weight,
-                                         CorrelationPart::Output};
+inline constexpr std::array all_parts = {ConvolutionPart::Input, ConvolutionPart::Weight,
+                                         ConvolutionPart::Output};
 
 }  // namespace taper::detail::cpu

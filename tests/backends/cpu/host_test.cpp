@@ -8,8 +8,8 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/compiler/aot/compile.h"
-#include "taper/ops/ops.h"
 #include "taper/core/tensor/allocator.h"
+#include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 #include "tests/support/threads.h"
 

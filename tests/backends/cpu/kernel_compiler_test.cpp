@@ -12,9 +12,9 @@
 #include <fstream>
 #include <thread>
 
-#include "taper/core/base/error.h"
 #include "taper/backends/cpu/codegen/disk_cache.h"
 #include "taper/backends/cpu/codegen/isa.h"
+#include "taper/core/base/error.h"
 #include "tests/backends/cpu/kernel_trial.h"
 
 namespace taper::detail::cpu {

@@ -10,9 +10,9 @@
 #include <cstring>
 #include <deque>
 
-#include "taper/core/base/fail.h"
 #include "taper/backends/cpu/codegen/isa.h"
 #include "taper/backends/cpu/codegen/kernel_compiler.h"
+#include "taper/core/base/fail.h"
 #include "taper/core/loop/arithmetic.h"
 #include "taper/core/loop/interpreter.h"
 

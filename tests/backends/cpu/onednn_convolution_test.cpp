@@ -9,7 +9,7 @@
 namespace taper::detail::cpu {
 namespace {
 
-TEST(OneDnnCorrelation, matches_integer_convolutions_however_it_is_cut_and_filled_up) {
+TEST(OneDnnConvolution, matches_integer_convolutions_however_it_is_cut_and_filled_up) {
   const std::vector<Geometry> geometries = {
       {{35, 2, 5, 4}, {3, 2, 3, 3}, {{{1, 1}, {1, 1}, {1, 1}, {1, 1}}}},  // Only the batch is cut.
       {{1, 3, 37, 35}, {5, 3, 7, 3}, {{{2, 1}, {3, 0}, {3, 2}, {1, 2}}}},
@@ -22,22 +22,22 @@ TEST(OneDnnCorrelation, matches_integer_convolutions_however_it_is_cut_and_fille
       {{1, 2, 3, 41, 2}, {4, 1, 2, 3, 2}, {{{1, 3, 1}, {1, 1, 0}, {0, 1, 1}, {1, 2, 2}}, 2}},
   };
   for (const Geometry& geometry : geometries) {
-    for (const CorrelationPart result : all_parts) {
+    for (const ConvolutionPart result : all_parts) {
       expect_exact(geometry, DType::Float32, result, [&](const auto& parts, int threads) {
-        correlate_with_onednn(result, geometry.correlation, parts[0], parts[1], parts[2], threads);
+        convolve_with_onednn(result, geometry.convolution, parts[0], parts[1], parts[2], threads);
       });
     }
   }
 }
 
-TEST(OneDnnCorrelation, the_zeros_that_fill_a_piece_turn_no_infinity_into_nan) {
-  const Correlation correlation{{{1}, {0}, {0}, {1}}};
+TEST(OneDnnConvolution, the_zeros_that_fill_a_piece_turn_no_infinity_into_nan) {
+  const ConvolutionSpec convolution{{{1}, {0}, {0}, {1}}};
   const Tensor input = ones({1, 1, 67});
   fill_(select(input, 2, -1), test::inf);
   const Tensor output = ones({1, 1, 65});
-  test::expect_values(correlation.weight(input, output, {1, 1, 3}), {65, 65, test::inf});
+  test::expect_values(convolution.weight(input, output, {1, 1, 3}), {65, 65, test::inf});
   const Tensor weight = tensor({1.0, 1.0, test::inf}, Shape{1, 1, 3});
-  test::expect_values(slice(correlation.input(output, weight, input.sizes()), 2, 0, 3),
+  test::expect_values(slice(convolution.input(output, weight, input.sizes()), 2, 0, 3),
                       {1, 2, test::inf});
 }
 

@@ -1,8 +1,8 @@
 #include "taper/backends/cpu/codegen/streaming.h"
 
 #include "taper/compiler/aot/emit.h"
-#include "taper/ops/ops.h"
 #include "taper/compiler/trace/make_graph.h"
+#include "taper/ops/ops.h"
 #include "tests/backends/cpu/kernel_trial.h"
 
 namespace taper::detail::cpu {

@@ -6,20 +6,20 @@
 namespace taper::detail::cpu {
 namespace {
 
-TAPER_TEST_EACH_ISA(TiledCorrelations);
+TAPER_TEST_EACH_ISA(TiledConvolutions);
 
 void check_geometry(const Geometry& geometry, DType dtype) {
   const Tiles tiles(dtype);
-  for (const CorrelationPart result : all_parts) {
-    const ListedTiles products(dtype, listed_for(result));
+  for (const ConvolutionPart result : all_parts) {
+    const IndirectGemm products(dtype, listed_for(result));
     expect_exact(geometry, dtype, result, [&](const auto& parts, int threads) {
-      correlate_on_tiles(tiles, products, result, geometry.correlation, parts[0], parts[1],
-                         parts[2], threads);
+      convolve_on_tiles(tiles, products, result, geometry.convolution, parts[0], parts[1], parts[2],
+                        threads);
     });
   }
 }
 
-TEST_P(TiledCorrelations, match_integer_convolutions_at_each_edge_of_a_panel_and_a_block) {
+TEST_P(TiledConvolutions, match_integer_convolutions_at_each_edge_of_a_panel_and_a_block) {
   const std::vector<Geometry> geometries = {
       {{3, 17, 13, 12}, {19, 17, 3, 3}, {{{1, 1}, {1, 1}, {1, 1}, {1, 1}}}},
       {{2, 34, 7, 8}, {134, 17, 3, 2}, {{{2, 3}, {0, 4}, {2, 1}, {2, 1}}, 2}},

@@ -9,7 +9,7 @@
 namespace taper::detail::cpu {
 namespace {
 
-TAPER_TEST_EACH_ISA(TiledProducts);
+TAPER_TEST_EACH_ISA(TiledMatmuls);
 
 Matrix matrix_of(const Tensor& x) {
   const int64_t item = itemsize(x.dtype());
@@ -20,7 +20,7 @@ Matrix matrix_of(const Tensor& x) {
 Tensor multiplied(const Tiles& tiles, const Tensor& a, const Tensor& b, int threads) {
   const Tensor c =
       full({a.size(0), b.size(1)}, std::numeric_limits<double>::quiet_NaN(), a.dtype());
-  const TiledProduct product(tiles, matrix_of(a), matrix_of(b), threads);
+  const TiledMatmul product(tiles, matrix_of(a), matrix_of(b), threads);
   const ThreadScratch scratch(product.scratch_bytes(), 1);
   product.run(matrix_of(a), matrix_of(b), matrix_of(c), scratch.of(0));
   return c;
@@ -30,7 +30,7 @@ Tensors by_rows_and_by_columns(const Tensor& x, DType dtype) {
   return {to(x, dtype), transpose(contiguous(transpose(to(x, dtype), 0, 1)), 0, 1)};
 }
 
-TEST_P(TiledProducts, match_integer_products_at_each_edge_of_a_tile_and_a_block) {
+TEST_P(TiledMatmuls, match_integer_products_at_each_edge_of_a_tile_and_a_block) {
   constexpr std::array<std::array<int64_t, 3>, 8> sizes = {{{1, 1, 1},
                                                             {5, 3, 2},
                                                             {6, 4, 16},
@@ -55,7 +55,7 @@ TEST_P(TiledProducts, match_integer_products_at_each_edge_of_a_tile_and_a_block)
   }
 }
 
-TEST_P(TiledProducts, round_alike_on_any_number_of_threads) {
+TEST_P(TiledMatmuls, round_alike_on_any_number_of_threads) {
   const Tiles tiles(DType::Float32);
   const Tensor a = randn({100, 600});
   const Tensor b = randn({600, 130});

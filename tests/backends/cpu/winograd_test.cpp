@@ -29,12 +29,12 @@ TEST_P(WinogradMethod, matches_integer_convolutions_at_each_edge_of_a_patch_and_
       three_by_three({65, 130, 1, 7}, 131, {1, 1}, {1, 1}),  // They share several.
   };
   const Tiles tiles(DType::Float32);
-  for (const CorrelationPart result : all_parts) {
+  for (const ConvolutionPart result : all_parts) {
     const Winograd method(tiles, result, 2);
     for (const Geometry& geometry : geometries) {
       expect_exact(geometry, DType::Float32, result, [&](const auto& parts, int threads) {
         EXPECT_TRUE(
-            method.run(geometry.correlation.sliding.before, parts[0], parts[1], parts[2], threads));
+            method.run(geometry.convolution.sliding.before, parts[0], parts[1], parts[2], threads));
       });
     }
   }
@@ -43,10 +43,10 @@ TEST_P(WinogradMethod, matches_integer_convolutions_at_each_edge_of_a_patch_and_
 /// The gradient of the input, that of the weight, and the output.
 std::array<Tensor, 3> each_part(const Geometry& geometry, const Tensor& input, const Tensor& weight,
                                 const Tensor& output) {
-  const Correlation& correlation = geometry.correlation;
-  return {correlation.input(output, weight, input.sizes()),
-          correlation.weight(input, output, weight.sizes()),
-          correlation.output(input, weight, output.sizes())};
+  const ConvolutionSpec& convolution = geometry.convolution;
+  return {convolution.input(output, weight, input.sizes()),
+          convolution.weight(input, output, weight.sizes()),
+          convolution.output(input, weight, output.sizes())};
 }
 
 TEST(Winograd, rounds_little_more_than_a_plain_sum) {
@@ -127,10 +127,10 @@ TEST(Winograd, serves_activations_and_sparse_gradients_at_any_scale) {
   Operands parts = ordinary_operands(geometry);
   mul_(parts[2], lt(rand(geometry.input), 0.05) * exp(2 * randn({4, 1, 22, 22})));
   mul_(first_of(parts[0], 0), 1e6);
-  for (const auto& [result, side] : {std::pair(CorrelationPart::Input, 2),
-                                     {CorrelationPart::Weight, 2},
-                                     {CorrelationPart::Output, 2},
-                                     {CorrelationPart::Output, 4}}) {
+  for (const auto& [result, side] : {std::pair(ConvolutionPart::Input, 2),
+                                     {ConvolutionPart::Weight, 2},
+                                     {ConvolutionPart::Output, 2},
+                                     {ConvolutionPart::Output, 4}}) {
     std::array<RawTensor, 3> raw;
     const Tensor computed = empty_like(parts[static_cast<size_t>(result)]);
     for (size_t i = 0; i < raw.size(); ++i) {

@@ -1,8 +1,8 @@
 // What a trace concludes about sizes that depend on data, and the proof that it may.
 
 #include "taper/compiler/graph/control.h"
-#include "taper/core/symbolic/validation.h"
 #include "taper/compiler/trace/make_graph.h"
+#include "taper/core/symbolic/validation.h"
 #include "tests/compiler/flow/agreement.h"
 #include "tests/support/expect.h"
 

@@ -6,11 +6,11 @@
 #include "taper/autograd/engine.h"
 #include "taper/autograd/gradcheck.h"
 #include "taper/autograd/history.h"
-#include "taper/ops/creation/creation.h"
+#include "taper/compiler/trace/functionalize.h"
 #include "taper/core/tensor/generator.h"
 #include "taper/core/tensor/subclass.h"
 #include "taper/core/tensor/tensor_impl.h"
-#include "taper/compiler/trace/functionalize.h"
+#include "taper/ops/creation/creation.h"
 
 namespace taper::test {
 namespace {

@@ -7,8 +7,8 @@
 
 #include <cstdlib>
 
-#include "taper/core/base/scoped_value.h"
 #include "taper/compiler/aot/emit.h"
+#include "taper/core/base/scoped_value.h"
 #include "tests/compiler/programs/compare.h"
 #include "tests/compiler/programs/generate.h"
 #include "tests/compiler/programs/shrink.h"

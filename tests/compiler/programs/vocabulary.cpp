@@ -5,8 +5,8 @@
 #include "taper/autograd/checkpoint.h"
 #include "taper/autograd/function.h"
 #include "taper/autograd/grad.h"
-#include "taper/core/tensor/grad_mode.h"
 #include "taper/compiler/trace/control_flow.h"
+#include "taper/core/tensor/grad_mode.h"
 #include "tests/compiler/programs/dice.h"
 #include "tests/support/pair.h"
 

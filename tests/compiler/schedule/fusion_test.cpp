@@ -2,9 +2,9 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/compiler/aot/emit.h"
-#include "taper/ops/ops.h"
 #include "taper/compiler/schedule/materialize.h"
 #include "taper/compiler/trace/make_graph.h"
+#include "taper/ops/ops.h"
 #include "tests/compiler/schedule/plan_trial.h"
 #include "tests/support/expect.h"
 

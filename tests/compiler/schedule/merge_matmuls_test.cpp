@@ -18,12 +18,12 @@ Tensors products_with_one_weight(const Tensors& in) {
   return results;
 }
 
-TEST(MergedProducts, steps_that_share_a_weight_are_one_product) {
+TEST(MergedMatmuls, steps_that_share_a_weight_are_one_product) {
   EXPECT_EQ(count_calls(checked_plan(products_with_one_weight, {whole({5, 2, 8}), whole({6, 8})})),
             1);
 }
 
-TEST(MergedProducts, a_step_that_needs_the_one_before_stays_apart) {
+TEST(MergedMatmuls, a_step_that_needs_the_one_before_stays_apart) {
   const auto recur = [](const Tensors& in) {
     Tensor state = in[0];
     for (int step = 0; step < 4; ++step) state = matmul(state, in[1]);
@@ -32,7 +32,7 @@ TEST(MergedProducts, a_step_that_needs_the_one_before_stays_apart) {
   EXPECT_EQ(count_calls(checked_plan(recur, {whole({2, 8}), whole({8, 8})})), 4);
 }
 
-TEST(MergedProducts, the_gradient_of_a_shared_weight_is_one_product) {
+TEST(MergedMatmuls, the_gradient_of_a_shared_weight_is_one_product) {
   const auto gradient = [](const Tensors& in) {
     const Tensor weight = in[1].detach().requires_grad_();
     return Tensors{grad(sum(stack(products_with_one_weight({in[0], weight})) * in[2]), weight)};
@@ -53,7 +53,7 @@ Function summing(int64_t kept = -1) {
   };
 }
 
-TEST(MergedProducts, a_sum_is_cut_where_it_is_used_and_where_it_grows_long) {
+TEST(MergedMatmuls, a_sum_is_cut_where_it_is_used_and_where_it_grows_long) {
   const Tensors in = {whole({7, 8, 2}), whole({7, 2, 6}), whole({6, 8})};
   EXPECT_EQ(count_calls(checked_plan(summing(), in)), 1);
   EXPECT_EQ(count_calls(checked_plan(summing(3), in)), 2);
@@ -61,13 +61,13 @@ TEST(MergedProducts, a_sum_is_cut_where_it_is_used_and_where_it_grows_long) {
   EXPECT_EQ(count_calls(checked_plan(summing(), deep)), 2);
 }
 
-TEST(MergedProducts, narrow_floats_still_round_each_product) {
+TEST(MergedMatmuls, narrow_floats_still_round_each_product) {
   const auto narrow = [](const Shape& sizes) { return to(randn(sizes), DType::BFloat16); };
   const Tensors in = {narrow({7, 8, 2}), narrow({7, 2, 6}), narrow({6, 8})};
   EXPECT_EQ(compile(summing())(in)[0].to_vector<double>(), summing()(in)[0].to_vector<double>());
 }
 
-TEST(MergedProducts, serve_each_batch_size) {
+TEST(MergedMatmuls, serve_each_batch_size) {
   const auto f = compile(
       [](const Tensor& steps, const Tensor& weight) {
         const Tensor result = stack(products_with_one_weight({steps, weight}));

@@ -1,6 +1,6 @@
 #include "taper/compiler/aot/emit.h"
-#include "taper/ops/ops.h"
 #include "taper/compiler/trace/make_graph.h"
+#include "taper/ops/ops.h"
 #include "tests/compiler/schedule/plan_trial.h"
 #include "tests/support/expect.h"
 

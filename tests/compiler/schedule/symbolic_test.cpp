@@ -1,7 +1,7 @@
 #include "taper/compiler/aot/emit.h"
+#include "taper/core/symbolic/algebra.h"
 #include "taper/ops/ops.h"
 #include "taper/ops/registry.h"
-#include "taper/core/symbolic/algebra.h"
 #include "tests/compiler/schedule/plan_trial.h"
 #include "tests/support/expect.h"
 

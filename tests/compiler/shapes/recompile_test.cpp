@@ -1,7 +1,7 @@
 // Each recompile says why it happened.
 
-#include "taper/nn/layers.h"
 #include "taper/core/tensor/grad_mode.h"
+#include "taper/nn/layers.h"
 #include "tests/compiler/shapes/support.h"
 
 namespace taper::test {

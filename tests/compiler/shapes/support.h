@@ -1,9 +1,9 @@
 #pragma once
 
-#include "taper/core/base/scoped_value.h"
 #include "taper/compiler/aot/compile.h"
-#include "taper/ops/ops.h"
+#include "taper/core/base/scoped_value.h"
 #include "taper/core/symbolic/validation.h"
+#include "taper/ops/ops.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {

@@ -1,6 +1,6 @@
-#include "taper/ops/registry.h"
 #include "taper/compiler/trace/functionalizer.h"
 #include "taper/compiler/trace/make_graph.h"
+#include "taper/ops/registry.h"
 #include "tests/support/expect.h"
 #include "tests/support/leaf.h"
 #include "tests/support/operator_log.h"

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "support.h"
-#include "taper/ops/view/views.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/view/views.h"
 
 namespace taper::detail {
 namespace {

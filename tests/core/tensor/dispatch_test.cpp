@@ -1,7 +1,7 @@
 #include <thread>
 
-#include "taper/taper.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/taper.h"
 #include "tests/support/expect.h"
 #include "tests/support/operator_log.h"
 

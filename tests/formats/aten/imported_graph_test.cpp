@@ -30,7 +30,7 @@ const Value z = name("z");
 Graph unary(std::vector<Call> calls) { return {{"x"}, std::move(calls), {y}}; }
 
 std::function<Tensor(const Tensor&)> function_of(const Graph& graph) {
-  return [program = Program(graph)](const Tensor& in) { return program({{in}})[0].tensor(); };
+  return [program = ImportedGraph(graph)](const Tensor& in) { return program({{in}})[0].tensor(); };
 }
 
 /// Checks the result and the gradient of its sum, eagerly and compiled.
@@ -48,16 +48,16 @@ void expect_graph(const Graph& graph, const std::vector<Scalar>& input,
 Scalar evaluate(const std::string& target, const std::vector<Scalar>& numbers) {
   Values arguments;
   for (const Scalar& value : numbers) arguments.push_back(number(value));
-  return Program({{}, {call(y, target, arguments)}, {y}})({})[0].number();
+  return ImportedGraph({{}, {call(y, target, arguments)}, {y}})({})[0].number();
 }
 
-TEST(Program, matches_names_defaults_and_numbers_in_tensor_slots) {
+TEST(ImportedGraph, matches_names_defaults_and_numbers_in_tensor_slots) {
   expect_graph(unary({call(z, "aten.add.Tensor", {x}, {{"alpha", number(2)}, {"other", number(3)}}),
                       call(y, "aten.mul.Tensor", {z, x})}),
                {1, 2}, {7, 16}, {8, 10});
 }
 
-TEST(Program, ignores_what_changes_nothing_on_the_cpu) {
+TEST(ImportedGraph, ignores_what_changes_nothing_on_the_cpu) {
   const Value format = number(static_cast<int>(MemoryFormat::ChannelsLast));
   const Graph graph = unary({call(y, "aten.zeros_like.default", {x},
                                   {{"device", {"cpu"}},
@@ -67,7 +67,7 @@ TEST(Program, ignores_what_changes_nothing_on_the_cpu) {
   EXPECT_TRUE(function_of(graph)(ones({2, 3, 2, 2})).is_contiguous(MemoryFormat::ChannelsLast));
 }
 
-TEST(Program, takes_lists_apart_and_writes_in_place) {
+TEST(ImportedGraph, takes_lists_apart_and_writes_in_place) {
   expect_graph(unary({call(y, "aten.clone.default", {x}),
                       call(list({z, {}}), "aten.chunk.default", {y, number(2)}),
                       call({}, "aten.mul_.Tensor", {z, number(3)}),
@@ -77,7 +77,7 @@ TEST(Program, takes_lists_apart_and_writes_in_place) {
                {1, 2}, {3, 0}, {3, 0});
 }
 
-TEST(Program, keeps_sizes_symbolic) {
+TEST(ImportedGraph, keeps_sizes_symbolic) {
   const auto half = compile(function_of(unary({call(z, "aten.sym_size.int", {x, number(0)}),
                                                call(z, "operator.floordiv", {z, number(2)}),
                                                call(y, "aten.slice.Tensor", {x, number(0), z})})),
@@ -87,7 +87,7 @@ TEST(Program, keeps_sizes_symbolic) {
   EXPECT_EQ(half.compile_count(), 1);
 }
 
-TEST(Program, computes_with_numbers_as_python_does) {
+TEST(ImportedGraph, computes_with_numbers_as_python_does) {
   const auto shown = [](const std::string& target, const std::vector<Scalar>& numbers) {
     const Scalar result = evaluate(target, numbers);
     return std::pair(result.dtype(), result.to_float().value());
@@ -109,7 +109,7 @@ TEST(Program, computes_with_numbers_as_python_does) {
   expect_error<ValueError>([] { evaluate("operator.pow", {10, 40}); }, "overflow");
 }
 
-TEST(Program, asserts_on_data_when_compiled) {
+TEST(ImportedGraph, asserts_on_data_when_compiled) {
   const auto checked = compile(
       function_of(unary({call(z, "aten.item.default", {x}), call(z, "math.floor", {z}),
                          call(name("holds"), "operator.ge", {z, number(0)}),
@@ -119,7 +119,7 @@ TEST(Program, asserts_on_data_when_compiled) {
   expect_error<ValueError>([&] { checked(scalar_tensor(-1.0)); }, "is a size");
 }
 
-TEST(Program, sets_the_grad_mode_only_for_its_graph) {
+TEST(ImportedGraph, sets_the_grad_mode_only_for_its_graph) {
   const Graph square = unary({call(y, "aten.square.default", {x})});
   expect_graph(unary({call(list({z}), "higher_order.wrap_with_set_grad_enabled",
                            {number(false), subgraph(square), x}),
@@ -129,7 +129,7 @@ TEST(Program, sets_the_grad_mode_only_for_its_graph) {
   EXPECT_TRUE(is_grad_enabled());
 }
 
-TEST(Program, branches_and_loops) {
+TEST(ImportedGraph, branches_and_loops) {
   const Graph branching =
       unary({call(z, "aten.gt.Tensor", {x, number(0)}),
              call(list({y}), "higher_order.cond",
@@ -149,7 +149,7 @@ TEST(Program, branches_and_loops) {
   expect_values(compile(loop)(ones({1})), {6});
 }
 
-TEST(Program, runs_functions_hooks_and_checkpoints) {
+TEST(ImportedGraph, runs_functions_hooks_and_checkpoints) {
   const Graph forward{{"z", "x"}, {call(y, "aten.square.default", {x})}, {list({y}), list({x, z})}};
   const Graph backward{
       {"g", "x", "z"},
@@ -169,7 +169,7 @@ TEST(Program, runs_functions_hooks_and_checkpoints) {
       {3}, {9}, {6});
 }
 
-TEST(Program, lists_every_unsupported_operator_with_its_lines) {
+TEST(ImportedGraph, lists_every_unsupported_operator_with_its_lines) {
   const auto at = [](Call made, std::string location) {
     made.location = std::move(location);
     return made;
@@ -184,13 +184,13 @@ TEST(Program, lists_every_unsupported_operator_with_its_lines) {
   for (const char* part : {"4 unsupported operators", "mine.fancy.default at a.py:2, a.py:1",
                            "aten.zeros_like.default with device=\"cuda\" at b.py:3",
                            "with a complex number at c.py:\\x1b", "prims.convert"}) {
-    expect_error<ValueError>([&] { Program{graph}; }, part);
+    expect_error<ValueError>([&] { ImportedGraph{graph}; }, part);
   }
   EXPECT_TRUE(find_unsupported(call(y, "aten.relu.default", {x})).empty());
   EXPECT_EQ(find_unsupported(graph.calls[1]).size(), 1);
 }
 
-TEST(Program, refuses_malformed_graphs) {
+TEST(ImportedGraph, refuses_malformed_graphs) {
   const auto run = [](Call only) {
     only.location = "m.py:7";
     return [only] { function_of(unary({only}))(ones({2})); };

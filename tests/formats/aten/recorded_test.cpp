@@ -28,9 +28,8 @@ Call assigned(Value result, std::string target, Values arguments) {
 /// Runs `check` with the graph as a function of one tensor, and then with that compiled.
 void in_both_modes(const Graph& graph,
                    const std::function<void(std::function<Tensors(const Tensor&)>)>& check) {
-  const std::function<Tensors(const Tensor&)> eager = [program = Program(graph)](const Tensor& in) {
-    return tensors_of(program({{in}}));
-  };
+  const std::function<Tensors(const Tensor&)> eager =
+      [program = ImportedGraph(graph)](const Tensor& in) { return tensors_of(program({{in}})); };
   check(eager);
   check(compile(eager));
 }
@@ -51,9 +50,10 @@ TEST(RecordedDTypes, one_call_shows_the_default_for_comparisons_too) {
 }
 
 TEST(RecordedDTypes, another_dtype_throws_unless_the_caller_chose_it) {
-  const Program program({{"x"},
-                         {assigned(typed("y", Float64), "aten.sin.default", {typed("x", Float32)})},
-                         {typed("y")}});
+  const ImportedGraph program(
+      {{"x"},
+       {assigned(typed("y", Float64), "aten.sin.default", {typed("x", Float32)})},
+       {typed("y")}});
   expect_error<DTypeError>([&] { program({{ones({1})}}); },
                            "gives float32 here, but PyTorch recorded float64");
   EXPECT_EQ(program({{ones({1}, Float16)}})[0].tensor().dtype(), Float16);
@@ -69,7 +69,7 @@ TEST(RecordedDTypes, the_autocast_of_a_gpu_keeps_its_own_policy) {
               {typed("e"), typed("t")},
               {.was_on_gpu = true}};
   infer_settings(graph);
-  const Tensors results = tensors_of(Program(graph)({{full({1, 1}, 4.0)}}));
+  const Tensors results = tensors_of(ImportedGraph(graph)({{full({1, 1}, 4.0)}}));
   test::expect_close(results[0], full({1, 1}, 16.0).exp());
   EXPECT_EQ(results[1].dtype(), Float16);
 }
@@ -116,17 +116,17 @@ TEST(ViewCopies, a_view_from_a_region_is_written_outside_it) {
 
 TEST(ViewCopies, results_stay_aliases_where_that_is_promised) {
   const Tensors both =
-      tensors_of(Program(flattening({}, {typed("y"), typed("v")}))({{ones({2, 2})}}));
+      tensors_of(ImportedGraph(flattening({}, {typed("y"), typed("v")}))({{ones({2, 2})}}));
   both[1].zero_();
   expect_values(both[0], {0, 0, 0, 0});
 
   Graph graph =
       flattening({assigned(typed("z"), "aten.t.default", {typed("y")})}, {typed("z"), typed("v")});
   graph.settings.promises_aliases = true;
-  expect_error<ShapeError>([&] { Program{graph}({{ones({2, 2})}}); }, "both can be reached");
+  expect_error<ShapeError>([&] { ImportedGraph{graph}({{ones({2, 2})}}); }, "both can be reached");
   expect_error<ShapeError>(
       [] {
-        Program({{"x"}, {assigned({}, "aten.view.default", {typed("x"), integers({3})})}})(
+        ImportedGraph({{"x"}, {assigned({}, "aten.view.default", {typed("x"), integers({3})})}})(
             {{ones({2})}});
       },
       "do not hold the 2 elements");

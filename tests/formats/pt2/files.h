@@ -1,6 +1,7 @@
 #pragma once
 
-// Small files in PyTorch's formats, written by hand. The tests in tests/formats/exported use real ones.
+// Small files in PyTorch's formats, written by hand. The tests in tests/formats/exported use real
+// ones.
 
 #include <filesystem>
 #include <map>

@@ -1,5 +1,5 @@
-// What `load_tensors` makes of files that no writer of today produces. The tests in tests/formats/exported
-// read real ones.
+// What `load_tensors` makes of files that no writer of today produces. The tests in
+// tests/formats/exported read real ones.
 
 #include "taper/taper.h"
 #include "tests/formats/io/scratch_folder.h"

@@ -5,10 +5,10 @@
 #include <stdexcept>
 
 #include "taper/compiler/aot/emit.h"
-#include "taper/taper.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/taper.h"
 #include "tests/fuzz/targets/targets.h"
 
 namespace taper::test {

@@ -5,13 +5,13 @@
 #include <set>
 
 #include "taper/compiler/aot/emit.h"
+#include "taper/core/tensor/float_list.h"
 #include "taper/ops/registry.h"
 #include "taper/taper.h"
-#include "taper/core/tensor/float_list.h"
+#include "tests/formats/pt2/files.h"
 #include "tests/fuzz/targets/exercise.h"
 #include "tests/fuzz/targets/targets.h"
 #include "tests/ops/table.h"
-#include "tests/formats/pt2/files.h"
 
 namespace taper::test {
 namespace {

@@ -3,9 +3,9 @@
 #include <map>
 #include <stdexcept>
 
-#include "taper/formats/pt2/formula.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/symbolic/parse.h"
+#include "taper/formats/pt2/formula.h"
 #include "tests/fuzz/targets/targets.h"
 
 namespace taper::test {

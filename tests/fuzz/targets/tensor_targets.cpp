@@ -2,9 +2,9 @@
 
 #include "taper/formats/io/safetensors.h"
 #include "taper/formats/pt2/tensor_files.h"
+#include "tests/formats/pt2/files.h"
 #include "tests/fuzz/targets/exercise.h"
 #include "tests/fuzz/targets/targets.h"
-#include "tests/formats/pt2/files.h"
 
 namespace taper::test {
 namespace {

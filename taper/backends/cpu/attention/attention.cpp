@@ -4,12 +4,12 @@
 #include <cstring>
 #include <limits>
 
-#include "taper/core/base/fail.h"
 #include "taper/backends/cpu/attention/attention_rows.h"
-#include "taper/backends/cpu/parallel.h"
 #include "taper/backends/cpu/matmul/tiles.h"
-#include "taper/ops/nn/attention_operators.h"
+#include "taper/backends/cpu/parallel.h"
+#include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
+#include "taper/ops/nn/attention_operators.h"
 
 namespace taper::detail::cpu {
 namespace {

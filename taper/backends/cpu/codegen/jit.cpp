@@ -13,9 +13,9 @@
 
 #include <map>
 
+#include "taper/backends/cpu/codegen/math_library.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/mutex.h"
-#include "taper/backends/cpu/codegen/math_library.h"
 
 namespace taper::detail::cpu {
 namespace {

@@ -8,12 +8,12 @@
 #include <exception>
 #include <unordered_map>
 
-#include "taper/core/base/float_environment.h"
-#include "taper/core/base/mutex.h"
 #include "taper/backends/cpu/codegen/codegen.h"
 #include "taper/backends/cpu/codegen/disk_cache.h"
 #include "taper/backends/cpu/codegen/jit.h"
 #include "taper/backends/cpu/parallel.h"
+#include "taper/core/base/float_environment.h"
+#include "taper/core/base/mutex.h"
 
 namespace taper::detail::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #include <llvm/IR/Intrinsics.h>
 
-#include "taper/core/base/fail.h"
 #include "taper/backends/cpu/codegen/vector_builder.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail::cpu {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <llvm/IR/IRBuilder.h>
 
-#include "taper/core/base/dtype.h"
 #include "taper/backends/cpu/codegen/isa.h"
+#include "taper/core/base/dtype.h"
 #include "taper/core/loop/kernel.h"
 
 namespace taper::detail::cpu {

@@ -5,20 +5,20 @@
 #include <algorithm>
 #include <cstring>
 
-#include "taper/core/base/shared_cache.h"
-#include "taper/backends/cpu/library.h"
-#include "taper/backends/cpu/convolution/onednn_convolution.h"
-#include "taper/backends/cpu/parallel.h"
 #include "taper/backends/cpu/convolution/indirection_table.h"
+#include "taper/backends/cpu/convolution/onednn_convolution.h"
 #include "taper/backends/cpu/convolution/tiled_convolution.h"
 #include "taper/backends/cpu/convolution/winograd.h"
+#include "taper/backends/cpu/library.h"
+#include "taper/backends/cpu/parallel.h"
+#include "taper/core/base/shared_cache.h"
 #include "taper/core/symbolic/algebra.h"
 
 namespace taper::detail::cpu {
 namespace convolution {
 namespace {
 
-using Part = CorrelationPart;
+using Part = ConvolutionPart;
 
 constexpr double work_per_multiply_add = 0.25;
 // oneDNN computes offsets from these in 32 bits.
@@ -41,9 +41,9 @@ bool takes(Arguments arguments) {
   if (arguments[0].tensor().dtype() == DType::Float64) {
     return fills_tiles(
         result == Part::Weight ? unbox<Shape>(arguments[2]) : arguments[1].tensor().sizes(),
-        Correlation::of(arguments).groups);
+        ConvolutionSpec::of(arguments).groups);
   }
-  const Sliding sliding = Correlation::of(arguments).sliding;
+  const Sliding sliding = ConvolutionSpec::of(arguments).sliding;
   const auto is_small = [](const Dims& steps) {
     return std::ranges::all_of(steps, [](int64_t step) { return step <= max_step; });
   };
@@ -53,17 +53,17 @@ bool takes(Arguments arguments) {
 
 int64_t count_of(const RawTensor& tensor) { return numel(tensor.type.sizes).value(); }
 
-void correlate(Part result, const Correlation& correlation, const RawTensor& input,
-               const RawTensor& weight, const RawTensor& output) {
-  const int64_t taps = count_of(weight) / weight.type.sizes[0].value();
+void convolve(Part result, const ConvolutionSpec& convolution, const RawTensor& input,
+              const RawTensor& weight, const RawTensor& output) {
+  const int64_t table = count_of(weight) / weight.type.sizes[0].value();
   const int threads = threads_for(static_cast<double>(count_of(output)) *
-                                  static_cast<double>(taps) * work_per_multiply_add);
-  if (!fills_tiles(weight.type.sizes, correlation.groups))
-    return correlate_with_onednn(result, correlation, input, weight, output, threads);
-  if (try_winograd(result, correlation, input, weight, output, threads)) return;
+                                  static_cast<double>(table) * work_per_multiply_add);
+  if (!fills_tiles(weight.type.sizes, convolution.groups))
+    return convolve_with_onednn(result, convolution, input, weight, output, threads);
+  if (try_winograd(result, convolution, input, weight, output, threads)) return;
   const DType dtype = weight.type.dtype;
-  correlate_on_tiles(Tiles::of(dtype), ListedTiles::of(dtype, listed_for(result)), result,
-                     correlation, input, weight, output, threads);
+  convolve_on_tiles(Tiles::of(dtype), IndirectGemm::of(dtype, listed_for(result)), result,
+                    convolution, input, weight, output, threads);
 }
 
 template <Part result>
@@ -76,17 +76,17 @@ void run(const RawTensors& operands, const RawTensors& results, Arguments argume
     std::memset(computed.data, 0, count_of(computed) * itemsize(computed.type.dtype));
     return;
   }
-  const Correlation correlation = Correlation::of(arguments);
+  const ConvolutionSpec convolution = ConvolutionSpec::of(arguments);
   switch (result) {
-    case Part::Input: return correlate(result, correlation, computed, b, a);
-    case Part::Weight: return correlate(result, correlation, a, computed, b);
-    case Part::Output: return correlate(result, correlation, a, b, computed);
+    case Part::Input: return convolve(result, convolution, computed, b, a);
+    case Part::Weight: return convolve(result, convolution, a, computed, b);
+    case Part::Output: return convolve(result, convolution, a, b, computed);
   }
 }
 
 template <Part result>
 constexpr Library library_for() noexcept {
-  return {.op = &correlation_operator<result>,
+  return {.op = &convolution_operator<result>,
           .takes = &takes<result>,
           .can_read = &can_read,
           .run = &run<result>};
@@ -95,8 +95,8 @@ constexpr Library library_for() noexcept {
 }  // namespace
 }  // namespace convolution
 
-const Library correlation_input_library = convolution::library_for<CorrelationPart::Input>();
-const Library correlation_output_library = convolution::library_for<CorrelationPart::Output>();
-const Library correlation_weight_library = convolution::library_for<CorrelationPart::Weight>();
+const Library convolution_input_library = convolution::library_for<ConvolutionPart::Input>();
+const Library convolution_output_library = convolution::library_for<ConvolutionPart::Output>();
+const Library convolution_weight_library = convolution::library_for<ConvolutionPart::Weight>();
 
 }  // namespace taper::detail::cpu

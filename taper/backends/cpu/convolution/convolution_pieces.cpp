@@ -131,10 +131,10 @@ void Boxes::scatter(int64_t box, const Axis* axis, const std::byte* source,
   }
 }
 
-CorrelationPieces::CorrelationPieces(CorrelationPart result, const Correlation& whole,
+ConvolutionPieces::ConvolutionPieces(ConvolutionPart result, const ConvolutionSpec& whole,
                                      const Shape& input_sizes, const Shape& weight_sizes,
                                      const Shape& output_sizes, int threads, Images images)
-    : correlation(whole) {
+    : convolution(whole) {
   for (const SymInt& size : input_sizes) input.push_back(even_cut(size.value(), size.value()));
   for (const SymInt& size : output_sizes) output.push_back(even_cut(size.value(), size.value()));
 
@@ -154,14 +154,14 @@ CorrelationPieces::CorrelationPieces(CorrelationPart result, const Correlation& 
     return std::max(parts_to_balance(count(), threads), is_copied ? cache_loads / count() : 1);
   };
   const int64_t runs = most_group_runs(whole.groups, input[1].length, wanted_parts());
-  correlation.groups /= runs;
+  convolution.groups /= runs;
   for (Boxes::Cut* cut : {&input[1], &output[1]}) *cut = even_cut(cut->length, cut->length / runs);
   if (images == Images::Cut) cut_images(result, weight_sizes, wanted_parts());
 }
 
-void CorrelationPieces::cut_images(CorrelationPart result, const Shape& weight_sizes,
+void ConvolutionPieces::cut_images(ConvolutionPart result, const Shape& weight_sizes,
                                    int64_t wanted) {
-  Sliding& sliding = correlation.sliding;
+  Sliding& sliding = convolution.sliding;
   // The outermost dimension that is long enough, which keeps the lines whole.
   int64_t divided = 0;
   while (divided + 1 < sliding.rank() && output[2 + divided].length < 4 * wanted) ++divided;
@@ -173,7 +173,7 @@ void CorrelationPieces::cut_images(CorrelationPart result, const Shape& weight_s
     // So many earlier outputs also read the inputs at which an output's window starts.
     const int64_t overlap = (reach - 1) / stride;
     // A result is cut by outputs, or by the runs of inputs from one window's start to the next.
-    const bool is_input = result == CorrelationPart::Input;
+    const bool is_input = result == ConvolutionPart::Input;
     const int64_t steps =
         is_input ? ceil_div(before + size, stride) - (before / stride) : output[2 + d].length;
     const int64_t parts =

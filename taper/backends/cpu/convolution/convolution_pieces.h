@@ -61,12 +61,12 @@ class Boxes {
   SmallVector<Axis, 5> axes_;
 };
 
-struct CorrelationPieces {
+struct ConvolutionPieces {
   /// Whether images may be cut and filled up. That multiplies by zeros which the convolution does
   /// not have, and so would turn an infinity into NaN.
   enum class Images : bool { Whole, Cut };
 
-  CorrelationPieces(CorrelationPart result, const Correlation& whole, const Shape& input_sizes,
+  ConvolutionPieces(ConvolutionPart result, const ConvolutionSpec& whole, const Shape& input_sizes,
                     const Shape& weight_sizes, const Shape& output_sizes, int threads,
                     Images images);
 
@@ -79,14 +79,14 @@ struct CorrelationPieces {
     return (((number / windows * group_runs()) + group_run) * windows) + (number % windows);
   }
 
-  Correlation correlation;  // Of one piece.
+  ConvolutionSpec convolution;  // Of one piece.
   Boxes::Cuts input;
   Boxes::Cuts output;
   int64_t windows = 1;  // In one image.
   bool has_cut_images = false;
 
  private:
-  void cut_images(CorrelationPart result, const Shape& weight_sizes, int64_t wanted);
+  void cut_images(ConvolutionPart result, const Shape& weight_sizes, int64_t wanted);
 };
 
 }  // namespace taper::detail::cpu

@@ -28,8 +28,8 @@ Matrix Images::operator[](int64_t image) const {
   return matrix;
 }
 
-Taps::Taps(const Sliding& sliding, Anchors anchors, const Shape& input, const Shape& weight,
-           const Shape& output)
+IndirectionTable::IndirectionTable(const Sliding& sliding, Anchors anchors, const Shape& input,
+                                   const Shape& weight, const Shape& output)
     : anchors_(anchors) {
   const bool is_output = anchors == Anchors::Output;
   for (int64_t d = 0; d < sliding.rank(); ++d) {
@@ -43,7 +43,7 @@ Taps::Taps(const Sliding& sliding, Anchors anchors, const Shape& input, const Sh
   }
 }
 
-int64_t Taps::partner_of(int64_t anchor, int64_t shift, const Axis& axis) const {
+int64_t IndirectionTable::partner_of(int64_t anchor, int64_t shift, const Axis& axis) const {
   int64_t partner = anchor - shift;
   if (anchors_ == Anchors::Output) {
     partner = (anchor * axis.stride) + shift;
@@ -53,8 +53,8 @@ int64_t Taps::partner_of(int64_t anchor, int64_t shift, const Axis& axis) const 
   return partner < axis.partners ? partner : -1;
 }
 
-void Taps::link(int64_t tap, const Run& run, const Images& partners,
-                std::vector<Link>& links) const {
+void IndirectionTable::link(int64_t tap, const Run& run, const Images& partners,
+                            std::vector<OffsetPair>& links) const {
   SmallVector<int64_t, 3> shifts(axes_.size());
   for (size_t d = axes_.size(); d-- > 0; tap /= axes_[d].kernel) {
     shifts[d] = (tap % axes_[d].kernel * axes_[d].dilation) - axes_[d].before;
@@ -74,7 +74,7 @@ void Taps::link(int64_t tap, const Run& run, const Images& partners,
   };
 
   links.resize(run.count);
-  Link* next = links.data();
+  OffsetPair* next = links.data();
   for (int64_t done = 0; done < run.count;) {
     const int64_t start = (run.first + done) % last.anchors;
     const int64_t length = std::min(last.anchors - start, run.count - done);

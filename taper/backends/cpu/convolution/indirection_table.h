@@ -26,13 +26,13 @@ struct Images {
 bool has_format(const TensorType& type, MemoryFormat format);
 
 /// The positions in a kernel, in row-major order.
-class Taps {
+class IndirectionTable {
  public:
   /// The side whose pixels are gone through in order. The other holds their *partners*.
   enum class Anchors : bool { Input, Output };
 
-  Taps(const Sliding& sliding, Anchors anchors, const Shape& input, const Shape& weight,
-       const Shape& output);
+  IndirectionTable(const Sliding& sliding, Anchors anchors, const Shape& input, const Shape& weight,
+                   const Shape& output);
 
   int64_t count() const { return count_; }
 
@@ -45,7 +45,8 @@ class Taps {
 
   /// Replaces `links` by one for each anchor whose partner at `tap` is not padding. Its offsets
   /// count from the first of `partners`, and from the first anchor of the run.
-  void link(int64_t tap, const Run& run, const Images& partners, std::vector<Link>& links) const;
+  void link(int64_t tap, const Run& run, const Images& partners,
+            std::vector<OffsetPair>& links) const;
 
  private:
   struct Axis {

@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <cmath>
 
-#include "taper/core/base/shared_cache.h"
 #include "taper/backends/cpu/convolution/convolution_pieces.h"
 #include "taper/backends/cpu/filter_sums.h"
 #include "taper/backends/cpu/onednn.h"
 #include "taper/backends/cpu/parallel.h"
+#include "taper/core/base/shared_cache.h"
 
 namespace taper::detail::cpu {
 namespace onednn_convolution {
 namespace {
 
 using dnnl::memory;
-using Part = CorrelationPart;
+using Part = ConvolutionPart;
 
 constexpr size_t max_cached_plans = 512;
 
@@ -140,10 +140,10 @@ class Plan {
   std::vector<Port> ports_;
 };
 
-std::shared_ptr<const Plan> plan_for(Part result, const Correlation& correlation,
+std::shared_ptr<const Plan> plan_for(Part result, const ConvolutionSpec& convolution,
                                      const Parts<TensorType>& types) {
-  CacheKey key = {static_cast<int64_t>(result), correlation.groups};
-  const auto& [stride, before, after, dilation] = correlation.sliding;
+  CacheKey key = {static_cast<int64_t>(result), convolution.groups};
+  const auto& [stride, before, after, dilation] = convolution.sliding;
   for (const Dims* list : {&stride, &before, &after, &dilation}) {
     for (const int64_t value : *list) key.push_back(value);
   }
@@ -155,9 +155,9 @@ std::shared_ptr<const Plan> plan_for(Part result, const Correlation& correlation
   return cache->find_or_make(key, [&] {
     return call_onednn([&] {
       const Parts<memory::desc> layouts = {{layout_of(types[Part::Input], 1),
-                                            layout_of(types[Part::Weight], correlation.groups),
+                                            layout_of(types[Part::Weight], convolution.groups),
                                             layout_of(types[Part::Output], 1)}};
-      return std::make_shared<const Plan>(result, correlation.sliding, layouts);
+      return std::make_shared<const Plan>(result, convolution.sliding, layouts);
     });
   });
 }
@@ -170,7 +170,7 @@ TensorType share_of_filters(TensorType weight, int64_t shares) {
 /// One plan serves all the pieces, and each task runs it on one thread.
 class PiecewiseCall {
  public:
-  PiecewiseCall(Part result, const CorrelationPieces& pieces, const RawTensor& input,
+  PiecewiseCall(Part result, const ConvolutionPieces& pieces, const RawTensor& input,
                 const RawTensor& weight, const RawTensor& output, int threads)
       : result_(result),
         pieces_(pieces),
@@ -180,7 +180,7 @@ class PiecewiseCall {
         weight_(weight.data),
         weight_bytes_(numel(weight.type.sizes).value() * int64_t{sizeof(float)}),
         run_bytes_(weight_bytes_ / pieces.group_runs()),
-        plan_(plan_for(result, pieces.correlation,
+        plan_(plan_for(result, pieces.convolution,
                        {{inputs_.type(), share_of_filters(weight.type, pieces.group_runs()),
                          outputs_.type()}})),
         input_scratch_(inputs_.scratch_bytes(), threads_),
@@ -228,7 +228,7 @@ class PiecewiseCall {
   }
 
   Part result_;
-  const CorrelationPieces& pieces_;
+  const ConvolutionPieces& pieces_;
   int threads_;
   Boxes inputs_;
   Boxes outputs_;
@@ -249,12 +249,12 @@ bool is_all_finite(const RawTensor& tensor) {
 }  // namespace
 }  // namespace onednn_convolution
 
-void correlate_with_onednn(CorrelationPart result, const Correlation& correlation,
-                           const RawTensor& input, const RawTensor& weight, const RawTensor& output,
-                           int threads) {
-  using enum CorrelationPieces::Images;
+void convolve_with_onednn(ConvolutionPart result, const ConvolutionSpec& convolution,
+                          const RawTensor& input, const RawTensor& weight, const RawTensor& output,
+                          int threads) {
+  using enum ConvolutionPieces::Images;
   for (const auto images : {Cut, Whole}) {
-    const CorrelationPieces pieces(result, correlation, input.type.sizes, weight.type.sizes,
+    const ConvolutionPieces pieces(result, convolution, input.type.sizes, weight.type.sizes,
                                    output.type.sizes, threads, images);
     onednn_convolution::PiecewiseCall(result, pieces, input, weight, output, threads).run();
     // The zeros that fill a piece are multiplied only by the weight, or into it.

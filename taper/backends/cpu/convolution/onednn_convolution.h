@@ -8,8 +8,8 @@
 namespace taper::detail::cpu {
 
 /// Does what `correlate_on_tiles` does, in float32.
-void correlate_with_onednn(CorrelationPart result, const Correlation& correlation,
-                           const RawTensor& input, const RawTensor& weight, const RawTensor& output,
-                           int threads);
+void convolve_with_onednn(ConvolutionPart result, const ConvolutionSpec& convolution,
+                          const RawTensor& input, const RawTensor& weight, const RawTensor& output,
+                          int threads);
 
 }  // namespace taper::detail::cpu

@@ -3,10 +3,10 @@
 // How Winograd's method sees images. A *patch* is a square of outputs. It is made from a square of
 // inputs, by way of as many *points*. A *strip* is a row of patches, counted through the batch.
 
-#include "taper/backends/cpu/parallel.h"
-#include "taper/backends/cpu/convolution/square_transform.h"
 #include "taper/backends/cpu/convolution/indirection_table.h"
+#include "taper/backends/cpu/convolution/square_transform.h"
 #include "taper/backends/cpu/matmul/tiles.h"
+#include "taper/backends/cpu/parallel.h"
 
 namespace taper::detail::cpu {
 

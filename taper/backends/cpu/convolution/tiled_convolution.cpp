@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "taper/core/base/fail.h"
+#include "taper/backends/cpu/convolution/indirection_table.h"
 #include "taper/backends/cpu/filter_sums.h"
 #include "taper/backends/cpu/parallel.h"
-#include "taper/backends/cpu/convolution/indirection_table.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail::cpu {
 namespace {
@@ -55,17 +55,19 @@ struct Panelling {
   int64_t count;
 };
 
-class TiledCorrelation {
+class TiledConvolution {
  public:
-  TiledCorrelation(const Tiles& tiles, const ListedTiles& products, const Correlation& correlation,
-                   Taps::Anchors anchors, const RawTensor& input, const RawTensor& weight,
-                   const RawTensor& output, int threads)
+  TiledConvolution(const Tiles& tiles, const IndirectGemm& products,
+                   const ConvolutionSpec& convolution, IndirectionTable::Anchors anchors,
+                   const RawTensor& input, const RawTensor& weight, const RawTensor& output,
+                   int threads)
       : tiles_(tiles),
         products_(products),
         item_(tiles_.item_bytes()),
         row_bytes_(tiles_.panel_width() * item_),
-        taps_(correlation.sliding, anchors, input.type.sizes, weight.type.sizes, output.type.sizes),
-        groups_(correlation.groups),
+        table_(convolution.sliding, anchors, input.type.sizes, weight.type.sizes,
+               output.type.sizes),
+        groups_(convolution.groups),
         threads_(threads),
         input_(input),
         filters_(weight),
@@ -73,8 +75,8 @@ class TiledCorrelation {
         weight_(weight) {}
 
   /// Computes the side of the anchors from that of their partners.
-  void spread(Taps::Anchors anchors) const {
-    const bool is_forward = anchors == Taps::Anchors::Output;
+  void spread(IndirectionTable::Anchors anchors) const {
+    const bool is_forward = anchors == IndirectionTable::Anchors::Output;
     const Images& target = is_forward ? output_ : input_;
     Allocation copy;
     const Images source = with_channels_last(is_forward ? input_ : output_, copy);
@@ -85,7 +87,7 @@ class TiledCorrelation {
       return pass_filters(source, panels);
     const int64_t tap_bytes = round_up(depth, tiles_.lanes()) * row_bytes_;
     const auto packed = packed_form(
-        weight_, is_forward ? PackedFor::CorrelationOutput : PackedFor::CorrelationInput,
+        weight_, is_forward ? PackedFor::ConvolutionOutput : PackedFor::ConvolutionInput,
         [&] { return pack_filters(is_forward, panels, tap_bytes); }, groups_);
 
     const int64_t most_pixels =
@@ -93,7 +95,7 @@ class TiledCorrelation {
     const int64_t height = piece_length(target.pixels(), most_pixels, tile_rows);
     const int64_t blocks = ceil_div(target.pixels(), height);
     // Each thread should read only its share of whichever is larger.
-    const bool has_larger_filters = taps_.count() * panels.channels > source.pixels();
+    const bool has_larger_filters = table_.count() * panels.channels > source.pixels();
     const ThreadScratch scratch(height * row_bytes_, threads_);
     for_each_task(threads_, blocks * panels.count, [&](int64_t task, int thread) {
       const int64_t panel = has_larger_filters ? task / blocks : task % panels.count;
@@ -102,10 +104,10 @@ class TiledCorrelation {
                         panels.width_of(panel), row_bytes_, item_};
       std::memset(sums.data, 0, sums.rows * row_bytes_);
       const Matrix channels = source.first.column_block(panels.group_of(panel) * depth, depth);
-      std::vector<Link> links;
-      for (int64_t tap = 0; tap < taps_.count(); ++tap) {
-        taps_.link(tap, {first, sums.rows, row_bytes_}, source, links);
-        std::byte* const filter = packed->data() + (((panel * taps_.count()) + tap) * tap_bytes);
+      std::vector<OffsetPair> links;
+      for (int64_t tap = 0; tap < table_.count(); ++tap) {
+        table_.link(tap, {first, sums.rows, row_bytes_}, source, links);
+        std::byte* const filter = packed->data() + (((panel * table_.count()) + tap) * tap_bytes);
         for (int64_t k = 0; k < depth; k += block_depth) {
           products_.add(channels.column_block(k, block_depth), filter + (k * row_bytes_), sums,
                         links);
@@ -126,7 +128,7 @@ class TiledCorrelation {
     const int64_t parts = blocks * panels.count;
     const int64_t runs = ceil_div(pixels, most_block_pixels);
     const int64_t shares = threads_ == 1 ? 1 : std::min(ceil_div(4L * threads_, parts), runs);
-    const int64_t channel_bytes = taps_.count() * row_bytes_;
+    const int64_t channel_bytes = table_.count() * row_bytes_;
     const int64_t part_bytes = height * channel_bytes;
 
     const auto sums_in = [&](std::byte* memory, int64_t part) {
@@ -138,11 +140,11 @@ class TiledCorrelation {
       const Matrix left = input_.first.transposed().row_block(
           (panels.group_of(panel) * channels) + (part % blocks * height), height);
       std::memset(memory, 0, part_bytes);
-      std::vector<Link> links;
+      std::vector<OffsetPair> links;
       for (int64_t run = runs * share / shares; run < runs * (share + 1) / shares; ++run) {
         const int64_t first = pixels * run / runs;
-        for (int64_t tap = 0; tap < taps_.count(); ++tap) {
-          taps_.link(tap, {first, (pixels * (run + 1) / runs) - first, row_bytes_}, input_, links);
+        for (int64_t tap = 0; tap < table_.count(); ++tap) {
+          table_.link(tap, {first, (pixels * (run + 1) / runs) - first, row_bytes_}, input_, links);
           products_.add(left, packed.data() + (((panel * pixels) + first) * row_bytes_),
                         sums_in(memory + (tap * row_bytes_), part), links);
         }
@@ -180,13 +182,13 @@ class TiledCorrelation {
     const int64_t depth = filters_.first.columns;
     const int64_t lanes = tiles_.lanes();
     const int64_t block_depth =
-        piece_length(depth, std::max(most_passing_rows / taps_.count(), lanes), lanes);
+        piece_length(depth, std::max(most_passing_rows / table_.count(), lanes), lanes);
     const int64_t tap_bytes = block_depth * row_bytes_;
     const int64_t height = ceil_div(output_.pixels(), ceil_div(threads_, panels.count));
     const int64_t blocks = ceil_div(output_.pixels(), height);
     const ThreadScratch all_sums(height * row_bytes_, threads_);
-    const ThreadScratch packed(taps_.count() * tap_bytes, threads_);
-    const ThreadScratch turned(lanes * taps_.count() * block_depth * item_, threads_);
+    const ThreadScratch packed(table_.count() * tap_bytes, threads_);
+    const ThreadScratch turned(lanes * table_.count() * block_depth * item_, threads_);
     for_each_task(threads_, blocks * panels.count, [&](int64_t task, int thread) {
       const int64_t panel = task / blocks;
       const int64_t first = task % blocks * height;
@@ -194,9 +196,9 @@ class TiledCorrelation {
                         panels.width_of(panel), row_bytes_, item_};
       std::memset(sums.data, 0, sums.rows * row_bytes_);
       const Matrix channels = source.first.column_block(panels.group_of(panel) * depth, depth);
-      std::vector<std::vector<Link>> links(taps_.count());
-      for (int64_t tap = 0; tap < taps_.count(); ++tap)
-        taps_.link(tap, {first, sums.rows, row_bytes_}, source, links[tap]);
+      std::vector<std::vector<OffsetPair>> links(table_.count());
+      for (int64_t tap = 0; tap < table_.count(); ++tap)
+        table_.link(tap, {first, sums.rows, row_bytes_}, source, links[tap]);
       for (int64_t k = 0; k < depth; k += block_depth) {
         for (int64_t column = 0; column < sums.columns; column += lanes) {
           const FilterPiece piece{panels.first_of(panel) + column,
@@ -204,7 +206,7 @@ class TiledCorrelation {
           pack_piece(piece, /*is_forward=*/true, {packed.of(thread) + (column * item_)}, tap_bytes,
                      turned.of(thread));
         }
-        for (int64_t tap = 0; tap < taps_.count(); ++tap) {
+        for (int64_t tap = 0; tap < table_.count(); ++tap) {
           products_.add(channels.column_block(k, block_depth),
                         packed.of(thread) + (tap * tap_bytes), sums, links[tap]);
         }
@@ -300,7 +302,7 @@ class TiledCorrelation {
     const int64_t filters = filters_.count / groups_;
     const int64_t lanes = tiles_.lanes();
     const int64_t pieces = ceil_div(filters, lanes);
-    const int64_t panel_bytes = taps_.count() * tap_bytes;
+    const int64_t panel_bytes = table_.count() * tap_bytes;
     const bool has_channels_last = filters_.first.column_stride == item_;
     Allocation packed(panels.count * panel_bytes);
     const ThreadScratch scratch(has_channels_last ? 0 : lanes * filters_.stride, threads_);
@@ -317,10 +319,10 @@ class TiledCorrelation {
   }
 
   const Tiles& tiles_;
-  const ListedTiles& products_;
+  const IndirectGemm& products_;
   int64_t item_;
   int64_t row_bytes_;  // Of a panel.
-  Taps taps_;
+  IndirectionTable table_;
   int64_t groups_;
   int threads_;
   Images input_;
@@ -331,15 +333,15 @@ class TiledCorrelation {
 
 }  // namespace
 
-void correlate_on_tiles(const Tiles& tiles, const ListedTiles& products, CorrelationPart result,
-                        const Correlation& correlation, const RawTensor& input,
-                        const RawTensor& weight, const RawTensor& output, int threads) {
+void convolve_on_tiles(const Tiles& tiles, const IndirectGemm& products, ConvolutionPart result,
+                       const ConvolutionSpec& convolution, const RawTensor& input,
+                       const RawTensor& weight, const RawTensor& output, int threads) {
   ensure(tiles.lanes() == products.lanes(), "TAPER_CPU stays the same while the process runs");
-  const auto anchors =
-      result == CorrelationPart::Input ? Taps::Anchors::Input : Taps::Anchors::Output;
-  const TiledCorrelation call(tiles, products, correlation, anchors, input, weight, output,
+  const auto anchors = result == ConvolutionPart::Input ? IndirectionTable::Anchors::Input
+                                                        : IndirectionTable::Anchors::Output;
+  const TiledConvolution call(tiles, products, convolution, anchors, input, weight, output,
                               threads);
-  result == CorrelationPart::Weight ? call.weigh() : call.spread(anchors);
+  result == ConvolutionPart::Weight ? call.weigh() : call.spread(anchors);
 }
 
 }  // namespace taper::detail::cpu

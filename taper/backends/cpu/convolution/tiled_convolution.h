@@ -12,14 +12,14 @@ namespace taper::detail::cpu {
 inline constexpr int64_t fewest_tiled_channels = 16;
 
 /// The products that compute a part.
-constexpr Listed listed_for(CorrelationPart result) {
-  return result == CorrelationPart::Weight ? Listed::Depth : Listed::Rows;
+constexpr Listed listed_for(ConvolutionPart result) {
+  return result == ConvolutionPart::Weight ? Listed::Depth : Listed::Rows;
 }
 
 /// Computes the part that is the `result`. All have the dtype of the tiles, none is empty, and each
 /// is contiguous or has its channels last.
-void correlate_on_tiles(const Tiles& tiles, const ListedTiles& products, CorrelationPart result,
-                        const Correlation& correlation, const RawTensor& input,
-                        const RawTensor& weight, const RawTensor& output, int threads);
+void convolve_on_tiles(const Tiles& tiles, const IndirectGemm& products, ConvolutionPart result,
+                       const ConvolutionSpec& convolution, const RawTensor& input,
+                       const RawTensor& weight, const RawTensor& output, int threads);
 
 }  // namespace taper::detail::cpu

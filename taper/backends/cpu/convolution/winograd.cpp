@@ -9,7 +9,7 @@ namespace winograd {
 namespace {
 
 using Coefficients = SquareTransform::Coefficients;
-using Part = CorrelationPart;
+using Part = ConvolutionPart;
 
 // A thread works alone if its second-level cache can hold most of the filters and of a round.
 constexpr int64_t most_private_filter_bytes = 1 << 20;
@@ -71,10 +71,10 @@ const Winograd& made_once() {
   return *method;
 }
 
-bool applies(Part result, const Correlation& correlation, const TensorType& weight) {
-  const auto& [stride, before, after, dilation] = correlation.sliding;
+bool applies(Part result, const ConvolutionSpec& convolution, const TensorType& weight) {
+  const auto& [stride, before, after, dilation] = convolution.sliding;
   const auto suits = [&](int64_t pad) { return pad >= 0 && (pad <= 2 || result != Part::Input); };
-  return weight.dtype == DType::Float32 && correlation.groups == 1 && stride == Dims{1, 1} &&
+  return weight.dtype == DType::Float32 && convolution.groups == 1 && stride == Dims{1, 1} &&
          dilation == Dims{1, 1} && weight.sizes[2] == 3 && weight.sizes[3] == 3 &&
          std::ranges::all_of(before, suits) && std::ranges::all_of(after, suits);
 }
@@ -96,10 +96,10 @@ bool saves(double factor, const Shape& cut, const Shape& other, int64_t patch_si
 }  // namespace
 }  // namespace winograd
 
-Winograd::Winograd(const Tiles& tiles, CorrelationPart result, int64_t patch_side)
+Winograd::Winograd(const Tiles& tiles, ConvolutionPart result, int64_t patch_side)
     : tiles_(tiles), result_(result), patch_side_(patch_side) {
   const auto [input, filter, output] = winograd::scheme_for(patch_side);
-  const bool is_weight = result == CorrelationPart::Weight;
+  const bool is_weight = result == ConvolutionPart::Weight;
   const std::array<SquareTransform::Recipe, 3> recipes = {
       {{input},
        {is_weight ? winograd::transposed(output) : filter},
@@ -135,25 +135,27 @@ bool Winograd::run(const Dims& before, const RawTensor& input, const RawTensor& 
   // In a large patch an outlier harms many results, and more than are found doubtful.
   using enum WinogradReview::Repairs;
   WinogradReview review(result_, before, input, weight, output, patch_side_ == 2 ? All : Zeros);
-  if (result_ == CorrelationPart::Weight)
-    return weigh(before, input, weight, output, threads, review);
-  if (result_ == CorrelationPart::Output)
-    return spread(before, input, weight, output, threads, review);
-  return spread({2 - before[0], 2 - before[1]}, output, weight, input, threads, review);
+  if (result_ == ConvolutionPart::Weight)
+    return weight_grad(before, input, weight, output, threads, review);
+  if (result_ == ConvolutionPart::Output)
+    return forward_or_input_grad(before, input, weight, output, threads, review);
+  return forward_or_input_grad({2 - before[0], 2 - before[1]}, output, weight, input, threads,
+                               review);
 }
 
-bool try_winograd(CorrelationPart result, const Correlation& correlation, const RawTensor& input,
-                  const RawTensor& weight, const RawTensor& output, int threads) {
+bool try_winograd(ConvolutionPart result, const ConvolutionSpec& convolution,
+                  const RawTensor& input, const RawTensor& weight, const RawTensor& output,
+                  int threads) {
   using winograd::made_once;
-  using enum CorrelationPart;
-  if (!winograd::applies(result, correlation, weight.type)) return false;
+  using enum ConvolutionPart;
+  if (!winograd::applies(result, convolution, weight.type)) return false;
   const auto saves = [&](double factor, int64_t patch_side) {
     return result == Input
                ? winograd::saves(factor, input.type.sizes, output.type.sizes, patch_side)
                : winograd::saves(factor, output.type.sizes, input.type.sizes, patch_side);
   };
   const auto run = [&](const Winograd& method) {
-    return method.run(correlation.sliding.before, input, weight, output, threads);
+    return method.run(convolution.sliding.before, input, weight, output, threads);
   };
   const bool is_frozen = weight.packed_forms != nullptr;
   if (result == Output && is_frozen && saves(winograd::least_saving_of_large_patches, 4) &&

@@ -14,7 +14,7 @@ namespace taper::detail::cpu {
 class Winograd {
  public:
   /// Compiles the transforms for the selected instruction set. `patch_side` is 2 or 4.
-  Winograd(const Tiles& tiles, CorrelationPart result, int64_t patch_side);
+  Winograd(const Tiles& tiles, ConvolutionPart result, int64_t patch_side);
 
   /// `before` is the padding. For the input it may be at most 2, on either side. Returns false if
   /// it meets an infinity or a NaN, which it would spread, or outliers that swamp more results than
@@ -26,7 +26,7 @@ class Winograd {
   class Spreading;
   class Weighing;
 
-  static constexpr int64_t taps = 9;
+  static constexpr int64_t table = 9;
   static constexpr int64_t item = sizeof(float);
 
   /// How the strips are shared out. All patches of a *round* are transformed before any is
@@ -43,24 +43,25 @@ class Winograd {
     int64_t most_strips = 0;  // In one round.
   };
 
-  bool weigh(const Dims& before, const RawTensor& input, const RawTensor& weight,
-             const RawTensor& output, int threads, WinogradReview& review) const;
-  bool spread(const Dims& before, const RawTensor& source, const RawTensor& weight,
-              const RawTensor& target, int threads, WinogradReview& review) const;
+  bool weight_grad(const Dims& before, const RawTensor& input, const RawTensor& weight,
+                   const RawTensor& output, int threads, WinogradReview& review) const;
+  bool forward_or_input_grad(const Dims& before, const RawTensor& source, const RawTensor& weight,
+                             const RawTensor& target, int threads, WinogradReview& review) const;
 
   const SquareTransform& to_left() const { return transforms_[0]; }
   const SquareTransform& to_right() const { return transforms_[1]; }
   const SquareTransform& to_result() const { return transforms_[2]; }
 
   const Tiles& tiles_;
-  CorrelationPart result_;
+  ConvolutionPart result_;
   int64_t patch_side_;
   std::vector<SquareTransform> transforms_;
 };
 
 /// Does what `correlate_on_tiles` does, or returns false: if this way would not be faster, or if it
 /// would not be accurate for these numbers.
-bool try_winograd(CorrelationPart result, const Correlation& correlation, const RawTensor& input,
-                  const RawTensor& weight, const RawTensor& output, int threads);
+bool try_winograd(ConvolutionPart result, const ConvolutionSpec& convolution,
+                  const RawTensor& input, const RawTensor& weight, const RawTensor& output,
+                  int threads);
 
 }  // namespace taper::detail::cpu

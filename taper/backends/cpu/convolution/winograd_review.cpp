@@ -83,7 +83,7 @@ struct PlainSum {
 
 }  // namespace
 
-WinogradReview::WinogradReview(CorrelationPart result, const Dims& before, const RawTensor& input,
+WinogradReview::WinogradReview(ConvolutionPart result, const Dims& before, const RawTensor& input,
                                const RawTensor& weight, const RawTensor& output, Repairs repairs)
     : result_(result),
       before_(before),
@@ -99,9 +99,9 @@ bool WinogradReview::settle(const Position& position, float points, float& value
   const auto [outer, channel, row, column] = position;
   const double enough = points * least_share_of_terms;
   const PlainSum sum =
-      result_ == CorrelationPart::Output ? PlainSum({weight_, 0, channel}, {input_, 0, outer},
+      result_ == ConvolutionPart::Output ? PlainSum({weight_, 0, channel}, {input_, 0, outer},
                                                     row - before_[0], column - before_[1], enough)
-      : result_ == CorrelationPart::Input
+      : result_ == ConvolutionPart::Input
           ? PlainSum(Volume(weight_, 1, channel).turned_around(), {output_, 0, outer},
                      row + before_[0] - 2, column + before_[1] - 2, enough)
           : PlainSum({output_, 1, outer}, {input_, 1, channel}, row - before_[0],

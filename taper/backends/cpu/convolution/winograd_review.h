@@ -21,7 +21,7 @@ class WinogradReview {
   /// all. Any other gives up the call.
   enum class Repairs : bool { Zeros, All };
 
-  WinogradReview(CorrelationPart result, const Dims& before, const RawTensor& input,
+  WinogradReview(ConvolutionPart result, const Dims& before, const RawTensor& input,
                  const RawTensor& weight, const RawTensor& output, Repairs repairs);
 
   /// `value` is the result at `position`, from points whose magnitudes add up to `points`. Returns
@@ -30,7 +30,7 @@ class WinogradReview {
   bool settle(const Position& position, float points, float& value);
 
  private:
-  CorrelationPart result_;
+  ConvolutionPart result_;
   const Dims& before_;
   const RawTensor& input_;
   const RawTensor& weight_;

@@ -3,11 +3,11 @@
 #include <array>
 #include <string_view>
 
-#include "taper/core/base/narrow_float.h"
-#include "taper/core/base/shared_cache.h"
 #include "taper/backends/cpu/filter_sums.h"
 #include "taper/backends/cpu/onednn.h"
 #include "taper/backends/cpu/parallel.h"
+#include "taper/core/base/narrow_float.h"
+#include "taper/core/base/shared_cache.h"
 
 namespace taper::detail::cpu {
 namespace {
@@ -77,8 +77,8 @@ dnnl::memory::desc bfloat16_layout(const Matrix& matrix, GemmSizes sizes) {
 }
 
 /// Empty if oneDNN has no implementation.
-dnnl::matmul::primitive_desc describe_product(const Matrix& a, const Matrix& b, const Matrix& c,
-                                              GemmSizes sizes) {
+dnnl::matmul::primitive_desc describe_matmul(const Matrix& a, const Matrix& b, const Matrix& c,
+                                             GemmSizes sizes) {
   return {
       engine(),    bfloat16_layout(a, sizes), bfloat16_layout(b, sizes), bfloat16_layout(c, sizes),
       shareable(), /*allow_empty=*/true};
@@ -92,7 +92,7 @@ void multiply_bfloat16(const Matrix& a, const Matrix& b, const Matrix& c, GemmSi
     for (const int64_t number : describe_bfloat16(matrix, sizes)) key.push_back(number);
   }
   const auto product = cache->find_or_make(key, [&] {
-    return std::make_shared<const SharedPrimitive>(describe_product(a, b, c, sizes));
+    return std::make_shared<const SharedPrimitive>(describe_matmul(a, b, c, sizes));
   });
   const auto memory = [](const Matrix& matrix) {
     return dnnl::memory(bfloat16_layout(matrix, GemmSizes::Given), engine(), matrix.data);
@@ -151,7 +151,7 @@ bool has_fast_gemm(DType dtype) {
   if (dtype != DType::BFloat16) return dtype == DType::Float32;
   static const bool is_fast = call_onednn([] {
     const Matrix any;
-    const auto found = describe_product(any, any, any, GemmSizes::Any);
+    const auto found = describe_matmul(any, any, any, GemmSizes::Any);
     return found && !std::string_view(found.impl_info_str()).starts_with("ref");
   });
   return is_fast;

@@ -3,8 +3,8 @@
 // Products of single matrices, by oneDNN. A kernel that it makes for given sizes costs a
 // millisecond and much memory, so most products use those that serve every size.
 
-#include "taper/core/base/dtype.h"
 #include "taper/backends/cpu/matmul/matrix.h"
+#include "taper/core/base/dtype.h"
 
 namespace taper::detail::cpu {
 

@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "taper/backends/cpu/matmul/gemm.h"
-#include "taper/backends/cpu/parallel.h"
 #include "taper/backends/cpu/matmul/tiled_matmul.h"
+#include "taper/backends/cpu/parallel.h"
 
 namespace taper::detail::cpu {
 namespace {
@@ -22,9 +22,9 @@ bool suits_tiles(DType dtype, const Matrix& a, const Matrix& b, bool stays_packe
 }
 
 /// A batch of products, none of which is empty.
-class Products {
+class MatmulBatch {
  public:
-  Products(const RawTensor& a, const RawTensor& b, const RawTensor& c)
+  MatmulBatch(const RawTensor& a, const RawTensor& b, const RawTensor& c)
       : a_(a), b_(b), c_(c), count_(matrix_count(c.type)) {
     const int threads =
         threads_for(static_cast<double>(numel(c.type.sizes).value()) *
@@ -39,7 +39,7 @@ class Products {
     const Matrix b = matrix_at(b_, 0);
     const bool stays_packed = b_.packed_forms != nullptr && count_ == 1;
     if (suits_tiles(dtype, a, b, stays_packed)) {
-      const TiledProduct product(Tiles::of(dtype), a, b, threads_each_);
+      const TiledMatmul product(Tiles::of(dtype), a, b, threads_each_);
       const auto packed = stays_packed
                               ? packed_form(b_, PackedFor::Product, [&] { return product.pack(b); })
                               : nullptr;
@@ -80,10 +80,10 @@ void multiply(const RawTensors& operands, const RawTensors& results, Arguments /
     std::memset(c.data, 0, elements * itemsize(c.type.dtype));
     return;
   }
-  Products(operands[0], operands[1], c).run();
+  MatmulBatch(operands[0], operands[1], c).run();
 }
 
-bool takes_product(Arguments arguments) {
+bool takes_matmul(Arguments arguments) {
   const DType dtype = arguments[0].tensor().dtype();
   return dtype == DType::Float64 || has_fast_gemm(dtype);
 }
@@ -92,7 +92,7 @@ bool takes_product(Arguments arguments) {
 
 const Library matmul_library = {
     .op = &matmul_operator,
-    .takes = &takes_product,
+    .takes = &takes_matmul,
     .can_read = &consists_of_runs,
     .run = &multiply,
 };

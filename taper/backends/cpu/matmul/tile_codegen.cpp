@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
-#include "taper/core/base/fail.h"
 #include "taper/backends/cpu/codegen/vector_builder.h"
+#include "taper/core/base/fail.h"
 
 namespace taper::detail::cpu {
 namespace {
@@ -189,7 +189,7 @@ class TileEmitter {
   }
 
   Value* linked(const Product& product, Value* number, size_t field) {
-    Value* link = at(product.links, ir_.CreateMul(number, ir_.int64(sizeof(Link))));
+    Value* link = at(product.links, ir_.CreateMul(number, ir_.int64(sizeof(OffsetPair))));
     return ir_.CreateLoad(ir_.getInt64Ty(), at(link, field));
   }
 
@@ -201,7 +201,7 @@ class TileEmitter {
       });
     };
     const int vectors = product.vectors;
-    const Values c_rows = rows_of(product.c, product.c_row_stride, offsetof(Link, in_other));
+    const Values c_rows = rows_of(product.c, product.c_row_stride, offsetof(OffsetPair, in_other));
     const auto for_each_sum = [&](Value* last_mask, const auto& visit) {
       for (int i = 0; i < height * vectors; ++i) {
         const int column = i % vectors;
@@ -211,7 +211,7 @@ class TileEmitter {
     };
     for_each_sum(nullptr, [&](int, Value* place, Value*) { ir_.prefetch(place); });
     const Variables sums = sum_products(
-        product, rows_of(product.a, product.a_row_stride, offsetof(Link, in_a)), first_row);
+        product, rows_of(product.a, product.a_row_stride, offsetof(OffsetPair, in_a)), first_row);
     ir_.when(product.accumulates, [&] {
       for_each_sum(mask_of(product.last_lanes), [&](int i, Value* place, Value* mask) {
         ir_.CreateStore(ir_.CreateFAdd(ir_.read(sums[i]), load(place, mask)), sums[i]);
@@ -244,9 +244,9 @@ class TileEmitter {
         product.listed == Listed::Rows ? part_of_next_block(product, first_row) : nullptr;
     const auto add_products = [&](Value* k) {
       const bool is_listed = product.listed == Listed::Depth;
-      Value* in_a = is_listed ? linked(product, k, offsetof(Link, in_a))
+      Value* in_a = is_listed ? linked(product, k, offsetof(OffsetPair, in_a))
                               : ir_.CreateMul(k, product.a_column_stride);
-      Value* in_b = is_listed ? linked(product, k, offsetof(Link, in_other))
+      Value* in_b = is_listed ? linked(product, k, offsetof(OffsetPair, in_other))
                               : ir_.CreateMul(k, ir_.int64(panel_bytes_));
       Values b_row;
       for (int column = 0; column < vectors; ++column) {

@@ -32,7 +32,7 @@ enum class Listed : uint8_t {
 };
 
 /// Two offsets.
-struct Link {
+struct OffsetPair {
   Word in_a = 0;
   Word in_other = 0;
 };

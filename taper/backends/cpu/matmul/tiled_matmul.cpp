@@ -28,7 +28,7 @@ int64_t widest_block(const Tiles& tiles, int64_t depth) {
 
 }  // namespace
 
-TiledProduct::TiledProduct(const Tiles& tiles, const Matrix& a, const Matrix& b, int threads)
+TiledMatmul::TiledMatmul(const Tiles& tiles, const Matrix& a, const Matrix& b, int threads)
     : tiles_(tiles),
       threads_(threads),
       bands_(band_count(a.rows, b.columns, threads)),
@@ -39,7 +39,7 @@ TiledProduct::TiledProduct(const Tiles& tiles, const Matrix& a, const Matrix& b,
       left_bytes_(tiles.bytes_for(std::min(product_block_height, a.rows), depth_)),
       right_bytes_(tiles.bytes_for(depth_, width_)) {}
 
-Allocation TiledProduct::pack(const Matrix& b) const {
+Allocation TiledMatmul::pack(const Matrix& b) const {
   Allocation memory(tiles_.bytes_for(b.rows, b.columns));
   const int64_t width = tiles_.panel_width();
   for_each_task(threads_, ceil_div(b.columns, width), [&](int64_t panel, int) {
@@ -49,8 +49,8 @@ Allocation TiledProduct::pack(const Matrix& b) const {
   return memory;
 }
 
-void TiledProduct::run(const Matrix& a, const Matrix& b, const Matrix& c, std::byte* scratch,
-                       const Allocation* packed_b) const {
+void TiledMatmul::run(const Matrix& a, const Matrix& b, const Matrix& c, std::byte* scratch,
+                      const Allocation* packed_b) const {
   const int64_t column_blocks = ceil_div(c.columns, width_);
   const int64_t band_height = ceil_div(ceil_div(c.rows, product_block_height), bands_);
 

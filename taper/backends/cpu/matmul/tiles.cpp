@@ -116,18 +116,18 @@ void Tiles::multiply(const Matrix& a, const Panels& b, const Matrix& c,
   }
 }
 
-ListedTiles::ListedTiles(DType dtype, Listed listed)
+IndirectGemm::IndirectGemm(DType dtype, Listed listed)
     : listed_(listed),
       lanes_(register_bytes(selected_isa()) / itemsize(dtype)),
       code_(with_products({}, dtype, listed)) {}
 
-const ListedTiles& ListedTiles::of(DType dtype, Listed listed) {
-  return listed == Listed::Rows ? made_once<ListedTiles, Listed::Rows>(dtype)
-                                : made_once<ListedTiles, Listed::Depth>(dtype);
+const IndirectGemm& IndirectGemm::of(DType dtype, Listed listed) {
+  return listed == Listed::Rows ? made_once<IndirectGemm, Listed::Rows>(dtype)
+                                : made_once<IndirectGemm, Listed::Depth>(dtype);
 }
 
-void ListedTiles::add(const Matrix& a, std::byte* panel, const Matrix& c,
-                      std::span<Link> links) const {
+void IndirectGemm::add(const Matrix& a, std::byte* panel, const Matrix& c,
+                       std::span<OffsetPair> links) const {
   if (links.empty()) return;
   const int64_t vectors = ceil_div(c.columns, lanes_);
   run_routine(*code_[vectors - 1], {a.data, panel, c.data, links.data()},

@@ -58,16 +58,16 @@ class Tiles {
 };
 
 /// Products with one panel, whose rows or whose terms lie wherever a list says.
-class ListedTiles {
+class IndirectGemm {
  public:
-  ListedTiles(DType dtype, Listed listed);
+  IndirectGemm(DType dtype, Listed listed);
   /// The process's own.
-  static const ListedTiles& of(DType dtype, Listed listed);
+  static const IndirectGemm& of(DType dtype, Listed listed);
 
   int64_t lanes() const { return lanes_; }
 
   /// `c += a @ panel`. The links stand for the sizes and strides of what is listed.
-  void add(const Matrix& a, std::byte* panel, const Matrix& c, std::span<Link> links) const;
+  void add(const Matrix& a, std::byte* panel, const Matrix& c, std::span<OffsetPair> links) const;
 
  private:
   Listed listed_;
