@@ -1,7 +1,7 @@
 """Checks the library's includes.
 
-A part includes only itself and the parts that it depends on, and nothing that taper/taper.h reaches includes a
-dependency, so that users need only a C++ compiler.
+A part includes only itself and the parts that it depends on, and nothing that taper/taper.h
+reaches includes a dependency, so that users need only a C++ compiler.
 """
 
 import argparse

@@ -16,6 +16,7 @@
 #include "taper/ops/registry.h"
 #include "tests/ops/recorder.h"
 #include "tests/support/expect.h"
+#include "tests/support/opaque_device.h"
 #include "tests/support/pair.h"
 #include "tests/support/stablehlo_case.h"
 
@@ -284,20 +285,39 @@ TEST_P(Table, pairs_agree_with_their_two_tensors_eagerly_and_compiled) {
   });
 }
 
+void expect_same_on(Device device, const Row& row) {
+  const Tensors inputs = with_grad(usual_inputs(row));
+  const Tensors expected = run(row, inputs);
+  const Tensors moved =
+      with_grad(transformed(usual_inputs(row), [&](const Tensor& x) { return x.to(device); }));
+  const Tensors actual = (DefaultDevice(device), run(row, moved));
+  expect_all_close(gradients(actual, moved), gradients(expected, inputs));
+  expect_all_close(actual, expected);
+  for (size_t i = 0; i < actual.size(); ++i) {
+    EXPECT_EQ(actual[i].device(), device);
+    EXPECT_EQ(actual[i].strides(), expected[i].strides());
+  }
+}
+
 TEST_P(Table, the_lazy_device_agrees_with_eager) {
   const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
+  for_each_row(NoTraits, [](const Row& row) { expect_same_on(Device::Lazy, row); });
+}
+
+TEST_P(Table, a_second_device_agrees_with_the_cpu_eagerly_and_compiled) {
   for_each_row(NoTraits, [](const Row& row) {
+    const Device device = opaque_device();
+    expect_same_on(device, row);
     const Tensors inputs = with_grad(usual_inputs(row));
     const Tensors expected = run(row, inputs);
-    const Tensors moved = with_grad(
-        transformed(usual_inputs(row), [](const Tensor& x) { return x.to(Device::Lazy); }));
-    const Tensors actual = (DefaultDevice(Device::Lazy), run(row, moved));
+    const Tensors moved =
+        with_grad(transformed(usual_inputs(row), [&](const Tensor& x) { return x.to(device); }));
+    manual_seed(7);
+    const Tensors actual =
+        (DefaultDevice(device), compile([&](In x) { return row.function(x); })(moved));
     expect_all_close(gradients(actual, moved), gradients(expected, inputs));
     expect_all_close(actual, expected);
-    for (size_t i = 0; i < actual.size(); ++i) {
-      EXPECT_EQ(actual[i].device(), Device::Lazy);
-      EXPECT_EQ(actual[i].strides(), expected[i].strides());
-    }
+    for (const Tensor& result : actual) EXPECT_EQ(result.device(), device);
   });
 }
 

@@ -253,6 +253,13 @@ class Interpreter::Run {
 };
 
 Arguments Interpreter::run(const Arguments& inputs) {
+  // A graph names no device, so the tensors that it makes from nothing follow its inputs.
+  std::optional<DefaultDevice> device;
+  for (const Argument& input : inputs) {
+    if (device || input.kind() != Argument::Kind::Tensor) continue;
+    const Device own = input.tensor().device();
+    if (own != Device::Cpu && detail::has_memory(own)) device.emplace(own);
+  }
   return Run(*this, graph_, Run::Role::Main)(inputs);
 }
 
