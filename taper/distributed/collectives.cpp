@@ -11,6 +11,7 @@
 #include "taper/distributed/pending.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/pointwise/infix.h"
+#include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/support.h"
 
 namespace taper {
