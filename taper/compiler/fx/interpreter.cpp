@@ -68,6 +68,7 @@ void run_check(const detail::Node& node, const Arguments& arguments) {
           : fmt::format("{} failed: it needs {}", subject.empty() ? "a check" : subject, condition);
   if (fault == detail::Fault::Shape) throw ShapeError(std::move(message));
   if (fault == detail::Fault::Index) throw IndexError(std::move(message));
+  if (fault == detail::Fault::Autograd) throw AutogradError(std::move(message));
   throw ValueError(std::move(message));
 }
 

@@ -36,10 +36,17 @@ class CondNode final : public GradNode {
 
   Results backward(const Results& grads, std::span<const bool> needed) override {
     Trace& trace = trace_for_regions("the gradient of cond");
-    const auto trace_backward = [&](const Region& forward) {
-      return trace_region(trace, forward.facts, [&] { return pull_back(forward, grads, needed); });
+    std::array<std::exception_ptr, 2> errors;
+    const auto trace_backward = [&](size_t side) {
+      const Region& forward = branches_[side];
+      return trace_region(trace, forward.facts, [&] {
+        Tensors gradients(inputs.size());
+        errors[side] = defer_errors(trace, [&] { gradients = pull_back(forward, grads, needed); });
+        return gradients;
+      });
     };
-    const Branches all = {trace_backward(branches_[0]), trace_backward(branches_[1])};
+    const Branches all = {trace_backward(0), trace_backward(1)};
+    if (errors[0] && errors[1]) std::rethrow_exception(errors[0]);
 
     // A gradient that only one branch gives is zero in the other.
     Branches kept = {all[0].without_results(), all[1].without_results()};

@@ -154,12 +154,14 @@ void grow(FunctionalStorage& storage, const SymInt& bytes) {
     storage.lacked_elements = true;
     return;
   }
-  const DType dtype = storage.layout.dtype;
-  const SymInt count = (bytes + itemsize(dtype) - 1) / itemsize(dtype);
-  const SymInt missing = count - numel(storage.layout.sizes);
+  const int64_t item = itemsize(storage.layout.dtype);
+  const SymInt missing = bytes - (numel(storage.layout.sizes) * item);
   if (missing <= 0) return;
-  storage.value = cat({image_of(storage), zeros({missing}, dtype)});
-  storage.layout = contiguous_type(dtype, {count});
+  // A view of a narrower dtype may ask for part of an element.
+  const DType dtype = bytes % item == 0 ? storage.layout.dtype : DType::UInt8;
+  storage.value =
+      cat({as_dtype(image_of(storage), dtype), zeros({missing / itemsize(dtype)}, dtype)});
+  storage.layout = contiguous_type(dtype, {bytes / itemsize(dtype)});
 }
 
 }  // namespace taper::detail

@@ -121,6 +121,8 @@ std::exception_ptr defer_errors(Trace& trace, const std::function<void()>& funct
     return defer(Fault::Index, error);
   } catch (const ValueError& error) {
     return defer(Fault::Value, error);
+  } catch (const AutogradError& error) {
+    return defer(Fault::Autograd, error);
   }
   return nullptr;
 }

@@ -37,8 +37,9 @@ Trace& trace_for_regions(std::string_view caller);
 Region trace_region(Trace& trace, const std::vector<SymBool>& facts,
                     const std::function<Tensors()>& function);
 
-/// Calls `function` inside a region. A ShapeError, IndexError or ValueError may be what the region
-/// is there to avoid, so it is returned, and the program throws it only if it gets that far.
+/// Calls `function` inside a region. A ShapeError, IndexError, ValueError or AutogradError may be
+/// what the region is there to avoid, so it is returned, and the program throws it only if it gets
+/// that far.
 std::exception_ptr defer_errors(Trace& trace, const std::function<void()>& function);
 
 /// Two regions as closed graphs with the same inputs: `parameters`, then what either captures.

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/knowledge.h"
@@ -113,6 +114,8 @@ struct ShapeEnv::Facts {
   std::vector<SymBool> guards;
   std::vector<GuardOrigin> origins;
   std::vector<SymBool> assumed;
+  /// The equalities that have been found to hold, as they were asked.
+  std::unordered_set<Scalar, Structural, Structural> equalities;
   /// What follows from the guards, and what follows from them and `assumed`, if that has anything.
   Knowledge knowledge;
   std::optional<Knowledge> with_assumed;
@@ -147,6 +150,10 @@ bool ShapeEnv::guard(const SymBool& condition) {
     for (const Scalar& part : node_of(fact).operands) guard(part.to_bool());
   } else {
     facts_->add_guard(fact);
+  }
+  if (const SymBool asked = answer ? condition : ~condition;
+      has_op(asked, Op::Equal) && !depends_on_data(asked)) {
+    facts_->equalities.insert(asked);
   }
   facts_->record(condition, answer);
   return answer;
@@ -225,7 +232,14 @@ Scalar ShapeEnv::simplify(const Scalar& value) const {
 SymInt ShapeEnv::simplify(const SymInt& value) const { return simplify(Scalar(value)).to_int(); }
 
 Scalar ShapeEnv::tighten(const Scalar& value) const {
-  const Scalar simpler = facts_->knowledge.simplify(value);
+  // A size that broadcasts must come out as 1. Later guards may have rewritten its parts so that
+  // the simplifier no longer sees that.
+  const auto holds = [&](const SymBool& fact) {
+    return facts_->equalities.contains(fact) || identical(facts_->knowledge.simplify(fact), true);
+  };
+  const bool is_one =
+      value.dtype() == DType::Int64 && !facts_->equalities.empty() && holds(value.to_int() == 1);
+  const Scalar simpler = is_one ? Scalar(SymInt(1)) : facts_->knowledge.simplify(value);
   facts_->record(value, simpler);
   return facts_->knowledge.with_known_ranges(simpler);
 }

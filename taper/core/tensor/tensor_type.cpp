@@ -86,7 +86,10 @@ int compare_dims(const TensorType& operand, int64_t rank, int64_t a, int64_t b) 
   // Overlapping windows have equal strides. Ordering those by size would make one trace disagree
   // with eager mode at other sizes.
   const int64_t size_b = guarded_estimate(operand.sizes[b]);
-  return size_b <= 1 && guarded_estimate(operand.sizes[a]) > size_b ? 1 : 0;
+  if (size_b > 1 || guarded_estimate(operand.sizes[a]) <= size_b) return 0;
+  if (ShapeEnv::current() != nullptr && identical(stride_a, stride_b))
+    surely(operand.sizes[b] <= 1);
+  return 1;
 }
 
 /// Zero for a symbolic or empty type, or on overflow. Every new tensor takes this path.

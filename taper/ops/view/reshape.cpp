@@ -23,10 +23,14 @@ Shape complete_sizes(const Shape& sizes, const SymInt& count, const Shape& sourc
   check_sizes(known);
   if (open != known.end()) {
     const SymInt others = numel(known);
-    // With no elements any size would fit, which PyTorch refuses and a symbolic size need not.
+    // With no elements any size would fit, which PyTorch refuses. A symbol that may be zero,
+    // as a marked size, need not: one program is to serve all its values.
+    const auto may_be_zero = [](const Scalar& symbol) {
+      return symbol.dtype() != DType::Int64 || !always(symbol.to_int() != 0);
+    };
     const std::optional<SymInt> exact =
         others.is_constant() ? std::nullopt : exact_quotient(count, others);
-    if (!exact && !expect(others != 0))
+    if (!(exact && std::ranges::any_of(symbols_of(others), may_be_zero)) && !expect(others != 0))
       fail<ShapeError>("the -1 in sizes {} could be any size", sizes);
     *open = exact ? *exact : count / others;
   }

@@ -1,9 +1,12 @@
 #include "tests/compiler/programs/compare.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <sstream>
 
+#include "taper/core/base/scoped_value.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
@@ -22,12 +25,16 @@ double element_of(const TensorState& state, size_t offset) {
   });
 }
 
-std::string elements_of(const TensorState& state) {
+/// Some of them, from around the byte at `offset`.
+std::string elements_of(const TensorState& state, size_t offset) {
+  constexpr size_t reach = 24;
   std::ostringstream text;
   text.precision(9);
   const size_t size = itemsize(state.dtype);
-  for (size_t at = 0; at + size <= state.bytes.size(); at += size)
-    text << element_of(state, at) << ' ';
+  const size_t end = std::min(state.bytes.size(), offset + (reach * size));
+  const size_t first = offset - std::min(offset, reach * size);
+  if (first > 0) text << "from element " << first / size << ": ";
+  for (size_t at = first; at + size <= end; at += size) text << element_of(state, at) << ' ';
   return text.str();
 }
 
@@ -50,19 +57,21 @@ struct Leeway {
   bool infinity_may_be_nan;
 };
 
-bool values_agree(const TensorState& eager, const TensorState& compiled, const Leeway& leeway,
-                  Verdict& verdict) {
+/// The offset of the first element that differs by more than the leeway.
+std::optional<size_t> find_mismatch(const TensorState& eager, const TensorState& compiled,
+                                    const Leeway& leeway, Verdict& verdict) {
   const size_t size = itemsize(eager.dtype);
-  for (size_t at = 0; at < eager.bytes.size() && eager.bytes != compiled.bytes; at += size) {
+  if (eager.bytes == compiled.bytes) return std::nullopt;
+  for (size_t at = 0; at < eager.bytes.size(); at += size) {
     if (eager.bytes.compare(at, size, compiled.bytes, at, size) == 0) continue;
-    if (!is_floating(eager.dtype) || at + size > eager.bytes.size()) return false;
+    if (!is_floating(eager.dtype) || at + size > eager.bytes.size()) return at;
     const double expected = element_of(eager, at);
     const double actual = element_of(compiled, at);
     if (std::isnan(expected) && std::isnan(actual)) continue;
-    if (!leeway.allows(actual, expected)) return false;
+    if (!leeway.allows(actual, expected)) return at;
     verdict.used_tolerance = true;
   }
-  return true;
+  return std::nullopt;
 }
 
 std::string both(const std::string& eager, const std::string& compiled) {
@@ -76,10 +85,17 @@ std::string first_difference(const Snapshot& eager, const Snapshot& compiled, co
     const TensorState& a = eager.tensors[i];
     const TensorState& b = compiled.tensors.at(i);
     if (a.facts != b.facts) return "a tensor differs: " + a.name + both(a.facts, b.facts);
-    if (!values_agree(a, b, leeway, verdict))
-      return "a storage differs: that of " + a.name + both(elements_of(a), elements_of(b));
+    if (const std::optional<size_t> at = find_mismatch(a, b, leeway, verdict))
+      return "a storage differs: that of " + a.name +
+             both(elements_of(a, *at), elements_of(b, *at));
   }
   return {};
+}
+
+bool changes_layout(const Step& step) {
+  return std::ranges::any_of(
+      std::array{"t_(", "transpose_(", "squeeze_(", "unsqueeze_(", "as_strided_(", "resize_("},
+      [&](const char* name) { return step.expression.starts_with(name); });
 }
 
 bool endings_agree(const Program& program, const History& eager, const History& compiled) {
@@ -91,7 +107,11 @@ bool endings_agree(const Program& program, const History& eager, const History& 
     return whole_backward_fails(program, compiled.snapshots.size());
   // Compiled code may have saved a copy, or recompute, and may know a -1 from the marked sizes.
   const bool has_open_size = eager.error.find("could be any size") != std::string::npos;
-  if (eager.ending == Ending::VersionCheck || (has_open_size && !program.marks.empty()))
+  // Inside the function, it may not see that an alias of a saved input has changed its layout.
+  const bool met_layout_change = eager.error.find("has been modified") != std::string::npos &&
+                                 std::ranges::any_of(program.body, changes_layout);
+  if (eager.ending == Ending::VersionCheck || met_layout_change ||
+      (has_open_size && !program.marks.empty()))
     return compiled.snapshots.size() >= eager.snapshots.size();
   return (eager.ending == Ending::Finished) == (compiled.ending == Ending::Finished) &&
          eager.snapshots.size() == compiled.snapshots.size();
@@ -100,6 +120,15 @@ bool endings_agree(const Program& program, const History& eager, const History& 
 std::string ending_of(const History& history) {
   return (history.error.empty() ? "no error" : history.error) + ", after " +
          (history.snapshots.empty() ? "nothing" : history.snapshots.back().statement);
+}
+
+/// A higher derivative may multiply a sum term by term, which no tolerance for the result covers:
+/// the terms may cancel. So a difference is put down to that only if wider floats remove it.
+bool agrees_in_float32(const Program& program, Way way, const History& eager) {
+  if (!eager.rounded || itemsize(*eager.rounded) != 2 || widens_narrow_floats()) return false;
+  const detail::ScopedValue wide(widens_narrow_floats(), true);
+  return observe(program, Way::Eager).snapshots.size() == eager.snapshots.size() &&
+         compare_with_eager(program, way).difference.empty();
 }
 
 }  // namespace
@@ -113,7 +142,15 @@ Verdict compare_with_eager(const Program& program, Way way) {
     const std::string difference =
         first_difference(eager.snapshots[i], compiled.snapshots[i],
                          Leeway(program, eager.snapshots[i], eager.rounded), verdict);
-    if (!difference.empty()) return {difference + "\n  after " + eager.snapshots[i].statement};
+    if (difference.empty()) continue;
+    // The offset of an empty tensor may be another, and resizing it makes that matter.
+    if (i >= eager.before_resizing_empty && !program.marks.empty()) return verdict;
+    if (difference.starts_with("a storage") && eager.snapshots[i].follows_create_graph &&
+        (verdict.rounds_at_other_steps || agrees_in_float32(program, way, eager))) {
+      verdict.rounds_at_other_steps = true;
+      continue;
+    }
+    return {difference + "\n  after " + eager.snapshots[i].statement};
   }
   if (!endings_agree(program, eager, compiled))
     return {"the errors differ:" + both(ending_of(eager), ending_of(compiled))};

@@ -11,6 +11,8 @@ struct Verdict {
   History::Ending ending = History::Ending::Finished;
   /// Some value was only close, in a way that a sum in another order explains.
   bool used_tolerance = false;
+  /// A higher derivative differs in 16-bit floats, but not where float32 takes their place.
+  bool rounds_at_other_steps = false;
   ResizedCalls resized_calls;
 };
 

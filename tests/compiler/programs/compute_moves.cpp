@@ -68,7 +68,9 @@ void reduce(Draft& d) {
 void multiply(Draft& d) {
   const Var x = d.pick(1);
   Extents sizes = {Extent(x, -1)};
-  if (d.dice.percent(75)) sizes.emplace_back(d.dice.between(1, 4));
+  const bool may_be_wide =
+      d.theme.has_long_axes && d[x].dim() == 2 && d.size(x, 0) + d.size(x, 1) < 5000;
+  if (d.dice.percent(75)) sizes.emplace_back(d.dice.between(1, may_be_wide ? 70 : 4));
   d.add(STEP(matmul, x, d.with_sizes(sizes, d[x].dtype())));
 }
 

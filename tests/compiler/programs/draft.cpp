@@ -8,6 +8,7 @@ namespace taper::test {
 namespace {
 
 constexpr int64_t most_elements = 400;
+constexpr int64_t most_elements_with_long_axes = 1 << 20;
 constexpr int64_t most_dimensions = 5;
 
 bool broadcasts_to(const Shape& from, const Shape& to) {
@@ -19,8 +20,9 @@ bool broadcasts_to(const Shape& from, const Shape& to) {
   return true;
 }
 
-bool is_too_large(const Tensor& x) {
-  return x.defined() && (x.numel() > most_elements || x.dim() > most_dimensions);
+bool is_too_large(const Tensor& x, const Theme& theme) {
+  return x.numel() > (theme.has_long_axes ? most_elements_with_long_axes : most_elements) ||
+         x.dim() > most_dimensions;
 }
 
 }  // namespace
@@ -44,7 +46,7 @@ Var Draft::add(Step step) {
 std::optional<Var> Draft::find(const Filter& filter) {
   Vars passing;
   for (const auto& [var, tensor] : scope) {
-    if (tensor.defined() && !is_too_large(tensor) && filter(tensor)) passing.push_back(var);
+    if (tensor.defined() && !is_too_large(tensor, theme) && filter(tensor)) passing.push_back(var);
   }
   if (passing.empty()) return std::nullopt;
   return dice.percent(30) ? passing.back() : dice.among(passing);
@@ -59,6 +61,13 @@ Var Draft::pick(const Filter& filter) {
 Var Draft::pick(int64_t least_rank) {
   // Empty tensors breed, so they would otherwise take over.
   const bool may_be_empty = dice.percent(30);
+  // So would small ones.
+  if (theme.has_long_axes && dice.percent(70)) {
+    const auto is_large = [&](const Tensor& x) {
+      return x.dim() >= least_rank && x.numel() > most_elements;
+    };
+    if (const std::optional<Var> large = find(is_large)) return *large;
+  }
   return pick(
       [&](const Tensor& x) { return x.dim() >= least_rank && (may_be_empty || x.numel() != 0); });
 }

@@ -16,6 +16,7 @@ struct Theme {
   bool has_dtype_views = false;
   bool has_rounding = false;
   bool has_control_flow = false;
+  bool has_long_axes = false;
 };
 
 /// Thrown by a move that finds no operands, or whose step fails.

@@ -27,12 +27,13 @@ Theme draw_theme(Dice& dice) {
 
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : d_(seed) {}
+  Generator(uint64_t seed, Axes axes) : d_(seed), axes_(axes) {}
 
   Program generate() {
     manual_seed(0);
     d_.theme = draw_theme(d_.dice);
-    palette_ = first_palette_ = draw_palette(d_.dice);
+    d_.theme.has_long_axes = axes_ == Axes::Long;
+    palette_ = first_palette_ = (axes_ == Axes::Long ? draw_long_palette : draw_palette)(d_.dice);
     placement_seed_ = d_.dice.below(INT64_MAX);
     add_captures();
     add_parameters();
@@ -168,6 +169,10 @@ class Generator {
       attempt([&] { add_outer_backward(d_, outputs, targets); }, 0);
     }
     call.after = d_.take_steps();
+    if (axes_ == Axes::Long) {
+      call.threads = static_cast<int>(d_.dice.between(1, Program::most_threads));
+      call.granted = d_.dice.among({Granted::All, Granted::All, Granted::One});
+    }
     program_.calls.push_back(std::move(call));
   }
 
@@ -211,6 +216,7 @@ class Generator {
   }
 
   Draft d_;
+  Axes axes_;
   Program program_;
   Palette first_palette_{};
   Palette palette_{};
@@ -223,6 +229,6 @@ class Generator {
 
 }  // namespace
 
-Program generate_program(uint64_t seed) { return Generator(seed).generate(); }
+Program generate_program(uint64_t seed, Axes axes) { return Generator(seed, axes).generate(); }
 
 }  // namespace taper::test

@@ -72,6 +72,16 @@ Palette draw_palette(Dice& dice) {
   return palette;
 }
 
+Palette draw_long_palette(Dice& dice) {
+  const auto near = [&](int64_t size) { return size + dice.among({-1, 0, 0, 1, 7}); };
+  switch (dice.below(4)) {
+    case 0: return {near(dice.among({64, 256, 1024})), dice.between(1, 40), dice.between(1, 5)};
+    case 1: return {near(dice.among({512, 640})), near(dice.among({128, 384})), dice.between(1, 2)};
+    case 2: return {near(dice.among({4096, 16384})), dice.between(8, 20), dice.between(1, 3)};
+    default: return {near(dice.among({65536, 140000})), dice.between(1, 3), dice.between(1, 2)};
+  }
+}
+
 int64_t draw_other_size(Dice& dice, int64_t size) {
   int64_t other = dice.percent(50) ? size + dice.between(1, 3) : draw_palette(dice).front();
   if (dice.percent(25)) other = dice.below(2);
@@ -90,6 +100,10 @@ InputKind draw_input_kind(Draft& d) {
     const auto size = static_cast<size_t>(d.dice.between(dim == 2 ? 1 : 0, 2));
     kind.dimensions.push_back({size, is_plain ? 1 : d.dice.among({1, 1, 1, 1, 1, 2, 2, 3, 0})});
     kind.order.push_back(rank - 1 - dim);
+  }
+  if (d.theme.has_long_axes) {
+    const std::vector<int64_t> sizes = d.dice.permutation(rank);
+    for (int64_t dim = 0; dim < rank; ++dim) kind.dimensions[dim].size = sizes[dim];
   }
   if (!is_plain) kind.order = d.dice.permutation(rank);
   return kind;

@@ -12,6 +12,8 @@ namespace taper::test {
 using Palette = std::array<int64_t, 3>;
 
 Palette draw_palette(Dice& dice);
+/// The first size is the longest, and no input has one of these twice.
+Palette draw_long_palette(Dice& dice);
 int64_t draw_other_size(Dice& dice, int64_t size);
 
 /// What stays the same about an input from call to call. Its sizes, its place in memory and what it

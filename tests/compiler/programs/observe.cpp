@@ -73,6 +73,8 @@ class Observer {
                                                              : functionalized(captured);
       for (const Program::Call& call : program_.calls) {
         scope_ = captured;
+        const ScopedThreads threads(way == Way::Eager ? Program::most_threads : call.threads,
+                                    way == Way::Eager ? Granted::All : call.granted);
         run_call(call, function);
       }
     } catch (const Error& error) {
@@ -88,7 +90,9 @@ class Observer {
     watched_ = {
         .parameters = program_.parameters, .body = program_.body, .results = program_.results};
     for (Step& step : watched_.body) {
-      step.action = [this, action = step.action](const Scope& scope) {
+      const Vars resized = step.expression.starts_with("resize_") ? step.operands : Vars();
+      step.action = [this, resized, action = step.action](const Scope& scope) {
+        for (const Tensor& x : evaluate(resized, scope)) note_resizing(x);
         Tensor value = action(scope);
         note_rounding(value);
         return value;
@@ -154,9 +158,10 @@ class Observer {
     is_in_function_ = false;
     has_summed_ = has_summed_ || std::ranges::any_of(program_.body, sums);
     take_snapshot("call " + std::to_string(&call - program_.calls.data()));
-    detail::Edges roots;
+    // Only a captured tensor can have a history that leads through an earlier call.
+    if (program_.captures.empty()) roots_.clear();
     for (const Step& step : call.after) {
-      if (whole_backward_from_ != SIZE_MAX) try_whole_backward(roots);
+      if (whole_backward_from_ != SIZE_MAX) try_whole_backward();
       step.run(scope_);
       has_summed_ = has_summed_ || sums(step);
       if (step.is_statement || sums(step) || &step == &call.after.back())
@@ -166,14 +171,13 @@ class Observer {
     }
   }
 
-  /// `roots` gathers every history that the caller's tensors have had since the call.
-  void try_whole_backward(detail::Edges& roots) const {
+  void try_whole_backward() {
     for (const auto& [var, x] : scope_) {
-      if (x.defined() && x.requires_grad()) roots.push_back(detail::history(x));
+      if (x.defined() && x.requires_grad()) roots_.push_back(detail::history(x));
     }
     if (history_.snapshots.size() != whole_backward_from_) return;
-    detail::BackwardPass pass{.roots = roots, .retain_graph = true};
-    for (const auto& [node, result] : roots) {
+    detail::BackwardPass pass{.roots = roots_, .retain_graph = true};
+    for (const auto& [node, result] : roots_) {
       const detail::TensorType& type = node->results[result].type;
       pass.seeds.push_back(zeros(type.sizes, type.dtype));
     }
@@ -204,6 +208,12 @@ class Observer {
       return body_has("product_or_masked_product") || body_has("add_repeatedly");
     if (contains(text, "data-dependent")) return body_has("select_at");
     return contains(text, "history was made outside") || contains(text, "history made outside");
+  }
+
+  void note_resizing(const Tensor& x) {
+    if (x.numel() != 0 || x.storage_offset() == 0) return;
+    size_t& before = history_.before_resizing_empty;
+    before = std::min(before, history_.snapshots.size());
   }
 
   void note_rounding(const Tensor& x) {
@@ -275,6 +285,7 @@ class Observer {
   Program watched_;
   Scope scope_;
   History history_;
+  detail::Edges roots_;  // Every history that the caller's tensors have had.
   std::map<Var, uint64_t> versions_;
   std::vector<std::pair<std::string, Tensor>> seen_;
   std::vector<Shape> sizes_met_;

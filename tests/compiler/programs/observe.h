@@ -48,6 +48,8 @@ struct History {
   /// The coarsest dtype of the floats that may have been rounded. Only an eager run sees them all.
   std::optional<DType> rounded;
   ResizedCalls resized_calls;
+  /// How many snapshots precede the first `resize_` of an empty tensor that has an offset.
+  size_t before_resizing_empty = SIZE_MAX;
 };
 
 enum class Way : uint8_t { Eager, Compiled, Functionalized };

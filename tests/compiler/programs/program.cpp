@@ -75,7 +75,9 @@ std::string to_string(const Program& program) {
           options_text(options_of(program)) + ");\n";
   for (const Program::Call& call : program.calls) {
     const std::string plain = "f(" + arguments + ")";
-    text += "{\n" + lines(call.before, "  ");
+    text += "{\n  const ScopedThreads threads(" + std::to_string(call.threads) +
+            (call.granted == Granted::One ? ", Granted::One);\n" : ");\n");
+    text += lines(call.before, "  ");
     text += "  Tensors out = " + (call.no_grad ? "(NoGrad(), " + plain + ")" : plain) + ";\n";
     for (size_t i = 0; i < program.results.size(); ++i)
       text += element(program.results[i].outside, "out", i);

@@ -2,17 +2,23 @@
 
 #include "taper/compiler/aot/compile.h"
 #include "tests/compiler/programs/step.h"
+#include "tests/support/threads.h"
 
 namespace taper::test {
 
 /// A function, and everything that its caller does around it.
 struct Program {
+  static constexpr int most_threads = 3;
+
   struct Call {
     /// Defines every parameter.
     Steps before;
     /// Sees what `before` defined, the captured tensors and the results.
     Steps after;
     bool no_grad = false;
+    /// Eager mode always has `most_threads`.
+    int threads = most_threads;
+    Granted granted = Granted::All;
   };
 
   struct Result {

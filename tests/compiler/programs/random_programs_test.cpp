@@ -1,10 +1,12 @@
 // Compiled code does what eager code does, for random programs of views, writes and gradients.
 //
 // TAPER_PROGRAMS sets how many programs each test runs, and TAPER_FIRST_SEED where it starts.
+// TAPER_LONG_TESTS=1 runs many more, and others on each day.
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <cstdlib>
 
 #include "taper/compiler/aot/emit.h"
@@ -20,10 +22,12 @@ namespace {
 using detail::Engine;
 
 constexpr int most_reports = 8;
+constexpr int64_t long_run_factor = 25;
+constexpr int64_t seeds_per_day = 1000000;
 
 int64_t setting(const char* name, int64_t otherwise) {
   const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return text != nullptr ? std::stoll(text) : otherwise;
+  return text != nullptr && *text != '\0' ? std::stoll(text) : otherwise;
 }
 
 std::string kind_of(const std::string& difference) {
@@ -46,13 +50,14 @@ struct Tally {
     resized_calls.reusing_at_0_or_1 += verdict.resized_calls.reusing_at_0_or_1;
     differences += verdict.difference.empty() ? 0 : 1;
     only_close += verdict.used_tolerance ? 1 : 0;
+    rounded_elsewhere += verdict.rounds_at_other_steps ? 1 : 0;
     ++endings[verdict.ending];
   }
 
   void print(int64_t first_seed) {
     using enum History::Ending;
-    fmt::print("seeds {} to {}: {} programs differ, {} are only close\n", first_seed,
-               first_seed + programs - 1, differences, only_close);
+    fmt::print("seeds {} to {}: {} programs differ, {} are only close, {} agree only in float32\n",
+               first_seed, first_seed + programs - 1, differences, only_close, rounded_elsewhere);
     fmt::print("  {} end in an error, {} in a version check, {} in a refusal\n", endings[Error],
                endings[VersionCheck], endings[Refusal]);
     fmt::print(
@@ -65,19 +70,26 @@ struct Tally {
   ResizedCalls resized_calls;
   int64_t differences = 0;
   int64_t only_close = 0;
+  int64_t rounded_elsewhere = 0;
   std::map<History::Ending, int64_t> endings;
 };
 
 enum class Samples : bool { Plain, Pairs };
 
-void check_programs(Way way, Engine engine, int64_t default_count,
-                    Samples samples = Samples::Plain) {
+void check_programs(Way way, Engine engine, int64_t default_count, Samples samples = Samples::Plain,
+                    Axes axes = Axes::Short) {
   const detail::ScopedValue chosen(detail::current_engine(), engine);
-  const int64_t first = setting("TAPER_FIRST_SEED", 0);
-  const int64_t end = first + setting("TAPER_PROGRAMS", default_count);
+  const bool is_long = setting("TAPER_LONG_TESTS", 0) == 1;
+  const auto today = std::chrono::floor<std::chrono::days>(std::chrono::system_clock::now());
+  const int64_t first =
+      setting("TAPER_FIRST_SEED", is_long ? today.time_since_epoch().count() * seeds_per_day : 0);
+  const int64_t end =
+      first + setting("TAPER_PROGRAMS", default_count * (is_long ? long_run_factor : 1));
+  fmt::print("TAPER_FIRST_SEED={}\n", first);
+  std::fflush(stdout);  // A program may crash.
   Tally tally;
   for (int64_t seed = first; seed < end && tally.differences < most_reports; ++seed) {
-    const Program program = generate_program(seed);
+    const Program program = generate_program(seed, axes);
     const detail::ScopedValue pairs(samples_are_pairs(), samples == Samples::Pairs);
     const Verdict verdict = compare_with_eager(program, way);
     tally.add(program, verdict);
@@ -94,6 +106,10 @@ TEST(RandomPrograms, compiled_equals_eager_when_kernels_are_interpreted) {
 
 TEST(RandomPrograms, compiled_equals_eager_in_machine_code) {
   check_programs(Way::Compiled, Engine::MachineCode, 30);
+}
+
+TEST(RandomPrograms, compiled_equals_eager_on_long_axes_and_fewer_threads) {
+  check_programs(Way::Compiled, Engine::MachineCode, 12, Samples::Plain, Axes::Long);
 }
 
 TEST(RandomPrograms, compiled_equals_eager_on_pairs) {

@@ -23,6 +23,16 @@ std::string braced(const List& list, Speller& spell) {
 
 }  // namespace
 
+bool& widens_narrow_floats() {
+  thread_local bool widens = false;
+  return widens;
+}
+
+DType evaluate(DType dtype, const Scope& /*scope*/) {
+  const bool is_narrow = dtype == DType::Float16 || dtype == DType::BFloat16;
+  return is_narrow && widens_narrow_floats() ? DType::Float32 : dtype;
+}
+
 Tensor evaluate(Var var, const Scope& scope) { return scope.at(var); }
 
 Tensors evaluate(const Vars& vars, const Scope& scope) {

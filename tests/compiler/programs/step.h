@@ -36,12 +36,16 @@ struct Term {
   Scalar number;
 };
 
+/// Whether this thread's steps use float32 in place of the 16-bit floats.
+bool& widens_narrow_floats();
+
 // What an argument is when its step runs.
 Tensor evaluate(Var var, const Scope& scope);
 Tensors evaluate(const Vars& vars, const Scope& scope);
 SymInt evaluate(const Extent& extent, const Scope& scope);
 Shape evaluate(const Extents& extents, const Scope& scope);
 Operand evaluate(const Term& term, const Scope& scope);
+DType evaluate(DType dtype, const Scope& scope);
 template <class Constant>
 const Constant& evaluate(const Constant& constant, const Scope& /*scope*/) {
   return constant;

@@ -104,7 +104,9 @@ void take_diagonal(Draft& d) {
 void take_piece(Draft& d) {
   const Var x = d.pick(1);
   const int64_t dim = d.dim_of(x);
-  switch (d.dice.below(4)) {
+  // The others would make a tensor for every few elements.
+  constexpr int64_t longest_split = 500;
+  switch (d.size(x, dim) > longest_split ? 2 : d.dice.below(4)) {
     case 0: d.add(STEP_PART(split, front(), x, d.dice.between(1, 3), dim)); break;
     case 1: d.add(STEP_PART(split, back(), x, d.dice.between(1, 3), dim)); break;
     case 2: d.add(STEP_PART(chunk, back(), x, d.dice.between(1, 3), dim)); break;

@@ -3,6 +3,7 @@
 // What random programs call besides the operators. A printed program compiles with this header.
 
 #include "taper/ops/ops.h"
+#include "tests/support/threads.h"
 
 namespace taper::test {
 

@@ -131,12 +131,14 @@ bool SquareTransform::run(const Squares& source, const Squares& target, const Ex
                           const Checks& checks) const {
   if (!launch(source, target, extents, checks)) return false;
   // Nearly all are zeros, which memcmp passes fastest.
-  static constexpr std::array<float, 64> zeros = {};
+  constexpr int64_t at_once = 64;
+  static constexpr std::array<std::byte, at_once * sizeof(float)> zeros = {};
   const auto* doubts = reinterpret_cast<const float*>(checks.scratch);
   const int64_t count = extents.grid_rows * extents.grid_columns * extents.run;
-  for (int64_t first = 0; first < count; first += std::ssize(zeros)) {
-    const int64_t end = std::min(first + std::ssize(zeros), count);
-    if (std::memcmp(doubts + first, zeros.data(), (end - first) * sizeof(float)) == 0) continue;
+  for (int64_t first = 0; first < count; first += at_once) {
+    const int64_t end = std::min(first + at_once, count);
+    const std::byte* bytes = checks.scratch + (first * sizeof(float));
+    if (std::memcmp(bytes, zeros.data(), (end - first) * sizeof(float)) == 0) continue;
     for (int64_t i = first; i < end; ++i) {
       if (doubts[i] != 0 && !settle_square(target, extents, checks, i, doubts[i])) return false;
     }
