@@ -5,7 +5,7 @@
 
 #include <set>
 
-#include "taper/backends/cpu/program.h"
+#include "taper/compiler/aot/emit.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/join.h"
 #include "taper/core/tensor/float_list.h"
@@ -104,7 +104,7 @@ void print_names() {
 
 /// Of each row its first call, and those of operators that no earlier row has called.
 void print_calls() {
-  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
   std::set<const detail::Operator*> seen;
   for (const Family& family : families()) {
     for (const Row& row : family.rows()) {
