@@ -16,7 +16,8 @@ using Values = std::vector<double>;
 
 /// A new tensor with the sizes, dtype and order of dimensions of `model`.
 Tensor filled_like(const Tensor& model, Values values) {
-  const Tensor result = detail::allocate_tensor(type_like(detail::type_of(model), model.dtype()));
+  const Tensor result = detail::allocate_tensor(
+      on_device(type_like(detail::type_of(model), model.dtype()), Device::Cpu));
   return copy_(result, from_blob(values.data(), model.sizes())).to(model.device());
 }
 

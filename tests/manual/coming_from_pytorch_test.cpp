@@ -22,10 +22,9 @@ TEST(ComingFromPytorchPage, tensors) {
   expect_values(x.slice(1, 1, {}), {2, 4});
   EXPECT_EQ(x.unsqueeze(1).sizes(), (Shape{2, 1, 2}));
   expect_values(index(x, {{}, tensor({1, 0})}), {2, 1, 4, 3});
-  x[0].fill_(1);
+  x[0] = 1;
   const Tensor row = tensor({2, 3});
-  x[1].copy_(row);
-  x[0] = row;  // As the page warns, this changes nothing.
+  x[1] = row;
 
   expect_values(matmul(x, x.t()), {2, 5, 5, 13});
   expect_values(x.pow(2), {1, 1, 4, 9});

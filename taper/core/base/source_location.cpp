@@ -38,8 +38,12 @@ llvm::DIInliningInfo calls_at(LLVMSymbolizer& symbolizer, const link_map& module
 /// Inline functions are compiled into the user's program, so only their file tells them apart.
 bool is_library_header(llvm::StringRef file) {
   namespace path = llvm::sys::path;
-  const llvm::StringRef above_layer = path::filename(path::parent_path(path::parent_path(file)));
-  return (above_layer == "taper" && file.ends_with(".h")) || file.contains("/include/c++/");
+  llvm::StringRef root = path::parent_path(path::parent_path(file));
+  for (const char* group : {"core", "ops", "compiler", "backends", "formats"}) {
+    if (path::filename(root) == group) root = path::parent_path(root);
+  }
+  return (path::filename(root) == "taper" && file.ends_with(".h")) ||
+         file.contains("/include/c++/");
 }
 
 struct CallSite {

@@ -14,12 +14,14 @@ TEST(Freeze, keeps_packed_weights_until_an_operator_writes_them) {
   const auto frozen = compile(function, {.freeze = true});
   const auto live = compile(function);
   const Tensor x = ones({2, 16, 40});
+  auto* const first_of_filters = filters.data_ptr<float>();
+  auto* const first_of_matrix = matrix.data_ptr<float>();
   const auto first_of = [&](const auto& f) { return f(x).template to_vector<float>().front(); };
   EXPECT_EQ(first_of(frozen), 640);
 
-  // Only a write that bypasses the operators can tell that a packed copy is in use.
-  *static_cast<float*>(filters.data_ptr()) = 17;
-  *static_cast<float*>(matrix.data_ptr()) = 41;
+  // Only a write through an earlier pointer can tell that a packed copy is in use.
+  *first_of_filters = 17;
+  *first_of_matrix = 41;
   EXPECT_EQ(first_of(frozen), 640);
   EXPECT_EQ(first_of(live), 4 * 640);
 

@@ -51,8 +51,9 @@ TEST(Log, shows_kernels_with_their_operators) {
 
 TEST(Log, names_an_unknown_topic_once_and_keeps_the_others) {
   const std::string log = log_of("grpahs,recompiles", train_on_two_sizes);
-  EXPECT_THAT(log, ::testing::StartsWith("taper: TAPER_LOG has no topic \"grpahs\". Its topics are "
-                                         "graphs, guards, recompiles, kernels.\n[taper recomp"));
+  EXPECT_THAT(
+      log, ::testing::StartsWith("taper: TAPER_LOG has no topic \"grpahs\". Its topics are "
+                                 "graphs, guards, recompiles, kernels, fallbacks.\n[taper recomp"));
   EXPECT_EQ(log.find("grpahs"), log.rfind("grpahs"));
 }
 

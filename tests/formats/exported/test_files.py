@@ -221,6 +221,14 @@ def test_arrays_of_each_dtype_and_order_are_read(tmp_path):
     assert "have no names and number 2" in refusal(path, "--inputs", file)
 
 
+class MeanSquare(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(3, 1)
+
+    def forward(self, x):
+        return super().forward(x).square().mean()
+
+
 def test_a_lone_array_is_the_only_input(path, file, model, tmp_path):
     weights = tmp_path / "weights.npz"
     np.savez(weights, **model.state_dict())
@@ -229,7 +237,8 @@ def test_a_lone_array_is_the_only_input(path, file, model, tmp_path):
             np.lib.format.write_array(stream, -X.numpy(), version)
         found = outputs(path, "--inputs", file, "--weights", weights)
         torch.testing.assert_close(found, [model(-X)])
-    assert "step 1/1" in succeed("train", path, "--data", file, "--out", tmp_path / "out")
+    trainable = export(tmp_path / "loss.pt2", MeanSquare(), {"x": X})
+    assert "step 1/1" in succeed("train", trainable, "--data", file, "--out", tmp_path / "out")
 
 
 def test_arrays_that_no_tensor_can_hold_are_refused(path, tmp_path):
