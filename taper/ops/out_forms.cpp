@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "taper/core/base/join.h"
-#include "taper/ops/catalog.h"
+#include "taper/ops/support.h"
+#include "taper/ops/view/mutation.h"
 
-namespace taper::detail::by_name {
+namespace taper::detail {
 namespace {
 
 struct OutForm {
@@ -187,8 +188,7 @@ void add_out_form(Registry& registry, const OutForm& form) {
 
 }  // namespace
 
-void add_out_forms(Catalog& catalog) {
-  Registry& registry = catalog.registry();
+void register_out_forms(Registry& registry) {
   // The operators' own names come first, so that it is their synonyms that get further names.
   for (const bool takes_synonyms : {false, true}) {
     const auto add = [&](const OutForm& form) {
@@ -207,4 +207,4 @@ void add_out_forms(Catalog& catalog) {
   }
 }
 
-}  // namespace taper::detail::by_name
+}  // namespace taper::detail

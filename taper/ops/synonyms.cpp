@@ -1,8 +1,11 @@
-// Further names of operators. An overload for numbers is one too, as an Operand takes either kind.
+// Other names of operators. An overload for numbers is one too, as an Operand takes either kind.
 
-#include "taper/ops/catalog.h"
+#include <array>
 
-namespace taper::detail::by_name {
+#include "taper/core/base/fail.h"
+#include "taper/ops/registry.h"
+
+namespace taper::detail {
 namespace {
 
 struct Synonym {
@@ -192,16 +195,16 @@ void add_signatures(Registry& registry) {
 
 }  // namespace
 
-void add_synonyms(Catalog& catalog) {
+void register_synonyms(Registry& registry) {
   const auto add = [&](std::string_view name, std::string_view meaning) {
-    catalog.registry().add_synonym(fmt::format("aten::{}", name), fmt::format("aten::{}", meaning));
+    registry.add_synonym(fmt::format("aten::{}", name), fmt::format("aten::{}", meaning));
   };
   for (const auto& [name, meaning] : with_in_place_forms) {
     add(name, meaning);
     add(in_place_name(name), in_place_name(meaning));
   }
   for (const auto& [name, meaning] : other_synonyms) add(name, meaning);
-  add_signatures(catalog.registry());
+  add_signatures(registry);
 }
 
-}  // namespace taper::detail::by_name
+}  // namespace taper::detail

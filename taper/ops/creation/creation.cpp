@@ -5,15 +5,11 @@
 
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/device_runtime.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/rearrange.h"
+#include "taper/ops/catalog.h"
 
 namespace taper {
 using namespace detail;
 namespace {
-
-using OptionalDType = std::optional<DType>;
 
 struct Full {
   static constexpr std::string_view schema =
@@ -93,79 +89,6 @@ struct EmptyLike : FilledLike<0> {
       "aten::empty_like(Tensor self, *, ScalarType? dtype=None) -> Tensor";
 };
 
-struct Arange {
-  static constexpr std::string_view schema =
-      "aten::arange.start_step(Scalar start, Scalar end, Scalar step=1, *, "
-      "ScalarType? dtype=None) -> Tensor";
-  static constexpr Form form = Form::Map;
-  static constexpr bool differentiable = false;
-
-  static bool has_float(const Scalar& start, const Scalar& end, const Scalar& step) {
-    return is_floating(start.dtype()) || is_floating(end.dtype()) || is_floating(step.dtype());
-  }
-
-  /// Nothing if the steps never reach the end.
-  static std::optional<SymInt> count(const Scalar& start, const Scalar& end, const Scalar& step) {
-    if (has_float(start, end, step)) {
-      const double steps = ((end.to_float() - start.to_float()) / step.to_float()).value();
-      if (steps >= 0 && steps < 0x1p62) return static_cast<int64_t>(std::ceil(steps));
-      return {};
-    }
-    const SymInt distance = end.to_int() - start.to_int();
-    const SymInt stride = step.to_int();
-    if (stride > 0 && expect(distance >= 0, Fault::Value)) return (distance + stride - 1) / stride;
-    if (stride < 0 && expect(distance <= 0, Fault::Value)) return (distance + stride + 1) / stride;
-    return {};
-  }
-
-  static TensorType infer(const Scalar& start, const Scalar& end, const Scalar& step,
-                          OptionalDType dtype) {
-    if (dtype == DType::Bool) fail<DTypeError>("cannot count in bools.");
-    const std::optional<SymInt> size = count(start, end, step);
-    if (!size) fail<ValueError>("steps of {} do not lead from {} to {}.", step, start, end);
-    const DType inferred = has_float(start, end, step) ? DType::Float32 : DType::Int64;
-    return contiguous_type(dtype.value_or(inferred), {*size});
-  }
-
-  static Expr lower(Lowering& loop, const Index& at, const Scalar& start, const Scalar& end,
-                    const Scalar& step, OptionalDType /*dtype*/) {
-    const DType dtype = loop.result_type().dtype;
-    const bool is_exact = dtype == DType::Int64 || !has_float(start, end, step);
-    const Expr first = loop.builder().value(start, is_exact ? DType::Int64 : DType::Float64);
-    const Expr stride = like(first, step);
-    return cast(first + stride * like(first, at[0]), dtype);
-  }
-};
-
-struct Linspace {
-  static constexpr std::string_view schema =
-      "aten::linspace(Scalar start, Scalar end, SymInt steps, *, ScalarType? dtype=None) -> Tensor";
-  static constexpr Form form = Form::Map;
-  static constexpr bool differentiable = false;
-
-  static TensorType infer(const Scalar& /*start*/, const Scalar& /*end*/, const SymInt& steps,
-                          OptionalDType dtype) {
-    if (!expect(steps >= 0, Fault::Value))
-      fail<ValueError>("the number of steps is {}, but must not be negative.", steps);
-    return contiguous_type(dtype.value_or(DType::Float32), {steps});
-  }
-
-  // Each half counts from its own end, so that both ends are exact.
-  static Expr lower(Lowering& loop, const Index& at, const Scalar& start, const Scalar& end,
-                    const SymInt& steps, OptionalDType /*dtype*/) {
-    const DType dtype = loop.result_type().dtype;
-    const DType ends = is_integer(dtype) ? dtype : DType::Float64;
-    const Expr first = cast(loop.builder().value(start, ends), DType::Float64);
-    const Expr last = cast(loop.builder().value(end, ends), DType::Float64);
-    const Expr done = like(first, at[0]);
-    const Expr gaps = like(first, max(steps - 1, 1));
-    const Expr stride = (last - first) / gaps;
-    const Expr left = gaps - done;
-    const Expr value = select(done < left, first + stride * done, last - stride * left);
-    return cast(value, dtype);
-  }
-};
-
 struct Eye {
   static constexpr std::string_view schema =
       "aten::eye.m(SymInt n, SymInt m, *, ScalarType? dtype=None) -> Tensor";
@@ -191,6 +114,28 @@ T element_from(const Scalar& number) {
   } else {
     return T(static_cast<float>(number.to_float().value()));
   }
+}
+
+template <int value>
+Tensor new_filled(const Tensor& x, const Shape& sizes, OptionalDType dtype) {
+  return full(sizes, value, dtype.value_or(x.dtype()));
+}
+
+Tensor empty_strided(const Shape& sizes, const Shape& strides, OptionalDType requested) {
+  check_sizes(sizes);
+  if (sizes.size() != strides.size()) {
+    fail<ShapeError>("sizes {} and strides {} differ in length.", sizes, strides);
+  }
+  const DType dtype = requested.value_or(DType::Float32);
+  return detach(as_strided(empty({span({dtype, sizes, strides})}, dtype), sizes, strides));
+}
+
+Tensor empty_permuted(const Shape& sizes, const Dims& order, OptionalDType dtype) {
+  if (order.size() != sizes.size()) {
+    fail<ValueError>("{} does not name each dimension of {} once.", order, sizes);
+  }
+  const Dims wrapped = wrap_dims(order, std::ssize(sizes));
+  return empty_strided(sizes, dense_type(DType::Bool, sizes, wrapped).strides, dtype);
 }
 
 }  // namespace
@@ -255,20 +200,43 @@ Tensor zeros_like(const Tensor& x, OptionalDType dtype) { return call<ZerosLike>
 Tensor ones_like(const Tensor& x, OptionalDType dtype) { return call<OnesLike>(x, dtype); }
 Tensor empty_like(const Tensor& x, OptionalDType dtype) { return call<EmptyLike>(x, dtype); }
 
-Tensor arange(const Scalar& end, OptionalDType dtype) { return arange(0, end, 1, dtype); }
-Tensor arange(const Scalar& start, const Scalar& end, const Scalar& step, OptionalDType dtype) {
-  return call<Arange>(start, end, step, dtype);
-}
-Tensor linspace(const Scalar& start, const Scalar& end, const SymInt& steps, DType dtype) {
-  return call<Linspace>(start, end, steps, dtype);
-}
 Tensor eye(const SymInt& rows, const std::optional<SymInt>& columns, DType dtype) {
   return call<Eye>(rows, columns.value_or(rows), dtype);
 }
 
 void detail::register_creation(Registry& registry) {
-  registry.add<Full, ScalarTensor, Zeros, Ones, Empty, FullLike, ZerosLike, OnesLike, EmptyLike,
-               Arange, Linspace, Eye>();
+  registry
+      .add<Full, ScalarTensor, Zeros, Ones, Empty, FullLike, ZerosLike, OnesLike, EmptyLike, Eye>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::eye(SymInt n, *, ScalarType? dtype=None) -> Tensor",
+              [](const SymInt& size, OptionalDType dtype) {
+                return eye(size, size, dtype.value_or(DType::Float32));
+              });
+  catalog.add("aten::new_zeros(Tensor self, SymInt[] size, *, ScalarType? dtype=None) -> Tensor",
+              new_filled<0>);
+  catalog.add("aten::new_ones(Tensor self, SymInt[] size, *, ScalarType? dtype=None) -> Tensor",
+              new_filled<1>);
+  registry.add_synonym("aten::new_empty", "aten::new_zeros");
+  catalog.add(
+      "aten::new_full(Tensor self, SymInt[] size, Scalar fill_value, *, ScalarType? dtype=None) "
+      "-> Tensor",
+      [](const Tensor& x, const Shape& sizes, const Scalar& value, OptionalDType dtype) {
+        return full(sizes, value, dtype.value_or(x.dtype()));
+      });
+  catalog.add(
+      "aten::empty_strided(SymInt[] size, SymInt[] stride, *, ScalarType? dtype=None) -> Tensor",
+      empty_strided);
+  catalog.add(
+      "aten::empty_permuted(SymInt[] size, int[] physical_layout, *, ScalarType? dtype=None) "
+      "-> Tensor",
+      empty_permuted);
+  catalog.add(
+      "aten::new_empty_strided(Tensor self, SymInt[] size, SymInt[] stride, *, "
+      "ScalarType? dtype=None) -> Tensor",
+      [](const Tensor& x, const Shape& sizes, const Shape& strides, OptionalDType dtype) {
+        return empty_strided(sizes, strides, dtype.value_or(x.dtype()));
+      });
 }
 
 }  // namespace taper

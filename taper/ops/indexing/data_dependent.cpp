@@ -1,11 +1,8 @@
 #include "taper/ops/indexing/data_dependent.h"
 
 #include "taper/core/symbolic/shape_env.h"
-#include "taper/ops/indexing/indexing.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/reduction/reduction.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/copy.h"
 
 namespace taper {
 using namespace detail;
@@ -102,6 +99,8 @@ struct MaskedSelect {
   }
 };
 
+Tensors nonzero_columns(const Tensor& x) { return unbind(nonzero(with_rank(x, 1)), 1); }
+
 }  // namespace
 
 Scalar item(const Tensor& x) {
@@ -141,6 +140,10 @@ Scalar detail::read_element(const Tensor& real) {
 void detail::register_data_dependent(Registry& registry) {
   registry.add<ReadItem, FindTrue>();
   registry.add<Nonzero, MaskedSelect>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::nonzero_numpy(Tensor self) -> Tensor[]", nonzero_columns);
+  catalog.add("aten::where(Tensor condition) -> Tensor[]", nonzero_columns);
 }
 
 }  // namespace taper

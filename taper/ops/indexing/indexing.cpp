@@ -1,9 +1,8 @@
 #include "taper/ops/indexing/indexing.h"
 
-#include "taper/ops/indexing/data_dependent.h"
+#include <algorithm>
+#include "taper/ops/catalog.h"
 #include "taper/ops/indexing/selection.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/pointwise/ternary.h"
 
 namespace taper {
 using namespace detail;
@@ -316,6 +315,39 @@ struct ScatterAddInPlace : Forms<scatter_add_update>::InPlace {
       "aten::scatter_add_(Tensor(a!) self, int dim, Tensor index, Tensor src) -> Tensor(a!)";
 };
 
+Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source) {
+  check_same_dtype(x, "the input", source, "the source");
+  const Tensors both = broadcast_tensors({x, mask});
+  // Counting from 1 leaves a spare element for the positions that take none.
+  const Tensor taken = where(both[1], view(cumsum(flatten(both[1]), 0), both[1].sizes()), 0);
+  return contiguous(where(both[1], index(pad(flatten(source), {1, 0}), {taken}), both[0]));
+}
+
+Tensor take_flat(const Tensor& x, const Tensor& at) {
+  return view(index(flatten(x), {checked_index(flatten(at), x.numel(), IndexKind::FromEitherEnd)}),
+              at.sizes());
+}
+
+Tensor put_flat(const Tensor& x, const Tensor& at, const Tensor& source, bool accumulate) {
+  const Tensor positions = checked_index(flatten(at), x.numel(), IndexKind::FromEitherEnd);
+  return reshape(index_put(flatten(x), {positions}, reshape(source, positions.sizes()), accumulate),
+                 x.sizes());
+}
+
+Tensor take_along_dim(const Tensor& x, const Tensor& at, OptionalDim along) {
+  if (!along) return take_flat(x, flatten(at));
+  check_rank(at, "the index", x.dim(), x.dim());
+  const int64_t dim = wrap_dim(*along, x.dim());
+  const Tensor positions = checked_index(at, extent_of(x, dim), IndexKind::FromEitherEnd);
+  if (x.dim() == 0) return gather(x, 0, positions);
+  Shape sizes = x.sizes();
+  sizes[dim] = at.size(dim);
+  sizes = broadcast_shapes(sizes, at.sizes());
+  const Tensor spread = expand(positions, sizes);
+  sizes[dim] = x.size(dim);
+  return gather(expand(x, sizes), dim, spread);
+}
+
 }  // namespace
 
 Tensor embedding(const Tensor& weight, const Tensor& indices, std::optional<int64_t> padding_idx) {
@@ -384,6 +416,19 @@ void detail::register_indexing(Registry& registry) {
                Scatter, ScatterAdd>();
   registry
       .add<IndexPutInPlace, IndexCopyInPlace, IndexAddInPlace, ScatterInPlace, ScatterAddInPlace>();
+
+  Catalog catalog(registry);
+  constexpr InPlace too = InPlace::Too;
+  catalog.add("aten::scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor",
+              scatter, too);
+  catalog.add("aten::masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor",
+              masked_scatter, too);
+  catalog.add("aten::take(Tensor self, Tensor index) -> Tensor", take_flat);
+  catalog.add(
+      "aten::put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
+      put_flat, too);
+  catalog.add("aten::take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor",
+              take_along_dim);
 }
 
 }  // namespace taper

@@ -3,13 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <span>
-
 #include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
 
-namespace taper::detail::by_name {
+namespace taper {
+using namespace detail;
 namespace {
 
 Tensor identity_like(const Tensor& a) { return expand(eye(a.size(-1), {}, a.dtype()), a.sizes()); }
@@ -336,8 +337,10 @@ Tensor matrix_power(const Tensor& a, int64_t exponent) {
 
 }  // namespace
 
-void add_linear_systems(Catalog& catalog) {
-  catalog.registry().add<Eliminate, Cofactors, Determinant, LogDeterminant, CholeskyFactor>();
+void detail::register_linear_systems(Registry& registry) {
+  registry.add<Eliminate, Cofactors, Determinant, LogDeterminant, CholeskyFactor>();
+
+  Catalog catalog(registry);
   catalog.add("aten::linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", solve);
   catalog.add(
       "aten::linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, "
@@ -353,4 +356,4 @@ void add_linear_systems(Catalog& catalog) {
   catalog.add("aten::linalg_matrix_power(Tensor self, int n) -> Tensor", matrix_power);
 }
 
-}  // namespace taper::detail::by_name
+}  // namespace taper

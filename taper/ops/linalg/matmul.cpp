@@ -71,7 +71,7 @@ void check_factors(const Tensor& a, const Tensor& b) {
   }
 }
 
-void check_rank(const Tensor& a, const Tensor& b, int64_t rank) {
+void check_ranks(const Tensor& a, const Tensor& b, int64_t rank) {
   if (a.dim() == rank && b.dim() == rank) return;
   fail<ShapeError>("{} and {} must each have {} dimensions. matmul takes any number.", a.sizes(),
                    b.sizes(), rank);
@@ -110,7 +110,7 @@ struct Mm {
   static constexpr std::string_view schema = "aten::mm(Tensor self, Tensor mat2) -> Tensor";
 
   static Tensor body(const Tensor& a, const Tensor& b) {
-    check_rank(a, b, 2);
+    check_ranks(a, b, 2);
     return Matmul::body(a, b);
   }
 };
@@ -119,7 +119,7 @@ struct Bmm {
   static constexpr std::string_view schema = "aten::bmm(Tensor self, Tensor mat2) -> Tensor";
 
   static Tensor body(const Tensor& a, const Tensor& b) {
-    check_rank(a, b, 3);
+    check_ranks(a, b, 3);
     if (!expect(a.size(0) == b.size(0))) {
       fail<ShapeError>("{} and {} must hold equally many matrices. matmul broadcasts.", a.sizes(),
                        b.sizes());

@@ -1,13 +1,7 @@
 // Pooling to a given size. Both kinds take one dimension at a time, starting with the last.
 
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/indexing/indexing.h"
-#include "taper/ops/nn/pooling.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/nn/spatial.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/pointwise/ternary.h"
-#include "taper/ops/reduction/reduction.h"
-#include "taper/ops/reduction/statistics.h"
 
 namespace taper {
 using namespace detail;
@@ -166,6 +160,11 @@ void detail::register_adaptive_pooling(Registry& registry) {
   registry.add<AdaptiveAvgPool<1>, AdaptiveAvgPool<2>, AdaptiveAvgPool<3>>();
   registry.add<AdaptiveAvgPoolBackward>();
   registry.add<AdaptiveMaxPool<1>, AdaptiveMaxPool<2>, AdaptiveMaxPool<3>>();
+
+  Catalog catalog(registry);
+  // No synonym, since autocast widens only the other name.
+  catalog.add("aten::_adaptive_avg_pool3d(Tensor self, SymInt[3] output_size) -> Tensor",
+              adaptive_avg_pool3d);
 }
 
 }  // namespace taper

@@ -1,11 +1,9 @@
 #include "taper/ops/nn/channel_norm.h"
 
 #include "taper/core/tensor/grad_mode.h"
-#include "taper/ops/creation/creation.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/nn/row_norm.h"
 #include "taper/ops/nn/spatial.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/pointwise/ternary.h"
 
 namespace taper {
 using namespace detail;
@@ -146,6 +144,114 @@ struct GroupNorm {
   }
 };
 
+/// [batch, groups, channels of a group, places].
+Tensor in_groups(const Tensor& x, int64_t groups) {
+  check_rank(x, "the input", 2);
+  if (groups < 1) fail<ValueError>("there are {} groups, but must be at least 1.", groups);
+  return reshape(x, {x.size(0), groups, x.size(1) / groups, numel(sizes_between(x, 2, x.dim()))});
+}
+
+Tensors native_group_norm(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                          const SymInt& /*batch*/, const SymInt& /*channels*/,
+                          const SymInt& /*places*/, int64_t groups, double eps) {
+  const Tensor y = group_norm(x, groups, weight, bias, eps);
+  return with_statistics(y, in_groups(x, groups), {2, 3}, eps, weight, {x.size(0), groups});
+}
+
+Tensors native_batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                          const Tensor& running_mean, const Tensor& running_var, bool training,
+                          double momentum, double eps) {
+  const Tensor y =
+      batch_norm(x, running_mean, running_var, weight, bias, {training, momentum, eps});
+  const Tensor& parameter = weight.defined() ? weight : running_mean;
+  if (!training) return {y, empty({0}, parameter.dtype()), empty({0}, parameter.dtype())};
+  Dims dims = dim_range(1, x.dim());
+  dims.front() = 0;
+  return with_statistics(y, contiguous(detach(x), nearest_format(x)), dims, eps, parameter,
+                         {x.size(1)});
+}
+
+Tensors group_norm_backward(const Tensor& grad, const Tensor& x, const Tensor& row_mean,
+                            const Tensor& scale, const Tensor& weight, const SymInt& /*batch*/,
+                            const SymInt& /*channels*/, const SymInt& /*places*/, int64_t groups,
+                            const Dims& wanted) {
+  const Tensor input = in_groups(x, groups);
+  const Shape sizes = {x.size(0), groups, 1, 1};
+  const Tensor factors = weight.defined() ? reshape(weight, {groups, input.size(2), 1}) : weight;
+  Tensors grads = norm_gradients(in_groups(grad, groups), input, reshape(row_mean, sizes),
+                                 reshape(scale, sizes), factors, {2, 3}, {0, 3}, wanted);
+  for (size_t i = 0; i < grads.size(); ++i) {
+    if (grads[i].defined()) grads[i] = reshape(grads[i], i == 0 ? x.sizes() : Shape{x.size(1)});
+  }
+  return grads;
+}
+
+/// Batch normalization of one sample whose channels are those of the whole batch.
+Tensor instance_norm(const Tensor& x, const Tensor& weight, const Tensor& bias,
+                     const Tensor& running_mean, const Tensor& running_var, bool use_input_stats,
+                     double momentum, double eps, bool /*cudnn_enabled*/) {
+  check_rank(x, "the input", 3);
+  const BatchNormOptions options = {use_input_stats, momentum, eps};
+  if (!use_input_stats) return batch_norm(x, running_mean, running_var, weight, bias, options);
+  const auto for_each_sample = [&](const Tensor& values) {
+    return values.defined() ? repeat(values, {x.size(0)}) : values;
+  };
+  const Tensor means = for_each_sample(running_mean);
+  const Tensor variances = for_each_sample(running_var);
+  const Tensor y = batch_norm(unsqueeze(flatten(contiguous(x), 0, 1), 0), means, variances,
+                              for_each_sample(weight), for_each_sample(bias), options);
+  if (means.defined()) {
+    const NoGrad no_grad;
+    copy_(running_mean, mean(view(means, sizes_between(x, 0, 2)), 0));
+    copy_(running_var, mean(view(variances, sizes_between(x, 0, 2)), 0));
+  }
+  return view(y, x.sizes());
+}
+
+void add_batch_norms(Catalog& catalog) {
+  const auto add = [&](std::string_view name, std::string_view rest, auto body) {
+    catalog.add(fmt::format("aten::{}(Tensor input, Tensor? weight, Tensor? bias, {}", name, rest),
+                body);
+  };
+  add("native_batch_norm",
+      "Tensor? running_mean, Tensor? running_var, bool training, float momentum, float eps) "
+      "-> (Tensor, Tensor, Tensor)",
+      native_batch_norm);
+  add("_native_batch_norm_legit",
+      "Tensor(a!) running_mean, Tensor(b!) running_var, bool training, float momentum, float eps) "
+      "-> (Tensor, Tensor, Tensor)",
+      native_batch_norm);
+  add("_native_batch_norm_legit.no_stats",
+      "bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)",
+      [](const Tensor& x, const Tensor& weight, const Tensor& bias, bool training, double momentum,
+         double eps) {
+        return native_batch_norm(x, weight, bias, {}, {}, training, momentum, eps);
+      });
+  add("_native_batch_norm_legit_no_training",
+      "Tensor running_mean, Tensor running_var, float momentum, float eps) "
+      "-> (Tensor, Tensor, Tensor)",
+      [](const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& means,
+         const Tensor& variances, double momentum, double eps) {
+        return native_batch_norm(x, weight, bias, means, variances, false, momentum, eps);
+      });
+  add("_native_batch_norm_legit_functional",
+      "Tensor running_mean, Tensor running_var, bool training, float momentum, float eps) "
+      "-> (Tensor, Tensor, Tensor, Tensor running_mean_out, Tensor running_var_out)",
+      [](const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& old_means,
+         const Tensor& old_variances, bool training, double momentum, double eps) {
+        const Tensor means = clone(detach(old_means));
+        const Tensor variances = clone(detach(old_variances));
+        Tensors results =
+            native_batch_norm(x, weight, bias, means, variances, training, momentum, eps);
+        results.insert(results.end(), {means, variances});
+        return results;
+      });
+  add("instance_norm",
+      "Tensor? running_mean, Tensor? running_var, bool use_input_stats, float momentum, float eps, "
+      "bool cudnn_enabled) -> Tensor",
+      instance_norm);
+}
+
 }  // namespace
 
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
@@ -160,6 +266,18 @@ Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight, con
 
 void detail::register_channel_norm(Registry& registry) {
   registry.add<Standardize, BatchNorm, GroupNorm>();
+
+  Catalog catalog(registry);
+  catalog.add(
+      "aten::native_group_norm(Tensor input, Tensor? weight, Tensor? bias, SymInt N, SymInt C, "
+      "SymInt HxW, int group, float eps) -> (Tensor, Tensor, Tensor)",
+      native_group_norm);
+  catalog.add(
+      "aten::native_group_norm_backward(Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, "
+      "Tensor? weight, SymInt N, SymInt C, SymInt HxW, int group, bool[3] output_mask) "
+      "-> (Tensor, Tensor, Tensor)",
+      group_norm_backward);
+  add_batch_norms(catalog);
 }
 
 }  // namespace taper

@@ -1,157 +1,17 @@
+// Losses that compare an input with a target. Those that PyTorch builds from other operators round
+// 16-bit floats at each step.
+
 #include "taper/ops/nn/loss.h"
 
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/indexing/selection.h"
-#include "taper/ops/nn/normalization.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/pointwise/ternary.h"
-#include "taper/ops/preconditions.h"
-#include "taper/ops/reduction/reduction.h"
-#include "taper/ops/reduction/statistics.h"
+#include <numbers>
+#include "taper/ops/catalog.h"
+#include "taper/ops/nn/loss_reduction.h"
+#include "taper/ops/pointwise/pointwise.h"
+#include "taper/ops/requirement.h"
 
 namespace taper {
 using namespace detail;
 namespace {
-
-Tensor combine(const Tensor& losses, LossReduction reduction) {
-  if (reduction == LossReduction::None) return losses;
-  return reduction == LossReduction::Sum ? sum(losses) : mean(losses);
-}
-
-int64_t class_dim(const Tensor& x) { return x.dim() == 1 ? 0 : 1; }
-
-/// The sizes of `x` without its classes.
-Shape batch_sizes(const Tensor& x) {
-  Shape sizes = x.sizes();
-  sizes.erase(sizes.begin() + class_dim(x));
-  return sizes;
-}
-
-/// The element of `x` at each checked class. Its gradient compares instead of scattering, and so
-/// fuses with that of log_softmax.
-struct PickClass {
-  static constexpr std::string_view schema =
-      "prims::pick_class(Tensor self, Tensor classes) -> Tensor";
-
-  static Tensor body(const Tensor& x, const Tensor& classes) {
-    need(x.dim() == classes.dim() + 1, "a class for each row");
-    Dims axes = dim_range(0, classes.dim());
-    axes.insert(axes.begin() + class_dim(x), Selection::looked_up);
-    return take(x, {.sizes = classes.sizes(), .axes = axes, .positions = {classes}});
-  }
-
-  static void vjp(Tape& tape, const Tensor& x, const Tensor& classes) {
-    const auto backward = [sizes = x.sizes(), dim = class_dim(x)](const Tensor& grad,
-                                                                  const Tensor& picked) {
-      const Tensor spread = expand(unsqueeze(grad, dim), sizes);
-      return where(positions_along(spread, dim) == unsqueeze(picked, dim), spread, 0);
-    };
-    tape.gradient(x, backward, classes);
-  }
-};
-
-void check_scores(const Tensor& x, const Tensor& weight) {
-  check_floating(x);
-  if (x.dim() == 0)
-    fail<ShapeError>("the input must be [classes] or [batch, classes, ...], not [].");
-  if (!weight.defined()) return;
-  check_same_dtype(x, "the input", weight, "the weight");
-  if (weight.dim() != 1 || !expect(weight.size(0) == x.size(class_dim(x)))) {
-    fail<ShapeError>("the weight {} must hold one factor for each of the {} classes.",
-                     weight.sizes(), x.size(class_dim(x)));
-  }
-}
-
-void check_classes(const Tensor& x, const Tensor& target) {
-  if (target.dtype() != DType::Int64 && target.dtype() != DType::UInt8) {
-    fail<DTypeError>("the target is {}, but classes must be int64. Convert it with to().",
-                     target.dtype());
-  }
-  if (!expect_equal(target.sizes(), batch_sizes(x))) {
-    fail<ShapeError>(
-        "input {} takes a target of {}, not {}. The classes are dimension 1; if yours are last, "
-        "flatten the others.",
-        x.sizes(), batch_sizes(x), target.sizes());
-  }
-}
-
-/// The sum over the classes of `values` times their weights.
-Tensor weighted_class_sum(const Tensor& values, const Tensor& weight) {
-  const int64_t dim = class_dim(values);
-  if (!weight.defined()) return sum(values, dim);
-  Shape sizes(values.dim() - dim, 1);
-  sizes.front() = weight.size(0);
-  return sum(values * view(weight, sizes), dim);
-}
-
-/// The loss against class indices, before its rounding.
-Tensor class_loss(const Tensor& log_probabilities, const Tensor& given, const Tensor& weight,
-                  LossReduction reduction, const SymInt& ignore_index, double smoothing) {
-  const SymInt count = log_probabilities.size(class_dim(log_probabilities));
-  const Tensor target = to(given, DType::Int64);
-  const Tensor counts = target != ignore_index;
-  const Tensor classes = checked_index(where(counts, target, 0), count, IndexKind::Class);
-
-  Tensor losses = -widen(call<PickClass>(log_probabilities, classes));
-  Tensor shares = counts;
-  if (weight.defined()) {
-    const Selection of_targets = {classes.sizes(), Selection::looked_up, {classes}};
-    shares = where(counts, take(weight, of_targets), 0);
-    losses = losses * shares;
-  }
-  if (smoothing > 0) {
-    const Tensor spread = weighted_class_sum(widen(log_probabilities), weight);
-    losses = losses * (1 - smoothing) - spread * (smoothing / SymFloat(count));
-  }
-  losses = where(counts, losses, 0);
-  if (reduction != LossReduction::Mean) return combine(losses, reduction);
-  const Tensor total = sum(losses);
-  return total / sum(shares, {}, KeepDim::No, total.dtype());
-}
-
-struct NllLoss {
-  static constexpr std::string_view schema =
-      "aten::nll_loss_nd(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, "
-      "SymInt ignore_index=-100) -> Tensor";
-
-  static Tensor body(const Tensor& x, const Tensor& target, const Tensor& weight,
-                     LossReduction reduction, const SymInt& ignore_index) {
-    check_scores(x, weight);
-    check_classes(x, target);
-    return to(class_loss(x, target, weight, reduction, ignore_index, 0), x.dtype());
-  }
-};
-
-struct CrossEntropy {
-  static constexpr std::string_view schema =
-      "aten::cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, "
-      "SymInt ignore_index=-100, float label_smoothing=0.) -> Tensor";
-
-  static Tensor against_probabilities(const Tensor& x, const Tensor& target, const Tensor& weight,
-                                      LossReduction reduction, double smoothing) {
-    const int64_t dim = class_dim(x);
-    Tensor wanted = widen(target);
-    if (smoothing > 0) wanted = wanted * (1 - smoothing) + smoothing / SymFloat(x.size(dim));
-    const Tensor losses = -weighted_class_sum(log_softmax(x, dim) * wanted, weight);
-    return to(combine(losses, reduction), promote_types(x.dtype(), target.dtype()));
-  }
-
-  static Tensor body(const Tensor& x, const Tensor& target, const Tensor& weight,
-                     LossReduction reduction, const SymInt& ignore_index, double smoothing) {
-    check_scores(x, weight);
-    if (!(smoothing >= 0 && smoothing <= 1)) {
-      fail<ValueError>("label_smoothing {} is outside [0, 1].", smoothing);
-    }
-    if (is_floating(target.dtype()) && expect_equal(target.sizes(), x.sizes())) {
-      if (ignore_index >= 0) fail<ValueError>("ignore_index needs classes, not probabilities.");
-      return against_probabilities(x, target, weight, reduction, smoothing);
-    }
-    check_classes(x, target);
-    const Tensor log_probabilities = log_softmax(x, class_dim(x));
-    return to(class_loss(log_probabilities, target, weight, reduction, ignore_index, smoothing),
-              x.dtype());
-  }
-};
 
 struct MseLoss {
   static constexpr std::string_view schema =
@@ -161,23 +21,182 @@ struct MseLoss {
     const DType dtype = promote_types(x.dtype(), target.dtype());
     if (!is_floating(dtype)) check_floating(x);
     const Tensor wide = to(x, compute_dtype(dtype));
-    return to(combine(square(wide - target), reduction), dtype);
+    return to(reduce_losses(square(wide - target), reduction), dtype);
   }
 };
 
+DType loss_dtype(const Tensor& a, const Tensor& b) {
+  return Operands(a, b).common_dtype(Domain::ToFloats);
+}
+
+Tensor finish(const Tensor& losses, LossReduction reduction, DType dtype) {
+  return to(reduce_losses(losses, reduction), dtype);
+}
+
+/// `loss(x, target)` in their common dtype, combined.
+template <class Loss>
+Tensor stepwise_loss_of(const Tensor& x, const Tensor& target, LossReduction reduction,
+                        const Loss& loss) {
+  const DType dtype = loss_dtype(x, target);
+  const Tensor input = to(x, dtype);
+  return finish(loss(input, to(target, dtype)), reduction, dtype);
+}
+
+/// The same of the widened tensors, rounded once.
+template <class Loss>
+Tensor loss_of(const Tensor& x, const Tensor& target, LossReduction reduction, const Loss& loss) {
+  const DType dtype = loss_dtype(x, target);
+  const Tensor input = widen_to(x, dtype);
+  return finish(loss(input, widen_to(target, dtype)), reduction, dtype);
+}
+
+Tensor weighted(const Tensor& losses, const Tensor& weight) {
+  if (!weight.defined()) return losses;
+  check_broadcasts_to(weight, "the weight", losses.sizes());
+  return losses * weight;
+}
+
+void check_target_sizes(const Tensor& x, const Tensor& target) {
+  if (expect_equal(x.sizes(), target.sizes())) return;
+  fail<ShapeError>("the target {} must have the sizes of the input {}.", target.sizes(), x.sizes());
+}
+
+Tensor l1_loss(const Tensor& x, const Tensor& target, LossReduction reduction) {
+  return stepwise_loss_of(x, target, reduction,
+                          [](const Tensor& a, const Tensor& b) { return abs(a - b); });
+}
+
+Tensor smoothed_distance(const Tensor& difference, double width) {
+  const Tensor size = abs(difference);
+  return where(size < width, square(difference) * (0.5 / width), size - (0.5 * width));
+}
+
+Tensor smooth_l1_loss(const Tensor& x, const Tensor& target, LossReduction reduction, double beta) {
+  if (!(beta >= 0)) fail<ValueError>("beta is {}, but must not be negative.", beta);
+  if (beta == 0) return l1_loss(x, target, reduction);
+  return loss_of(x, target, reduction,
+                 [&](const Tensor& a, const Tensor& b) { return smoothed_distance(a - b, beta); });
+}
+
+Tensor huber_loss(const Tensor& x, const Tensor& target, LossReduction reduction, double delta) {
+  if (!(delta > 0)) fail<ValueError>("delta is {}, but must be positive.", delta);
+  return loss_of(x, target, reduction, [&](const Tensor& a, const Tensor& b) {
+    return smoothed_distance(a - b, delta) * delta;
+  });
+}
+
+/// The loss and its gradient stay finite at the probabilities 0 and 1.
+struct BernoulliLoss {
+  static constexpr std::string_view schema =
+      "prims::bernoulli_loss(Tensor self, Tensor target) -> Tensor";
+  static Tensor body(const Tensor& p, const Tensor& target) {
+    return ((target - 1) * clamp(log1p(-p), -100)) - (target * clamp(log(p), -100));
+  }
+  static Tensor input_gradient(const Tensor& grad, const Tensor& p, const Tensor& target) {
+    return grad * (p - target) / clamp(p * (1 - p), 1e-12);
+  }
+  static Tensor target_gradient(const Tensor& grad, const Tensor& p) {
+    return grad * log((1 - p) / p);
+  }
+  static void vjp(Tape& tape, const Tensor& p, const Tensor& target) {
+    tape.gradient(p, input_gradient, p, target);
+    tape.gradient(target, target_gradient, p);
+  }
+};
+
+Tensor binary_cross_entropy(const Tensor& x, const Tensor& target, const Tensor& weight,
+                            LossReduction reduction) {
+  check_target_sizes(x, target);
+  require((x >= 0) & (x <= 1) & (target >= 0) & (target <= 1), Requirement::UnitInterval);
+  return loss_of(x, target, reduction, [&](const Tensor& p, const Tensor& wanted) {
+    return weighted(call<BernoulliLoss>(p, wanted), weight);
+  });
+}
+
+Tensor binary_cross_entropy_with_logits(const Tensor& x, const Tensor& target, const Tensor& weight,
+                                        const Tensor& positive_weight, LossReduction reduction) {
+  check_target_sizes(x, target);
+  return loss_of(x, target, reduction, [&](const Tensor& logits, const Tensor& wanted) {
+    const Tensor of_ones = weighted(wanted * log_sigmoid(logits), positive_weight);
+    return weighted(((wanted - 1) * log_sigmoid(-logits)) - of_ones, weight);
+  });
+}
+
+Tensor kl_div(const Tensor& x, const Tensor& target, LossReduction reduction, bool log_target) {
+  return stepwise_loss_of(x, target, reduction, [&](const Tensor& logs, const Tensor& wanted) {
+    return log_target ? exp(wanted) * (wanted - logs) : xlogy(wanted, wanted) - (wanted * logs);
+  });
+}
+
+Tensor poisson_nll_loss(const Tensor& x, const Tensor& target, bool log_input, bool full,
+                        double eps, LossReduction reduction) {
+  return stepwise_loss_of(x, target, reduction, [&](const Tensor& rate, const Tensor& count) {
+    Tensor losses = log_input ? exp(rate) - (count * rate) : rate - (count * log(rate + eps));
+    if (!full) return losses;
+    const Tensor stirling = (count * log(count)) - count + (log(2 * std::numbers::pi * count) / 2);
+    return losses + where(count <= 1, 0, stirling);
+  });
+}
+
+Tensor soft_margin_loss(const Tensor& x, const Tensor& target, LossReduction reduction) {
+  return loss_of(x, target, reduction,
+                 [](const Tensor& a, const Tensor& b) { return -log_sigmoid(a * b); });
+}
+
+Tensor hinge_embedding_loss(const Tensor& x, const Tensor& target, double margin,
+                            LossReduction reduction) {
+  const Tensor input = to(x, floating_dtype(x));
+  return finish(where(target != 1, clamp(margin - input, 0), 0) + where(target != -1, input, 0),
+                reduction, floating_dtype(x));
+}
+
+Tensor margin_ranking_loss(const Tensor& first, const Tensor& second, const Tensor& target,
+                           double margin, LossReduction reduction) {
+  return stepwise_loss_of(first, second, reduction, [&](const Tensor& a, const Tensor& b) {
+    return clamp(margin - (target * (a - b)), 0);
+  });
+}
+
+Tensor cosine_embedding_loss(const Tensor& first, const Tensor& second, const Tensor& target,
+                             double margin, LossReduction reduction) {
+  check_rank(target, "the target", 0, 1);
+  check_rank(first, "input1", target.dim() + 1, target.dim() + 1);
+  check_rank(second, "input2", target.dim() + 1, target.dim() + 1);
+  return stepwise_loss_of(first, second, reduction, [&](const Tensor& a, const Tensor& b) {
+    const Tensor cosine =
+        sum(a * b, -1) / sqrt((sum(a * a, -1) + 1e-12) * (sum(b * b, -1) + 1e-12));
+    return where(target == 1, 1 - cosine, 0) + where(target == -1, clamp(cosine - margin, 0), 0);
+  });
+}
+
+Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive, const Tensor& negative,
+                           double margin, double order, double eps, bool swap,
+                           LossReduction reduction) {
+  const auto distance = [&](const Tensor& a, const Tensor& b) {
+    return vector_norm(a - b + eps, order, -1);
+  };
+  return stepwise_loss_of(anchor, positive, reduction,
+                          [&](const Tensor& center, const Tensor& near) {
+                            Tensor far = distance(center, negative);
+                            if (swap) far = minimum(far, distance(near, negative));
+                            return clamp(margin + distance(center, near) - far, 0);
+                          });
+}
+
+Tensor multi_margin_loss(const Tensor& x, const Tensor& target, double power, const Scalar& margin,
+                         const Tensor& weight, LossReduction reduction) {
+  check_floating(x);
+  check_rank(x, "the input", 0, 2);
+  if (power != 1 && power != 2) fail<ValueError>("p is {}, but must be 1 or 2.", power);
+  const Tensor scores = with_rank(widen(x), 2);
+  const Tensor classes = reshape(target, {scores.size(0), 1});
+  const Tensor shortfalls = pow(relu(margin - gather(scores, 1, classes) + scores), power);
+  Tensor losses = mean(where(positions_along(scores, 1) == classes, 0, shortfalls), 1);
+  if (weight.defined()) losses = losses * index_select(weight, 0, flatten(classes));
+  return finish(reshape(losses, target.sizes()), reduction, x.dtype());
+}
+
 }  // namespace
-
-Tensor nll_loss(const Tensor& log_probabilities, const Tensor& target,
-                const NllLossOptions& options) {
-  return call<NllLoss>(log_probabilities, target, options.weight, options.reduction,
-                       options.ignore_index);
-}
-
-Tensor cross_entropy(const Tensor& logits, const Tensor& target,
-                     const CrossEntropyOptions& options) {
-  return call<CrossEntropy>(logits, target, options.weight, options.reduction, options.ignore_index,
-                            options.label_smoothing);
-}
 
 Tensor mse_loss(const Tensor& x, const Tensor& target, LossReduction reduction) {
   // The operator broadcasts for PyTorch's graphs, and so compares [n, 1] and [n] in all pairs.
@@ -191,8 +210,55 @@ Tensor mse_loss(const Tensor& x, const Tensor& target, LossReduction reduction) 
 }
 
 void detail::register_loss(Registry& registry) {
-  registry.add<PickClass, NllLoss, CrossEntropy>();
   registry.add<MseLoss>();
+  registry.add<BernoulliLoss>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::l1_loss(Tensor self, Tensor target, int reduction=1) -> Tensor", l1_loss);
+  catalog.add(
+      "aten::smooth_l1_loss(Tensor self, Tensor target, int reduction=1, float beta=1.) -> Tensor",
+      smooth_l1_loss);
+  catalog.add(
+      "aten::huber_loss(Tensor self, Tensor target, int reduction=1, float delta=1.) -> Tensor",
+      huber_loss);
+  catalog.add(
+      "aten::binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, "
+      "int reduction=1) -> Tensor",
+      binary_cross_entropy);
+  catalog.add(
+      "aten::binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, "
+      "Tensor? pos_weight=None, int reduction=1) -> Tensor",
+      binary_cross_entropy_with_logits);
+  catalog.add(
+      "aten::kl_div(Tensor self, Tensor target, int reduction=1, *, bool log_target=False) "
+      "-> Tensor",
+      kl_div);
+  catalog.add(
+      "aten::poisson_nll_loss(Tensor input, Tensor target, bool log_input, bool full, float eps, "
+      "int reduction) -> Tensor",
+      poisson_nll_loss);
+  catalog.add("aten::soft_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor",
+              soft_margin_loss);
+  catalog.add(
+      "aten::hinge_embedding_loss(Tensor self, Tensor target, float margin=1., int reduction=1) "
+      "-> Tensor",
+      hinge_embedding_loss);
+  catalog.add(
+      "aten::margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0., "
+      "int reduction=1) -> Tensor",
+      margin_ranking_loss);
+  catalog.add(
+      "aten::cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0., "
+      "int reduction=1) -> Tensor",
+      cosine_embedding_loss);
+  catalog.add(
+      "aten::triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1., "
+      "float p=2., float eps=1e-06, bool swap=False, int reduction=1) -> Tensor",
+      triplet_margin_loss);
+  catalog.add(
+      "aten::multi_margin_loss(Tensor self, Tensor target, Scalar p=1, Scalar margin=1, "
+      "Tensor? weight=None, int reduction=1) -> Tensor",
+      multi_margin_loss);
 }
 
 }  // namespace taper

@@ -1,6 +1,7 @@
 #include "taper/ops/nn/row_norm.h"
 
 #include "taper/ops/pointwise/infix.h"
+#include "taper/ops/reduction/reduction.h"
 #include "taper/ops/reduction/statistics.h"
 
 namespace taper::detail {
@@ -59,6 +60,34 @@ Tensor affine(const Tensor& x, const Tensor& weight, const Tensor& bias) {
 void check_parameter_dtype(const Tensor& parameter, std::string_view role, const Tensor& x) {
   if (parameter.dtype() == compute_dtype(x.dtype())) return;
   check_same_dtype(x, "the input", parameter, role);
+}
+
+Tensors with_statistics(const Tensor& y, const Tensor& x, const Dims& dims, double eps,
+                        const Tensor& weight, const Shape& sizes) {
+  const RowNorm::Rows rows = RowNorm{.dims = dims, .eps = eps, .centers = true}.normalize(x);
+  const DType dtype = weight.defined() ? weight.dtype() : x.dtype();
+  return {y, reshape(to(rows.mean, dtype), sizes), reshape(to(rows.scale, dtype), sizes)};
+}
+
+Tensors norm_gradients(const Tensor& grad, const Tensor& x, const Tensor& row_mean,
+                       const Tensor& scale, const Tensor& weight, const Dims& dims,
+                       const Dims& rest, const Dims& wanted) {
+  if (wanted.size() != 3) fail<ValueError>("output_mask must have three flags.");
+  const Tensor wide = widen(grad);
+  const Tensor normalized = (widen(x) - row_mean) * scale;
+  const auto of_parameter = [&](const Tensor& terms) {
+    return converted(rest.empty() ? terms : sum(terms, rest),
+                     weight.defined() ? weight.dtype() : x.dtype(), true, {});
+  };
+  Tensors grads(3);
+  if (wanted[0] != 0) {
+    const Tensor inner = affine(wide, weight, {});
+    const Tensor along = normalized * mean(inner * normalized, dims, KeepDim::Yes);
+    grads[0] = to((inner - mean(inner, dims, KeepDim::Yes) - along) * scale, x.dtype());
+  }
+  if (wanted[1] != 0) grads[1] = of_parameter(wide * normalized);
+  if (wanted[2] != 0) grads[2] = of_parameter(wide);
+  return grads;
 }
 
 }  // namespace taper::detail

@@ -154,6 +154,13 @@ Tensor Sliding::add_windows(const Tensor& values, const Shape& sizes) const {
   return sums;
 }
 
+SymInt part_of(const Tensor& x, int64_t dim, const SymInt& parts) {
+  if (!expect(parts > 0) || !expect(x.size(dim) % parts == 0)) {
+    fail<ShapeError>("dimension {} of {} does not split into {} parts.", dim, x.sizes(), parts);
+  }
+  return x.size(dim) / parts;
+}
+
 void register_spatial(Registry& registry) { registry.add<LowestAtPeak>(); }
 
 }  // namespace taper::detail

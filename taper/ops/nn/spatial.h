@@ -54,4 +54,7 @@ struct Sliding {
   Tensor add_windows(const Tensor& values, const Shape& sizes) const;
 };
 
+/// The size of one of `parts` equal parts of a dimension. Throws ShapeError if there are none.
+SymInt part_of(const Tensor& x, int64_t dim, const SymInt& parts);
+
 }  // namespace taper::detail

@@ -2,10 +2,9 @@
 
 #include <cmath>
 
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/pointwise/infix.h"
+#include <numbers>
+#include "taper/ops/catalog.h"
 #include "taper/ops/pointwise/pointwise.h"
-#include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/preconditions.h"
 
 namespace taper {
@@ -194,6 +193,101 @@ struct Maximum : ExtremeOfTwo<Maximum, Op::Max, lt> {
   static constexpr std::string_view schema = "aten::maximum(Tensor self, Tensor other) -> Tensor";
 };
 
+struct CopySign : Pointwise<CopySign, Domain::ToFloats, Operand, Operand>, Applies<Op::CopySign> {
+  static constexpr std::string_view schema =
+      "aten::copysign.Tensor(Tensor self, Tensor other) -> Tensor";
+  static Tensor backward(const Tensor& grad, const Tensor& x, const Tensor& y) {
+    return grad * (sign(x) * sign(y));
+  }
+  static void vjp(Tape& tape, const Operand& x, const Operand& other) {
+    tape.gradient(x, backward, x.tensor(), tape.result());
+    tape.gradient(other, zero_gradient);
+  }
+};
+
+struct Hypot : Pointwise<Hypot, Domain::Floats, Tensor, Tensor> {
+  static constexpr std::string_view schema = "aten::hypot(Tensor self, Tensor other) -> Tensor";
+  // Squaring the sides would overflow.
+  static Expr element(const Expr& a, const Expr& b) {
+    const Expr first = apply(Op::Abs, a);
+    const Expr second = apply(Op::Abs, b);
+    const Expr longer = apply(Op::Max, first, second);
+    const Expr ratio = apply(Op::Min, first, second) / longer;
+    const Expr length = longer * apply(Op::Sqrt, like(a, 1) + ratio * ratio);
+    const Expr endless = like(a, infinity);
+    return select((first == endless) | (second == endless), endless,
+                  select(longer == like(a, 0), longer, length));
+  }
+  static Tensor backward(const Tensor& grad, const Tensor& side, const Tensor& y) {
+    return grad * (side / y);
+  }
+  static void vjp(Tape& tape, const Tensor& a, const Tensor& b) {
+    tape.gradient(a, backward, a, tape.result());
+    tape.gradient(b, backward, b, tape.result());
+  }
+};
+
+struct LogAddExp : Pointwise<LogAddExp, Domain::Floats, Tensor, Tensor> {
+  static constexpr std::string_view schema = "aten::logaddexp(Tensor self, Tensor other) -> Tensor";
+  static Expr element(const Expr& a, const Expr& b) {
+    const Expr gap = select(a == b, like(a, 0), apply(Op::Abs, a - b));  // Even between infinities.
+    return apply(Op::Max, a, b) + apply(Op::Log1p, apply(Op::Exp, -gap));
+  }
+  static Tensor share(const Tensor& grad, const Tensor& own, const Tensor& other) {
+    return grad * sigmoid(widen(own) - other);
+  }
+  static void vjp(Tape& tape, const Tensor& a, const Tensor& b) {
+    tape.gradient(a, share, a, b);
+    tape.gradient(b, share, b, a);
+  }
+};
+
+/// NaN loses to any number. The gradient is that of `maximum` or `minimum`.
+template <bool is_max>
+struct ExtremeNumber {
+  static constexpr std::string_view schema =
+      is_max ? "aten::fmax(Tensor self, Tensor other) -> Tensor"
+             : "aten::fmin(Tensor self, Tensor other) -> Tensor";
+  static Tensor loses(const Tensor& own, const Tensor& other) {
+    return is_max ? own < other : own > other;
+  }
+  static Tensor body(const Tensor& a, const Tensor& b) {
+    return where(loses(a, b) | isnan(a), b, a);
+  }
+  static Tensor share(const Tensor& grad, const Tensor& own, const Tensor& other) {
+    return where(loses(own, other), 0, where(own == other, grad / 2, grad));
+  }
+  static void vjp(Tape& tape, const Tensor& a, const Tensor& b) {
+    tape.gradient(a, share, a, b);
+    tape.gradient(b, share, b, a);
+  }
+};
+
+Tensor logaddexp2(const Tensor& a, const Tensor& b) {
+  const DType dtype = Operands(a, b).common_dtype(Domain::Floats);
+  const auto natural = [&](const Tensor& x) { return widen_to(x, dtype) * std::numbers::ln2; };
+  return to(call<LogAddExp>(natural(a), natural(b)) / std::numbers::ln2, dtype);
+}
+
+/// The power goes on in two halves, as it may overflow where the product does not.
+Tensor ldexp(const Tensor& x, const Tensor& exponent) {
+  const DType dtype = Operands(x, exponent).common_dtype(Domain::ToFloats);
+  const Tensor whole = widen_to(exponent, dtype);
+  if (is_floating(exponent.dtype())) return to(widen_to(x, dtype) * pow(2, whole), dtype);
+  const Tensor half = trunc(whole / 2);
+  return to(widen_to(x, dtype) * pow(2, half) * pow(2, whole - half), dtype);
+}
+
+Tensors frexp(const Tensor& x) {
+  check_floating(x);
+  const Tensor size = abs(to(detach(x), DType::Float64));
+  // The logarithm may round up to the next integer.
+  const Tensor guess = to(floor(log2(size)), DType::Int32);
+  const Tensor exponent =
+      where((size == 0) | ~isfinite(size), 0, guess + (ldexp(size, -guess) >= 1));
+  return {ldexp(x, -exponent), exponent};
+}
+
 }  // namespace
 
 Tensor add(const Operand& a, const Operand& b, const Scalar& alpha) {
@@ -224,6 +318,30 @@ void detail::register_binary(Registry& registry) {
   registry.add_with_in_place<Add, Sub, Mul, Power, Atan2>();
   registry.add<Minimum, Maximum>();
   registry.add<Pow, SimplePow>();
+  registry.add_with_in_place<CopySign, Hypot>();
+  registry.add<LogAddExp, ExtremeNumber<true>, ExtremeNumber<false>>();
+
+  Catalog catalog(registry);
+  constexpr InPlace too = InPlace::Too;
+  catalog.add("aten::logaddexp2(Tensor self, Tensor other) -> Tensor", logaddexp2);
+  catalog.add("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", ldexp, too);
+  catalog.add(
+      "aten::rsub.Tensor(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
+      [](const Operand& a, const Operand& b, const Scalar& alpha) { return sub(b, a, alpha); });
+  catalog.add(
+      "aten::float_power.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor",
+      [](const Operand& x, const Operand& exponent) {
+        return pow(widen_to(x, DType::Float64), widen_to(exponent, DType::Float64));
+      },
+      too);
+  catalog.add(
+      "aten::heaviside(Tensor self, Tensor values) -> Tensor",
+      [](const Tensor& x, const Tensor& values) {
+        check_same_dtype(x, "the input", values, "the tensor of values");
+        return where(x == 0, values, flat_in(x, x > 0));
+      },
+      too);
+  catalog.add("aten::frexp.Tensor(Tensor self) -> (Tensor mantissa, Tensor exponent)", frexp);
 }
 
 }  // namespace taper

@@ -1,5 +1,6 @@
 #include "taper/ops/pointwise/logic.h"
 
+#include "taper/ops/catalog.h"
 #include "taper/ops/pointwise/pointwise.h"
 
 namespace taper {
@@ -83,6 +84,15 @@ struct BitwiseNot : Discrete<BitwiseNot, Domain::Bits, Tensor>, Applies<Op::Not>
   static constexpr std::string_view schema = "aten::bitwise_not(Tensor self) -> Tensor";
 };
 
+Tensor isclose(const Tensor& a, const Tensor& b, double rtol, double atol, bool equal_nan) {
+  check_same_dtype(a, "the input", b, "the other");
+  if (!(rtol >= 0 && atol >= 0)) fail<ValueError>("rtol and atol must not be negative.");
+  const Tensor other = to(detach(b), floating_dtype(b));
+  const Tensor error = abs(to(detach(a), other.dtype()) - other);
+  const Tensor close = (a == b) | (isfinite(error) & (error <= abs(other * rtol) + atol));
+  return equal_nan ? close | (isnan(a) & isnan(b)) : close;
+}
+
 }  // namespace
 
 Tensor eq(const Operand& a, const Operand& b) { return call<Eq>(a, b); }
@@ -139,6 +149,12 @@ void detail::register_logic(Registry& registry) {
   registry
       .add_with_in_place<Eq, Ne, Lt, Le, Gt, Ge, LogicalAnd, LogicalOr, LogicalXor, BitwiseAnd,
                          BitwiseOr, BitwiseXor, LeftShift, RightShift, LogicalNot, BitwiseNot>();
+
+  Catalog catalog(registry);
+  catalog.add(
+      "aten::isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, "
+      "bool equal_nan=False) -> Tensor",
+      isclose);
 }
 
 }  // namespace taper

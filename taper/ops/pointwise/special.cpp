@@ -1,14 +1,16 @@
-// Special functions. They run as library calls in float64, and so do not fuse.
+// The functions of `torch.special`. Those without a formula run as library calls in float64, and so
+// do not fuse.
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-
 #include "taper/ops/catalog.h"
+#include "taper/ops/pointwise/pointwise.h"
 #include "taper/ops/pointwise/special_math.h"
 #include "taper/ops/preconditions.h"
 
-namespace taper::detail::by_name {
+namespace taper {
+using namespace detail;
 namespace {
 
 enum class Special : uint8_t {
@@ -103,10 +105,89 @@ Tensor mvlgamma(const Tensor& x, int64_t rank) {
   return to(sum(special_function(shifted, Special::LogGamma), -1) + constant, floating_dtype(x));
 }
 
+/// `x * log(y + shift)`, which is zero where `x` is.
+template <class Definition, int shift>
+struct TimesLog : Pointwise<Definition, Domain::ToFloats, Operand, Operand> {
+  /// The logarithm is rounded to `dtype`, as in PyTorch.
+  static Expr product(const Expr& x, const Expr& y, DType dtype) {
+    const Expr is_number = apply(Op::Eq, y, y);
+    const Expr logarithm = cast(apply(shift == 0 ? Op::Log : Op::Log1p, y), dtype);
+    return select((x == like(x, 0)) & is_number, like(x, 0), x * cast(logarithm, x.type()));
+  }
+  static Expr lower(Lowering& loop, const Index& at, const Operand& x, const Operand& y) {
+    const ElementLoader load{.loop = loop, .at = at, .dtype = loop.result_type().dtype};
+    const Expr factor = load(x);
+    return cast(product(factor, load(y), load.dtype), load.dtype);
+  }
+  static Tensor factor_gradient(const Tensor& grad, const Operand& x, const Operand& y) {
+    return where(eq(x, 0) & le(y, -shift), 0, call<Definition>(grad, y));
+  }
+  static Tensor log_gradient(const Tensor& grad, const Operand& x, const Tensor& y) {
+    return mul(widen(grad), x) / (widen(y) + shift);
+  }
+  static void vjp(Tape& tape, const Operand& x, const Operand& y) {
+    tape.gradient(x, factor_gradient, x, y);
+    tape.gradient(y, log_gradient, x, y.tensor());
+  }
+};
+
+struct XLogY : TimesLog<XLogY, 0> {
+  static constexpr std::string_view schema =
+      "aten::xlogy.Tensor(Tensor self, Tensor other) -> Tensor";
+};
+
+struct XLog1pY : TimesLog<XLog1pY, 1> {
+  static constexpr std::string_view schema =
+      "aten::special_xlog1py(Tensor self, Tensor other) -> Tensor";
+};
+
+struct Entropy : Smooth<Entropy, Saves::Input> {
+  static constexpr std::string_view schema = "aten::special_entr(Tensor self) -> Tensor";
+  static Expr element(const Expr& x) {
+    return select(x < like(x, 0), like(x, -infinity), XLogY::product(-x, x, x.type()));
+  }
+  static Tensor backward(const Tensor& grad, const Tensor& x) {
+    return grad * (-1 - log(widen(x)));
+  }
+};
+
+struct Logit {
+  static constexpr std::string_view schema = "aten::logit(Tensor self, float? eps=None) -> Tensor";
+  static bool limits(std::optional<double> eps) { return eps >= 0; }
+  static Tensor body(const Tensor& x, std::optional<double> eps) {
+    Tensor p = widen_to(x, floating_dtype(x));
+    if (limits(eps)) p = where(p < *eps, *eps, where(p > 1 - *eps, 1 - *eps, p));
+    return to(log(p / (1 - p)), floating_dtype(x));
+  }
+  static Tensor backward(const Tensor& grad, const Tensor& x, std::optional<double> eps) {
+    const Tensor p = widen(x);
+    const double low = limits(eps) ? *eps : 0;
+    return where((p < low) | (p > 1 - low), limits(eps) ? 0 : not_a_number, grad / (p * (1 - p)));
+  }
+  static void vjp(Tape& tape, const Tensor& x, std::optional<double> eps) {
+    tape.gradient(x, backward, x, eps);
+  }
+};
+
+Tensor sinc(const Tensor& x) {
+  const Tensor angle = widen_to(x, floating_dtype(x)) * std::numbers::pi;
+  const Tensor is_zero = angle == 0;
+  const Tensor safe = where(is_zero, 1, angle);
+  // The start of the series gives the derivatives at zero.
+  return to(where(is_zero, 1 - (square(angle) / 6), sin(safe) / safe), floating_dtype(x));
+}
+
 }  // namespace
 
-void add_special_functions(Catalog& catalog) {
-  catalog.registry().add<SpecialFunction>();
+Tensor detail::xlogy(const Operand& x, const Operand& y) { return call<XLogY>(x, y); }
+
+void detail::register_special(Registry& registry) {
+  registry.add<SpecialFunction>();
+  registry.add<Entropy, XLog1pY>();
+  registry.add_with_in_place<Logit, XLogY>();
+
+  Catalog catalog(registry);
+  constexpr InPlace too = InPlace::Too;
   add_special<Special::LogGamma>(catalog, "lgamma", InPlace::Too);
   add_special<Special::Polygamma>(catalog, "digamma", InPlace::Too);
   add_special<Special::InverseErf>(catalog, "erfinv", InPlace::Too);
@@ -134,6 +215,7 @@ void add_special_functions(Catalog& catalog) {
   catalog.add("aten::special_ndtr(Tensor self) -> Tensor", [](const Tensor& x) {
     return to(erfc(widen_to(x, floating_dtype(x)) / -std::numbers::sqrt2) / 2, floating_dtype(x));
   });
+  catalog.add("aten::sinc(Tensor self) -> Tensor", sinc, too);
 }
 
-}  // namespace taper::detail::by_name
+}  // namespace taper

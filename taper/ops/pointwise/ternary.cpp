@@ -1,6 +1,6 @@
 #include "taper/ops/pointwise/ternary.h"
 
-#include "taper/ops/pointwise/infix.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/pointwise/pointwise.h"
 
 namespace taper {
@@ -240,6 +240,15 @@ const Tensor& addcdiv_(const Tensor& x, const Tensor& a, const Tensor& b, const 
 void detail::register_ternary(Registry& registry) {
   registry.add<Where>();
   registry.add_with_in_place<MaskedFill, Clamp, Lerp, Addcmul, Addcdiv>();
+
+  Catalog catalog(registry);
+  constexpr InPlace too = InPlace::Too;
+  catalog.add(
+      "aten::clamp_min.Tensor(Tensor self, Tensor min) -> Tensor",
+      [](const Tensor& x, const Operand& low) { return clamp(x, low); }, too);
+  catalog.add(
+      "aten::clamp_max.Tensor(Tensor self, Tensor max) -> Tensor",
+      [](const Tensor& x, const Operand& high) { return clamp(x, std::nullopt, high); }, too);
 }
 
 }  // namespace taper

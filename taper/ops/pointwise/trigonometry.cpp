@@ -1,8 +1,8 @@
 // The circular and hyperbolic functions of unary.h.
 
-#include "taper/ops/pointwise/infix.h"
+#include <numbers>
+#include "taper/ops/catalog.h"
 #include "taper/ops/pointwise/pointwise.h"
-#include "taper/ops/pointwise/unary.h"
 
 namespace taper {
 using namespace detail;
@@ -101,6 +101,15 @@ const Tensor& atanh_(const Tensor& x) { return call_in_place<Atanh>(x); }
 void detail::register_trigonometry(Registry& registry) {
   registry
       .add_with_in_place<Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh>();
+
+  Catalog catalog(registry);
+  constexpr InPlace too = InPlace::Too;
+  catalog.add(
+      "aten::deg2rad(Tensor self) -> Tensor",
+      [](const Tensor& x) { return x * (std::numbers::pi / 180); }, too);
+  catalog.add(
+      "aten::rad2deg(Tensor self) -> Tensor",
+      [](const Tensor& x) { return x * (180 / std::numbers::pi); }, too);
 }
 
 }  // namespace taper

@@ -3,15 +3,13 @@
 #include <limits>
 #include <numbers>
 
-#include "taper/ops/pointwise/infix.h"
+#include <cmath>
+#include "taper/ops/catalog.h"
 #include "taper/ops/pointwise/pointwise.h"
-#include "taper/ops/pointwise/ternary.h"
 
 namespace taper {
 using namespace detail;
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Tensor erf_slope(const Tensor& x) { return 2 * std::numbers::inv_sqrtpi * exp(-(x * x)); }
 
@@ -162,6 +160,18 @@ struct NanToNum {
   }
 };
 
+Tensor signbit(const Tensor& x) {
+  return is_floating(x.dtype()) ? call<CopySign>(1, detach(x)) < 0 : x < 0;
+}
+
+Tensor round_to_decimals(const Tensor& x, int64_t decimals) {
+  if (decimals == 0) return round(x);
+  check_floating(x);
+  const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
+  const Tensor wide = widen(x);
+  return to(decimals > 0 ? round(wide * scale) / scale : round(wide / scale) * scale, x.dtype());
+}
+
 }  // namespace
 
 Tensor abs(const Tensor& x) { return call<Abs>(x); }
@@ -224,6 +234,19 @@ void detail::register_unary(Registry& registry) {
                              Erf, Erfc, Sign, Floor, Ceil, Trunc, Round, Frac, Square, NanToNum>();
   registry.add<IsNan, IsInf>();
   registry.add<IsFinite>();
+
+  Catalog catalog(registry);
+  constexpr InPlace too = InPlace::Too;
+  catalog.add(
+      "aten::exp2(Tensor self) -> Tensor", [](const Tensor& x) { return pow(2.0, x); }, too);
+  catalog.add("aten::round.decimals(Tensor self, *, int decimals) -> Tensor", round_to_decimals,
+              too);
+  catalog.add("aten::positive(Tensor(a) self) -> Tensor(a)", [](const Tensor& x) { return x; });
+  catalog.add("aten::signbit(Tensor self) -> Tensor", signbit);
+  catalog.add("aten::isposinf(Tensor self) -> Tensor",
+              [](const Tensor& x) { return x == infinity; });
+  catalog.add("aten::isneginf(Tensor self) -> Tensor",
+              [](const Tensor& x) { return x == -infinity; });
 }
 
 }  // namespace taper

@@ -2,23 +2,14 @@
 
 #include <numbers>
 
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/indexing/indexing.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/reduction/reduction.h"
-#include "taper/ops/reduction/scan.h"
 #include "taper/ops/reduction/search.h"
 #include "taper/ops/requirement.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;
 namespace {
-
-using OptionalDType = std::optional<DType>;
 
 Expr shifted_down(const Expr& bits, int count) {
   return apply(Op::ShiftRightLogical, bits, like(bits, count));
@@ -257,19 +248,6 @@ struct Multinomial {
   }
 };
 
-struct Dropout {
-  static constexpr std::string_view schema =
-      "aten::dropout(Tensor input, float p, bool train) -> Tensor";
-
-  static Tensor body(const Tensor& x, double p, bool training) {
-    if (!(p >= 0 && p <= 1)) fail<ValueError>("the probability {} is outside [0, 1].", p);
-    if (!training || p == 0) return x;
-    check_floating(x);
-    const Tensor kept = rand(x.sizes()) >= p;
-    return x * kept * (p == 1 ? 0 : 1 / (1 - p));
-  }
-};
-
 }  // namespace
 
 Tensor rand(const Shape& sizes, DType dtype) { return call<Rand>(sizes, dtype); }
@@ -289,8 +267,6 @@ Tensor bernoulli(const Tensor& probabilities) { return call<Bernoulli>(probabili
 Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement) {
   return call<Multinomial>(weights, num_samples, replacement);
 }
-Tensor dropout(const Tensor& x, double p, bool training) { return call<Dropout>(x, p, training); }
-
 const Tensor& uniform_(const Tensor& x, double from, double to) {
   call<Uniform>(x, from, to);
   return x;
@@ -306,15 +282,30 @@ const Tensor& bernoulli_(const Tensor& x, const Operand& p) {
   return x;
 }
 
-const Tensor& dropout_(const Tensor& x, double p, bool training) {
-  return call_in_place<Dropout>(x, p, training);
-}
-
 void detail::register_random(Registry& registry) {
   registry.add<Random, Rand, RandLike, Randn, RandnLike, Randint, RandintLike, Uniform, Normal,
                BernoulliInPlace>();
   registry.add<Bernoulli, Multinomial>();
-  registry.add_with_in_place<Dropout>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::randint(SymInt high, SymInt[] size, *, ScalarType? dtype=4) -> Tensor",
+              [](const SymInt& high, const Shape& sizes, OptionalDType dtype) {
+                return randint(high, sizes, dtype.value_or(DType::Int64));
+              });
+  catalog.add("aten::randint_like(Tensor self, SymInt high, *, ScalarType? dtype=None) -> Tensor",
+              [](const Tensor& x, const SymInt& high, OptionalDType dtype) {
+                return randint_like(x, 0, high, dtype);
+              });
+  catalog.add("aten::bernoulli.p(Tensor self, float p) -> Tensor",
+              [](const Tensor& x, double p) { return bernoulli_(clone(x), p); });
+  catalog.add("aten::bernoulli.Tensor(Tensor self, Tensor p) -> Tensor",
+              [](const Tensor& x, const Tensor& p) { return bernoulli_(clone(x), p); });
+  registry.add_synonym("aten::bernoulli_.float", "aten::bernoulli_.Tensor");
+  catalog.add("aten::randperm(SymInt n, *, ScalarType? dtype=4) -> Tensor",
+              [](const SymInt& count, OptionalDType dtype) {
+                check_fits(count - 1, dtype.value_or(DType::Int64));
+                return to(argsort(rand({count}, DType::Float64)), dtype.value_or(DType::Int64));
+              });
 }
 
 }  // namespace taper

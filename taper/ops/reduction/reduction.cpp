@@ -1,19 +1,14 @@
 #include "taper/ops/reduction/reduction.h"
 
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/reduction/reduced_dims.h"
-#include "taper/ops/reduction/scan.h"
-#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;
 namespace {
 
 using loop::Reduction;
-using OptionalDims = std::optional<Dims>;
-using OptionalDType = std::optional<DType>;
 
 struct Sum {
   static constexpr std::string_view schema =
@@ -250,6 +245,44 @@ struct Argmin : IndexOf<Min> {
 
 OptionalDims none_if_empty(const Dims& dims) { return dims.empty() ? OptionalDims() : dims; }
 
+template <Tensor (*truth)(const Tensor&, const Dims&, KeepDim)>
+void add_truth(Catalog& catalog, std::string_view name) {
+  catalog.add(fmt::format("aten::{}(Tensor self) -> Tensor", name),
+              [](const Tensor& x) { return truth(x, {}, KeepDim::No); });
+  catalog.add(fmt::format("aten::{}.dim(Tensor self, int dim, bool keepdim=False) -> Tensor", name),
+              [](const Tensor& x, int64_t dim, KeepDim keepdim) { return truth(x, dim, keepdim); });
+}
+
+Dims one_or_all(OptionalDim dim) { return dim ? Dims(*dim) : Dims(); }
+
+Tensor nansum(const Tensor& x, const OptionalDims& dims, KeepDim keepdim, OptionalDType dtype) {
+  return sum(masked_fill(x, isnan(x), 0), dims.value_or(Dims()), keepdim, dtype);
+}
+
+Tensor sum_to_size(const Tensor& x, const Shape& sizes) {
+  const int64_t added = x.dim() - std::ssize(sizes);
+  if (added < 0) fail<ShapeError>("sizes {} do not broadcast to {}.", sizes, x.sizes());
+  Dims dims = dim_range(0, added);
+  for (int64_t d = added; d < x.dim(); ++d) {
+    const SymBool is_kept = sizes[d - added] == x.size(d);
+    if (surely(is_kept)) continue;
+    if (surely(sizes[d - added] == 1)) {
+      dims.push_back(d);
+    } else if (!expect(is_kept)) {
+      fail<ShapeError>("sizes {} do not broadcast to {}.", sizes, x.sizes());
+    }
+  }
+  return dims.empty() ? x : view(sum(x, dims, KeepDim::Yes), sizes);
+}
+
+Tensor nanmean(const Tensor& x, const OptionalDims& dims, KeepDim keepdim, OptionalDType dtype) {
+  check_floating(x);
+  const Tensor input = to(x, dtype.value_or(x.dtype()));
+  check_floating(input);
+  const Tensor count = sum(~isnan(x), dims.value_or(Dims()), keepdim);
+  return to(nansum(widen(input), dims, keepdim, {}) / count, input.dtype());
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& x, const Dims& dims, KeepDim keepdim, OptionalDType dtype) {
@@ -303,6 +336,35 @@ void detail::register_reduction(Registry& registry) {
   registry.add<Peak, FirstAttained>();
   registry.add<Sum, Prod, ProdOfAll, Any, All, Amax, Amin, MaxOfAll, MinOfAll, Max, Min, Argmax,
                Argmin>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::sum(Tensor self, *, ScalarType? dtype=None) -> Tensor",
+              [](const Tensor& x, OptionalDType dtype) { return sum(x, {}, KeepDim::No, dtype); });
+  catalog.add(
+      "aten::nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) "
+      "-> Tensor",
+      nansum);
+  catalog.add("aten::sum_to_size(Tensor self, SymInt[] size) -> Tensor", sum_to_size);
+  catalog.add("aten::trace(Tensor self) -> Tensor", [](const Tensor& x) {
+    check_rank(x, "the input", 2, 2);
+    return sum(diagonal(x));
+  });
+  catalog.add("aten::count_nonzero(Tensor self, int? dim=None) -> Tensor",
+              [](const Tensor& x, OptionalDim dim) { return sum(x != 0, one_or_all(dim)); });
+  catalog.add("aten::count_nonzero.dim_IntList(Tensor self, int[] dim) -> Tensor",
+              [](const Tensor& x, const Dims& dims) { return sum(x != 0, dims); });
+  catalog.add(
+      "aten::aminmax(Tensor self, *, int? dim=None, bool keepdim=False) "
+      "-> (Tensor min, Tensor max)",
+      [](const Tensor& x, OptionalDim dim, KeepDim keepdim) {
+        return Tensors{amin(x, one_or_all(dim), keepdim), amax(x, one_or_all(dim), keepdim)};
+      });
+  add_truth<any>(catalog, "any");
+  add_truth<all>(catalog, "all");
+  catalog.add(
+      "aten::nanmean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) "
+      "-> Tensor",
+      nanmean);
 }
 
 }  // namespace taper

@@ -1,15 +1,14 @@
 #include "taper/ops/reduction/scan.h"
 
-#include "taper/ops/pointwise/infix.h"
+#include <algorithm>
+#include <cmath>
+#include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/reduction/reduced_dims.h"
-#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;
 namespace {
-
-using OptionalDType = std::optional<DType>;
 
 template <loop::Reduction reduction>
 struct Scan {
@@ -110,6 +109,85 @@ struct Cumprod : Scan<loop::Reduction::Mul> {
   }
 };
 
+/// The largest or smallest element so far along a wrapped dimension.
+struct RunningExtreme {
+  static constexpr std::string_view schema =
+      "prims::running_extreme(Tensor self, int dim, int reduction) -> Tensor";
+  static constexpr Form form = Form::Write;
+  static constexpr bool differentiable = false;
+
+  static TensorType infer(const Tensor& x, int64_t dim, loop::Reduction reduction) {
+    need_dim(x, dim);
+    need(reduction == loop::Reduction::Min || reduction == loop::Reduction::Max, "an extreme");
+    return contiguous_type(x.dtype(), x.sizes());
+  }
+  static void lower(Lowering& loop, const Tensor& x, int64_t dim, loop::Reduction reduction) {
+    loop.write({.extents = x.sizes(), .serial = dim}, [=](Lowering& inner, const Index& at) {
+      const Expr value = cast(inner.load(x, at), compute_dtype(x.dtype()));
+      return Lowering::Store{at, cast(inner.scan(reduction, value), x.dtype())};
+    });
+  }
+};
+
+/// The last of equal extremes gives the index and takes the gradient.
+template <loop::Reduction reduction>
+Tensors running_extreme(const Tensor& x, int64_t dim) {
+  dim = wrap_dim(dim, x.dim());
+  if (x.dim() == 0) return {clone(x), zeros({}, DType::Int64)};
+  const Tensor sets_record = (x == call<RunningExtreme>(detach(x), dim, reduction)) | isnan(x);
+  const Tensor positions = call<RunningExtreme>(where(sets_record, positions_along(x, dim), 0), dim,
+                                                loop::Reduction::Max);
+  return {gather(x, dim, positions), positions};
+}
+
+/// Along the last dimension of a float64 tensor.
+struct RunningLogSum {
+  static constexpr std::string_view schema = "prims::running_log_sum(Tensor rows) -> Tensor";
+  static constexpr Form form = Form::Host;
+
+  static TensorTypes infer(const Tensor& rows) {
+    need_dim(rows, 0);
+    return {contiguous_type(DType::Float64, rows.sizes())};
+  }
+  static void run(const Results& results, const Tensor& rows) {
+    auto* const out = results.front().data_ptr<double>();
+    const int64_t length = rows.size(-1).value();
+    for (int64_t i = 0; const double term : rows.to_vector<double>()) {
+      const double total = i % length == 0 ? -infinity : out[i - 1];
+      const double gap = term == total ? 0 : std::abs(term - total);
+      out[i++] = std::max(term, total) + std::log1p(std::exp(-gap));
+    }
+  }
+  static void vjp(Tape& tape, const Tensor& x);
+};
+
+/// The same for any floating dtype, in which the gradient takes its steps.
+struct RowLogSums {
+  static constexpr std::string_view schema = "prims::row_log_sums(Tensor rows) -> Tensor";
+
+  static Tensor body(const Tensor& rows) {
+    return to(call<RunningLogSum>(to(rows, DType::Float64)).front(), rows.dtype());
+  }
+  /// Sums in logarithms too, the positive and the negative terms apart.
+  static Tensor backward(const Tensor& grad, const Tensor& x, const Tensor& y) {
+    const auto part = [&](const Tensor& terms) {
+      const Tensor logs =
+          where(terms > 0, log(where(terms > 0, terms, 1)), -largest_finite(y.dtype()));
+      return exp(flip(call<RowLogSums>(flip(logs - y, -1)), -1) + x);
+    };
+    return part(grad) - part(-grad);
+  }
+  static void vjp(Tape& tape, const Tensor& x) { tape.gradient(x, backward, x, tape.result()); }
+};
+
+void RunningLogSum::vjp(Tape& tape, const Tensor& x) { RowLogSums::vjp(tape, x); }
+
+Tensor logcumsumexp(const Tensor& x, int64_t dim) {
+  check_floating(x);
+  const Tensor rows = transpose(with_rank(x, 1), dim, -1);
+  return view(contiguous(transpose(call<RowLogSums>(rows), dim, -1)), x.sizes());
+}
+
 }  // namespace
 
 Tensor cumsum(const Tensor& x, int64_t dim, OptionalDType dtype) {
@@ -128,6 +206,14 @@ const Tensor& cumprod_(const Tensor& x, int64_t dim) {
 void detail::register_scan(Registry& registry) {
   registry.add_with_in_place<Cumsum, Cumprod>();
   registry.add<Recurrence>();
+  registry.add<RunningExtreme, RunningLogSum, RowLogSums>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)",
+              running_extreme<loop::Reduction::Max>);
+  catalog.add("aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)",
+              running_extreme<loop::Reduction::Min>);
+  catalog.add("aten::logcumsumexp(Tensor self, int dim) -> Tensor", logcumsumexp);
 }
 
 }  // namespace taper

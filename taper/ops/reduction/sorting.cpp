@@ -5,10 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/indexing/indexing.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/pointwise/pointwise.h"
-#include "taper/ops/reduction/search.h"
 
 namespace taper {
 using namespace detail;
@@ -100,46 +98,7 @@ struct Topk {
   }
 };
 
-struct Search {
-  static constexpr std::string_view schema =
-      "prims::search(Tensor sorted, Tensor values, bool right) -> Tensor";
-  static constexpr Form form = Form::Host;
-  static constexpr bool differentiable = false;
-
-  static TensorTypes infer(const Tensor& sorted, const Tensor& values, bool /*right*/) {
-    if (sorted.dim() == 0) fail<ShapeError>("the sorted sequence needs a dimension.");
-    const int64_t rows = sorted.dim() - 1;
-    if (rows > 0 &&
-        (values.dim() != sorted.dim() ||
-         !expect_equal(sizes_between(values, 0, rows), sizes_between(sorted, 0, rows)))) {
-      fail<ShapeError>("the values {} must have a row for each row of the sorted sequence {}.",
-                       values.sizes(), sorted.sizes());
-    }
-    return {contiguous_type(DType::Int64, values.sizes())};
-  }
-
-  template <class T>
-  static void fill(int64_t* out, const Tensor& sorted, const Tensor& values, bool right) {
-    const std::vector<T> sequence = sorted.to_vector<T>();
-    const std::vector<T> wanted = values.to_vector<T>();
-    const int64_t length = sorted.size(-1).value();
-    const int64_t per_row = (sorted.dim() == 1 ? values.numel() : values.size(-1)).value();
-    for (int64_t i = 0; i < std::ssize(wanted); ++i) {
-      const auto row = sequence.begin() + (i / per_row * length);
-      // The negations put NaN last.
-      const auto comes_before = [&](T item) {
-        return right ? !(item > wanted[i]) : !(item >= wanted[i]);
-      };
-      out[i] = std::partition_point(row, row + length, comes_before) - row;
-    }
-  }
-
-  static void run(const Results& results, const Tensor& sorted, const Tensor& values, bool right) {
-    (is_floating(sorted.dtype())
-         ? fill<double>
-         : fill<int64_t>)(results.front().data_ptr<int64_t>(), sorted, values, right);
-  }
-};
+Tensors as_results(const ValuesAndIndices& pair) { return {pair.values, pair.indices}; }
 
 }  // namespace
 
@@ -155,13 +114,22 @@ ValuesAndIndices topk(const Tensor& x, const SymInt& k, int64_t dim, Order order
   return {.values = values, .indices = indices};
 }
 
-Tensor detail::insertion_points(const Tensor& sorted, const Tensor& values, bool right) {
-  const DType dtype = Operands(sorted, values).common_dtype();
-  return call<Search>(to(detach(sorted), dtype), to(detach(values), dtype), right).front();
-}
-
 void detail::register_sorting(Registry& registry) {
-  registry.add<SortOrder, Sort, Argsort, Topk, Search>();
+  registry.add<SortOrder, Sort, Argsort, Topk>();
+
+  Catalog catalog(registry);
+  catalog.add(
+      "aten::sort.stable(Tensor self, *, bool? stable, int dim=-1, bool descending=False) "
+      "-> (Tensor values, Tensor indices)",
+      [](const Tensor& x, std::optional<bool>, int64_t dim, Order order) {
+        return as_results(sort(x, dim, order));
+      });
+  catalog.add(
+      "aten::argsort.stable(Tensor self, *, bool stable, int dim=-1, bool descending=False) "
+      "-> Tensor",
+      [](const Tensor& x, bool, int64_t dim, Order order) { return argsort(x, dim, order); });
+  catalog.add("aten::msort(Tensor self) -> Tensor",
+              [](const Tensor& x) { return sort(x, 0).values; });
 }
 
 }  // namespace taper

@@ -2,17 +2,12 @@
 
 #include <cmath>
 
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/reduction/reduced_dims.h"
-#include "taper/ops/reduction/reduction.h"
 
 namespace taper {
 using namespace detail;
 namespace {
-
-using OptionalDims = std::optional<Dims>;
-using OptionalDType = std::optional<DType>;
 
 /// `x^exponent` for a positive exponent. At zero the gradient is zero, as PyTorch defines it for
 /// norms, where the formula would give an infinity.
@@ -125,6 +120,41 @@ struct LogSumExp {
   }
 };
 
+using Spread = Tensor (*)(const Tensor&, const Dims&, const Scalar& correction, KeepDim);
+
+template <Spread spread>
+Tensors with_mean(const Tensor& x, const OptionalDims& listed, const OptionalScalar& correction,
+                  KeepDim keepdim) {
+  const Dims dims = listed.value_or(Dims());
+  return {spread(x, dims, correction.value_or(1), keepdim), mean(x, dims, keepdim)};
+}
+
+/// The overloads of `var` or `std`, and of the same together with the mean.
+template <Spread spread>
+void add_spread(Catalog& catalog, std::string_view name) {
+  const auto add = [&](std::string_view rest, auto body) {
+    catalog.add(fmt::format("aten::{}{}", name, rest), body);
+  };
+  add("(Tensor self, bool unbiased=True) -> Tensor",
+      [](const Tensor& x, bool unbiased) { return spread(x, {}, int{unbiased}, KeepDim::No); });
+  add(".dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor",
+      [](const Tensor& x, const OptionalDims& dims, bool unbiased, KeepDim keepdim) {
+        return spread(x, dims.value_or(Dims()), int{unbiased}, keepdim);
+      });
+  add("_mean(Tensor self, bool unbiased=True) -> (Tensor, Tensor)",
+      [](const Tensor& x, bool unbiased) {
+        return with_mean<spread>(x, {}, int{unbiased}, KeepDim::No);
+      });
+  add("_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) "
+      "-> (Tensor, Tensor)",
+      [](const Tensor& x, const OptionalDims& dims, bool unbiased, KeepDim keepdim) {
+        return with_mean<spread>(x, dims, int{unbiased}, keepdim);
+      });
+  add("_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, "
+      "bool keepdim=False) -> (Tensor, Tensor)",
+      with_mean<spread>);
+}
+
 }  // namespace
 
 Tensor mean(const Tensor& x, const Dims& dims, KeepDim keepdim, OptionalDType dtype) {
@@ -145,6 +175,12 @@ Tensor logsumexp(const Tensor& x, const Dims& dims, KeepDim keepdim) {
 
 void detail::register_statistics(Registry& registry) {
   registry.add<Mean, Var, Std, VectorNorm, LogSumExp>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::mean(Tensor self, *, ScalarType? dtype=None) -> Tensor",
+              [](const Tensor& x, OptionalDType dtype) { return mean(x, {}, KeepDim::No, dtype); });
+  add_spread<var>(catalog, "var");
+  add_spread<stddev>(catalog, "std");
 }
 
 }  // namespace taper

@@ -1,14 +1,12 @@
 #include "taper/ops/view/copy.h"
 
+#include <algorithm>
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/overlap.h"
 #include "taper/core/tensor/possible_aliases.h"
-#include "taper/ops/creation/creation.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/mutation.h"
-#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {
@@ -123,6 +121,15 @@ struct Zero {
   static Tensor body(const Tensor& x) { return fill_(x, 0); }
 };
 
+Tensor to_dtype_layout(const Tensor& x, OptionalDType dtype, bool /*non_blocking*/, bool copy,
+                       OptionalFormat format) {
+  return converted(x, dtype.value_or(x.dtype()), copy, format);
+}
+
+Tensor overwritten_copy(const Tensor& x, const Operand& values) {
+  return convert(conform(values, x), x.dtype(), type_like(type_of(x), x.dtype()).strides);
+}
+
 }  // namespace
 
 Tensor convert(const Tensor& x, DType dtype, const Shape& strides) {
@@ -140,6 +147,44 @@ Tensor conform(const Operand& value, const Tensor& x) {
 void register_copy(Registry& registry) {
   registry.add<Convert, Contiguous, To, CopyInto, Fill, Zero>();
   registry.add<Clone>();
+
+  Catalog catalog(registry);
+  catalog.add(
+      "aten::to.dtype_layout(Tensor(a) self, *, ScalarType? dtype=None, bool non_blocking=False, "
+      "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
+      to_dtype_layout);
+  catalog.add(
+      "aten::to.device(Tensor(a) self, Device device, ScalarType dtype, bool non_blocking=False, "
+      "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
+      [](const Tensor& x, std::string_view device, DType dtype, bool, bool copy,
+         OptionalFormat format) {
+        if (device != "cpu") fail<ValueError>("the device {:?} is unsupported.", device);
+        return converted(x, dtype, copy, format);
+      });
+  catalog.add(
+      "aten::to.other(Tensor(a) self, Tensor other, bool non_blocking=False, bool copy=False, "
+      "MemoryFormat? memory_format=None) -> Tensor(a)",
+      [](const Tensor& x, const Tensor& other, bool, bool copy, OptionalFormat format) {
+        return converted(x, other.dtype(), copy, format);
+      });
+  catalog.add(
+      "aten::_to_copy(Tensor self, *, ScalarType? dtype=None, bool non_blocking=False, "
+      "MemoryFormat? memory_format=None) -> Tensor",
+      [](const Tensor& x, OptionalDType dtype, bool, OptionalFormat format) {
+        return converted(x, dtype.value_or(x.dtype()), true, format);
+      });
+  catalog.add("aten::type_as(Tensor self, Tensor other) -> Tensor",
+              [](const Tensor& x, const Tensor& other) { return to(x, other.dtype()); });
+  catalog.add("aten::copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor",
+              [](const Tensor& x, const Tensor& source, bool) {
+                check_broadcasts_to(source, "the source", x.sizes());
+                return overwritten_copy(x, source);
+              });
+  catalog.add("aten::fill.Tensor(Tensor self, Tensor value) -> Tensor",
+              [](const Tensor& x, const Operand& value) { return fill_(clone(x), value); });
+  catalog.add("aten::zero(Tensor self) -> Tensor", [](const Tensor& x) { return zero_(clone(x)); });
+  catalog.add("aten::lift_fresh(Tensor(a) self) -> Tensor(a)", [](const Tensor& x) { return x; });
+  catalog.add("aten::lift_fresh_copy(Tensor self) -> Tensor", fresh);
 }
 
 }  // namespace detail

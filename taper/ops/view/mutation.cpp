@@ -2,15 +2,14 @@
 
 #include <cstring>
 
+#include <algorithm>
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/device_runtime.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/overlap.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/registry.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/copy.h"
 #include "taper/ops/view/strided.h"
-#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {
@@ -188,6 +187,14 @@ void overwrite(const Tensor& x, const Operand& value, OldContents old_contents) 
 void register_mutation(Registry& registry) {
   registry.add<Write, SetLayout, GrowStorage, TransposeMatrixInPlace, TransposeInPlace,
                SqueezeInPlace, UnsqueezeInPlace, AsStridedInPlace, Resize, ResizeAs>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::squeeze_(Tensor(a!) self) -> Tensor(a!)",
+              [](const Tensor& x) { return squeeze_(x); });
+  catalog.add("aten::squeeze_.dim(Tensor(a!) self, int dim) -> Tensor(a!)",
+              [](const Tensor& x, int64_t dim) { return squeeze_(x, dim); });
+  catalog.add("aten::swapaxes_(Tensor(a!) self, int axis0, int axis1) -> Tensor(a!)",
+              [](const Tensor& x, int64_t a, int64_t b) { return transpose_(x, a, b); });
 }
 
 }  // namespace detail

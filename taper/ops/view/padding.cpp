@@ -1,9 +1,43 @@
-// Padding that repeats the input's own elements.
+// Padding with a constant, or with the input's own elements.
 
 #include "taper/ops/catalog.h"
 
-namespace taper::detail::by_name {
+namespace taper {
+using namespace detail;
 namespace {
+
+struct Pad {
+  static constexpr std::string_view schema =
+      "aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor";
+
+  static Tensor along(const Tensor& x, int64_t dim, const SymInt& before, const SymInt& after,
+                      const Scalar& value) {
+    Shape sizes = x.sizes();
+    sizes[dim] += before + after;
+    if (!expect(sizes[dim] >= 0)) {
+      fail<ShapeError>("widths {} and {} cut more than the {} elements of dimension {}.", before,
+                       after, x.size(dim), dim);
+    }
+    const Tensor kept = slice(x, dim, max(-before, 0), max(x.size(dim) + min(after, 0), 0));
+    const SymInt start = max(before, 0);
+    return slice_scatter(full(sizes, value, x.dtype()), kept, dim, start, start + kept.size(dim));
+  }
+
+  static Tensor body(const Tensor& x, const Shape& widths, const Scalar& value) {
+    if (widths.size() % 2 != 0 || std::ssize(widths) > 2 * x.dim()) {
+      fail<ShapeError>("widths {} must be pairs, at most one for each dimension of {}.", widths,
+                       x.sizes());
+    }
+    Tensor padded = x;
+    for (int64_t pair = 0; 2 * pair < std::ssize(widths); ++pair) {
+      const SymInt& before = widths[2 * pair];
+      const SymInt& after = widths[(2 * pair) + 1];
+      if (always((before == 0) & (after == 0))) continue;
+      padded = along(padded, x.dim() - 1 - pair, before, after, value);
+    }
+    return padded.is_same(x) ? clone(x) : padded;
+  }
+};
 
 enum class Border : uint8_t { Reflect, Replicate, Circular };
 
@@ -54,7 +88,14 @@ Tensor pad_by_mode(const Tensor& x, const Shape& widths, std::string_view mode,
 
 }  // namespace
 
-void add_padding(Catalog& catalog) {
+Tensor pad(const Tensor& x, const Shape& widths, const Scalar& value) {
+  return call<Pad>(x, widths, value);
+}
+
+void detail::register_padding(Registry& registry) {
+  registry.add<Pad>();
+
+  Catalog catalog(registry);
   catalog.add(
       R"(aten::pad(Tensor self, SymInt[] pad, str mode="constant", float? value=None) -> Tensor)",
       pad_by_mode);
@@ -66,4 +107,4 @@ void add_padding(Catalog& catalog) {
   }
 }
 
-}  // namespace taper::detail::by_name
+}  // namespace taper

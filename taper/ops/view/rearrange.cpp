@@ -2,107 +2,13 @@
 
 #include <algorithm>
 
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/support.h"
+#include "taper/ops/catalog.h"
+#include "taper/ops/reduction/search.h"
+#include "taper/ops/requirement.h"
 
 namespace taper {
 using namespace detail;
 namespace {
-
-void check_not_empty(const Tensors& tensors) {
-  if (tensors.empty()) fail<ValueError>("needs a non-empty list of tensors.");
-}
-
-struct Cat {
-  static constexpr std::string_view schema = "aten::cat(Tensor[] tensors, int dim=0) -> Tensor";
-  static constexpr Form form = Form::Write;
-
-  /// An empty vector may be joined with anything, so that a loop can start from one.
-  static bool is_placeholder(const Tensor& x) { return x.dim() == 1 && always(x.size(0) == 0); }
-
-  static void check_joins(const Tensor& first, const Tensor& x, size_t position, int64_t dim) {
-    bool fits = x.dim() == first.dim();
-    for (int64_t d = 0; fits && d < x.dim(); ++d) {
-      fits = d == dim || expect(x.size(d) == first.size(d));
-    }
-    if (fits) return;
-    fail<ShapeError>("tensor {} is {}, but must match {} in all dimensions other than {}.",
-                     position, x.sizes(), first.sizes(), dim);
-  }
-
-  /// Images that all have their channels last keep them there.
-  static Dims order(const Tensors& tensors, int64_t rank) {
-    Dims channels_last = dim_range(0, rank);
-    if (rank != 4 && rank != 5) return channels_last;
-    std::rotate(channels_last.begin() + 1, channels_last.begin() + 2, channels_last.end());
-    const bool all_agree = std::ranges::all_of(
-        tensors, [&](const Tensor& x) { return memory_order(type_of(x)) == channels_last; });
-    return all_agree ? channels_last : dim_range(0, rank);
-  }
-
-  static TensorType infer(const Tensors& tensors, int64_t dim) {
-    check_not_empty(tensors);
-    DType dtype = DType::Bool;
-    for (const Tensor& x : tensors) dtype = promote_types(dtype, x.dtype());
-    const auto first = std::ranges::find_if_not(tensors, is_placeholder);
-    if (first == tensors.end()) return contiguous_type(dtype, {0});
-    if (first->dim() == 0) fail<ShapeError>("cannot join tensors without dimensions. Use stack.");
-
-    dim = wrap_dim(dim, first->dim());
-    Shape sizes = first->sizes();
-    sizes[dim] = 0;
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      if (is_placeholder(tensors[i])) continue;
-      check_joins(*first, tensors[i], i, dim);
-      sizes[dim] += tensors[i].size(dim);
-    }
-    return dense_type(dtype, sizes, order(tensors, first->dim()));
-  }
-
-  static void vjp(Tape& tape, const Tensors& tensors, int64_t dim) {
-    SymInt start = 0;
-    for (const Tensor& x : tensors) {
-      if (is_placeholder(x)) {
-        tape.gradient(x, [](const Tensor& grad) { return zeros({0}, grad.dtype()); });
-        continue;
-      }
-      tape.gradient(x, narrow, dim, start, x.size(dim));
-      start += x.size(dim);
-    }
-  }
-
-  static void lower(Lowering& loop, const Tensors& tensors, int64_t dim) {
-    const DType dtype = loop.result_type().dtype;
-    SymInt start = 0;
-    for (const Tensor& x : tensors) {
-      if (x.dim() != loop.result_type().dim() || is_placeholder(x)) continue;
-      const int64_t along = wrap_dim(dim, x.dim());
-      loop.write({.extents = x.sizes()}, [=](Lowering& inner, const Index& at) {
-        Index target = at;
-        target[along] += start;
-        return Lowering::Store{.at = target, .value = cast(inner.load(x, at), dtype)};
-      });
-      start += x.size(along);
-    }
-  }
-};
-
-struct Stack {
-  static constexpr std::string_view schema = "aten::stack(Tensor[] tensors, int dim=0) -> Tensor";
-
-  static Tensor body(const Tensors& tensors, int64_t dim) {
-    check_not_empty(tensors);
-    Tensors layers;
-    for (const Tensor& x : tensors) {
-      if (!expect_equal(x.sizes(), tensors.front().sizes())) {
-        fail<ShapeError>("tensor {} is {}, but tensor 0 is {}. All must have the same sizes.",
-                         layers.size(), x.sizes(), tensors.front().sizes());
-      }
-      layers.push_back(unsqueeze(x, dim));
-    }
-    return cat(layers, dim);
-  }
-};
 
 struct Flip {
   static constexpr std::string_view schema = "aten::flip(Tensor self, int[] dims) -> Tensor";
@@ -148,39 +54,6 @@ struct Repeat {
   }
 };
 
-struct Pad {
-  static constexpr std::string_view schema =
-      "aten::constant_pad_nd(Tensor self, SymInt[] pad, Scalar value=0) -> Tensor";
-
-  static Tensor along(const Tensor& x, int64_t dim, const SymInt& before, const SymInt& after,
-                      const Scalar& value) {
-    Shape sizes = x.sizes();
-    sizes[dim] += before + after;
-    if (!expect(sizes[dim] >= 0)) {
-      fail<ShapeError>("widths {} and {} cut more than the {} elements of dimension {}.", before,
-                       after, x.size(dim), dim);
-    }
-    const Tensor kept = slice(x, dim, max(-before, 0), max(x.size(dim) + min(after, 0), 0));
-    const SymInt start = max(before, 0);
-    return slice_scatter(full(sizes, value, x.dtype()), kept, dim, start, start + kept.size(dim));
-  }
-
-  static Tensor body(const Tensor& x, const Shape& widths, const Scalar& value) {
-    if (widths.size() % 2 != 0 || std::ssize(widths) > 2 * x.dim()) {
-      fail<ShapeError>("widths {} must be pairs, at most one for each dimension of {}.", widths,
-                       x.sizes());
-    }
-    Tensor padded = x;
-    for (int64_t pair = 0; 2 * pair < std::ssize(widths); ++pair) {
-      const SymInt& before = widths[2 * pair];
-      const SymInt& after = widths[(2 * pair) + 1];
-      if (always((before == 0) & (after == 0))) continue;
-      padded = along(padded, x.dim() - 1 - pair, before, after, value);
-    }
-    return padded.is_same(x) ? clone(x) : padded;
-  }
-};
-
 template <class Definition>
 struct Triangle {
   static constexpr Form form = Form::Map;
@@ -212,15 +85,64 @@ struct Triu : Triangle<Triu> {
   static Expr keeps(const Expr& height, const Expr& diagonal) { return height >= diagonal; }
 };
 
+Tensor roll(const Tensor& x, const Shape& shifts, const Dims& dims) {
+  if (dims.empty() && shifts.size() == 1) return view(roll(flatten(x), shifts, 0), x.sizes());
+  if (dims.empty() || shifts.size() != dims.size()) {
+    fail<ValueError>("shifts {} must have a number for each of the dimensions {}.", shifts, dims);
+  }
+  Tensor rolled = x;
+  for (size_t i = 0; i < dims.size(); ++i) {
+    const SymInt size = x.size(dims[i]);
+    rolled = index_select(rolled, dims[i], (arange(size) - shifts[i]) % max(size, 1));
+  }
+  return rolled;
+}
+
+Tensor rot90(const Tensor& x, int64_t turns, const Dims& plane) {
+  if (wrap_dims(plane, x.dim()).size() != 2) fail<ValueError>("{} is not two dimensions.", plane);
+  switch (turns & 3) {
+    case 0: return fresh(x);
+    case 1: return transpose(flip(x, plane[1]), plane[0], plane[1]);
+    case 2: return flip(x, plane);
+    default: return transpose(flip(x, plane[0]), plane[0], plane[1]);
+  }
+}
+
+Tensor tile(const Tensor& x, Shape repeats) {
+  while (std::ssize(repeats) < x.dim()) repeats.insert(repeats.begin(), 1);
+  return repeat(x, repeats);
+}
+
+/// Each position, as often as its count says.
+Tensor repeated_positions(const Tensor& counts, const std::optional<SymInt>& given_total) {
+  check_rank(counts, "repeats", 1, 1);
+  if (!is_integer(counts.dtype())) fail<DTypeError>("repeats is {}, not integers.", counts.dtype());
+  require(counts >= 0, Requirement::NotNegative);
+  if (given_total) require(sum(counts) == *given_total, Requirement::Total);
+  const SymInt total = given_total ? *given_total : item(sum(counts)).to_int();
+  return to(insertion_points(cumsum(counts, 0), arange(total), true), counts.dtype());
+}
+
+Tensor repeat_interleave(const Tensor& x, const Operand& repeats, OptionalDim along,
+                         const std::optional<SymInt>& total) {
+  const Tensor input = along ? x : flatten(x);
+  const int64_t dim = wrap_dim(along.value_or(0), input.dim());
+  if (repeats.is_tensor()) {
+    const Tensor counts = expand(repeats.tensor(), {input.size(dim)});
+    return index_select(input, dim, repeated_positions(counts, total));
+  }
+  const SymInt count = repeats.scalar().to_int();
+  if (!expect(count >= 0, Fault::Value)) fail<ValueError>("repeats is negative: {}.", count);
+  if (total && !expect(*total == count * input.size(dim))) {
+    fail<ShapeError>("output_size is {}, not {}.", *total, count * input.size(dim));
+  }
+  return flatten(fresh(expand_dim(unsqueeze(input, dim + 1), dim + 1, count)), dim, dim + 1);
+}
+
 }  // namespace
 
-Tensor cat(const Tensors& tensors, int64_t dim) { return call<Cat>(tensors, dim); }
-Tensor stack(const Tensors& tensors, int64_t dim) { return call<Stack>(tensors, dim); }
 Tensor flip(const Tensor& x, const Dims& dims) { return call<Flip>(x, dims); }
 Tensor repeat(const Tensor& x, const Shape& repeats) { return call<Repeat>(x, repeats); }
-Tensor pad(const Tensor& x, const Shape& widths, const Scalar& value) {
-  return call<Pad>(x, widths, value);
-}
 Tensor tril(const Tensor& x, const SymInt& diagonal) { return call<Tril>(x, diagonal); }
 Tensor triu(const Tensor& x, const SymInt& diagonal) { return call<Triu>(x, diagonal); }
 const Tensor& tril_(const Tensor& x, const SymInt& diagonal) {
@@ -231,8 +153,22 @@ const Tensor& triu_(const Tensor& x, const SymInt& diagonal) {
 }
 
 void detail::register_rearrange(Registry& registry) {
-  registry.add<Cat, Stack, Flip, Repeat, Pad>();
+  registry.add<Flip, Repeat>();
   registry.add_with_in_place<Tril, Triu>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", roll);
+  catalog.add("aten::rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", rot90);
+  catalog.add("aten::flipud(Tensor self) -> Tensor", [](const Tensor& x) { return flip(x, 0); });
+  catalog.add("aten::fliplr(Tensor self) -> Tensor", [](const Tensor& x) { return flip(x, 1); });
+  catalog.add("aten::tile(Tensor self, SymInt[] dims) -> Tensor", tile);
+  catalog.add(
+      "aten::repeat_interleave.Tensor(Tensor repeats, *, SymInt? output_size=None) -> Tensor",
+      repeated_positions);
+  catalog.add(
+      "aten::repeat_interleave.self_Tensor(Tensor self, Tensor repeats, int? dim=None, *, "
+      "SymInt? output_size=None) -> Tensor",
+      repeat_interleave);
 }
 
 }  // namespace taper

@@ -6,9 +6,7 @@
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/possible_aliases.h"
 #include "taper/core/tensor/tensor_impl.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/view/views.h"
+#include "taper/ops/catalog.h"
 
 namespace taper {
 namespace detail {
@@ -386,11 +384,57 @@ struct Squeeze {
   }
 };
 
+Tensor move_dims(const Tensor& x, const Dims& source, const Dims& destination) {
+  if (source.size() != destination.size()) {
+    fail<ValueError>("source {} and destination {} differ in length.", source, destination);
+  }
+  const Dims from = wrap_dims(source, x.dim());
+  const Dims to = wrap_dims(destination, x.dim());
+  Dims order;
+  int64_t unmoved = 0;
+  for (int64_t d = 0; d < x.dim(); ++d) {
+    while (std::ranges::count(from, unmoved) != 0) ++unmoved;
+    const int64_t* const moved = std::ranges::find(to, d);
+    order.push_back(moved != to.end() ? from[moved - to.begin()] : unmoved++);
+  }
+  return permute(x, order);
+}
+
+Tensor reverse_dims(const Tensor& x) {
+  Dims order = dim_range(0, x.dim());
+  std::ranges::reverse(order);
+  return permute(x, order);
+}
+
+Tensor transpose_matrices(const Tensor& x) { return x.dim() == 0 ? alias(x) : matrix_transpose(x); }
+
 }  // namespace
 
 void register_reshape(Registry& registry) {
   registry.add<View, Permute, Expand, DropDim, Unsqueeze, Alias, Detach, ViewAs, Reshape, Flatten,
                Unflatten, Transpose, TransposeMatrix, MoveDim, Squeeze>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::squeeze(Tensor(a) self) -> Tensor(a)",
+              [](const Tensor& x) { return squeeze(x); });
+  catalog.add("aten::squeeze.dim(Tensor(a) self, int dim) -> Tensor(a)",
+              [](const Tensor& x, int64_t dim) { return squeeze(x, dim); });
+  catalog.add("aten::_unsafe_view(Tensor self, SymInt[] size) -> Tensor", reshape);
+  catalog.add("aten::ravel(Tensor(a) self) -> Tensor(a)",
+              [](const Tensor& x) { return view(contiguous(x), {x.numel()}); });
+  catalog.add("aten::reshape_as(Tensor(a) self, Tensor other) -> Tensor(a)",
+              [](const Tensor& x, const Tensor& other) { return reshape(x, other.sizes()); });
+  catalog.add("aten::expand_as(Tensor(a) self, Tensor other) -> Tensor(a)",
+              [](const Tensor& x, const Tensor& other) { return expand(x, other.sizes()); });
+  catalog.add("aten::broadcast_tensors(Tensor[] tensors) -> Tensor[]", broadcast_tensors);
+  catalog.add("aten::movedim.intlist(Tensor(a) self, int[] source, int[] destination) -> Tensor(a)",
+              move_dims);
+  catalog.add("aten::swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)", transpose);
+  catalog.add("aten::numpy_T(Tensor(a) self) -> Tensor(a)", reverse_dims);
+  catalog.add("aten::mT(Tensor(a) self) -> Tensor(a)", transpose_matrices);
+  registry.add_synonym("aten::mH", "aten::mT");
+  registry.add_synonym("aten::adjoint", "aten::mT");
+  registry.add_synonym("aten::matrix_H", "aten::t");
 }
 
 }  // namespace detail

@@ -6,13 +6,10 @@
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/tensor_impl.h"
-#include "taper/ops/creation/creation.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/registry.h"
-#include "taper/ops/view/copy.h"
-#include "taper/ops/view/rearrange.h"
 #include "taper/ops/view/strided.h"
-#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {
@@ -301,6 +298,13 @@ struct SelectScatter {
 void register_slice(Registry& registry) {
   registry.add<TakeRange, PutRange, Slice, Select, Narrow, SplitWithSizes, Split, Chunk, Unbind>();
   registry.add<SplitCopy, SliceScatter, SelectScatter>();
+
+  Catalog catalog(registry);
+  catalog.add(
+      "aten::narrow.Tensor(Tensor(a) self, int dim, Tensor start, SymInt length) -> Tensor(a)",
+      [](const Tensor& x, int64_t dim, const Tensor& start, const SymInt& length) {
+        return narrow(x, dim, item(start).to_int(), length);
+      });
 }
 
 }  // namespace detail

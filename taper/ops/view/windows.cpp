@@ -5,12 +5,9 @@
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/tensor_impl.h"
-#include "taper/ops/creation/creation.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/copy.h"
 #include "taper/ops/view/strided.h"
-#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {
@@ -207,6 +204,11 @@ struct Unfold {
 void register_windows(Registry& registry) {
   registry.add<Diagonal, SumWindows, Windows, Unfold>();
   registry.add<DiagonalScatter>();
+
+  Catalog catalog(registry);
+  catalog.add(
+      "aten::linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)",
+      diagonal);
 }
 
 }  // namespace detail

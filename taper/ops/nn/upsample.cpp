@@ -1,40 +1,18 @@
-// Images at other resolutions, and at the positions that a grid gives.
+// Images at other resolutions: PyTorch's `interpolate`.
 
+#include <algorithm>
 #include <cmath>
-
 #include "taper/core/tensor/float_list.h"
 #include "taper/ops/catalog.h"
+#include "taper/ops/nn/interpolation.h"
 #include "taper/ops/nn/spatial.h"
 
-namespace taper::detail::by_name {
+namespace taper {
+using namespace detail;
+using namespace interpolation;
 namespace {
 
 using OptionalScale = std::optional<double>;
-
-enum class Filter : uint8_t { Linear, Nearest, Cubic, NearestExact, SmoothLinear, SmoothCubic };
-
-/// A whole-numbered coordinate that contributes to a sample. A lone tap has no weight.
-struct Tap {
-  Tensor coordinate;
-  Tensor weight;
-};
-
-// The two pieces of the cubic convolution kernel with the parameter `a`.
-Tensor cubic_within_one(const Tensor& x, double a) {
-  return (((x * (a + 2)) - (a + 3)) * x * x) + 1;
-}
-Tensor cubic_beyond_one(const Tensor& x, double a) { return ((((x - 5) * x) + 8) * x - 4) * a; }
-
-std::vector<Tap> table_around(const Tensor& coordinate, Filter filter) {
-  const Tensor below = floor(detach(coordinate));
-  const Tensor t = coordinate - below;
-  if (filter == Filter::Linear) return {{below, 1 - t}, {below + 1, t}};
-  constexpr double a = -0.75;
-  return {{below - 1, cubic_beyond_one(t + 1, a)},
-          {below, cubic_within_one(t, a)},
-          {below + 1, cubic_within_one(1 - t, a)},
-          {below + 2, cubic_beyond_one(2 - t, a)}};
-}
 
 /// Resizes one dimension.
 struct Resizing {
@@ -212,105 +190,9 @@ void add_upsampling(Registry& registry, std::string_view name, Filter filter, in
   registry.insert(by_either);
 }
 
-/// What a grid finds outside the image.
-enum class Outside : uint8_t { Zeros, Border, Reflection };
-
-Tensor brought_inside(Tensor coordinate, const SymInt& size, Outside outside, bool align_corners) {
-  if (outside == Outside::Zeros) return coordinate;
-  if (outside == Outside::Reflection) {
-    const double edge = align_corners ? 0 : -0.5;
-    const SymInt length = align_corners ? max(size - 1, 1) : size;
-    // Folding is exact, so that no coordinate moves across a pixel's edge.
-    const Tensor in_period = fmod(abs(coordinate - edge), 2 * length);
-    coordinate = edge + where(in_period < length, in_period, (2 * length) - in_period);
-  }
-  return clamp(coordinate, 0, size - 1);
-}
-
-/// A tap of the whole image: a row-major position, if it is inside.
-struct Corner {
-  Tensor position;
-  Tensor is_inside;
-  Tensor weight;
-};
-
-std::vector<Tap> grid_taps(const Tensor& normalized, const SymInt& size, Filter filter,
-                           Outside outside, bool align_corners) {
-  const Tensor coordinate =
-      align_corners ? (normalized + 1) / 2 * (size - 1) : (((normalized + 1) * size) - 1) / 2;
-  if (filter == Filter::Cubic) {
-    std::vector<Tap> taps = table_around(coordinate, filter);
-    for (Tap& tap : taps)
-      tap.coordinate = brought_inside(tap.coordinate, size, outside, align_corners);
-    return taps;
-  }
-  const Tensor inside = brought_inside(coordinate, size, outside, align_corners);
-  if (filter == Filter::Linear) return table_around(inside, filter);
-  return {{round(detach(inside)), flat_in(inside, 1)}};
-}
-
-Tensor grid_sample(const Tensor& x, const Tensor& grid, Filter filter, Outside outside,
-                   bool align_corners) {
-  check_floating(x);
-  check_same_dtype(x, "the input", grid, "the grid");
-  check_rank(x, "the input", 4, 5);
-  const int64_t rank = x.dim() - 2;
-  check_spatial(x, rank);
-  if (grid.dim() != x.dim() || !expect((grid.size(0) == x.size(0)) & (grid.size(-1) == rank))) {
-    fail<ShapeError>("the grid {} must be [batch, places..., {}] for the input {}.", grid.sizes(),
-                     rank, x.sizes());
-  }
-  if (filter > Filter::Cubic || outside > Outside::Reflection) {
-    fail<ValueError>("interpolation_mode and padding_mode must each be 0, 1 or 2.");
-  }
-  const Tensor points = unsqueeze(flatten(widen(grid), 1, rank), 1);
-  std::vector<Corner> corners = {{scalar_tensor(0), scalar_tensor(true), scalar_tensor(1)}};
-  for (int64_t d = 0; d < rank; ++d) {
-    const SymInt size = x.size(2 + d);
-    std::vector<Corner> more;
-    for (const auto& [coordinate, weight] :
-         grid_taps(select(points, -1, rank - 1 - d), size, filter, outside, align_corners)) {
-      const Tensor is_inside = (coordinate >= 0) & (coordinate < size);
-      const Tensor position = to(where(is_inside, coordinate, 0), DType::Int64);
-      for (const Corner& corner : corners) {
-        more.push_back({(corner.position * size) + position, corner.is_inside & is_inside,
-                        corner.weight * weight});
-      }
-    }
-    corners = std::move(more);
-  }
-  const Tensor pixels = flatten(widen(x), 2);
-  Tensor total;
-  for (const auto& [position, is_inside, weight] : corners) {
-    const Tensor term =
-        where(is_inside, gather(pixels, 2, expand_dim(position, 1, x.size(1))), 0) * weight;
-    total = total.defined() ? total + term : term;
-  }
-  return unflatten(contiguous(to(total, x.dtype())), 2, sizes_between(grid, 1, rank + 1));
-}
-
-Tensor affine_grid(const Tensor& theta, const Shape& sizes, bool align_corners) {
-  const int64_t rank = std::ssize(sizes) - 2;
-  if (rank < 2 || rank > 3 || !expect_equal(theta.sizes(), {sizes[0], rank, rank + 1})) {
-    fail<ShapeError>("theta {} does not map the positions of images {}.", theta.sizes(), sizes);
-  }
-  check_floating(theta);
-  const Tensor maps =
-      reshape(widen(theta), joined(joined({sizes[0]}, Shape(rank, 1)), {rank, rank + 1}));
-  Tensor grid = select(maps, -1, rank);
-  for (int64_t d = 0; d < rank; ++d) {
-    const SymInt& size = sizes[rank + 1 - d];
-    const Tensor line =
-        ((2 * arange(size, maps.dtype())) + 1 - size) / (align_corners ? max(size - 1, 1) : size);
-    grid = grid + (select(maps, -1, d) * view(line, joined({size}, Shape(d + 1, 1))));
-  }
-  return contiguous(to(grid, theta.dtype()));
-}
-
 }  // namespace
 
-void add_resampling(Catalog& catalog) {
-  Registry& registry = catalog.registry();
+void detail::register_upsample(Registry& registry) {
   for (int rank = 1; rank <= 3; ++rank) {
     add_upsampling(registry, fmt::format("upsample_nearest{}d", rank), Filter::Nearest, rank);
     add_upsampling(registry, fmt::format("_upsample_nearest_exact{}d", rank), Filter::NearestExact,
@@ -322,13 +204,6 @@ void add_resampling(Catalog& catalog) {
   add_upsampling(registry, "upsample_bicubic2d", Filter::Cubic, 2);
   add_upsampling(registry, "_upsample_bilinear2d_aa", Filter::SmoothLinear, 2);
   add_upsampling(registry, "_upsample_bicubic2d_aa", Filter::SmoothCubic, 2);
-  catalog.add(
-      "aten::grid_sampler(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, "
-      "bool align_corners) -> Tensor",
-      grid_sample);
-  catalog.add(
-      "aten::affine_grid_generator(Tensor theta, SymInt[] size, bool align_corners) -> Tensor",
-      affine_grid);
 }
 
-}  // namespace taper::detail::by_name
+}  // namespace taper

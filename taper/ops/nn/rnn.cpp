@@ -2,7 +2,8 @@
 
 #include "taper/ops/catalog.h"
 
-namespace taper::detail::by_name {
+namespace taper {
+using namespace detail;
 namespace {
 
 enum class Cell : uint8_t { Tanh, Relu, Gru, Lstm };
@@ -124,11 +125,12 @@ void add_cell(Catalog& catalog, std::string_view name) {
 
 }  // namespace
 
-void add_recurrent(Catalog& catalog) {
+void detail::register_rnn(Registry& registry) {
+  Catalog catalog(registry);
   add_cell<Cell::Tanh>(catalog, "rnn_tanh");
   add_cell<Cell::Relu>(catalog, "rnn_relu");
   add_cell<Cell::Gru>(catalog, "gru");
   add_cell<Cell::Lstm>(catalog, "lstm");
 }
 
-}  // namespace taper::detail::by_name
+}  // namespace taper

@@ -1,65 +1,12 @@
-#include "taper/ops/nn/normalization.h"
+// Layer and RMS normalization.
 
 #include <limits>
-
+#include "taper/ops/catalog.h"
 #include "taper/ops/nn/row_norm.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/reduction/reduced_dims.h"
-#include "taper/ops/reduction/reduction.h"
-#include "taper/ops/support.h"
 
 namespace taper {
 using namespace detail;
 namespace {
-
-using OptionalDType = std::optional<DType>;
-
-/// `Definition::from_shifted` takes rows whose largest element is zero, so nothing overflows, and
-/// `Definition::backward` needs only the result.
-template <class Definition>
-struct SoftmaxFamily {
-  static Tensor body(const Tensor& x, int64_t dim, OptionalDType dtype) {
-    const Tensor input = to(x, dtype.value_or(x.dtype()));
-    check_floating(input);
-    dim = wrap_dim(dim, x.dim());
-    const Tensor wide = widen(contiguous(input));
-    return to(Definition::from_shifted(wide - peak_of(wide, dim, KeepDim::Yes), dim),
-              input.dtype());
-  }
-
-  static void vjp(Tape& tape, const Tensor& x, int64_t dim, OptionalDType /*dtype*/) {
-    tape.gradient(x, Definition::backward, tape.result(), dim);
-  }
-};
-
-struct Softmax : SoftmaxFamily<Softmax> {
-  static constexpr std::string_view schema =
-      "aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor";
-
-  static Tensor from_shifted(const Tensor& x, int64_t dim) {
-    const Tensor weights = exp(x);
-    return weights * reciprocal(sum(weights, dim, KeepDim::Yes));
-  }
-
-  static Tensor backward(const Tensor& grad, const Tensor& y, int64_t dim) {
-    const Tensor wide = widen(grad);
-    return y * (wide - sum(wide * y, dim, KeepDim::Yes));
-  }
-};
-
-struct LogSoftmax : SoftmaxFamily<LogSoftmax> {
-  static constexpr std::string_view schema =
-      "aten::log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor";
-
-  static Tensor from_shifted(const Tensor& x, int64_t dim) {
-    return x - log(sum(exp(x), dim, KeepDim::Yes));
-  }
-
-  static Tensor backward(const Tensor& grad, const Tensor& y, int64_t dim) {
-    const Tensor wide = widen(grad);
-    return wide - exp(widen(y)) * sum(wide, dim, KeepDim::Yes);
-  }
-};
 
 /// The last dimensions of `x`, after checking that they have the sizes `shape`.
 Dims normalized_dims(const Tensor& x, const Shape& shape) {
@@ -129,26 +76,49 @@ struct RmsNorm {
   }
 };
 
+Tensors native_layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight,
+                          const Tensor& bias, double eps) {
+  const Tensor y = layer_norm(x, shape, weight, bias, eps);
+  const int64_t first = x.dim() - std::ssize(shape);
+  return with_statistics(y, contiguous(detach(x)), dim_range(first, x.dim()), eps, weight,
+                         joined(sizes_between(x, 0, first), Shape(shape.size(), 1)));
+}
+
+Tensors layer_norm_backward(const Tensor& grad, const Tensor& x, const Shape& shape,
+                            const Tensor& row_mean, const Tensor& scale, const Tensor& weight,
+                            const Tensor& /*bias*/, const Dims& wanted) {
+  check_rank(x, "the input", std::ssize(shape));
+  const int64_t first = x.dim() - std::ssize(shape);
+  const Shape sizes = joined(sizes_between(x, 0, first), Shape(shape.size(), 1));
+  return norm_gradients(grad, x, reshape(row_mean, sizes), reshape(scale, sizes), weight,
+                        dim_range(first, x.dim()), dim_range(0, first), wanted);
+}
+
 }  // namespace
 
-Tensor softmax(const Tensor& x, int64_t dim, OptionalDType dtype) {
-  return call<Softmax>(x, dim, dtype);
-}
-Tensor log_softmax(const Tensor& x, int64_t dim, OptionalDType dtype) {
-  return call<LogSoftmax>(x, dim, dtype);
-}
 Tensor layer_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                   const Tensor& bias, double eps) {
   return call<LayerNorm>(x, normalized_shape, weight, bias, eps, true);
 }
+
 Tensor rms_norm(const Tensor& x, const Shape& normalized_shape, const Tensor& weight,
                 std::optional<double> eps) {
   return call<RmsNorm>(x, normalized_shape, weight, eps);
 }
 
-void detail::register_normalization(Registry& registry) {
-  registry.add<Softmax, LogSoftmax>();
+void detail::register_layer_norm(Registry& registry) {
   registry.add<LayerNorm, RmsNorm>();
+
+  Catalog catalog(registry);
+  catalog.add(
+      "aten::native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, "
+      "Tensor? bias, float eps) -> (Tensor, Tensor, Tensor)",
+      native_layer_norm);
+  catalog.add(
+      "aten::native_layer_norm_backward(Tensor grad_out, Tensor input, SymInt[] normalized_shape, "
+      "Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, bool[3] output_mask) "
+      "-> (Tensor, Tensor, Tensor)",
+      layer_norm_backward);
 }
 
 }  // namespace taper

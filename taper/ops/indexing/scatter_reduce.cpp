@@ -1,13 +1,13 @@
-// Further reads and writes at positions that tensors give.
+// Writes that combine the values which meet at one position.
 
-#include <algorithm>
-
+#include "taper/ops/indexing/scatter_reduce.h"
 #include "taper/ops/catalog.h"
 #include "taper/ops/indexing/selection.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/reduction/reduced_dims.h"
 
-namespace taper::detail::by_name {
+namespace taper {
+using namespace detail;
 namespace {
 
 using loop::Reduction;
@@ -124,26 +124,6 @@ Tensor scatter_combined(const Tensor& x, int64_t dim, const Tensor& index, Tenso
                               reduction, include_self);
 }
 
-Tensor scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source,
-                      std::string_view kind, bool include_self) {
-  check_same_dtype(x, "the input", source, "the source");
-  dim = wrap_dim(dim, x.dim());
-  const Tensor start = with_rank(widen(x), 1);
-  const Tensor at = with_rank(index, 1);
-  const Tensor terms = with_rank(widen(source), 1);
-  Tensor result;
-  if (kind == "sum" || kind == "mean") {
-    result = scatter_sum_or_mean(start, dim, at, terms, kind == "mean", include_self);
-  } else if (kind == "prod" || kind == "amax" || kind == "amin") {
-    const Reduction extreme = kind == "amax" ? Reduction::Max : Reduction::Min;
-    result = scatter_combined(start, dim, at, terms, kind == "prod" ? Reduction::Mul : extreme,
-                              include_self);
-  } else {
-    fail<ValueError>("reduce is '{}', but must be sum, prod, mean, amax or amin.", kind);
-  }
-  return to(x.dim() == 0 ? squeeze(result, 0) : result, x.dtype());
-}
-
 Tensor scatter_by_older_name(const Tensor& x, int64_t dim, const Tensor& index,
                              const Operand& source, std::string_view kind) {
   if (kind != "add" && kind != "multiply") {
@@ -179,47 +159,6 @@ Tensor index_fill(const Tensor& x, int64_t dim, const Tensor& index, const Opera
   return masked_fill(x, along(scatter(zeros({size}, DType::Bool), 0, at, true), x, dim), value);
 }
 
-Tensor masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source) {
-  check_same_dtype(x, "the input", source, "the source");
-  const Tensors both = broadcast_tensors({x, mask});
-  // Counting from 1 leaves a spare element for the positions that take none.
-  const Tensor taken = where(both[1], view(cumsum(flatten(both[1]), 0), both[1].sizes()), 0);
-  return contiguous(where(both[1], index(pad(flatten(source), {1, 0}), {taken}), both[0]));
-}
-
-Tensor take_flat(const Tensor& x, const Tensor& at) {
-  return view(index(flatten(x), {checked_index(flatten(at), x.numel(), IndexKind::FromEitherEnd)}),
-              at.sizes());
-}
-
-Tensor put_flat(const Tensor& x, const Tensor& at, const Tensor& source, bool accumulate) {
-  const Tensor positions = checked_index(flatten(at), x.numel(), IndexKind::FromEitherEnd);
-  return reshape(index_put(flatten(x), {positions}, reshape(source, positions.sizes()), accumulate),
-                 x.sizes());
-}
-
-Tensor take_along_dim(const Tensor& x, const Tensor& at, OptionalDim along) {
-  if (!along) return take_flat(x, flatten(at));
-  check_rank(at, "the index", x.dim(), x.dim());
-  const int64_t dim = wrap_dim(*along, x.dim());
-  const Tensor positions = checked_index(at, extent_of(x, dim), IndexKind::FromEitherEnd);
-  if (x.dim() == 0) return gather(x, 0, positions);
-  Shape sizes = x.sizes();
-  sizes[dim] = at.size(dim);
-  sizes = broadcast_shapes(sizes, at.sizes());
-  const Tensor spread = expand(positions, sizes);
-  sizes[dim] = x.size(dim);
-  return gather(expand(x, sizes), dim, spread);
-}
-
-Tensors nonzero_columns(const Tensor& x) { return unbind(nonzero(with_rank(x, 1)), 1); }
-
-Tensor one_hot(const Tensor& x, SymInt classes) {
-  if (always(classes == -1)) classes = item(amax(x)).to_int() + 1;
-  return to(unsqueeze(checked_index(x, classes, IndexKind::Class), -1) == arange(classes),
-            DType::Int64);
-}
-
 Tensor bincount(const Tensor& x, const Tensor& weights, const SymInt& least) {
   check_rank(x, "the input", 1, 1);
   const Tensor at = is_integer(x.dtype()) ? to(x, DType::Int64) : x;
@@ -230,90 +169,33 @@ Tensor bincount(const Tensor& x, const Tensor& weights, const SymInt& least) {
   return index_add(zeros({bins}, terms.dtype()), 0, at, terms);
 }
 
-enum class BagMode : uint8_t { Sum, Mean, Max };
-
-/// For each bag and feature, the first of the `rows` that is largest, or their number if none is.
-Tensor largest_rows(const Tensor& rows, const Tensor& bags, const Shape& sizes) {
-  const Tensor at = expand(unsqueeze(bags, 1), rows.sizes());
-  const Tensor peaks = scatter_reduce(zeros(sizes, rows.dtype()), 0, at, rows, "amax", false);
-  const Tensor candidates =
-      where((rows == gather(peaks, 0, at)) | isnan(rows), positions_along(rows, 0), rows.size(0));
-  return scatter_reduce(full(sizes, rows.size(0), DType::Int64), 0, at, candidates, "amin", true);
-}
-
-/// Gives the bags' values, each index's bag, the bags' sizes, and the rows of their maxima.
-Tensors embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& offsets,
-                      bool scale_grad_by_freq, BagMode mode, bool /*sparse*/, const Tensor& factors,
-                      bool include_last_offset, const std::optional<SymInt>& padding_row) {
-  if (scale_grad_by_freq) fail<ValueError>("scale_grad_by_freq is unsupported.");
-  if (mode > BagMode::Max) fail<ValueError>("the mode must be 0 (sum), 1 (mean) or 2 (max).");
-  if (factors.defined() && mode != BagMode::Sum) fail<ValueError>("only sums take weights.");
-  check_rank(indices, "the tensor of indices", 1, 1);
-  check_rank(offsets, "the tensor of offsets", 1, 1);
-  const SymInt count = offsets.size(0) - int{include_last_offset};
-  const Tensor owners = insertion_points(offsets, arange(indices.size(0)), true) - 1;
-  // One more bag takes what belongs to none.
-  const Tensor bags = padding_row ? where(indices == *padding_row, count, owners) : owners;
-  const auto kept = [&](const Tensor& all) { return narrow(all, 0, 0, count); };
-  Tensor rows = widen(embedding(weight, indices));
-  if (factors.defined()) rows = rows * view(factors, {indices.size(0), 1});
-  const Shape sizes = {count + 1, weight.size(1)};
-  const Tensor lengths =
-      kept(index_add(zeros({count + 1}, DType::Int64), 0, bags, ones_like(bags)));
-  if (mode == BagMode::Max) {
-    const Tensor chosen = kept(largest_rows(detach(rows), bags, sizes));
-    return {to(gather(pad(rows, {0, 0, 0, 1}), 0, chosen), weight.dtype()), owners, lengths,
-            index(pad(indices, {0, 1}), {chosen})};
-  }
-  Tensor totals = kept(index_add(zeros(sizes, rows.dtype()), 0, bags, rows));
-  if (mode == BagMode::Mean) totals = totals / unsqueeze(clamp(lengths, 1), 1);
-  return {converted(totals, weight.dtype(), true, {}), owners, lengths, zeros_like(lengths)};
-}
-
-Tensor embedding_dense_backward(const Tensor& grad, const Tensor& indices, const SymInt& rows,
-                                const SymInt& padding_row, bool scale_grad_by_freq) {
-  const Tensor at = flatten(indices);
-  Tensor terms = reshape(widen(grad), {at.size(0), grad.size(-1)});
-  if (scale_grad_by_freq) {
-    const Tensor counts = index_add(zeros({rows}, at.dtype()), 0, at, ones_like(at));
-    terms = terms / unsqueeze(index_select(counts, 0, at), 1);
-  }
-  terms = where(unsqueeze(at == padding_row, 1), 0, terms);
-  return to(index_add(zeros({rows, grad.size(-1)}, terms.dtype()), 0, at, terms), grad.dtype());
-}
-
-void add_embeddings(Catalog& catalog) {
-  catalog.add(
-      "aten::embedding_bag.padding_idx(Tensor weight, Tensor indices, Tensor offsets, "
-      "bool scale_grad_by_freq=False, int mode=0, bool sparse=False, "
-      "Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) "
-      "-> (Tensor, Tensor, Tensor, Tensor)",
-      [](const Tensor& weight, const Tensor& indices, const Tensor& offsets, bool scale,
-         BagMode mode, bool sparse, const Tensor& factors, bool include_last,
-         std::optional<SymInt> padding) {
-        if (padding && *padding < 0) *padding += weight.size(0);
-        return embedding_bag(weight, indices, offsets, scale, mode, sparse, factors, include_last,
-                             padding);
-      });
-  catalog.add(
-      "aten::_embedding_bag(Tensor weight, Tensor indices, Tensor offsets, "
-      "bool scale_grad_by_freq=False, int mode=0, bool sparse=False, "
-      "Tensor? per_sample_weights=None, bool include_last_offset=False, int padding_idx=-1) "
-      "-> (Tensor, Tensor, Tensor, Tensor)",
-      embedding_bag);
-  catalog.add(
-      "aten::embedding_dense_backward(Tensor grad_output, Tensor indices, SymInt num_weights, "
-      "SymInt padding_idx, bool scale_grad_by_freq) -> Tensor",
-      embedding_dense_backward);
-}
-
 }  // namespace
 
-void add_scattering(Catalog& catalog) {
+Tensor detail::scatter_reduce(const Tensor& x, int64_t dim, const Tensor& index,
+                              const Tensor& source, std::string_view kind, bool include_self) {
+  check_same_dtype(x, "the input", source, "the source");
+  dim = wrap_dim(dim, x.dim());
+  const Tensor start = with_rank(widen(x), 1);
+  const Tensor at = with_rank(index, 1);
+  const Tensor terms = with_rank(widen(source), 1);
+  Tensor result;
+  if (kind == "sum" || kind == "mean") {
+    result = scatter_sum_or_mean(start, dim, at, terms, kind == "mean", include_self);
+  } else if (kind == "prod" || kind == "amax" || kind == "amin") {
+    const Reduction extreme = kind == "amax" ? Reduction::Max : Reduction::Min;
+    result = scatter_combined(start, dim, at, terms, kind == "prod" ? Reduction::Mul : extreme,
+                              include_self);
+  } else {
+    fail<ValueError>("reduce is '{}', but must be sum, prod, mean, amax or amin.", kind);
+  }
+  return to(x.dim() == 0 ? squeeze(result, 0) : result, x.dtype());
+}
+
+void detail::register_scatter_reduce(Registry& registry) {
+  registry.add<ScatterCombine>();
+
+  Catalog catalog(registry);
   constexpr InPlace too = InPlace::Too;
-  catalog.registry().add<ScatterCombine>();
-  catalog.add("aten::scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor",
-              scatter, too);
   catalog.add(
       "aten::scatter.reduce(Tensor self, int dim, Tensor index, Tensor src, *, str reduce) "
       "-> Tensor",
@@ -333,20 +215,8 @@ void add_scattering(Catalog& catalog) {
   catalog.add(
       "aten::index_fill.int_Tensor(Tensor self, int dim, Tensor index, Tensor value) -> Tensor",
       index_fill, too);
-  catalog.add("aten::masked_scatter(Tensor self, Tensor mask, Tensor source) -> Tensor",
-              masked_scatter, too);
-  catalog.add("aten::take(Tensor self, Tensor index) -> Tensor", take_flat);
-  catalog.add(
-      "aten::put(Tensor self, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
-      put_flat, too);
-  catalog.add("aten::take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor",
-              take_along_dim);
-  catalog.add("aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", one_hot);
   catalog.add("aten::bincount(Tensor self, Tensor? weights=None, SymInt minlength=0) -> Tensor",
               bincount);
-  catalog.add("aten::nonzero_numpy(Tensor self) -> Tensor[]", nonzero_columns);
-  catalog.add("aten::where(Tensor condition) -> Tensor[]", nonzero_columns);
-  add_embeddings(catalog);
 }
 
-}  // namespace taper::detail::by_name
+}  // namespace taper
