@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "taper/autograd/grad.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/float_list.h"
+#include "taper/ops/reduction/reduction.h"
 #include "taper/ops/registry.h"
 
 namespace taper::test {
@@ -97,6 +99,15 @@ class CallReader {
 
 Tensors run_call_text(std::string_view text, const Tensors& inputs) {
   return CallReader(text, inputs).call();
+}
+
+Tensor called(std::string_view text, const Tensors& inputs) {
+  return run_call_text(text, inputs).front();
+}
+
+Tensor slope_of(std::string_view text, const Tensors& inputs) {
+  inputs.front().requires_grad_();
+  return grad(sum(called(text, inputs)), inputs.front());
 }
 
 }  // namespace taper::test

@@ -11,4 +11,9 @@ namespace taper::test {
 /// the last ones may be left to their defaults.
 Tensors run_call_text(std::string_view text, const Tensors& inputs);
 
+/// The first result of `run_call_text`.
+Tensor called(std::string_view text, const Tensors& inputs = {});
+/// The gradient of that result's sum with respect to the first input.
+Tensor slope_of(std::string_view text, const Tensors& inputs);
+
 }  // namespace taper::test

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "taper/ops/ops.h"
+#include "tests/ops/call_text.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
@@ -125,6 +126,17 @@ TEST_F(Sampling, bad_distributions_throw) {
   expect_error<ValueError>([] { dropout(ones({1}), 1.5); }, "dropout: the probability 1.5");
   expect_error<ValueError>([] { randint(3, 3, {1}); }, "[3, 3) is empty");
   expect_error<DTypeError>([] { rand({1}, Int64); }, "Use randint");
+}
+
+TEST(Dropout, alpha_dropout_keeps_the_mean_and_the_variance) {
+  manual_seed(0);
+  const Tensor x = randn({100, 1000, 2});
+  for (const char* text :
+       {"alpha_dropout(#0, 0.3, True)", "feature_alpha_dropout(#0, 0.3, True)"}) {
+    const Tensor y = called(text, {x});
+    expect_values(stack({mean(y), var(y)}), {0, 1}, {{.absolute = 0.02}});
+  }
+  EXPECT_TRUE(called("alpha_dropout(#0, 0.3, False)", {x}).is_same(x));
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "taper/autograd/grad.h"
 #include "taper/core/tensor/tensor_impl.h"
 #include "taper/ops/ops.h"
+#include "tests/ops/call_text.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
@@ -218,6 +219,27 @@ TEST(Pointwise, errors_name_the_operator_and_the_values) {
   expect_error<ValueError>([&] { clamp(x, {}); }, "at least one of min and max");
   expect_error<ValueError>([&] { masked_fill(to(x, Float16), mask, -1e9); },
                            "float16 without overflow");
+}
+
+TEST(Pointwise, activations_have_pytorchs_gradients_at_their_corners) {
+  expect_values(slope_of("elu(#0, 2)", {tensor({0., 1000.})}), {2, 1});
+  expect_values(slope_of("hardtanh(#0)", {tensor({-1., 1.})}), {0, 0});
+  expect_values(slope_of("hardswish(#0)", {tensor({-3., 3.})}), {0, 1});
+  expect_values(slope_of("log_sigmoid(#0)", {tensor({-1000., 0., 1000.})}), {1, 0.5, 0});
+  expect_values(slope_of("softshrink(#0)", {tensor({-0.5, 0.5, 1.})}), {0, 0, 1});
+}
+
+TEST(Pointwise, functions_survive_huge_and_infinite_values) {
+  const Tensor a = tensor({3e30, inf, 0., -inf});
+  const Tensor b = tensor({4e30, nan, 0., -inf});
+  expect_values(called("hypot(#0, #1)", {a, b}), {5e30, inf, 0, inf});
+  expect_values(called("logaddexp(#0, #1)", {a, b}), {4e30, nan, 0.693147, -inf});
+  expect_values(called("logcumsumexp(#0, 0)", {tensor({-inf, -inf, 0., 1e4})}),
+                {-inf, -inf, 0, 1e4});
+  expect_values(called("ldexp.Tensor(#0, #1)", {tensor({0x1p-100}), tensor({200})}), {0x1p100});
+  expect_values(called("digamma(#0)", {tensor({0., -1., inf, nan})}), {-inf, nan, inf, nan});
+  expect_values(called("erfinv(#0)", {tensor({-1., 1., 2.})}), {-inf, inf, nan});
+  expect_values(called("polygamma(2, #0)", {tensor({-1e15, -inf})}), {-inf, -inf});
 }
 
 }  // namespace

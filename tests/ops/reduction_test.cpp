@@ -121,5 +121,13 @@ TEST(Reduction, bad_arguments_are_named) {
   expect_error<ShapeError>([&] { rms_norm(x, {3}, ones({2})); }, "rms_norm: the weight [2]");
 }
 
+TEST(Sorting, sorting_is_stable_and_puts_nan_last) {
+  const Tensor x = tensor({nan, 0., -inf, -0., inf});
+  expect_values(argsort(x), {2, 1, 3, 4, 0});
+  expect_values(topk(x, 4).indices, {0, 4, 1, 3});
+  constexpr int64_t large = int64_t{1} << 60;
+  expect_values(argsort(tensor({large + 1, large})), {1, 0});
+}
+
 }  // namespace
 }  // namespace taper::test

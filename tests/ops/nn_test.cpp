@@ -83,5 +83,11 @@ TEST(Loss, a_column_against_a_vector_throws_unless_a_graph_asks_for_it) {
   expect_values(run_call_text("mse_loss(#0, #1)", {column, vector}).front(), {0.5});
 }
 
+TEST(Loss, binary_cross_entropy_is_finite_at_certainty) {
+  const Tensors inputs = {tensor({0., 1., 0.}), tensor({0., 1., 1.})};
+  expect_values(called("binary_cross_entropy(#0, #1, None, 0)", inputs), {0, 0, 100});
+  expect_values(slope_of("binary_cross_entropy(#0, #1, None, 0)", inputs), {0, 0, -1e12});
+}
+
 }  // namespace
 }  // namespace taper::test

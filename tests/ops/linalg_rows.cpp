@@ -5,7 +5,42 @@
 namespace taper::test {
 
 // clang-format off
-Rows product_rows() {
+Rows matmul_rows() {
+  return {
+      {"matmul_dot", [](In x) { return matmul(x[0], x[1]); }, {real({3}), real({3})},
+       {{{}, {-1.34155}}}, TakesIntegers},
+      {"matmul_matrix_vector", [](In x) { return matmul(x[0], x[1]); }, {real({2, 3}), real({3})},
+       {{{2}, {-1.34155, -1.53638}}}, TakesIntegers},
+      {"matmul_vector_batch", [](In x) { return matmul(x[0], x[1]); },
+       {real({3}), real({2, 3, 2})}, {{{2, 2}, {1.59448, 1.77856, -3.60181, 0.769775}}},
+       TakesIntegers},
+      {"matmul_folded", [](In x) { return matmul(x[0], x[1]); }, {real({2, 2, 3}), real({3, 2})},
+       {{{2, 2, 2}, {1.59448, 1.77856, 1.7522, -0.0861816, -3.77759, 2.23657, -3.62817,
+         0.469971}}}, TakesIntegers},
+      {"matmul_broadcast", [](In x) { return matmul(x[0], x[1]); },
+       {real({2, 1, 1, 3}), real({2, 3, 2})},
+       {{{2, 2, 1, 2}, {1.59448, 1.77856, -3.60181, 0.769775, 1.7522, -0.0861816, -3.74097,
+         0.983154}}}, TakesIntegers},
+      {"mm", [](In x) { return mm(t(x[0]), x[1]); }, {real({3, 2}), real({3, 4})},
+       {{{2, 4}, {-2.22681, 3.05396, 2.64722, -2.38452, -0.487061, -0.422119, 0.0803223,
+         -0.292236}}}, TakesIntegers},
+      {"bmm", [](In x) { return bmm(x[0], x[1]); }, {real({2, 1, 3}), real({2, 3, 2})},
+       {{{2, 1, 2}, {1.59448, 1.77856, -3.74097, 0.983154}}}, TakesIntegers},
+      {"addmm", [](In x) { return addmm(x[0], x[1], x[2], 2, -1); },
+       {real({2}), real({2, 3}), real({3, 2})}, {{{2, 2}, {3.927, -5.19556, 0.766357, -2.58374}}},
+       TakesIntegers},
+      {"linear", [](In x) { return linear(x[0], x[1], x[2]); },
+       {real({2, 3}), real({4, 3}), real({4})},
+       {{{2, 4}, {-2.54468, 5.10132, 3.10425, 1.04517, -2.7395, 3.58911, 2.6311, 1.59253}}},
+       TakesIntegers},
+      {"linear_batched", [](In x) { return linear(x[0], x[1], x[2]); },
+       {real({2, 2, 3}), real({2, 3}), real({2})},
+       {{{2, 2, 2}, {-2.54468, 5.10132, -2.7395, 3.58911, -2.49683, 0.139404, -2.6814, -1.29321}}},
+       TakesIntegers},
+  };
+}
+
+Rows blas_rows() {
   return {
       by_name("addmv(#0, #1, #2, 2, 3)", {real({2}), real({2, 3}), real({3})}, {{{2}, {-3.40454,
               -9.29272}}}),
@@ -23,6 +58,11 @@ Rows product_rows() {
       by_name("inner(#0, #1)", {real({2, 3}), real({1, 3})}, {{{2, 1}, {-1.34155, -1.53638}}}),
       by_name("inner(#0, #1)", {real({3}), real({3})}, {{{}, {-1.34155}}}),
       by_name("linalg_vecdot(#0, #1)", {real({2, 3}), real({3})}, {{{2}, {-1.34155, -1.53638}}}),
+  };
+}
+
+Rows tensor_products_rows() {
+  return {
       by_name("tensordot(#0, #1, [0, 2], [1, 0])", {real({2, 2, 3}), real({3, 2, 1})}, {{{2, 1},
               {3.83105, 2.22217}}}),
       by_name("tensordot(#0, #1, [1], [0])", {real({1, 3}), real({3})}, {{{1}, {-1.34155}}}),
@@ -38,25 +78,16 @@ Rows product_rows() {
               1.77051, 2.24219, 1.20312, 2.67969}}}, ReadsSizes),
       by_name("linalg_multi_dot([#0, #1, #2])", {real({2, 3}), real({3, 2}), real({2})}, {{{2},
               {0.332634, -2.21719}}}),
-      by_name("linalg_vander(#0, 3)", {real({2})}, {{{2, 3}, {1, 0.484375, 0.234619, 1, -1.04688,
-              1.09595}}}),
       by_name("einsum('bij, bkj -> kbi', [#0, #1])", {real({2, 1, 3}), real({2, 2, 3})}, {{{2, 2,
               1}, {-1.34155, 2.89673, 3.83569, 3.3894}}}),
       by_name("einsum('...ii,...j', [#0, #1])", {real({2, 2, 2}), real({1, 2})}, {{{2, 2},
               {0.615234, 0.0410156, 0.205078, 0.0136719}}}),
       by_name("einsum('ij,jk,k->', [#0, #1, #2], [1, 2, 0, 1])", {real({2, 3}), real({3, 2}),
               real({2})}, {{{}, {-1.88455}}}),
-      by_name("dist(#0, #1, 3)", {real({3}), real({3})}, {{{}, {2.96586}}}),
-      by_name("cdist(#0, #1)", {real({2, 3}), real({2, 3})}, {{{2, 2}, {3.28036, 0.974279, 3.34477,
-              2.00268}}}),
-      by_name("pdist(#0, 1.)", {real({4, 2})}, {{{6}, {1.875, 4, 4, 4, 4, 1.875}}}),
-      by_name("pairwise_distance(#0, #1)", {real({2, 3}), real({3})}, {{{2}, {3.28036, 3.34477}}}),
-      by_name("cosine_similarity(#0, #1)", {real({2, 3}), real({1, 3})}, {{{2}, {-0.33707,
-              -0.383901}}}),
   };
 }
 
-Rows linear_system_rows() {
+Rows linear_systems_rows() {
   return {
       by_name("linalg_solve(#0, #1)", {real({2, 2}), real({2, 2, 1})}, {{{2, 2, 1}, {-0.0452381,
               -1.5881, 0.871769, 1.76156}}}),
@@ -80,31 +111,26 @@ Rows linear_system_rows() {
   };
 }
 
-Rows recurrent_rows() {
+Rows norm_rows() {
   return {
-      by_name("lstm.input(#0, [#1, #2], [#3, neg(#3), #4], False, 1, 0., False, False, True)",
-              {real({1, 2, 1}), real({1, 1, 1}), real({1, 1, 2}), real({8, 1}), real({1, 2})}, {{{1,
-              2, 1}, {-0.636844, -0.43001}}, {{1, 1, 1}, {-0.43001}}, {{1, 1, 2}, {-0.654556,
-              0.220385}}}, Float64Only | ReadsSizes),
-      by_name("gru.input(#0, #1, [#2, #3, #4, #5, #3, #2, #5, #4], True, 1, 0., False, "
-              "True, False)",
-              {real({2, 1, 1}), real({2, 1, 1}), real({3, 1}), real({3, 1}), real({3}), real({3})},
-              {{{2, 1, 2}, {-0.545226, -0.481379, -0.782951, -0.00949351}}, {{2, 1, 1}, {-0.782951,
-              -0.481379}}}, ReadsSizes),
-      by_name("rnn_tanh.input(#0, #1, [#2, #3, #3, #2], False, 2, 0.5, False, False, False)",
-              {real({2, 1, 1}), real({2, 1, 1}), real({1, 1}), real({1, 1})}, {{{2, 1, 1},
-              {-0.104113, 0.0848263}}, {{2, 1, 1}, {0.858239, 0.0848263}}}, ReadsSizes),
-      by_name("rnn_relu.input(#0, #1, [#2, #3], False, 1, 0., False, False, False)", {real({2, 1,
-              1}), real({1, 1, 1}), real({1, 1}), real({1, 1})}, {{{2, 1, 1}, {0, 1.25952}}, {{1, 1,
-              1}, {1.25952}}}, ReadsSizes),
-      by_name("lstm_cell(#0, [#1, #2], #3, #4)", {real({1, 1}), real({1, 1}), real({1, 1}), real({4,
-              1}), real({4, 1})}, {{{1, 1}, {-0.500008}}, {{1, 1}, {-1.07854}}}),
-      by_name("gru_cell(#0, #1, #2, #3, #4, #5)", {real({1, 1}), real({1, 1}), real({3, 1}),
-              real({3, 1}), real({3}), real({3})}, {{{1, 1}, {-0.545226}}}),
-      by_name("rnn_tanh_cell(#0, #1, #2, #3)", {real({1, 2}), real({1, 1}), real({1, 2}), real({1,
-              1})}, {{{1, 1}, {-0.962925}}}),
-      by_name("rnn_relu_cell(#0, #1, #2, #3)", {real({2, 2}), real({2, 1}), real({1, 2}),
-              positive({1, 1})}, {{{2, 1}, {0.117432, 0}}}),
+      by_name("dist(#0, #1, 3)", {real({3}), real({3})}, {{{}, {2.96586}}}),
+      by_name("cdist(#0, #1)", {real({2, 3}), real({2, 3})}, {{{2, 2}, {3.28036, 0.974279, 3.34477,
+              2.00268}}}),
+      by_name("pdist(#0, 1.)", {real({4, 2})}, {{{6}, {1.875, 4, 4, 4, 4, 1.875}}}),
+      by_name("pairwise_distance(#0, #1)", {real({2, 3}), real({3})}, {{{2}, {3.28036, 3.34477}}}),
+      by_name("cosine_similarity(#0, #1)", {real({2, 3}), real({1, 3})}, {{{2}, {-0.33707,
+              -0.383901}}}),
+      by_name("norm.Scalar(#0, 1)", {real({3})}, {{{}, {2.95312}}}),
+      by_name("norm.ScalarOpt_dtype(#0, 1, float64)", {real({3})}, {{{}, {2.95312}}}, OwnDType),
+      by_name("norm.ScalarOpt_dim(#0, None, [0])", {real({2, 2})}, {{{2}, {1.50211, 1.05257}}}),
+      by_name("norm.ScalarOpt_dim_dtype(#0, 3, [1], True, float64)", {real({2, 2})}, {{{2, 1},
+              {1.08036, 1.42209}}}, OwnDType),
+      by_name("linalg_matrix_norm(#0, inf)", {real({2, 3})}, {{{}, {2.95312}}}),
+      by_name("linalg_matrix_norm.str_ord(#0)", {real({2, 2})}, {{{}, {1.83419}}}),
+      by_name("linalg_norm(#0, -1)", {real({2, 3})}, {{{}, {0.59375}}}),
+      by_name("linalg_norm.ord_str(#0, 'fro')", {real({2, 2})}, {{{}, {1.83419}}}),
+      by_name("renorm(#0, 2, 0, 1.3)", {real({2, 2})}, {{{2, 2}, {0.484375, -1.04688, 1.29617,
+              -0.0997054}}}),
   };
 }
 // clang-format on
