@@ -41,12 +41,7 @@ DType total_dtype(const Tensor& x, std::optional<DType> requested) {
 }
 
 double largest_finite(DType dtype) {
-  switch (dtype) {
-    case DType::Float16: return 0x1.ffcp15;
-    case DType::BFloat16: return 0x1.fep127;
-    case DType::Float32: return std::numeric_limits<float>::max();
-    default: return std::numeric_limits<double>::max();
-  }
+  return dtype_traits(is_floating(dtype) ? dtype : DType::Float64).largest;
 }
 
 bool is_constant(const Scalar& number, double value) {

@@ -44,8 +44,8 @@ int64_t element_count(const Dims& sizes) {
 }
 
 std::string type_text(const Value& value) {
-  constexpr std::array<std::string_view, all_dtypes.size()> elements = {
-      "i1", "ui8", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"};
+  constexpr auto elements =
+      text_for_each_dtype("i1", "ui8", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64");
   std::string text = "tensor<";
   for (const int64_t size : value.sizes) text += fmt::format("{}x", size);
   return fmt::format("{}{}>", text, elements[static_cast<size_t>(value.dtype)]);

@@ -16,8 +16,8 @@ namespace taper::detail {
 namespace {
 
 /// In the order of DType. NumPy has no bfloat16.
-constexpr std::array<std::string_view, all_dtypes.size()> npy_codes = {
-    "b1", "u1", "i1", "i2", "i4", "i8", "f2", "", "f4", "f8"};
+constexpr auto npy_codes =
+    text_for_each_dtype("b1", "u1", "i1", "i2", "i4", "i8", "f2", "", "f4", "f8");
 
 struct NpyHeader {
   /// The kind of element and its size, as in "f4".

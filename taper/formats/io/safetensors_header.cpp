@@ -19,8 +19,8 @@ using nlohmann::json;
 constexpr std::string_view metadata_key = "__metadata__";
 
 /// In the order of DType.
-constexpr std::array<std::string_view, all_dtypes.size()> dtype_codes = {
-    "BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64"};
+constexpr auto dtype_codes =
+    text_for_each_dtype("BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64");
 
 /// A tensor's entry as it was written.
 struct Entry {

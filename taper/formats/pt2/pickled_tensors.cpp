@@ -11,9 +11,9 @@ namespace taper::detail::pt2 {
 namespace {
 
 /// In the order of DType.
-constexpr std::array<std::string_view, all_dtypes.size()> storage_classes = {
-    "BoolStorage", "ByteStorage", "CharStorage",     "ShortStorage", "IntStorage",
-    "LongStorage", "HalfStorage", "BFloat16Storage", "FloatStorage", "DoubleStorage"};
+constexpr auto storage_classes = text_for_each_dtype(
+    "BoolStorage", "ByteStorage", "CharStorage", "ShortStorage", "IntStorage", "LongStorage",
+    "HalfStorage", "BFloat16Storage", "FloatStorage", "DoubleStorage");
 
 /// From the reference ("storage", class, key, device, size).
 struct StorageId {

@@ -55,7 +55,7 @@ struct Pool {
 
 Scalar lowest(DType dtype) {
   if (is_floating(dtype)) return -std::numeric_limits<double>::infinity();
-  if (dtype == DType::UInt8) return 0;
+  if (is_integer(dtype) && !dtype_traits(dtype).is_signed) return 0;
   return std::numeric_limits<int64_t>::min() >> (64 - (8 * itemsize(dtype)));
 }
 

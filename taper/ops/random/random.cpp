@@ -24,18 +24,9 @@ Expr split_mix(const Expr& state, const Expr& position) {
   return z ^ shifted_down(z, 31);
 }
 
-int significant_bits(DType dtype) {
-  switch (dtype) {
-    case DType::Float16: return 11;
-    case DType::BFloat16: return 8;
-    case DType::Float32: return 24;
-    default: return 53;
-  }
-}
-
 /// A fraction in [0, 1) that `dtype` holds exactly, so that no rounding takes it to 1.
 Expr fraction(const Expr& bits, DType dtype) {
-  const int kept = significant_bits(dtype);
+  const int kept = dtype_traits(dtype).digits;
   const Expr whole = cast(shifted_down(bits, 64 - kept), compute_dtype(dtype));
   return whole * like(whole, 1.0 / static_cast<double>(int64_t{1} << kept));
 }
