@@ -15,8 +15,8 @@ namespace {
 Results tensor_arguments(const Schema& schema, Arguments arguments) {
   Results tensors;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const std::string& type = schema.parameters[i].type;
-    if (type == "Tensor" || type == "Tensor?") tensors.push_back(arguments[i].tensor());
+    if (schema.parameters[i].type.is(Schema::Kind::Tensor))
+      tensors.push_back(arguments[i].tensor());
     if (const auto* list = arguments[i].get_if<Tensors>()) {
       for (const Tensor& tensor : *list) tensors.push_back(tensor);
     }
@@ -28,28 +28,28 @@ Results tensor_arguments(const Schema& schema, Arguments arguments) {
 class CustomRules {
  public:
   explicit CustomRules(CustomDefinition definition)
-      : definition_(std::move(definition)), declared_(read_custom_schema(definition_)) {
+      : definition_(std::move(definition)), schema_(read_custom_schema(definition_)) {
     if (!definition_.shape || !definition_.kernel) {
       fail<ValueError>("the operator {} has no {}", schema().qualified_name(),
                        definition_.shape ? "kernel" : "shape rule");
     }
   }
 
-  const Schema& schema() const { return declared_.schema; }
+  const Schema& schema() const { return schema_; }
 
   TensorTypes infer(Arguments arguments) const {
     for (size_t i = 0; i < arguments.size(); ++i) {
       const Schema::Parameter& parameter = schema().parameters[i];
-      if (arguments[i].is_none() && !parameter.type.ends_with('?'))
+      if (arguments[i].is_none() && !parameter.type.is_optional)
         fail<ValueError>("{} is undefined, but the schema does not allow that", parameter.name);
     }
     // Operators that the rule calls give types, and leave no node in a trace.
     const ScopedValue unobserved(dispatch_state(), {.grad_enabled = false});
     const std::vector<ResultType> results = definition_.shape(
         map_tensors(arguments, [](const Tensor& tensor) { return make_fake(type_of(tensor)); }));
-    if (declared_.result_count && results.size() != *declared_.result_count) {
+    if (const auto count = schema_.result_count(); count && results.size() != *count) {
       fail<ValueError>("its shape rule gave {} results, but its schema has {}", results.size(),
-                       *declared_.result_count);
+                       *count);
     }
     TensorTypes types;
     for (const auto& [dtype, sizes] : results) {
@@ -131,7 +131,7 @@ class CustomRules {
   }
 
   CustomDefinition definition_;
-  CustomSchema declared_;
+  Schema schema_;
 };
 
 }  // namespace

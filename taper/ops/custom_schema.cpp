@@ -45,48 +45,46 @@ void check_parameters(const Schema& schema, const std::vector<std::string>& type
       fail<ValueError>("it writes to {}, but a custom operator only returns new tensors",
                        parameter.name);
     }
-    std::string type = parameter.type;
-    std::erase_if(type, is_decimal_digit);  // "int[2]" is a list like any other.
-    if (type != types[i] && !(type == "Tensor?" && types[i] == "Tensor")) {
+    Schema::Type type = parameter.type;
+    type.length = 0;  // "int[2]" is a list like any other.
+    const bool is_one_tensor = type.is(Schema::Kind::Tensor) && types[i] == "Tensor";
+    if (to_string(type) != types[i] && !is_one_tensor) {
       fail<ValueError>("{} is {}, but the C++ signature calls for {}", parameter.name,
-                       parameter.type, types[i]);
+                       to_string(parameter.type), types[i]);
     }
   }
 }
 
-std::optional<size_t> count_results(std::string_view returns) {
-  if (returns == "Tensor[]") return std::nullopt;
-  const bool is_tuple = returns.starts_with('(') && returns.ends_with(')');
-  std::string_view rest = is_tuple ? returns.substr(1, returns.size() - 2) : returns;
-  for (size_t count = 1;; ++count) {
-    const size_t comma = is_tuple ? rest.find(',') : std::string_view::npos;
-    const std::string_view result = rest.substr(0, comma);
-    if (result != "Tensor" && !result.starts_with("Tensor ")) {
-      fail<ValueError>("it returns {}, but must return Tensor, (Tensor, Tensor, ...) or Tensor[]",
-                       returns);
-    }
-    if (result != "Tensor") check_identifier(result.substr(result.find(' ') + 1), "result");
-    if (comma == std::string_view::npos) return count;
-    rest.remove_prefix(std::min(rest.find_first_not_of(' ', comma + 1), rest.size()));
+void check_returns(const Schema& schema, bool returns_list) {
+  const std::vector<Schema::Return>& returns = schema.returns;
+  const auto is_allowed = [&](const Schema::Return& result) {
+    const bool is_only_list = returns.size() == 1 && result.type == Schema::Type{.is_list = true};
+    return result.alias.empty() && (result.type == Schema::Type() || is_only_list);
+  };
+  if (returns.empty() || !std::ranges::all_of(returns, is_allowed)) {
+    fail<ValueError>("it returns {}, but must return Tensor, (Tensor, Tensor, ...) or Tensor[]",
+                     to_string(returns));
+  }
+  for (const Schema::Return& result : returns) {
+    if (!result.name.empty()) check_identifier(result.name, "result");
+  }
+  if (!returns_list && schema.result_count() != 1) {
+    fail<ValueError>("it returns {}, but the C++ signature returns one Tensor", to_string(returns));
   }
 }
 
 }  // namespace
 
-CustomSchema read_custom_schema(const CustomDefinition& definition) {
-  CustomSchema custom{Schema::parse(definition.schema)};
+Schema read_custom_schema(const CustomDefinition& definition) {
   try {
-    check_operator_name(custom.schema);
-    check_parameters(custom.schema, definition.parameter_types);
-    custom.result_count = count_results(custom.schema.returns);
-    if (!definition.returns_list && custom.result_count != 1) {
-      fail<ValueError>("it returns {}, but the C++ signature returns one Tensor",
-                       custom.schema.returns);
-    }
+    Schema schema = Schema::parse(definition.schema);
+    check_operator_name(schema);
+    check_parameters(schema, definition.parameter_types);
+    check_returns(schema, definition.returns_list);
+    return schema;
   } catch (const ValueError& error) {
     fail<ValueError>("bad schema {:?}: {}", definition.schema, error.what());
   }
-  return custom;
 }
 
 }  // namespace taper::detail

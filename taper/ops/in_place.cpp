@@ -39,7 +39,7 @@ const Operator& make_in_place_form(const Operator& functional) {
   schema.name += '_';
   schema.parameters.front().name = "self";
   schema.parameters.front().is_written = true;
-  schema.returns = "Tensor(a!)";
+  schema.returns = {{.alias = "a!"}};
   Operator& op = new_operator(std::move(schema));
   op.in_place_form_of = &functional;
   op.body = [&functional](Arguments arguments) { return run_in_place(functional, arguments); };

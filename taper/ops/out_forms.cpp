@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "taper/core/base/join.h"
 #include "taper/ops/support.h"
 #include "taper/ops/view/mutation.h"
 
@@ -121,32 +120,30 @@ constexpr auto factory_out_forms = std::to_array<OutForm>({
 });
 // clang-format on
 
+bool is_dtype(const Schema::Parameter& parameter) { return parameter.type.is(Schema::Kind::DType); }
+
 size_t dtype_position(const Schema& schema) {
   const auto& parameters = schema.parameters;
-  return std::ranges::find(parameters, "dtype", &Schema::Parameter::name) - parameters.begin();
+  return std::ranges::find_if(parameters, is_dtype) - parameters.begin();
 }
 
 /// Takes all but the name from the functional operator's `schema`.
 Schema out_schema(Schema schema, const OutForm& form) {
   schema.name = form.functional.substr(0, form.functional.find('.'));
   schema.overload = form.overload;
-  if (form.is_factory)
-    std::erase_if(schema.parameters, [](const auto& p) { return p.name == "dtype"; });
-  const bool is_list = schema.returns.ends_with("[]");
-  std::vector<std::string> returns;
+  if (form.is_factory) std::erase_if(schema.parameters, is_dtype);
+  const bool is_list = !schema.result_count();
+  schema.returns.clear();
   for (std::string_view rest = form.outs; !rest.empty();) {
     const std::string_view name = rest.substr(0, rest.find(' '));
     rest.remove_prefix(std::min(name.size() + 1, rest.size()));
     schema.parameters.push_back({.name = std::string(name),
-                                 .type = is_list ? "Tensor[]" : "Tensor",
+                                 .type = {.kind = Schema::Kind::Tensor, .is_list = is_list},
                                  .is_keyword_only = true,
-                                 .is_written = true,
-                                 .is_run_time = true});
-    returns.push_back(fmt::format("Tensor({:c}!)", 'a' + returns.size()));
+                                 .is_written = true});
+    if (!is_list)
+      schema.returns.push_back({.alias = fmt::format("{:c}!", 'a' + schema.returns.size())});
   }
-  schema.returns = is_list               ? "()"
-                   : returns.size() == 1 ? returns.front()
-                                         : '(' + join(returns) + ')';
   return schema;
 }
 
@@ -162,7 +159,7 @@ Results run_into(const Operator& functional, Arguments arguments, size_t count) 
     inputs[dtype] = outs.front().dtype();
   const Results results = dispatch(functional, inputs);
   write_out(outs, Tensors(results.begin(), results.end()));
-  return functional.schema.returns.ends_with("[]") ? Results() : Results(outs.begin(), outs.end());
+  return functional.schema.result_count() ? Results(outs.begin(), outs.end()) : Results();
 }
 
 const Operator& functional_of(const Registry& registry, const OutForm& form) {

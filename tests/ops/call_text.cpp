@@ -4,7 +4,7 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/core/base/fail.h"
-#include "taper/core/tensor/float_list.h"
+#include "taper/core/tensor/number_list.h"
 #include "taper/ops/reduction/reduction.h"
 #include "taper/ops/registry.h"
 
@@ -24,7 +24,7 @@ class CallReader {
     if (op == nullptr || !skip('(')) detail::fail<ValueError>("{} is no operator", name);
     detail::ArgumentList arguments;
     for (const auto& parameter : op->schema.parameters) {
-      const std::string fallback = parameter.default_value.value_or("None");
+      const std::string fallback = parameter.default_value ? parameter.default_value->text : "None";
       arguments.push_back(rest_.starts_with(')')
                               ? CallReader(fallback, inputs_).argument(parameter.type)
                               : argument(parameter.type));
@@ -50,23 +50,22 @@ class CallReader {
     return std::string(taken);
   }
 
-  Argument list(std::string_view type) {
+  Argument list(const Schema::Type& type) {
+    const bool holds_tensors = type.kind == Schema::Kind::Tensor;
     Tensors tensors;
-    Shape integers;
+    std::vector<Scalar> numbers;
     for (; !skip(']'); skip(',')) {
-      const Argument item = argument("");
-      if (type.starts_with("Tensor")) {
+      const Argument item = argument({Schema::Kind::Any});
+      if (holds_tensors) {
         tensors.push_back(item.tensor());
-      } else if (type.starts_with("float")) {
-        integers.push_back(detail::to_float_list_item(item.scalar().to_float().value()));
       } else {
-        integers.push_back(item.scalar().to_int());
+        numbers.push_back(item.scalar());
       }
     }
-    return type.starts_with("Tensor") ? Argument(tensors) : Argument(integers);
+    return holds_tensors ? tensors : detail::box_numbers(numbers, detail::item_dtype(type));
   }
 
-  Argument argument(std::string_view type) {
+  Argument argument(const Schema::Type& type) {
     if (skip('#')) return inputs_.at(std::stoul(word()));
     if (skip('[')) return list(type);
     if (skip('\'') || skip('"')) {
@@ -81,12 +80,12 @@ class CallReader {
       return call().front();
     }
     if (text == "None") return {};
-    if (text == "4" && type.starts_with("ScalarType")) return DType::Int64;
+    if (text == "4" && type.is(Schema::Kind::DType)) return DType::Int64;
     if (text == "True" || text == "False") return text == "True";
     for (const DType dtype : all_dtypes) {
       if (text == to_string(dtype)) return dtype;
     }
-    if (type.find('[') != std::string_view::npos) return Shape{std::stol(text)};
+    if (type.is_list) return Shape{std::stol(text)};
     return text.find_first_of(".ein") == std::string::npos ? Argument(std::stol(text))
                                                            : Argument(std::stod(text));
   }

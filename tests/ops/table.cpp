@@ -53,7 +53,7 @@ std::vector<fx::TraceOptions> Row::ways_to_trace() const {
   fx::TraceOptions whole;
   for (const auto& [name, op] : detail::Registry::instance().operators()) {
     // What is kept cannot write, nor be written through.
-    if (op->schema.returns.find("(a") == std::string::npos && op->schema.name != "batch_norm")
+    if (!op->schema.may_return_alias() && op->schema.name != "batch_norm")
       whole.keep.push_back(name + (name.find('.') == std::string::npos ? ".default" : ""));
   }
   fx::TraceOptions symbolic;

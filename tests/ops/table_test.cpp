@@ -119,7 +119,7 @@ void check_out_form(const Operator& op, const Operator& form, Arguments given) {
     if (op.schema.parameters[i].name == form.schema.parameters[arguments.size()].name)
       arguments.push_back(given[i]);
   }
-  if (form.schema.parameters.back().type == "Tensor[]") {
+  if (form.schema.parameters.back().type.is_list) {
     arguments.push_back(outs);
   } else {
     for (const Tensor& out : outs) arguments.push_back(out);

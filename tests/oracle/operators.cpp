@@ -8,7 +8,7 @@
 #include "taper/backends/cpu/program.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/join.h"
-#include "taper/core/tensor/float_list.h"
+#include "taper/core/tensor/number_list.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/registry.h"
 #include "tests/ops/recorder.h"
@@ -48,10 +48,8 @@ std::string json_of(const Argument& argument, DType item_dtype) {
     return fmt::format(R"({{"dtype": "{}"}})", *dtype);
   if (const auto* tensors = argument.get_if<Tensors>())
     return json_list(*tensors, [](const Tensor& x) { return json_of(x); });
-  if (argument.is_none()) return "null";
-  return json_list(argument.list(), [&](const SymInt& item) {
-    return json_of(detail::unbox_list_item(item, item_dtype));
-  });
+  const auto numbers = detail::unbox_numbers(argument, item_dtype);
+  return numbers ? json_list(*numbers, [](const Scalar& item) { return json_of(item); }) : "null";
 }
 
 /// Each result's dtype and whether it requires a gradient, or null if the call is refused. Of the
@@ -75,7 +73,7 @@ void print_call(const Recorder::Call& call) {
   std::vector<std::string> arguments;
   for (size_t i = 0; i < call.arguments.size(); ++i) {
     arguments.push_back(fmt::format("{:?}: {}", schema.parameters[i].name,
-                                    json_of(call.arguments[i], detail::list_dtype(schema, i))));
+                                    json_of(call.arguments[i], detail::item_dtype(schema, i))));
   }
   const auto under_autocast = [&](DType floats) {
     const Autocast autocast(DType::BFloat16);

@@ -14,12 +14,14 @@ enum class NumberRole : uint8_t { Setting, Position, Data };
 
 NumberRole role_of(const Node& node, size_t argument) {
   const Schema::Parameter& parameter = node.op->schema.parameters[argument];
-  if (!parameter.is_run_time) return NumberRole::Setting;
-  if (parameter.type.starts_with("SymInt"))
+  if (!parameter.is_run_time()) return NumberRole::Setting;
+  if (parameter.type.kind == Schema::Kind::SymInt)
     return is_draw(node) ? NumberRole::Data : NumberRole::Position;
   // An `alpha` of one costs no multiplication.
-  const bool is_unit =
-      parameter.default_value == "1" && is_constant(node.arguments[argument].scalar(), 1);
+  const Scalar* fallback =
+      parameter.default_value ? std::get_if<Scalar>(&parameter.default_value->value) : nullptr;
+  const bool is_unit = fallback != nullptr && identical(*fallback, Scalar(1)) &&
+                       is_constant(node.arguments[argument].scalar(), 1);
   return is_unit ? NumberRole::Setting : NumberRole::Data;
 }
 

@@ -175,11 +175,11 @@ class CallReader {
   Scalar read_scalar(const Scalar& scalar, const Schema::Parameter& parameter) {
     const Word bits = scalar.repr().bits();
     add_kind(Kind::Scalar, static_cast<size_t>(scalar.dtype()));
-    if (!parameter.is_run_time) {
+    if (!parameter.is_run_time()) {
       key.push_back(bits);
       return scalar;
     }
-    if (parameter.type.starts_with("SymInt")) return read_integer(bits);
+    if (parameter.type.kind == Schema::Kind::SymInt) return read_integer(bits);
     return add_symbol(bits, [&]() -> Scalar {
       if (scalar.dtype() == DType::Bool) return make_bool_symbol("b");
       if (scalar.dtype() == DType::Float64) return make_float_symbol("f");
@@ -191,8 +191,8 @@ class CallReader {
     add_kind(Kind::Shape, list.size());
     Shape restated;
     for (const SymInt& item : list) {
-      if (!parameter.is_run_time) key.push_back(item.value());
-      [[maybe_unused]] const SymInt read = parameter.is_run_time ? read_size(item.value()) : item;
+      if (!parameter.is_run_time()) key.push_back(item.value());
+      [[maybe_unused]] const SymInt read = parameter.is_run_time() ? read_size(item.value()) : item;
       if constexpr (is_symbolic) restated.push_back(read);
     }
     return restated;

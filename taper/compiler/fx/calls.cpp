@@ -8,8 +8,8 @@
 #include "taper/compiler/graph/indirect.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/join.h"
-#include "taper/core/symbolic/parse.h"
-#include "taper/core/tensor/float_list.h"
+#include "taper/core/base/scanner.h"
+#include "taper/core/tensor/number_list.h"
 #include "taper/ops/registry.h"
 
 namespace taper {
@@ -17,45 +17,29 @@ namespace detail {
 namespace {
 
 using ArgumentKind = fx::Argument::Kind;
-
-/// A parameter's type taken apart, as in "Tensor?[]" or "int[2]?".
-struct ParameterType {
-  explicit ParameterType(std::string_view text) : is_optional(text.ends_with('?')) {
-    const size_t bracket = text.find('[');
-    base = text.substr(0, text.find_first_of("?["));
-    is_list = bracket != std::string_view::npos;
-    has_optional_items = is_list && text.find('?') < bracket;
-    const char digit = is_list && bracket + 1 < text.size() ? text[bracket + 1] : ']';
-    length = digit >= '1' && digit <= '9' ? digit - '0' : 0;
-  }
-
-  std::string_view base;
-  bool is_optional;
-  bool is_list = false;
-  bool has_optional_items = false;
-  /// If not zero, one number stands for a list of this many.
-  int length = 0;
-};
+using SchemaKind = Schema::Kind;
 
 /// Fits arguments to parameters, counting the conversions that this takes.
 class Fitter {
  public:
-  std::optional<fx::Argument> fit(const ParameterType& type, const fx::Argument& argument) {
+  std::optional<fx::Argument> fit(const Schema::Type& type, const fx::Argument& argument) {
     if (type.is_optional && argument.kind() == ArgumentKind::None) return argument;
-    if (!type.is_list) return fit_item(type.base, argument);
-    if (type.base == "Tensor" && may_be(argument, {fx::Type::Kind::List, fx::Type::Kind::Tuple}))
+    if (!type.is_list) return fit_item(type.kind, argument);
+    if (type.kind == SchemaKind::Tensor &&
+        may_be(argument, {fx::Type::Kind::List, fx::Type::Kind::Tuple}))
       return argument;
     if (argument.kind() != ArgumentKind::List) {
       ++conversions;
-      const auto item = type.length > 0 ? fit_item(type.base, argument) : std::nullopt;
+      const auto item = type.length > 0 ? fit_item(type.kind, argument) : std::nullopt;
       if (!item) return std::nullopt;
       return fx::Argument(fx::Arguments(type.length, *item));
     }
     fx::Arguments items;
     for (const fx::Argument& item : argument.list()) {
-      if (type.base == "Tensor" && item.kind() == ArgumentKind::Number) return std::nullopt;
+      if (type.kind == SchemaKind::Tensor && item.kind() == ArgumentKind::Number)
+        return std::nullopt;
       const bool is_absent = type.has_optional_items && item.kind() == ArgumentKind::None;
-      const auto fitted = is_absent ? item : fit_item(type.base, item);
+      const auto fitted = is_absent ? item : fit_item(type.kind, item);
       if (!fitted) return std::nullopt;
       items.push_back(*fitted);
     }
@@ -71,66 +55,51 @@ class Fitter {
     return kind == fx::Type::Kind::Any || std::ranges::count(kinds, kind) != 0;
   }
 
-  std::optional<fx::Argument> fit_item(std::string_view base, const fx::Argument& argument) {
-    if (base == "Any") return argument;
+  std::optional<fx::Argument> fit_item(SchemaKind base, const fx::Argument& argument) {
+    if (base == SchemaKind::Any) return argument;
     if (argument.kind() == ArgumentKind::Number) {
       const std::optional<Scalar> number = fit_number(base, argument.number());
       return number ? std::optional<fx::Argument>(*number) : std::nullopt;
     }
     // A Tensor parameter may be given a number, and so a value that is one.
     using enum fx::Type::Kind;
-    const bool fits = (base == "Tensor" && (argument.kind() == ArgumentKind::Tensor ||
-                                            may_be(argument, {Tensor, Bool, Int, Float}))) ||
-                      (base == "ScalarType" && argument.kind() == ArgumentKind::DType) ||
-                      ((base == "str" || base == "Device" || base == "Layout") &&
-                       argument.kind() == ArgumentKind::Text);
+    const bool fits =
+        (base == SchemaKind::Tensor && (argument.kind() == ArgumentKind::Tensor ||
+                                        may_be(argument, {Tensor, Bool, Int, Float}))) ||
+        (base == SchemaKind::DType && argument.kind() == ArgumentKind::DType) ||
+        ((base == SchemaKind::Text || base == SchemaKind::Device || base == SchemaKind::Layout) &&
+         argument.kind() == ArgumentKind::Text);
     return fits ? std::optional(argument) : std::nullopt;
   }
 
-  std::optional<Scalar> fit_number(std::string_view base, const Scalar& number) {
+  std::optional<Scalar> fit_number(SchemaKind base, const Scalar& number) {
     const DType dtype = number.dtype();
-    if (base == "Scalar" || base == "Tensor") {
-      conversions += base == "Tensor" ? 1 : 0;
+    if (base == SchemaKind::Scalar || base == SchemaKind::Tensor) {
+      conversions += base == SchemaKind::Tensor ? 1 : 0;
       return number;
     }
-    if (base == "float" || base == "SymFloat") {
+    if (base == SchemaKind::Float || base == SchemaKind::SymFloat) {
       conversions += is_floating(dtype) ? 0 : 1;
       return dtype != DType::Bool ? std::optional<Scalar>(number.to_float()) : std::nullopt;
     }
-    const bool takes_bool = base == "bool" || base == "SymBool";
+    const bool takes_bool = base == SchemaKind::Bool || base == SchemaKind::SymBool;
     const bool is_format =
-        base == "MemoryFormat" && dtype == DType::Int64 &&
+        base == SchemaKind::MemoryFormat && dtype == DType::Int64 &&
         always((number.to_int() >= 0) &
                (number.to_int() <= static_cast<int>(MemoryFormat::ChannelsLast3d)));
-    const bool takes_int = base == "int" || base == "SymInt" || is_format;
+    const bool takes_int = base == SchemaKind::Int || base == SchemaKind::SymInt || is_format;
     if (dtype == DType::Bool ? takes_bool : dtype == DType::Int64 && takes_int) return number;
     return std::nullopt;
   }
 };
 
-fx::Argument default_of(const Schema::Parameter& parameter) {
-  const std::string& text = *parameter.default_value;
-  if (text == "None") return {};
-  if (text == "True" || text == "False") return text == "True";
-  if (text == "contiguous_format") return MemoryFormat::Contiguous;
-  if (text == "preserve_format") return MemoryFormat::Preserve;
-  // ATen writes a dtype by its number or by its name in C.
-  if (parameter.type.starts_with("ScalarType") && (text == "4" || text == "long"))
-    return DType::Int64;
-  Scanner scanner(text);
-  if (scanner.peek() == '"') return scanner.quoted();
-  const auto number = [&] {
-    return scan_expression(scanner, [&](const std::string&) -> Scalar {
-      fail<ValueError>("the default {} of {} is not understood", text, parameter.name);
-    });
-  };
-  if (!scanner.accept("[")) return number();
-  fx::Arguments items;
-  while (!scanner.accept("]")) {
-    if (!items.empty()) scanner.expect(",");
-    items.emplace_back(number());
-  }
-  return items;
+fx::Argument default_of(const Schema::Default& given) {
+  if (const auto* number = std::get_if<Scalar>(&given.value)) return *number;
+  if (const auto* dtype = std::get_if<DType>(&given.value)) return *dtype;
+  if (const auto* text = std::get_if<std::string>(&given.value)) return *text;
+  const auto* numbers = std::get_if<std::vector<Scalar>>(&given.value);
+  if (numbers == nullptr) return {};
+  return fx::Arguments(numbers->begin(), numbers->end());
 }
 
 struct Attempt {
@@ -144,8 +113,8 @@ struct Attempt {
 std::string mismatch_of(const Schema::Parameter& parameter, const fx::Argument& argument) {
   const std::string type =
       argument.kind() == ArgumentKind::Value ? ": " + to_string(argument.value().type()) : "";
-  return fmt::format("{} takes {}, not {}{}", parameter.name, parameter.type, to_string(argument),
-                     type);
+  return fmt::format("{} takes {}, not {}{}", parameter.name, to_string(parameter.type),
+                     to_string(argument), type);
 }
 
 Attempt attempt_call(const Schema& schema, const fx::Arguments& arguments,
@@ -153,7 +122,7 @@ Attempt attempt_call(const Schema& schema, const fx::Arguments& arguments,
   const auto& parameters = schema.parameters;
   const auto positional = static_cast<size_t>(
       std::ranges::count(parameters, false, &Schema::Parameter::is_keyword_only));
-  const bool takes_more = schema.name_space == "prims" && schema.name == "call";
+  const bool takes_more = &schema == &call_operator().schema;
   if (arguments.size() > positional && !takes_more)
     return {.objection = fmt::format("it takes at most {} arguments by position", positional)};
 
@@ -171,9 +140,10 @@ Attempt attempt_call(const Schema& schema, const fx::Arguments& arguments,
     const Schema::Parameter& parameter = parameters[i];
     if (given[i] == nullptr && !parameter.default_value)
       return {.objection = parameter.name + " is missing"};
-    const fx::Argument argument = given[i] != nullptr ? *given[i] : default_of(parameter);
+    const fx::Argument argument =
+        given[i] != nullptr ? *given[i] : default_of(*parameter.default_value);
     Fitter fitter;
-    const std::optional<fx::Argument> fitted = fitter.fit(ParameterType(parameter.type), argument);
+    const std::optional<fx::Argument> fitted = fitter.fit(parameter.type, argument);
     if (!fitted) return {.objection = mismatch_of(parameter, argument)};
     attempt.arguments.push_back(*fitted);
     if (given[i] != nullptr) attempt.cost.first += fitter.conversions;
@@ -278,7 +248,7 @@ ResolvedCall resolve_call(const std::vector<const Operator*>& candidates,
 }
 
 fx::Argument fit_argument(const Schema::Parameter& parameter, const fx::Argument& argument) {
-  const std::optional<fx::Argument> fitted = Fitter().fit(ParameterType(parameter.type), argument);
+  const std::optional<fx::Argument> fitted = Fitter().fit(parameter.type, argument);
   if (!fitted) fail<ValueError>("{}", mismatch_of(parameter, argument));
   return *fitted;
 }
@@ -294,16 +264,19 @@ Argument to_dispatch(const Schema& schema, size_t position, const fx::Argument& 
     default: return tensor_for(argument);
   }
   const fx::Arguments& items = argument.list();
-  const bool takes_tensors = position < schema.parameters.size() &&
-                             (schema.parameters[position].type.starts_with("Tensor") ||
-                              schema.parameters[position].type == "Any[]");
-  const auto is_listed_number = [dtype = list_dtype(schema, position)](const fx::Argument& item) {
+  const auto takes = [&](SchemaKind kind) {
+    return position < schema.parameters.size() && schema.parameters[position].type.kind == kind;
+  };
+  const bool takes_tensors = takes(SchemaKind::Tensor) ||
+                             (takes(SchemaKind::Any) && schema.parameters[position].type.is_list);
+  const DType dtype = item_dtype(schema, position);
+  const auto is_listed_number = [dtype](const fx::Argument& item) {
     return item.kind() == ArgumentKind::Number && item.number().dtype() == dtype;
   };
   if (!takes_tensors && std::ranges::all_of(items, is_listed_number)) {
-    Shape numbers;
-    for (const fx::Argument& item : items) numbers.push_back(box_list_item(item.number()));
-    return numbers;
+    std::vector<Scalar> numbers;
+    for (const fx::Argument& item : items) numbers.push_back(item.number());
+    return box_numbers(numbers, dtype);
   }
   Tensors tensors;
   for (const fx::Argument& item : items) {
@@ -334,10 +307,8 @@ fx::Argument to_toolkit(const Schema& schema, size_t position, const Argument& a
   if (const auto* text = argument.get_if<std::string>()) return *text;
   if (argument.is_none()) return {};
   fx::Arguments items;
-  if (const auto* numbers = argument.get_if<Shape>()) {
-    const DType dtype = list_dtype(schema, position);
-    for (const SymInt& item : *numbers)
-      items.emplace_back(for_number(unbox_list_item(item, dtype)));
+  if (const auto numbers = unbox_numbers(argument, item_dtype(schema, position))) {
+    for (const Scalar& number : *numbers) items.emplace_back(for_number(number));
   } else {
     for (const Tensor& tensor : argument.tensors())
       items.push_back(tensor.defined() ? for_tensor(tensor) : fx::Argument());

@@ -168,13 +168,11 @@ Inference infer_item(const GraphState& graph, const Node& node) {
 
 /// All that a schema tells.
 Inference infer_from_schema(const Operator& op) {
-  const std::string& returns = op.schema.returns;
   Inference inference{.effects = {.has_effect = op.form == Form::Composite,
                                   .writes_operands = op.writes_arguments(),
                                   .returns_aliases = op.form == Form::Composite}};
-  if (returns.find('[') != std::string::npos) return inference;
-  const auto count = returns == "()" ? 0 : std::ranges::count(returns, ',') + 1;
-  inference.types = Types(count, TypeKind::Tensor);
+  if (const auto count = op.schema.result_count())
+    inference.types = Types(*count, TypeKind::Tensor);
   return inference;
 }
 
@@ -207,7 +205,8 @@ Inference infer_composite(const Operator& op, Arguments arguments) {
   for (const ValueSpec& result : abstract.results)
     inference.types->push_back(result.is_absent ? fx::Type() : toolkit_type(result.type));
   // These depend on strides and sizes that may be different when the node runs.
-  inference.effects.returns_aliases |= may_return_alias(op);
+  // One call cannot tell, as other strides may turn a copy into a view.
+  inference.effects.returns_aliases |= op.schema.may_return_alias();
   inference.effects.writes_operands |= op.writes_arguments();
   inference.effects.has_effect |= op.writes_arguments();
   return inference;
@@ -242,10 +241,6 @@ Inference infer_node(const GraphState& graph, const Node& node) {
     // The rule has asked for the value of a symbol.
     return infer_from_schema(op);
   }
-}
-
-bool may_return_alias(const Operator& op) {
-  return op.schema.returns.find("(a") != std::string::npos;
 }
 
 bool could_be_equal(const Shape& a, const Shape& b) {

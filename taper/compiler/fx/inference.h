@@ -19,9 +19,6 @@ struct Inference {
 /// of a graph's values may change, and the interpreter then copies.
 Inference infer_node(const GraphState& graph, const Node& node);
 
-/// By its schema. One call cannot tell, as other strides may turn a copy into a view.
-bool may_return_alias(const Operator& op);
-
 /// Whether the sizes may be equal for some values of their symbols.
 bool could_be_equal(const Shape& a, const Shape& b);
 /// Whether a value may have both types. Strides do not count.

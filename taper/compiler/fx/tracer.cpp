@@ -269,7 +269,7 @@ Tensors Tracer::record_opaque(const std::string& name, Node node, const fx::Tens
   node.symbols = abstract.symbols;
   node.effects = abstract.effects;
   node.effects.has_effect |= node.op == &call_operator();
-  node.effects.returns_aliases |= node.op == &call_operator() || may_return_alias(*node.op);
+  node.effects.returns_aliases |= node.op == &call_operator() || node.op->schema.may_return_alias();
   for (const ValueSpec& result : abstract.results) {
     node.results.push_back(make_fake(result.type));
     node.labels.push_back({node.op->schema.name});

@@ -7,7 +7,7 @@
 #include "taper/core/base/printable.h"
 #include "taper/core/base/unique_names.h"
 #include "taper/core/symbolic/parse.h"
-#include "taper/core/tensor/float_list.h"
+#include "taper/core/tensor/number_list.h"
 
 namespace taper {
 namespace detail {
@@ -28,9 +28,10 @@ class SymbolPrinter {
     });
   }
 
-  std::string list(const Shape& numbers, DType dtype = DType::Int64) {
+  template <class Numbers>
+  std::string list(const Numbers& numbers) {
     Texts texts;
-    for (const SymInt& item : numbers) texts.push_back(number(unbox_list_item(item, dtype)));
+    for (const auto& item : numbers) texts.push_back(number(item));
     return '[' + join(texts) + ']';
   }
 
@@ -126,7 +127,7 @@ class GraphPrinter {
       const size_t i = arguments.size();
       const bool is_named = i < schema.parameters.size() && schema.parameters[i].is_keyword_only;
       arguments.push_back((is_named ? schema.parameters[i].name + '=' : "") +
-                          text_of(argument, list_dtype(schema, i)));
+                          text_of(argument, item_dtype(schema, i)));
     }
     text_ += fmt::format("{}{}{}{}({})", indent_, join(results), results.empty() ? "" : " = ",
                          schema.qualified_name(), join(arguments));
@@ -167,10 +168,10 @@ class GraphPrinter {
     return join(texts);
   }
 
-  std::string text_of(const Argument& argument, DType item_dtype) {
+  std::string text_of(const Argument& argument, DType of_items) {
     if (const auto* tensors = argument.get_if<Tensors>()) return '[' + names_of(*tensors) + ']';
     if (const auto* scalar = argument.get_if<Scalar>()) return symbols_.number(*scalar);
-    if (const auto* list = argument.get_if<Shape>()) return symbols_.list(*list, item_dtype);
+    if (const auto numbers = unbox_numbers(argument, of_items)) return symbols_.list(*numbers);
     if (const auto* dtype = argument.get_if<DType>()) return taper::to_string(*dtype);
     if (const auto* text = argument.get_if<std::string>()) return quote(*text);
     return name_of(argument.tensor());

@@ -40,7 +40,7 @@ bool same_argument(const Argument& a, const Argument& b) {
   return both<Tensor>(a, b, same_value) || both<Scalar>(a, b, same_numbers) ||
          both<Shape>(a, b, same_numbers) || both<Tensors>(a, b, same_values) ||
          both<DType>(a, b, std::equal_to()) || both<std::string>(a, b, std::equal_to()) ||
-         (a.is_none() && b.is_none());
+         both<Floats>(a, b, std::equal_to()) || (a.is_none() && b.is_none());
 }
 
 /// Stands for whatever uses the values after a graph.

@@ -136,7 +136,7 @@ const Operator& copy_form_of(const Operator& view) {
   if (form == nullptr) {
     Schema schema = view.schema;
     schema.name += "_copy";
-    schema.returns = "Tensor";
+    schema.returns = {Schema::Return()};
     Operator& op = new_operator(std::move(schema));
     op.form = Form::Map;
     op.lower = view.lower;

@@ -17,6 +17,7 @@ Argument::Argument(const Operand& operand)
 Argument::Argument(const Shape& list) : value_(std::in_place_type<Shape>, list) {}
 Argument::Argument(const Dims& list)
     : value_(std::in_place_type<Shape>, list.begin(), list.end()) {}
+Argument::Argument(Floats list) : value_(std::move(list)) {}
 Argument::Argument(DType dtype) : value_(std::in_place_type<DType>, dtype) {}
 Argument::Argument(std::string_view text) : value_(std::in_place_type<std::string>, text) {}
 
@@ -31,7 +32,7 @@ const T& Argument::get(std::string_view expected) const {
   if (const T* value = get_if<T>()) return *value;
   static constexpr std::array kinds = {
       "an undefined value", "a tensor", "a list of tensors", "a number",
-      "a list of integers", "a dtype",  "a string"};
+      "a list of integers", "a dtype",  "a string",          "a list of floats"};
   fail<ValueError>("expected {}, but got {}", expected, kinds[value_.index()]);
 }
 
@@ -43,6 +44,7 @@ const Tensor& Argument::tensor() const {
 const Tensors& Argument::tensors() const { return get<Tensors>("a list of tensors"); }
 const Scalar& Argument::scalar() const { return get<Scalar>("a number"); }
 const Shape& Argument::list() const { return get<Shape>("a list of integers"); }
+const Floats& Argument::floats() const { return get<Floats>("a list of floats"); }
 DType Argument::dtype() const { return get<DType>("a dtype"); }
 const std::string& Argument::text() const { return get<std::string>("a string"); }
 

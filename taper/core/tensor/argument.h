@@ -7,12 +7,16 @@
 #include <string_view>
 #include <variant>
 
+#include <vector>
 #include "taper/core/tensor/tensor.h"
 
 namespace taper::detail {
 
-/// One argument of any operator. Numbers, flags and enums are Scalars; an undefined tensor and an
-/// empty optional are None.
+/// A `float[]`. Only composites have these, so only the toolkit's graphs hold them.
+using Floats = std::vector<double>;
+
+/// One argument of any operator. Numbers, flags and enums are Scalars; a `bool[]` is a Shape of
+/// zeros and ones; an undefined tensor and an empty optional are None.
 class Argument {
  public:
   Argument();
@@ -22,6 +26,7 @@ class Argument {
   Argument(const Operand& operand);
   Argument(const Shape& list);
   Argument(const Dims& list);
+  Argument(Floats list);
   Argument(DType dtype);
   Argument(std::string_view text);
   template <std::convertible_to<Scalar> T>
@@ -41,7 +46,7 @@ class Argument {
 
   bool is_none() const { return value_.index() == 0; }
 
-  /// The value if it is a Tensor, Tensors, Scalar, Shape, DType or std::string; otherwise null.
+  /// The value if it is a Tensor, Tensors, Scalar, Shape, Floats, DType or std::string, or null.
   template <class T>
   const T* get_if() const {
     return std::get_if<T>(&value_);
@@ -56,6 +61,7 @@ class Argument {
   const Tensors& tensors() const;
   const Scalar& scalar() const;
   const Shape& list() const;
+  const Floats& floats() const;
   DType dtype() const;
   const std::string& text() const;
 
@@ -63,7 +69,7 @@ class Argument {
   template <class T>
   const T& get(std::string_view expected) const;
 
-  std::variant<std::monostate, Tensor, Tensors, Scalar, Shape, DType, std::string> value_;
+  std::variant<std::monostate, Tensor, Tensors, Scalar, Shape, DType, std::string, Floats> value_;
 };
 
 using Arguments = std::span<const Argument>;
@@ -111,6 +117,8 @@ decltype(auto) unbox(const Argument& argument) {
     Dims dims;
     for (const SymInt& dim : argument.list()) dims.push_back(dim.value());
     return dims;
+  } else if constexpr (std::is_same_v<T, Floats>) {
+    return argument.floats();
   } else if constexpr (std::is_same_v<T, DType>) {
     return argument.dtype();
   } else if constexpr (std::is_same_v<T, std::string_view>) {

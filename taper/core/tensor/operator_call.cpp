@@ -43,8 +43,8 @@ const Schema& OperatorCall::schema() const { return op_->schema; }
 // Any other primitive with a tensor says where to look by a dimension, an offset or a list.
 bool OperatorCall::is_pointwise() const {
   const auto locates = [](const Schema::Parameter& parameter) {
-    return parameter.type.starts_with("int") || parameter.type.starts_with("SymInt") ||
-           parameter.type.ends_with(']');
+    const Schema::Type& type = parameter.type;
+    return type.is_list || type.is(Schema::Kind::Int) || type.is(Schema::Kind::SymInt);
   };
   const std::vector<Schema::Parameter>& parameters = op_->schema.parameters;
   return op_->form == Form::Map && std::ranges::none_of(parameters, locates) && !tensors().empty();

@@ -63,12 +63,10 @@ std::shared_ptr<State> choose_state(Slot slot, const Operator& op, Arguments arg
 
 /// How many tensors the operator returns. Nothing for a list.
 std::optional<size_t> result_count(const Schema& schema) {
-  const std::string_view returns = schema.returns;
-  if (returns.find("[]") != std::string_view::npos) return std::nullopt;
-  size_t count = 0;
-  for (size_t at = returns.find('T'); at != std::string_view::npos; at = returns.find('T', at + 1))
-    count += returns.substr(at).starts_with("Tensor") ? 1 : 0;
-  return count;
+  if (!schema.result_count()) return std::nullopt;
+  return std::ranges::count_if(schema.returns, [](const Schema::Return& result) {
+    return result.type.is(Schema::Kind::Tensor);
+  });
 }
 
 /// `source` is null for a mode.

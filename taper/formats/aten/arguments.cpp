@@ -1,8 +1,6 @@
 // Matches the arguments of a call with the parameters of a schema.
 
 #include <algorithm>
-#include <charconv>
-#include <map>
 
 #include "taper/core/base/fail.h"
 #include "taper/formats/aten/binding.h"
@@ -11,37 +9,17 @@
 namespace taper::detail::aten {
 namespace {
 
-template <class Number>
-std::optional<Number> parse_whole(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
-Value parse_default(std::string_view text, std::string_view type) {
-  static const std::map<std::string_view, Value> words = {
-      {"None", {}},
-      {"True", {Scalar(true)}},
-      {"False", {Scalar(false)}},
-      {"Mean", {Scalar(1)}},
-      {"contiguous_format", {Scalar(static_cast<int>(MemoryFormat::Contiguous))}},
-      {"strided", {"strided"}},
-      {"long", {DType::Int64}},
-  };
-  while (text.starts_with(' ')) text.remove_prefix(1);
-  if (type.starts_with("ScalarType") && text == "4") return {DType::Int64};
-  if (const auto word = words.find(text); word != words.end()) return word->second;
-  if (const auto integer = parse_whole<int64_t>(text)) return {Scalar(*integer)};
-  if (const auto real = parse_whole<double>(text)) return {Scalar(*real)};
-  ensure(text.find_first_of("[\"'") == 0, "a default is a number, a list or a string");
-  std::string_view inside = text.substr(1, text.size() - 2);
-  if (text.front() != '[') return {std::string(inside)};
+/// None for a parameter without a default.
+Value default_of(const Schema::Parameter& parameter) {
+  if (!parameter.default_value) return {};
+  const auto& given = parameter.default_value->value;
+  if (const auto* number = std::get_if<Scalar>(&given)) return {*number};
+  if (const auto* dtype = std::get_if<DType>(&given)) return {*dtype};
+  if (const auto* text = std::get_if<std::string>(&given)) return {*text};
+  const auto* numbers = std::get_if<std::vector<Scalar>>(&given);
+  if (numbers == nullptr) return {};
   Values items;
-  while (!inside.empty()) {
-    const size_t end = std::min(inside.find(','), inside.size());
-    items.push_back(parse_default(inside.substr(0, end), {}));
-    inside.remove_prefix(std::min(end + 1, inside.size()));
-  }
+  for (const Scalar& number : *numbers) items.push_back({number});
   return {std::move(items)};
 }
 
@@ -104,15 +82,12 @@ Values match_arguments(const Schema& schema, const Call& call) {
   Values arguments;
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Schema::Parameter& parameter = parameters[i];
-    if (given[i] == nullptr && !parameter.default_value && !parameter.type.ends_with('?')) {
+    if (given[i] == nullptr && !parameter.default_value && !parameter.type.is_optional) {
       fail<ValueError>("without the argument {:?}", parameter.name);
     }
-    arguments.push_back(
-        given[i] != nullptr
-            ? *given[i]
-            : parse_default(parameter.default_value.value_or("None"), parameter.type));
+    arguments.push_back(given[i] != nullptr ? *given[i] : default_of(parameter));
     const bool is_place =
-        parameter.type.starts_with("Device") || parameter.type.starts_with("Layout");
+        parameter.type.is(Schema::Kind::Device) || parameter.type.is(Schema::Kind::Layout);
     if (is_place && !changes_nothing(parameter.name, arguments.back())) {
       refuse_argument(parameter.name, arguments.back());
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "taper/core/base/fail.h"
-#include "taper/core/tensor/float_list.h"
+#include "taper/core/tensor/number_list.h"
 #include "taper/formats/aten/binding.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/view/copy.h"
@@ -20,41 +20,49 @@ Tensors box_tensors(const Value& value, bool allows_none) {
 }
 
 /// One number serves for a list of fixed length, such as `int[2]`.
-Shape box_integers(const Value& value, std::string_view type) {
-  const char length = type[type.find('[') + 1];
-  if (length != ']' && value.get_if<Values>() == nullptr) {
-    return box_integers({Values(length - '0', value)}, type);
+Argument box_number_list(const Value& value, const Schema::Type& type) {
+  std::vector<Scalar> numbers;
+  if (type.length > 0 && value.get_if<Values>() == nullptr) {
+    numbers.assign(type.length, read_number(value));
+  } else {
+    for (const Value& item : value.list()) numbers.push_back(read_number(item));
   }
-  Shape integers;
-  for (const Value& item : value.list()) integers.push_back(read_number(item).to_int());
-  return integers;
-}
-
-Shape box_floats(const Value& value) {
-  Shape items;
-  for (const Value& item : value.list()) {
-    items.push_back(to_float_list_item(read_number(item).to_float().value()));
-  }
-  return items;
+  return box_numbers(numbers, item_dtype(type));
 }
 
 /// Operators trust their arguments to be of the schema's types, and a graph may come from a file.
-Argument box(const Value& value, std::string_view type) {
-  if (type.ends_with('?')) {
-    if (value.is_none()) return {};
-    type.remove_suffix(1);
+Argument box(const Value& value, const Schema::Parameter& parameter) {
+  using Kind = Schema::Kind;
+  const Schema::Type& type = parameter.type;
+  if (type.is_optional && value.is_none()) return {};
+  if (type.is_list) {
+    return type.kind == Kind::Tensor ? box_tensors(value, type.has_optional_items)
+                                     : box_number_list(value, type);
   }
-  if (type == "Tensor") {
-    const auto* number = value.get_if<Scalar>();
-    return number != nullptr ? Argument(*number) : Argument(value.defined_tensor());
+  switch (type.kind) {
+    case Kind::Tensor: {
+      const auto* number = parameter.is_written ? nullptr : value.get_if<Scalar>();
+      return number != nullptr ? Argument(*number) : Argument(value.defined_tensor());
+    }
+    case Kind::DType: return value.dtype();
+    case Kind::MemoryFormat: return memory_format_of(value);
+    case Kind::Text:
+    case Kind::Device:
+    case Kind::Layout: return std::string_view(value.text());
+    default: return read_number(value);
   }
-  if (type.starts_with("Tensor")) return box_tensors(value, type == "Tensor?[]");
-  if (type == "float[]") return box_floats(value);
-  if (type.ends_with(']')) return box_integers(value, type);
-  if (type == "ScalarType") return value.dtype();
-  if (type == "MemoryFormat") return memory_format_of(value);
-  if (type == "str" || type == "Device" || type == "Layout") return std::string_view(value.text());
-  return read_number(value);
+}
+
+/// Whether it returns just one tensor, which is new.
+bool makes_tensor(const Schema& schema) {
+  return schema.result_count() == 1 && schema.returns[0].type.is(Schema::Kind::Tensor) &&
+         !schema.may_return_alias();
+}
+
+bool takes_memory_format(const Schema& schema) {
+  return std::ranges::any_of(schema.parameters, [](const Schema::Parameter& parameter) {
+    return parameter.type.is(Schema::Kind::MemoryFormat);
+  });
 }
 
 Value run_operator(const Operator& op, const Values& values) {
@@ -63,16 +71,14 @@ Value run_operator(const Operator& op, const Values& values) {
   for (size_t i = 0; i < schema.parameters.size(); ++i) {
     const Schema::Parameter& parameter = schema.parameters[i];
     try {
-      arguments.push_back(parameter.is_written && parameter.type == "Tensor"
-                              ? values[i].defined_tensor()
-                              : box(values[i], parameter.type));
+      arguments.push_back(box(values[i], parameter));
     } catch (const ValueError& error) {
       fail<ValueError>("for the argument {:?}, {}", parameter.name, error.what());
     }
   }
   const Results results = dispatch(op, arguments);
-  if (schema.returns == "()") return {};
-  if (schema.returns.starts_with('(') || schema.returns.ends_with("[]")) {
+  if (schema.returns.empty()) return {};
+  if (schema.result_count() != 1) {
     return {values_of({results.begin(), results.end()})};
   }
   return value_of(results.front());
@@ -97,9 +103,8 @@ std::optional<Binding> bind_operator(const Call& call) {
   // An operator that makes a tensor but takes no memory format leaves that to a copy.
   const auto format = std::ranges::find(call.keywords, "memory_format",
                                         &decltype(call.keywords)::value_type::first);
-  const auto& parameters = op->schema.parameters;
-  if (format == call.keywords.end() || format->second.is_none() || op->schema.returns != "Tensor" ||
-      std::ranges::count(parameters, "memory_format", &Schema::Parameter::name) != 0 ||
+  if (format == call.keywords.end() || format->second.is_none() || !makes_tensor(op->schema) ||
+      takes_memory_format(op->schema) ||
       memory_format_of(format->second) == MemoryFormat::Preserve) {
     return Binding{match_arguments(signature, call),
                    [op](const Values& values, const Regions&) { return run_operator(*op, values); },

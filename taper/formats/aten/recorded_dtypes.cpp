@@ -203,8 +203,9 @@ void follow_recorded_dtype(Binding& binding, const Call& call, const Settings& s
   }
 
   const Schema& schema = binding.op->schema;
-  const auto slot = std::ranges::find_if(
-      schema.parameters, [](const auto& parameter) { return parameter.type == "ScalarType?"; });
+  const auto slot = std::ranges::find_if(schema.parameters, [](const auto& parameter) {
+    return parameter.type == Schema::Type{.kind = Schema::Kind::DType, .is_optional = true};
+  });
   binding.run = [run = std::move(binding.run), &schema, slot, dtype, result = *result, compares,
                  takes_floats = is_range(name)](const Values& given, const Regions& regions) {
     if (!takes_floats && reads_floats(schema, given)) return run(given, regions);

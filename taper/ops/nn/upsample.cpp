@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include "taper/core/tensor/float_list.h"
 #include "taper/ops/catalog.h"
 #include "taper/ops/nn/interpolation.h"
 #include "taper/ops/nn/spatial.h"
@@ -143,12 +142,12 @@ Tensor upsample_by_either(const Tensor& x, Filter filter, int64_t rank, Argument
     return upsample(x, filter, arguments[1].list(), align_corners,
                     std::vector<OptionalScale>(rank));
   }
-  const Shape& factors = arguments.back().list();
+  const Floats& factors = arguments.back().floats();
   if (std::ssize(factors) != rank) fail<ValueError>("needs {} scale factors.", rank);
   Shape sizes;
   std::vector<OptionalScale> scales;
   for (int64_t d = 0; d < rank; ++d) {
-    const double scale = from_float_list_item(factors[d]);
+    const double scale = factors[d];
     const SymInt from = x.size(2 + d);
     const auto whole = [](double value) { return number_for(value, DType::Int64).to_int(); };
     // Whole factors and their inverses leave a symbolic size symbolic.

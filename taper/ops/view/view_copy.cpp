@@ -11,7 +11,7 @@ void add_copy_form(Registry& registry, std::string_view name) {
   const Operator& viewing = *registry.find(fmt::format("aten::{}", name));
   auto schema = viewing.schema;
   schema.name += "_copy";
-  schema.returns = schema.returns.ends_with("[]") ? "Tensor[]" : "Tensor";
+  schema.returns.front().alias.clear();
   Operator& op = new_operator(std::move(schema));
   op.body = [&viewing](Arguments arguments) {
     Results results = viewing.view_or_copy != nullptr ? Results{viewing.view_or_copy(arguments)}

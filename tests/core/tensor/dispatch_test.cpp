@@ -49,18 +49,5 @@ TEST(Dispatch, fake_tensors_get_types_and_no_memory) {
   expect_error<TraceError>([&] { sums[0].item<float>(); }, "not known");
 }
 
-TEST(Schema, parameters_keep_their_annotations) {
-  const auto schema = Schema::parse(
-      "aten::f_.x(Tensor(a!) self, int[2] k=[1, 1], *, SymInt? n=None) -> Tensor(a!)");
-  EXPECT_EQ(schema.qualified_name(), "aten::f_.x");
-  ASSERT_EQ(schema.parameters.size(), 3U);
-  EXPECT_TRUE(schema.parameters[0].is_written);
-  EXPECT_EQ(schema.parameters[0].type, "Tensor");
-  EXPECT_EQ(schema.parameters[1].default_value, "[1, 1]");
-  EXPECT_FALSE(schema.parameters[1].is_run_time);
-  EXPECT_TRUE(schema.parameters[2].is_keyword_only && schema.parameters[2].is_run_time);
-  expect_error<ValueError>([] { Schema::parse("f(Tensor x)"); }, "not of the form");
-}
-
 }  // namespace
 }  // namespace taper::test

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "taper/compiler/aot/emit.h"
-#include "taper/core/tensor/float_list.h"
+#include "taper/core/tensor/number_list.h"
 #include "taper/ops/registry.h"
 #include "taper/taper.h"
 #include "tests/formats/pt2/files.h"
@@ -79,14 +79,14 @@ class CallRecorder final : public detail::Interceptor {
     NodeArguments given;
     for (size_t i = 0; i < arguments.size(); ++i)
       given.emplace_back(schema.parameters[i].name,
-                         json_of(arguments[i], detail::list_dtype(schema, i)));
+                         json_of(arguments[i], detail::item_dtype(schema, i)));
     for (const auto& [name, weight] : weights_)
       weight.requires_grad_(is_floating(weight.dtype()) && !op.writes_arguments());
     const detail::Results results = dispatch(op, arguments);
 
     std::vector<std::string> names;
     for (size_t i = 0; i < results.size(); ++i) names.push_back(fmt::format("r{}", i));
-    const bool is_list = schema.returns.ends_with("[]");
+    const bool is_list = !schema.result_count();
     const std::string target = fmt::format("aten.{}.{}", schema.name,
                                            schema.overload.empty() ? "default" : schema.overload);
     const std::string outputs =
@@ -105,9 +105,8 @@ class CallRecorder final : public detail::Interceptor {
     }
     if (const auto* tensors = argument.get_if<Tensors>()) {
       for (const Tensor& item : *tensors) items.push_back(json_of(item, of_list));
-    } else if (const auto* list = argument.get_if<Shape>()) {
-      for (const SymInt& item : *list)
-        items.push_back(number_json(detail::unbox_list_item(item, of_list)));
+    } else if (const auto numbers = detail::unbox_numbers(argument, of_list)) {
+      for (const Scalar& item : *numbers) items.push_back(number_json(item));
     } else if (const auto* number = argument.get_if<Scalar>()) {
       return number_json(*number);
     } else if (const auto* dtype = argument.get_if<DType>()) {
