@@ -139,7 +139,7 @@ Tensors run_on_parts(const OperatorCall& call, const DeviceMesh& mesh) {
 
 /// Ranks may hold different values in a plain tensor, which would silently count as one.
 void refuse_plain_operands(const OperatorCall& call) {
-  if (call.name() == "copy_") return;
+  if (call.op().traits.kind == OpKind::CopyInto) return;
   const Tensor* plain = nullptr;
   bool has_dtensor = false;
   for_each_tensor(call.arguments(), [&](const Tensor& x) {
@@ -200,7 +200,7 @@ Tensor DTensor::view_of(const OperatorCall& call) const {
 }
 
 std::optional<Tensors> DTensor::rewrite(const OperatorCall& call) const {
-  if (call.name() == "full_like") {
+  if (call.op().traits.kind == detail::OpKind::FullLike) {
     const auto x = call.get<Tensor>("self");
     const Tensor part = call.map(detail::local_of).run().front();
     return Tensors{detail::make_dtensor(part, mesh_, detail::without_partial(placements_),

@@ -118,11 +118,10 @@ const std::vector<ShardingRule::LoopNest>& ShardingRule::nests() const {
 std::optional<Split> ShardingRule::split_along(size_t operand, int64_t dim) const {
   const Operator& op = *node_.op;
   // Loops show neither a dimension of size 1, nor what the last two of these do.
-  const std::string name = op.schema.qualified_name();
-  const bool is_identity = name == "aten::detach" || name == "aten::alias";
+  const bool is_identity = op.traits.kind == OpKind::Alias;
   if (is_identity || OperatorCall(op, node_.arguments).is_pointwise() || &op == &convert_operator())
     return split_of_broadcast(operand, dim);
-  if (name == "aten::view") return split_of_reshape(dim);
+  if (op.traits.kind == OpKind::Reshape) return split_of_reshape(dim);
   if (&op == &attention_operator() || &op == &attention_backward_operator())
     return split_of_attention(operand, dim);
 
@@ -269,9 +268,7 @@ ArgumentList local_arguments(const Operator& op, Arguments arguments, const Tens
   auto next = operands.begin();
   ArgumentList local = map_tensors(arguments, [&](const Tensor&) { return *next++; });
   for (size_t i = 0; i < local.size(); ++i) {
-    if (op.schema.parameters[i].name == "size" && local[i].get_if<Shape>() != nullptr &&
-        op.lower != nullptr)
-      local[i] = result_sizes;
+    if (op.schema.parameters[i].name == op.traits.result_sizes) local[i] = result_sizes;
   }
   if (&op == &convert_operator()) {
     const TensorType whole{.sizes = arguments[0].tensor().sizes(), .strides = arguments[2].list()};

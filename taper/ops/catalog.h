@@ -18,12 +18,16 @@ class Catalog {
  public:
   explicit Catalog(Registry& registry) : registry_(registry) {}
 
-  Registry& registry() const { return registry_; }
-
   /// Registers a composite. `body` is a function, or a lambda without captures, as in definition.h.
   template <class Function>
   void add(std::string_view schema, Function body, InPlace in_place = InPlace::No) {
-    add_function(schema, +body, in_place);
+    add_function(schema, +body, {}, in_place);
+  }
+
+  template <class Function>
+  void add(std::string_view schema, Function body, const OperatorTraits& traits,
+           InPlace in_place = InPlace::No) {
+    add_function(schema, +body, traits, in_place);
   }
 
  private:
@@ -45,15 +49,16 @@ class Catalog {
   }
 
   template <class Returned, class... Parameters>
-  void add_function(std::string_view schema, Returned (*body)(Parameters...), InPlace in_place) {
+  void add_function(std::string_view schema, Returned (*body)(Parameters...),
+                    const OperatorTraits& traits, InPlace in_place) {
     add_erased(schema, sizeof...(Parameters), invoke<Returned, Parameters...>,
-               reinterpret_cast<Erased>(body), in_place);
+               reinterpret_cast<Erased>(body), traits, in_place);
   }
 
   static Results results_of(const Tensor& result);
   static Results results_of(const Tensors& results);
   void add_erased(std::string_view schema, size_t arity, Invoker invoker, Erased body,
-                  InPlace in_place);
+                  const OperatorTraits& traits, InPlace in_place);
 
   Registry& registry_;
 };

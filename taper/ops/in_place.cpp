@@ -1,5 +1,7 @@
 #include "taper/ops/in_place.h"
 
+#include <algorithm>
+#include <array>
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/overlap.h"
@@ -41,16 +43,26 @@ const Operator& make_in_place_form(const Operator& functional) {
   schema.parameters.front().is_written = true;
   schema.returns = {{.alias = "a!"}};
   Operator& op = new_operator(std::move(schema));
+  op.traits = functional.traits.of_derived_form();
   op.in_place_form_of = &functional;
   op.body = [&functional](Arguments arguments) { return run_in_place(functional, arguments); };
   return op;
 }
 
 std::string_view in_place_overload(std::string_view name, std::string_view overload) {
-  if (name == "ldexp" || name == "transpose") return "";
-  const bool takes_tensors =
-      overload == "Tensor_Tensor" || (name == "floor_divide" && overload.empty());
-  return takes_tensors ? "Tensor" : overload;
+  struct Exception {
+    std::string_view name;
+    std::string_view in_place_overload;
+  };
+  static constexpr auto exceptions =
+      std::to_array<Exception>({{"floor_divide", "Tensor"},
+                                {"ldexp.Tensor", ""},
+                                {"transpose.int", ""},
+                                {"pow.Tensor_Tensor", "Tensor"},
+                                {"float_power.Tensor_Tensor", "Tensor"}});
+  const std::string whole = fmt::format("{}{}{}", name, overload.empty() ? "" : ".", overload);
+  const auto* found = std::ranges::find(exceptions, whole, &Exception::name);
+  return found != exceptions.end() ? found->in_place_overload : overload;
 }
 
 bool is_out_form(const Schema& schema) {

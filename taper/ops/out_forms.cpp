@@ -176,6 +176,7 @@ void add_out_form(Registry& registry, const OutForm& form) {
     return;
   }
   Operator& op = new_operator(std::move(schema));
+  op.traits = functional.traits.of_derived_form();
   const auto count = static_cast<size_t>(std::ranges::count(form.outs, ' ') + 1);
   op.body = [&functional, count](Arguments arguments) {
     return run_into(functional, arguments, count);

@@ -5,10 +5,10 @@
 #include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/grad_mode.h"
+#include "taper/ops/amp.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
-#include "taper/ops/registry.h"
 
 namespace taper::optim {
 
@@ -35,8 +35,6 @@ Tensor GradScaler::scale(const Tensor& loss) const { return loss * scale_; }
 
 void GradScaler::step(const Optimizer& optimizer,
                       const std::function<void()>& after_unscaling) const {
-  static const detail::Operator& unscale =
-      *detail::Registry::instance().find("aten::_amp_foreach_non_finite_check_and_unscale_");
   Tensors grads;
   for (const Tensor& parameter : optimizer.parameters()) {
     const Tensor grad = parameter.grad();
@@ -55,8 +53,7 @@ void GradScaler::step(const Optimizer& optimizer,
   }
   const NoGrad no_grad;
   const Tensor found = zeros_like(found_inf_);
-  const std::array<detail::Argument, 3> arguments = {grads, found, 1.0 / scale_};
-  dispatch(unscale, arguments);
+  detail::check_and_unscale_(grads, found, 1.0 / scale_);
   if (after_unscaling) after_unscaling();
   optimizer.step_unless(found);
   found_inf_.add_(found);

@@ -1,7 +1,13 @@
 #include "taper/subclasses/flop_counter.h"
 
+#include "taper/ops/linalg/matmul.h"
+#include "taper/ops/nn/attention_operators.h"
+#include "taper/ops/nn/convolution_primitives.h"
+
 namespace taper {
 namespace {
+
+using detail::ConvolutionPart;
 
 struct Work {
   const char* kind;
@@ -9,30 +15,34 @@ struct Work {
 };
 
 /// Each of a convolution's three parts meets each output element with one filter.
-Work convolution_work(const OperatorCall& call) {
-  const auto sizes_of = [&](std::string_view part) {
-    return call.name().ends_with(part) ? call.get<Shape>("size") : call.get<Tensor>(part).sizes();
-  };
-  const Shape weight = sizes_of("weight");
-  return {"convolution", numel(sizes_of("output")) * numel({weight.begin() + 1, weight.end()})};
+Work convolution_work(const Shape& output, const Shape& weight) {
+  return {"convolution", numel(output) * numel({weight.begin() + 1, weight.end()})};
 }
 
 /// The backward pass computes the scores again, and then four gradients.
-Work attention_work(const OperatorCall& call) {
+Work attention_work(const OperatorCall& call, bool is_forward) {
   const auto query = call.get<Tensor>("query");
   const auto value = call.get<Tensor>("value");
   const SymInt scores = numel({query.sizes().begin(), query.sizes().end() - 1}) * value.size(-2);
-  const SymInt per_score = call.name() == "attend" ? query.size(-1) + value.size(-1)
-                                                   : (3 * query.size(-1)) + (2 * value.size(-1));
+  const SymInt per_score =
+      is_forward ? query.size(-1) + value.size(-1) : (3 * query.size(-1)) + (2 * value.size(-1));
   return {"attention", scores * per_score};
 }
 
 std::optional<Work> work_of(const OperatorCall& call) {
-  if (call.schema().name_space != "prims") return {};
-  if (call.name() == "matmul")
+  const detail::Operator* op = &call.op();
+  if (op == &detail::matmul_operator())
     return Work{"matmul", call.get<Tensor>("a").numel() * call.get<Tensor>("b").size(-1)};
-  if (call.name().starts_with("correlation_")) return convolution_work(call);
-  if (call.name() == "attend" || call.name() == "attend_backward") return attention_work(call);
+  const auto sizes_of = [&](std::string_view operand) { return call.get<Tensor>(operand).sizes(); };
+  if (op == &detail::convolution_operator<ConvolutionPart::Input>())
+    return convolution_work(sizes_of("output"), sizes_of("weight"));
+  if (op == &detail::convolution_operator<ConvolutionPart::Weight>())
+    return convolution_work(sizes_of("output"), call.get<Shape>("size"));
+  if (op == &detail::convolution_operator<ConvolutionPart::Output>())
+    return convolution_work(call.get<Shape>("size"), sizes_of("weight"));
+  if (op == &detail::attention_operator()) return attention_work(call, /*is_forward=*/true);
+  if (op == &detail::attention_backward_operator())
+    return attention_work(call, /*is_forward=*/false);
   return {};
 }
 

@@ -1,6 +1,7 @@
 #include "taper/subclasses/int8.h"
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/tensor_impl.h"
 #include "taper/nn/state_dict.h"
 #include "taper/ops/ops.h"
@@ -49,14 +50,14 @@ class Int8Weight final : public WrapperSubclass, public Reloadable {
   std::vector<std::string> inner_names() const override { return {"values", "scales"}; }
 
   std::optional<Tensors> dispatch(const OperatorCall& call) const override {
-    const std::string_view name = call.name();
-    if (name == "write_" || name == "grow_storage_") return {};
+    const Operator& op = call.op();
+    if (op.traits.kind == OpKind::Write || op.traits.kind == OpKind::GrowStorage) return {};
     if (call.is_view()) return view_of(call);
-    if (name == "convert" && is_floating(call.result_type().dtype)) return copy_of(call);
+    if (&op == &convert_operator() && is_floating(call.result_type().dtype)) return copy_of(call);
 
     const OperatorCall plain =
         call.map([](const Tensor& x) { return is_quantized(x) ? dequantize_int8(x) : x; });
-    if (call.schema().qualified_name() != "prims::matmul") return plain.run();
+    if (&op != &matmul_operator()) return plain.run();
     const auto a = plain.get<Tensor>("a");
     if (!a.size(-2).is_constant() || a.size(-2) != 1) return plain.run();
     // One row is bound by memory. As a sum it fuses with the conversion, and reads only bytes.
@@ -94,7 +95,7 @@ class Int8Weight final : public WrapperSubclass, public Reloadable {
   std::optional<Tensors> view_of(const OperatorCall& call) const {
     const Tensor x = call.tensors().front();
     const OuterType type = call.result_type();
-    if (call.name() == "as_strided" || type.dtype != x.dtype()) return {};
+    if (call.op().addresses_storage || type.dtype != x.dtype()) return {};
     Tensors inner = inner_tensors(x);
     try {
       for (Tensor& part : inner) part = call.map([&](const Tensor&) { return part; }).run().front();

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/operator.h"
 #include "taper/ops/ops.h"
 #include "taper/subclasses/int8.h"
 #include "taper/subclasses/jagged.h"
@@ -17,9 +18,7 @@ using Outcome = std::optional<Tensors>;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
-}
+OpKind kind_of(const OperatorCall& call) { return call.op().traits.kind; }
 
 Tensor first_jagged(const OperatorCall& call) {
   const Tensors tensors = call.tensors();
@@ -69,9 +68,9 @@ Tensor converted_values(const Tensor& values, const OuterType& type) {
 Tensor viewed_values(const OperatorCall& call, const Tensor& x, const OuterType& type) {
   const Tensor values = inner_tensors(x)[0];
   const JaggedRows rows(x);
-  const std::string_view name = call.name();
-  if (is_one_of(name, {"alias", "detach"})) return alias(values);
-  if (name == "permute") {
+  const OpKind kind = kind_of(call);
+  if (kind == OpKind::Alias) return alias(values);
+  if (kind == OpKind::Permute) {
     Dims order = call.get<Dims>("dims");
     for (int64_t& dim : order) dim = dim_of(x, dim) - 1;
     return order.front() == -1 ? values.permute({order.begin() + 1, order.end()}) : Tensor();
@@ -80,14 +79,15 @@ Tensor viewed_values(const OperatorCall& call, const Tensor& x, const OuterType&
       type.sizes, [&](const SymInt& size) { return (size == x.size(rows.dim())).value(); });
   if (ragged == type.sizes.end() || ragged == type.sizes.begin() || type.sizes[0] != x.size(0))
     return {};
-  if (name == "expand")
+  if (kind == OpKind::Expand)
     return std::ssize(type.sizes) == x.dim() ? values.expand(rows.values_sizes(type.sizes))
                                              : Tensor();
   const bool keeps_rows = (numel({type.sizes.begin(), ragged}) ==
                            numel({x.sizes().begin(), x.sizes().begin() + rows.dim()}))
                               .value();
-  if (!keeps_rows || type.dtype != x.dtype() || !is_one_of(name, {"view", "unsqueeze", "drop_dim"}))
-    return {};
+  const bool keeps_order =
+      kind == OpKind::Reshape || kind == OpKind::UnitDim || kind == OpKind::Reinterpret;
+  if (!keeps_rows || type.dtype != x.dtype() || !keeps_order) return {};
   return values.view(rows.values_sizes(type.sizes));
 }
 
@@ -126,9 +126,9 @@ Outcome jagged_first_attained(const OperatorCall& call) {
 }
 
 /// Reduces each row of `values`, whose other reduced dimensions already have one element.
-Tensor reduce_rows(std::string_view name, const JaggedRows& rows, const Tensor& values) {
-  if (name == "amax") return amax(rows.pad(values, -infinity), rows.dim(), KeepDim::Yes);
-  if (name == "amin") return amin(rows.pad(values, infinity), rows.dim(), KeepDim::Yes);
+Tensor reduce_rows(OpKind kind, const JaggedRows& rows, const Tensor& values) {
+  if (kind == OpKind::Amax) return amax(rows.pad(values, -infinity), rows.dim(), KeepDim::Yes);
+  if (kind == OpKind::Amin) return amin(rows.pad(values, infinity), rows.dim(), KeepDim::Yes);
   const bool is_narrow = is_floating(values.dtype()) && itemsize(values.dtype()) < 4;
   const Tensor terms =
       movedim(is_narrow ? values.to(DType::Float32) : values, rows.values_dim(), 0);
@@ -136,7 +136,7 @@ Tensor reduce_rows(std::string_view name, const JaggedRows& rows, const Tensor& 
   sizes.front() = rows.count();
   Tensor totals = index_add(zeros(sizes, terms.dtype()), 0, rows.row_numbers(), terms);
   std::fill(sizes.begin() + 1, sizes.end(), 1);
-  if (name == "mean") totals = totals / rows.lengths().view(sizes);
+  if (kind == OpKind::Mean) totals = totals / rows.lengths().view(sizes);
   return totals.to(values.dtype()).unsqueeze(rows.dim());
 }
 
@@ -152,8 +152,10 @@ Outcome jagged_reduction(const OperatorCall& call) {
   }
   if (named.empty()) is_reduced.flip();
   const bool is_per_row = is_reduced[rows.dim()] && !is_reduced[0];
-  const bool has_row_rule = is_one_of(call.name(), {"sum", "mean"}) ||
-                            (is_one_of(call.name(), {"amax", "amin"}) && is_floating(x.dtype()));
+  const OpKind kind = kind_of(call);
+  const bool has_row_rule =
+      kind == OpKind::Sum || kind == OpKind::Mean ||
+      ((kind == OpKind::Amax || kind == OpKind::Amin) && is_floating(x.dtype()));
   if ((is_reduced[0] && !is_reduced[rows.dim()]) || (is_per_row && !has_row_rule)) return {};
 
   // One more dimension, since an empty list would stand for all of them.
@@ -167,7 +169,7 @@ Outcome jagged_reduction(const OperatorCall& call) {
   const OperatorCall on_values =
       call.with("self", jagged_values(x).unsqueeze(-1)).with("dim", inner).with("keepdim", true);
   const Tensor values = on_values.run().front().squeeze(-1);
-  const Tensor result = is_per_row      ? reduce_rows(call.name(), rows, values)
+  const Tensor result = is_per_row      ? reduce_rows(kind, rows, values)
                         : is_reduced[0] ? values.unsqueeze(0)
                                         : rows.join(values);
   return Tensors{call.get<bool>("keepdim") ? result : result.squeeze(dropped)};
@@ -242,7 +244,7 @@ Tensor jagged_row(const Tensor& x, const SymInt& position) {
 Outcome jagged_rows_of(const OperatorCall& call) {
   const auto x = call.get<Tensor>("self");
   if (dim_of(x, call.get<int64_t>("dim")) != 0) return {};
-  if (call.name() == "select") return Tensors{jagged_row(x, call.get<SymInt>("index"))};
+  if (kind_of(call) == OpKind::Select) return Tensors{jagged_row(x, call.get<SymInt>("index"))};
   Tensors rows;
   for (int64_t i = 0; i < x.size(0).value(); ++i) rows.push_back(jagged_row(x, i));
   return rows;
@@ -250,15 +252,18 @@ Outcome jagged_rows_of(const OperatorCall& call) {
 
 /// Whether the call computes each position along the rows from that position alone.
 bool is_positionwise(const OperatorCall& call) {
-  const std::string_view name = call.name();
-  if (name == "linear") return is_only_jagged(call, "input", 1);
-  if (name == "matmul")
-    return is_only_jagged(call, "self", 1) && call.get<Tensor>("other").dim() <= 2;
-  if (name == "embedding") return is_only_jagged(call, "indices", 0);
-  if (name == "dropout") return call.get<bool>("train") && call.get<double>("p") != 0;
-  if (is_one_of(name, {"layer_norm", "rms_norm"}))
-    return is_only_jagged(call, "input", std::ssize(call.get<Shape>("normalized_shape")));
-  return is_one_of(name, {"full_like", "rand_like", "randn_like", "randint_like"});
+  switch (kind_of(call)) {
+    case OpKind::Linear: return is_only_jagged(call, "input", 1);
+    case OpKind::Matmul:
+      return is_only_jagged(call, "self", 1) && call.get<Tensor>("other").dim() <= 2;
+    case OpKind::Embedding: return is_only_jagged(call, "indices", 0);
+    case OpKind::Dropout: return call.get<bool>("train") && call.get<double>("p") != 0;
+    case OpKind::RowNorm:
+      return is_only_jagged(call, "input", std::ssize(call.get<Shape>("normalized_shape")));
+    case OpKind::FullLike:
+    case OpKind::RandomLike: return true;
+    default: return false;
+  }
 }
 
 class Jagged final : public WrapperSubclass {
@@ -269,16 +274,17 @@ class Jagged final : public WrapperSubclass {
 
   Outcome dispatch(const OperatorCall& call) const override {
     const Tensor x = first_jagged(call);
-    if (call.name() == "write_") {
+    if (kind_of(call) == OpKind::Write) {
       const auto self = call.get<Tensor>("self");
       return is_jagged(self) ? run_elementwise(call, self.sizes()) : std::nullopt;
     }
-    if (!call.is_pointwise() && !call.is_view() && call.name() != "convert") return {};
+    const bool converts = &call.op() == &convert_operator();
+    if (!call.is_pointwise() && !call.is_view() && !converts) return {};
     const OuterType type = call.result_type();
     Tensor values;
     if (call.is_view()) {
       values = viewed_values(call, x, type);
-    } else if (call.name() == "convert") {
+    } else if (converts) {
       values = converted_values(inner_tensors(x)[0], type);
     } else if (const Outcome results = run_elementwise(call, type.sizes)) {
       values = results->front();
@@ -288,24 +294,23 @@ class Jagged final : public WrapperSubclass {
   }
 
   Outcome rewrite(const OperatorCall& call) const override {
-    const Schema& schema = call.schema();
-    const std::string_view name = schema.name;
-    const bool is_builtin =
-        schema.name_space == "aten" || is_one_of(name, {"take_range", "peak", "first_attained"});
-    if (!is_builtin || schema.overload.ends_with("out")) return {};
     if (is_positionwise(call)) return run_on_values(call);
-    if (is_one_of(name, {"softmax", "log_softmax"})) return jagged_softmax(call);
-    const bool takes_dims = is_one_of(schema.overload, {"dim_IntList", "dim", "dims"});
-    if ((takes_dims && is_one_of(name, {"sum", "mean"})) ||
-        is_one_of(name, {"amax", "amin", "peak"}) ||
-        (schema.overload == "dims" && is_one_of(name, {"any", "all"})))
-      return jagged_reduction(call);
-    if (name == "scaled_dot_product_attention") return jagged_attention(call);
-    if (name == "first_attained") return jagged_first_attained(call);
-    if (name == "cat") return jagged_cat(call);
-    if (name == "take_range") return jagged_range(call);
-    if (is_one_of(name, {"select", "unbind"})) return jagged_rows_of(call);
-    return {};
+    switch (kind_of(call)) {
+      case OpKind::Softmax: return jagged_softmax(call);
+      case OpKind::Sum:
+      case OpKind::Mean:
+      case OpKind::Amax:
+      case OpKind::Amin:
+      case OpKind::Peak:
+      case OpKind::AnyOrAll: return jagged_reduction(call);
+      case OpKind::Attention: return jagged_attention(call);
+      case OpKind::FirstAttained: return jagged_first_attained(call);
+      case OpKind::Cat: return jagged_cat(call);
+      case OpKind::TakeRange: return jagged_range(call);
+      case OpKind::Select:
+      case OpKind::Unbind: return jagged_rows_of(call);
+      default: return {};
+    }
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/subclass.h"
 #include "taper/ops/ops.h"
 
@@ -16,8 +17,7 @@ class Uninitialized final : public FunctionOverride {
   bool accepts(const Subclass& /*other*/) const override { return true; }
 
   Tensors intercept(const OperatorCall& call) const override {
-    const std::string_view name = call.name();
-    if (name == "to" || name == "detach" || name == "clone") return call.run();
+    if (call.op().traits.keeps_values) return call.run();
     fail<ValueError>(
         "cannot compute with an uninitialized parameter. Call its lazy layer once first, so that "
         "it learns its sizes.");

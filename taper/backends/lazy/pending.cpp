@@ -227,7 +227,7 @@ StableHlo PendingStep::to_stablehlo(const Tensors& results) {
   Graph graph = step.graph();
   std::vector<Word> key;
   for (Node& node : graph.nodes) {
-    if (!is_draw(node)) continue;
+    if (!node.op->traits.is_random) continue;
     Argument& seed = node.arguments.end()[-2];
     Argument& counter = node.arguments.back();
     if (key.empty()) {

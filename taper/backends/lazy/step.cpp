@@ -41,8 +41,4 @@ Graph Step::graph() const {
   return graph;
 }
 
-bool is_draw(const Node& node) {
-  return node.op->schema.name == "random" && node.op->schema.name_space == "prims";
-}
-
 }  // namespace taper::detail::lazy

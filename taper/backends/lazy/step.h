@@ -25,7 +25,4 @@ struct Step {
   std::vector<Graph::Write> writes;
 };
 
-/// Whether the node is a random operator, whose last two arguments are its seed and its counter.
-bool is_draw(const Node& node);
-
 }  // namespace taper::detail::lazy

@@ -16,7 +16,7 @@ NumberRole role_of(const Node& node, size_t argument) {
   const Schema::Parameter& parameter = node.op->schema.parameters[argument];
   if (!parameter.is_run_time()) return NumberRole::Setting;
   if (parameter.type.kind == Schema::Kind::SymInt)
-    return is_draw(node) ? NumberRole::Data : NumberRole::Position;
+    return node.op->traits.is_random ? NumberRole::Data : NumberRole::Position;
   // An `alpha` of one costs no multiplication.
   const Scalar* fallback =
       parameter.default_value ? std::get_if<Scalar>(&parameter.default_value->value) : nullptr;

@@ -118,7 +118,7 @@ std::optional<ConvolutionPart> part_computed_by(const Operator& op) {
 std::optional<Value> translate_whole(Writer& out, const Scope& scope, const Node& node) {
   const auto operand = [&](size_t i) -> const Value& { return scope[node.arguments[i].tensor()]; };
   const Value result = array_type(node.results.front());
-  if (node.op->schema.qualified_name() == "prims::sort_order")
+  if (node.op->traits.kind == OpKind::SortOrder)
     return sorted_positions(out, operand(0), unbox<bool>(node.arguments[2]), result);
   const std::optional<ConvolutionPart> part = part_computed_by(*node.op);
   if (!part && node.op != &matmul_operator()) return std::nullopt;

@@ -53,7 +53,7 @@ Arguments run_operator(const detail::Operator& op, const Arguments& arguments) {
   if (op.form == detail::Form::Host)
     operands = map_tensors(operands, [](const Tensor& operand) { return contiguous(operand); });
   std::optional<detail::UncheckedCall> unchecked;
-  if (op.schema.name_space == "prims") unchecked.emplace();
+  if (op.is_internal()) unchecked.emplace();
   return as_arguments(dispatch(op, operands));
 }
 

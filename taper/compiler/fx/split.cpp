@@ -13,6 +13,7 @@
 #include "taper/compiler/graph/recording.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/join.h"
+#include "taper/ops/handles.h"
 
 namespace taper {
 namespace detail {
@@ -45,8 +46,7 @@ void for_each_needed_symbol(const Node& node, const std::function<void(const Sca
 }
 
 Node carrier_of(const Scalar& number) {
-  const Operator& full = *operators_named("aten::full.default").front();
-  Node node = make_node(full, std::array<Argument, 3>{Shape(), number, number.dtype()});
+  Node node = make_node(full_operator(), std::array<Argument, 3>{Shape(), number, number.dtype()});
   node.labels = {{taper::to_string(number)}};
   return node;
 }

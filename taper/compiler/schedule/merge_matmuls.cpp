@@ -4,8 +4,9 @@
 #include <map>
 
 #include "taper/compiler/schedule/layout.h"
+#include "taper/core/tensor/dispatch.h"
+#include "taper/ops/handles.h"
 #include "taper/ops/linalg/matmul.h"
-#include "taper/ops/registry.h"
 
 namespace taper::detail::schedule {
 namespace {
@@ -84,16 +85,15 @@ class MatmulMerger {
   }
 
   void follow_sums(const Node& node) {
-    const std::string_view name = node.op->schema.name;
     if (is_thin_matmul(node, 1)) {
       sums_[key_of(node.results[0])] = {{&node}, estimate(factor_of(node, 0).size(1))};
-    } else if (name == "permute" && node.op->form == Form::View) {
+    } else if (node.op == &permute_operator()) {
       MatmulSum* source = absorbable(factor_of(node, 0));
       if (source == nullptr || source->rest.defined()) return;
       MatmulSum sum = std::exchange(*source, {});
       sum.is_transposed ^= unbox<Dims>(node.arguments[1])[0] % 2 != 0;
       sums_[key_of(node.results[0])] = std::move(sum);
-    } else if (name == "add" && !sums_.empty() && is_plain_addition(node)) {
+    } else if (node.op == &add_operator() && !sums_.empty() && is_plain_addition(node)) {
       follow_addition(factor_of(node, 0), factor_of(node, 1), node.results[0]);
     }
   }
@@ -104,8 +104,8 @@ class MatmulMerger {
       const auto* term = argument.get_if<Tensor>();
       return term != nullptr && term->dtype() == type.dtype && identical(term->sizes(), type.sizes);
     };
-    return node.op == &named("aten::add.Tensor") && is_alike(node.arguments[0]) &&
-           is_alike(node.arguments[1]) && identical(*node.arguments[2].get_if<Scalar>(), Scalar(1));
+    return is_alike(node.arguments[0]) && is_alike(node.arguments[1]) &&
+           identical(*node.arguments[2].get_if<Scalar>(), Scalar(1));
   }
 
   void follow_addition(const Tensor& so_far, const Tensor& next, const Tensor& result) {
@@ -157,8 +157,6 @@ class MatmulMerger {
     std::erase_if(siblings_, [](const auto& group) { return group.second.size() < fewest_merged; });
   }
 
-  static const Operator& named(std::string_view name) { return *Registry::instance().find(name); }
-
   void emit(const Node& node) {
     if (!is_emitted_[position_of(node)]) merged_.nodes.push_back(node);
     is_emitted_[position_of(node)] = true;
@@ -181,7 +179,7 @@ class MatmulMerger {
     for (const Node* product : products) {
       type.sizes[dim] += parts.emplace_back(factor_of(*product, which)).size(dim);
     }
-    return add(*products[0], named("aten::cat"), {parts, dim}, make_fake(dense_like(type)));
+    return add(*products[0], cat_operator(), {parts, dim}, make_fake(dense_like(type)));
   }
 
   Tensor multiply(const Node& original, const Tensor& a, const Tensor& b) {
@@ -198,7 +196,7 @@ class MatmulMerger {
     SymInt start = 0;
     for (const Node* product : products) {
       const Tensor& result = product->results[0];
-      add(*product, named("prims::take_range"), {all, 0, Scalar(start), Scalar(result.size(0)), 1},
+      add(*product, take_range_operator(), {all, 0, Scalar(start), Scalar(result.size(0)), 1},
           result);
       start += result.size(0);
       is_emitted_[position_of(*product)] = true;
@@ -210,9 +208,9 @@ class MatmulMerger {
     const Tensor total = multiply(*sum.products[0], left, join(sum.products, 1, 0));
     const Tensor& result = last.results[0];
     const Tensor turned =
-        add(last, named("aten::permute"), {total, sum.is_transposed ? Dims{1, 0} : Dims{0, 1}},
+        add(last, permute_operator(), {total, sum.is_transposed ? Dims{1, 0} : Dims{0, 1}},
             sum.rest.defined() ? make_fake(type_of(result)) : result);
-    if (sum.rest.defined()) add(last, named("aten::add.Tensor"), {sum.rest, turned, 1}, result);
+    if (sum.rest.defined()) add(last, add_operator(), {sum.rest, turned, 1}, result);
     is_emitted_[position_of(last)] = true;
   }
 

@@ -139,6 +139,7 @@ const Operator& copy_form_of(const Operator& view) {
     schema.returns = {Schema::Return()};
     Operator& op = new_operator(std::move(schema));
     op.form = Form::Map;
+    op.traits.result_sizes = view.traits.result_sizes;
     op.lower = view.lower;
     op.infer = [&view](Arguments arguments) {
       const TensorType type = view.infer(arguments).front();

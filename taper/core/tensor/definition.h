@@ -14,7 +14,7 @@
 //               vjp(Tape&, args)            only where accuracy or memory needs its own rule
 //               infer(args)                 only if a back end may keep it whole
 //
-// The optional members of Operator (`is_check`, `detaches`, `addresses_storage`,
+// The optional members of Operator (`traits`, `is_check`, `detaches`, `addresses_storage`,
 // `scatter(source, args)`, `view_or_copy(args)`) are picked up by name. Errors need not name the
 // operator; dispatch does.
 
@@ -109,12 +109,14 @@ void add_loop_rules(Operator& op) {
 
 /// Starts an operator that lives as long as the process.
 Operator& new_operator(Schema schema);
-Operator& new_operator(std::string_view schema, size_t arity);
+Operator& new_operator(std::string_view schema, size_t arity, const OperatorTraits& traits = {});
 
 template <class D>
 const Operator& make_operator() {
   static_assert(Composite<D> || Primitive<D>, "a rule is missing; see the top of this file");
-  Operator& op = new_operator(D::schema, SignatureOf<D>::arity);
+  OperatorTraits traits;
+  if constexpr (requires { D::traits; }) traits = D::traits;
+  Operator& op = new_operator(D::schema, SignatureOf<D>::arity, traits);
   if constexpr (Composite<D>) {
     op.body = &run_body<D>;
   } else {

@@ -117,7 +117,7 @@ ArgumentList gather_on_one_device(const Operator& op, Arguments arguments) {
   for_each_tensor(arguments, [&](const Tensor& x) {
     if (!leader.defined() && x.device() != Device::Cpu) leader = x;
   });
-  const bool is_copy = op.schema.name_space == "aten" && op.schema.name == "copy_";
+  const bool is_copy = op.traits.kind == OpKind::CopyInto;
   return map_tensors(arguments, [&](const Tensor& x) {
     const bool is_number = x.device() == Device::Cpu && x.dim() == 0;
     if (x.device() != leader.device() && !is_number && !is_copy) fail_for_mixed_devices(leader, x);

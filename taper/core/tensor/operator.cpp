@@ -14,6 +14,8 @@ bool Operator::writes_arguments() const {
                      [](const Schema::Parameter& parameter) { return parameter.is_written; });
 }
 
+bool Operator::is_internal() const { return schema.name_space == "prims"; }
+
 Operator& new_operator(Schema schema) {
   static Mutex mutex;
   // Never destroyed: graphs in static variables may point here until the process ends.
@@ -22,12 +24,18 @@ Operator& new_operator(Schema schema) {
   return operators.emplace_back(std::move(schema));
 }
 
-Operator& new_operator(std::string_view schema, size_t arity) {
+Operator& new_operator(std::string_view schema, size_t arity, const OperatorTraits& traits) {
   Operator& op = new_operator(Schema::parse(schema));
   if (op.schema.parameters.size() != arity) {
     fail<InternalError>("the schema '{}' does not have its function's {} parameters", schema,
                         arity);
   }
+  for (const std::string_view name : {traits.result_sizes, traits.selector}) {
+    if (!name.empty() &&
+        std::ranges::count(op.schema.parameters, name, &Schema::Parameter::name) == 0)
+      fail<InternalError>("the schema '{}' has no parameter {}", schema, name);
+  }
+  op.traits = traits;
   return op;
 }
 

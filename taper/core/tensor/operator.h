@@ -3,6 +3,7 @@
 #include "taper/core/loop/builder.h"
 #include "taper/core/tensor/argument.h"
 #include "taper/core/tensor/lowering.h"
+#include "taper/core/tensor/operator_traits.h"
 #include "taper/core/tensor/schema.h"
 #include "taper/core/tensor/tape.h"
 
@@ -34,6 +35,7 @@ class Work {
 struct Operator {
   Schema schema;
   Form form = Form::Composite;
+  OperatorTraits traits;
 
   /// The call may fail on its arguments' values, so it runs even if nothing uses the result.
   bool is_check = false;
@@ -69,6 +71,8 @@ struct Operator {
   const Operator* in_place_form_of = nullptr;
 
   bool writes_arguments() const;
+  /// Whether Taper has it for its own use, so that it trusts the composites that call it.
+  bool is_internal() const;
 };
 
 }  // namespace taper::detail

@@ -18,7 +18,7 @@ using detail::Form;
 void check_mutation(const detail::Operator& op, detail::Arguments arguments) {
   const Tensor& self = arguments[0].tensor();
   const auto* source = arguments[1].get_if<Tensor>();
-  if (op.schema.name == "set_layout_") {
+  if (op.traits.kind == detail::OpKind::SetLayout) {
     if (!self.is_alias_of(arguments[1].tensor()))
       fail<ValueError>("set_layout_: the new layout must be that of a view of the tensor");
   } else if (source != nullptr &&
@@ -31,7 +31,7 @@ void check_mutation(const detail::Operator& op, detail::Arguments arguments) {
 
 /// A wrapper asks for the room that it needs itself, and an inner tensor may already have more.
 bool grows_nothing(const detail::Operator& op, detail::Arguments arguments) {
-  return op.schema.name == "grow_storage_" &&
+  return op.traits.kind == detail::OpKind::GrowStorage &&
          detail::surely(arguments[1].scalar().to_int() <=
                         arguments[0].tensor().impl().storage->bytes);
 }

@@ -126,7 +126,7 @@ Results primitive_results(Tensors given, const Operator& op, const TensorTypes& 
 
 void mutate_with_wrappers(const Operator& op, Arguments arguments) {
   TensorImpl& self = arguments[0].tensor().impl();
-  if (op.schema.name == "set_layout_") {
+  if (op.traits.kind == OpKind::SetLayout) {
     self.interceptor(Slot::Subclass) = arguments[1].tensor().impl().interceptor(Slot::Subclass);
     return op.run({}, arguments);
   }
@@ -139,7 +139,7 @@ void mutate_with_wrappers(const Operator& op, Arguments arguments) {
   const auto subclass = choose_state<InnerTensors>(Slot::Subclass, op, arguments)->subclass;
   const HandlerDepth depth(*subclass);
   if (!subclass->dispatch(call_of(op, arguments))) fail_for_unhandled(*subclass, op);
-  if (op.schema.name == "write_") {
+  if (op.traits.kind == OpKind::Write) {
     ++self.storage->version;
   } else {
     self.storage->bytes = arguments[1].scalar().to_int();

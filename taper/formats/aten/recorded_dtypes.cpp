@@ -7,46 +7,17 @@
 #include "taper/core/tensor/operator.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/creation/creation.h"
+#include "taper/ops/registry.h"
 
 namespace taper::detail::aten {
 namespace {
 
-using Words = std::set<std::string_view>;
-
-/// As in "add" for "aten.add_.Tensor". Empty for what is not ATen's.
-std::string_view base_name(std::string_view target) {
-  constexpr std::string_view prefix = "aten.";
-  if (!target.starts_with(prefix)) return {};
-  target.remove_prefix(prefix.size());
-  target = target.substr(0, target.find('.'));
-  if (target.ends_with('_')) target.remove_suffix(1);
-  return target;
-}
-
-/// These take the default dtype even from floating tensors.
-bool is_range(std::string_view name) { return name == "linspace" || name == "logspace"; }
-/// PyTorch records a fixed floating dtype for these of integers.
-bool ignores_default(std::string_view name) {
-  return name == "bincount" || name == "float_power" || name == "ldexp";
-}
-
-/// These promote their operands, though the result does not show it.
-bool is_comparison(std::string_view name) {
-  static const Words names = {"eq",
-                              "ne",
-                              "lt",
-                              "le",
-                              "gt",
-                              "ge",
-                              "less",
-                              "less_equal",
-                              "isin",
-                              "not_equal",
-                              "bucketize",
-                              "greater",
-                              "greater_equal",
-                              "searchsorted"};
-  return names.contains(name);
+/// Null for what is not ATen's. What Taper lacks, or is no operator to it, has the usual traits.
+const OperatorTraits* aten_traits(const Call& call) {
+  static constexpr OperatorTraits usual;
+  if (!call.target.starts_with("aten.")) return nullptr;
+  const Operator* op = Registry::instance().find(schema_name(call.target));
+  return op != nullptr ? &op->traits : &usual;
 }
 
 bool is_narrow_float(DType dtype) { return compute_dtype(dtype) != dtype; }
@@ -72,36 +43,29 @@ bool names_a_dtype(const Call& call) {
 
 /// The default dtype, if this call shows it.
 std::optional<DType> shown_default(const Call& call) {
-  const std::string_view name = base_name(call.target);
+  const OperatorTraits* traits = aten_traits(call);
   const std::optional<DType> result = result_dtype(call);
-  if (name.empty() || !result || !is_floating(*result) || ignores_default(name)) return {};
+  if (traits == nullptr || !result || !is_floating(*result) ||
+      traits->default_dtype == DefaultDType::Never)
+    return {};
   const bool has_floats = std::ranges::any_of(argument_dtypes(call), is_floating);
-  return names_a_dtype(call) || (has_floats && !is_range(name)) ? std::nullopt : result;
+  return names_a_dtype(call) || (has_floats && traits->default_dtype != DefaultDType::Always)
+             ? std::nullopt
+             : result;
 }
 
 /// The dtype of autocast, if this call outside any region shows that it was on.
 std::optional<DType> shown_autocast(const Call& call) {
-  static const Words products = {"linear",
-                                 "matmul",
-                                 "mm",
-                                 "bmm",
-                                 "addmm",
-                                 "baddbmm",
-                                 "einsum",
-                                 "conv1d",
-                                 "conv2d",
-                                 "conv3d",
-                                 "convolution",
-                                 "conv_transpose1d",
-                                 "conv_transpose2d",
-                                 "conv_transpose3d",
-                                 "scaled_dot_product_attention"};
-  const std::string_view name = base_name(call.target);
+  const OperatorTraits* traits = aten_traits(call);
+  if (traits == nullptr) return {};
+  // The last two are made of operators that it narrows.
+  const bool is_narrowed = traits->autocast == CastPolicy::Narrow ||
+                           traits->kind == OpKind::Einsum || traits->kind == OpKind::Convolution;
   const std::optional<DType> result = result_dtype(call);
   std::vector<DType> given = argument_dtypes(call);
   // Its mask may be wider without autocast.
-  if (name == "scaled_dot_product_attention" && given.size() > 3) given.resize(3);
-  const bool has_narrowed = result && is_narrow_float(*result) && products.contains(name) &&
+  if (traits->kind == OpKind::Attention && given.size() > 3) given.resize(3);
+  const bool has_narrowed = result && is_narrow_float(*result) && is_narrowed &&
                             std::ranges::count(given, DType::Float32) != 0;
   return has_narrowed ? result : std::nullopt;
 }
@@ -132,13 +96,12 @@ bool is_float_number(const Value& value) {
 }
 
 /// Does what promotion to the default dtype would, for a call without floating tensors.
-void promote_operands(const Schema& schema, Values& arguments, DType dtype) {
-  static const Words selectors = {"condition", "sorter", "fweights"};
+void promote_operands(const Operator& op, Values& arguments, DType dtype) {
   bool has_promoted = false;
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const Schema::Parameter& parameter = schema.parameters[i];
+    const Schema::Parameter& parameter = op.schema.parameters[i];
     const auto* tensor = arguments[i].get_if<Tensor>();
-    if (tensor == nullptr || parameter.is_written || selectors.contains(parameter.name)) continue;
+    if (tensor == nullptr || parameter.is_written || parameter.name == op.traits.selector) continue;
     arguments[i] = {tensor->to(dtype)};
     has_promoted = true;
   }
@@ -190,15 +153,17 @@ void infer_settings(Graph& graph) {
 }
 
 void follow_recorded_dtype(Binding& binding, const Call& call, const Settings& settings) {
-  const std::string_view name = base_name(call.target);
+  const OperatorTraits* traits = aten_traits(call);
   const std::optional<DType> result = result_dtype(call);
-  if (binding.op == nullptr || name.empty() || !result) return;
-  const bool compares = is_comparison(name);
+  if (binding.op == nullptr || traits == nullptr || !result) return;
+  const bool compares = traits->default_dtype == DefaultDType::Operands;
+  const bool takes_floats = traits->default_dtype == DefaultDType::Always;
   const bool is_decided = compares || binding.op->writes_arguments();
   const DType dtype = is_decided ? settings.default_dtype : *result;
   const bool has_floats = std::ranges::any_of(argument_dtypes(call), is_floating);
   if (dtype == DType::Float32 || !(compares || is_floating(*result)) || names_a_dtype(call) ||
-      ignores_default(name) || (has_floats && !is_decided && !is_range(name))) {
+      traits->default_dtype == DefaultDType::Never ||
+      (has_floats && !is_decided && !takes_floats)) {
     return;
   }
 
@@ -206,8 +171,9 @@ void follow_recorded_dtype(Binding& binding, const Call& call, const Settings& s
   const auto slot = std::ranges::find_if(schema.parameters, [](const auto& parameter) {
     return parameter.type == Schema::Type{.kind = Schema::Kind::DType, .is_optional = true};
   });
-  binding.run = [run = std::move(binding.run), &schema, slot, dtype, result = *result, compares,
-                 takes_floats = is_range(name)](const Values& given, const Regions& regions) {
+  binding.run = [run = std::move(binding.run), op = binding.op, &schema, slot, dtype,
+                 result = *result, compares,
+                 takes_floats](const Values& given, const Regions& regions) {
     if (!takes_floats && reads_floats(schema, given)) return run(given, regions);
     Values arguments = given;
     const bool has_float_number = std::ranges::any_of(given, is_float_number);
@@ -215,7 +181,7 @@ void follow_recorded_dtype(Binding& binding, const Call& call, const Settings& s
     if (slot != schema.parameters.end()) {
       arguments[slot - schema.parameters.begin()] = {result};
     } else if (has_float_number || (!compares && !is_written)) {
-      promote_operands(schema, arguments, dtype);
+      promote_operands(*op, arguments, dtype);
     } else if (!compares) {
       // The result's dtype is that of `out`, so nothing tells whether the operator promotes.
       fail<DTypeError>(

@@ -85,9 +85,7 @@ bool ViewCopies::restore_aliases(const Values& inputs, Values& outputs) const {
 }
 
 void copy_where_view_fails(Binding& binding) {
-  if (binding.op == nullptr) return;
-  const std::string& name = binding.op->schema.name;
-  if (name != "view" && name != "view_as") return;
+  if (binding.op == nullptr || !binding.op->traits.needs_strides) return;
   binding.run = [run = std::move(binding.run)](const Values& given, const Regions& regions) {
     try {
       return run(given, regions);

@@ -6,6 +6,7 @@
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/device_runtime.h"
 #include "taper/ops/catalog.h"
+#include "taper/ops/handles.h"
 
 namespace taper {
 using namespace detail;
@@ -14,6 +15,7 @@ namespace {
 struct Full {
   static constexpr std::string_view schema =
       "aten::full(SymInt[] size, Scalar fill_value, *, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.result_sizes = "size"};
   static constexpr Form form = Form::Map;
   static constexpr bool differentiable = false;
 
@@ -64,6 +66,7 @@ struct Empty : Filled<0> {
 struct FullLike {
   static constexpr std::string_view schema =
       "aten::full_like(Tensor self, Scalar fill_value, *, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::FullLike};
   static Tensor body(const Tensor& x, const Scalar& value, OptionalDType dtype) {
     return laid_out_like(full(x.sizes(), value, dtype.value_or(x.dtype())), x);
   }
@@ -203,6 +206,8 @@ Tensor empty_like(const Tensor& x, OptionalDType dtype) { return call<EmptyLike>
 Tensor eye(const SymInt& rows, const std::optional<SymInt>& columns, DType dtype) {
   return call<Eye>(rows, columns.value_or(rows), dtype);
 }
+
+const Operator& detail::full_operator() { return operator_of<Full>(); }
 
 void detail::register_creation(Registry& registry) {
   registry

@@ -54,6 +54,7 @@ struct Arange {
 struct Linspace {
   static constexpr std::string_view schema =
       "aten::linspace(Scalar start, Scalar end, SymInt steps, *, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Always};
   static constexpr Form form = Form::Map;
   static constexpr bool differentiable = false;
 
@@ -150,11 +151,11 @@ void detail::register_ranges(Registry& registry) {
   catalog.add(
       "aten::linspace.Tensor_Tensor(Tensor start, Tensor end, int steps, *, "
       "ScalarType? dtype=None) -> Tensor",
-      linspace_between);
+      linspace_between, {.default_dtype = DefaultDType::Always});
   catalog.add(
       "aten::logspace.Tensor_Tensor(Tensor start, Tensor end, int steps, float base=10., *, "
       "ScalarType? dtype=None) -> Tensor",
-      logspace);
+      logspace, {.default_dtype = DefaultDType::Always});
   registry.add_synonym("aten::linspace.Tensor_Scalar", "aten::linspace.Tensor_Tensor");
   registry.add_synonym("aten::linspace.Scalar_Tensor", "aten::linspace.Tensor_Tensor");
   registry.add_synonym("aten::logspace.Tensor_Scalar", "aten::logspace.Tensor_Tensor");

@@ -125,6 +125,7 @@ struct Embedding {
   static constexpr std::string_view schema =
       "aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, "
       "bool scale_grad_by_freq=False, bool sparse=False) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Embedding};
 
   static Tensor body(const Tensor& weight, const Tensor& indices, int64_t padding_idx,
                      bool scale_grad_by_freq, bool /*sparse*/) {
@@ -276,6 +277,7 @@ struct IndexPutInPlace {
 struct IndexCopy : Forms<index_copy_update>::Copying {
   static constexpr std::string_view schema =
       "aten::index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Promote};
 };
 
 struct IndexCopyInPlace : Forms<index_copy_update>::InPlace {

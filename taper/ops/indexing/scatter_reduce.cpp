@@ -216,7 +216,7 @@ void detail::register_scatter_reduce(Registry& registry) {
       "aten::index_fill.int_Tensor(Tensor self, int dim, Tensor index, Tensor value) -> Tensor",
       index_fill, too);
   catalog.add("aten::bincount(Tensor self, Tensor? weights=None, SymInt minlength=0) -> Tensor",
-              bincount);
+              bincount, {.default_dtype = DefaultDType::Never});
 }
 
 }  // namespace taper

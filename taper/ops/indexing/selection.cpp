@@ -85,6 +85,7 @@ Index locate(Lowering& loop, const Index& at, const Shape& extents, const Dims& 
 struct Take {
   static constexpr std::string_view schema =
       "prims::take(Tensor self, SymInt[] size, int[] axes, Tensor[] positions) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear, .result_sizes = "size"};
   static constexpr Form form = Form::Map;
 
   static TensorType infer(const Tensor& x, const Shape& sizes, const Dims& axes,
@@ -115,6 +116,7 @@ struct Put {
   static constexpr std::string_view schema =
       "prims::put(Tensor self, SymInt[] size, int[] axes, Tensor[] positions, Tensor values, "
       "bool accumulate) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
   static constexpr Form form = Form::Write;
 
   static TensorType infer(const Tensor& x, const Shape& sizes, const Dims& axes,

@@ -88,16 +88,16 @@ Tensor addr(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& bet
 void detail::register_blas(Registry& registry) {
   Catalog catalog(registry);
   const auto add_with_addend = [&](std::string_view name, std::string_view first,
-                                   std::string_view second, auto body) {
+                                   std::string_view second, auto body, CastPolicy autocast) {
     catalog.add(fmt::format("aten::{}(Tensor self, Tensor {}, Tensor {}, *, Scalar beta=1, "
                             "Scalar alpha=1) -> Tensor",
                             name, first, second),
-                body, InPlace::Too);
+                body, {.autocast = autocast}, InPlace::Too);
   };
-  add_with_addend("addmv", "mat", "vec", addmv);
-  add_with_addend("addr", "vec1", "vec2", addr);
-  add_with_addend("baddbmm", "batch1", "batch2", add_product<bmm>);
-  add_with_addend("addbmm", "batch1", "batch2", addbmm);
+  add_with_addend("addmv", "mat", "vec", addmv, CastPolicy::Keep);
+  add_with_addend("addr", "vec1", "vec2", addr, CastPolicy::Keep);
+  add_with_addend("baddbmm", "batch1", "batch2", add_product<bmm>, CastPolicy::Narrow);
+  add_with_addend("addbmm", "batch1", "batch2", addbmm, CastPolicy::Narrow);
   catalog.add("aten::dot(Tensor self, Tensor tensor) -> Tensor", dot);
   catalog.add("aten::vdot(Tensor self, Tensor other) -> Tensor", dot);
   catalog.add("aten::mv(Tensor self, Tensor vec) -> Tensor", mv);
@@ -108,7 +108,8 @@ void detail::register_blas(Registry& registry) {
                 // Only for two vectors does PyTorch leave the products unrounded.
                 return to(a.dim() == 1 && b.dim() == 1 ? sum(widen(a) * b, dim) : sum(a * b, dim),
                           a.dtype());
-              });
+              },
+              {.autocast = CastPolicy::Narrow});
 }
 
 }  // namespace taper

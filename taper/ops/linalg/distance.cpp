@@ -63,7 +63,7 @@ void detail::register_distance(Registry& registry) {
   catalog.add("aten::dist(Tensor self, Tensor other, Scalar p=2) -> Tensor",
               [](const Tensor& a, const Tensor& b, double p) { return vector_norm(a - b, p); });
   catalog.add("aten::cdist(Tensor x1, Tensor x2, float p=2., int? compute_mode=None) -> Tensor",
-              cdist);
+              cdist, {.autocast = CastPolicy::Widen});
   catalog.add("aten::pdist(Tensor self, float p=2.) -> Tensor", pdist);
   catalog.add(
       "aten::pairwise_distance(Tensor x1, Tensor x2, float p=2., float eps=1e-06, "

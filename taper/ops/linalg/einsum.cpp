@@ -169,6 +169,7 @@ void unify(std::vector<Factor>& factors) {
 struct Einsum {
   static constexpr std::string_view schema =
       "aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Einsum, .autocast = CastPolicy::Enter};
 
   /// A path names a pair of factors for each step, whose product joins the list at its end.
   static Factor take_next(std::vector<Factor>& factors, int64_t position) {

@@ -341,19 +341,22 @@ void detail::register_linear_systems(Registry& registry) {
   registry.add<Eliminate, Cofactors, Determinant, LogDeterminant, CholeskyFactor>();
 
   Catalog catalog(registry);
-  catalog.add("aten::linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", solve);
+  catalog.add("aten::linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", solve,
+              {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, "
       "bool unitriangular=False) -> Tensor",
       solve_triangular);
-  catalog.add("aten::linalg_inv(Tensor A) -> Tensor", inverse);
-  catalog.add("aten::inverse(Tensor self) -> Tensor", inverse);
+  catalog.add("aten::linalg_inv(Tensor A) -> Tensor", inverse, {.autocast = CastPolicy::Widen});
+  catalog.add("aten::inverse(Tensor self) -> Tensor", inverse, {.autocast = CastPolicy::Widen});
   catalog.add("aten::linalg_det(Tensor A) -> Tensor", determinant);
   catalog.add("aten::linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)", sign_and_logdet);
   catalog.add("aten::det(Tensor self) -> Tensor", determinant);
   catalog.add("aten::logdet(Tensor self) -> Tensor", logdet);
-  catalog.add("aten::linalg_cholesky(Tensor self, *, bool upper=False) -> Tensor", cholesky);
-  catalog.add("aten::linalg_matrix_power(Tensor self, int n) -> Tensor", matrix_power);
+  catalog.add("aten::linalg_cholesky(Tensor self, *, bool upper=False) -> Tensor", cholesky,
+              {.autocast = CastPolicy::Widen});
+  catalog.add("aten::linalg_matrix_power(Tensor self, int n) -> Tensor", matrix_power,
+              {.autocast = CastPolicy::Enter});
 }
 
 }  // namespace taper

@@ -15,6 +15,7 @@ Shape leading_sizes(const Tensor& x, int64_t dropped) {
 
 struct Product {
   static constexpr std::string_view schema = "prims::matmul(Tensor a, Tensor b) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Bilinear};
   static constexpr Form form = Form::Reduce;
 
   static TensorType infer(const Tensor& a, const Tensor& b) {
@@ -79,6 +80,7 @@ void check_ranks(const Tensor& a, const Tensor& b, int64_t rank) {
 
 struct Matmul {
   static constexpr std::string_view schema = "aten::matmul(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Matmul, .autocast = CastPolicy::Narrow};
 
   static Tensor of_matrices(const Tensor& a, const Tensor& b) {
     if (a.dim() == 2 && b.dim() == 2) return call<Product>(a, b);
@@ -108,6 +110,7 @@ struct Matmul {
 
 struct Mm {
   static constexpr std::string_view schema = "aten::mm(Tensor self, Tensor mat2) -> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Narrow};
 
   static Tensor body(const Tensor& a, const Tensor& b) {
     check_ranks(a, b, 2);
@@ -117,6 +120,7 @@ struct Mm {
 
 struct Bmm {
   static constexpr std::string_view schema = "aten::bmm(Tensor self, Tensor mat2) -> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Narrow};
 
   static Tensor body(const Tensor& a, const Tensor& b) {
     check_ranks(a, b, 3);
@@ -132,6 +136,7 @@ struct Addmm {
   static constexpr std::string_view schema =
       "aten::addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) "
       "-> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Narrow};
 
   static Tensor body(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& beta,
                      const Scalar& alpha) {
@@ -148,6 +153,7 @@ struct Addmm {
 struct Linear {
   static constexpr std::string_view schema =
       "aten::linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Linear, .autocast = CastPolicy::Narrow};
 
   static void check(const Tensor& x, const Tensor& weight, const Tensor& bias) {
     if (x.dim() == 0 || weight.dim() == 0 || weight.dim() > 2) {

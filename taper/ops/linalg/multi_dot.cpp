@@ -55,7 +55,8 @@ Tensor multi_dot(const Tensors& factors) {
 
 void detail::register_multi_dot(Registry& registry) {
   Catalog catalog(registry);
-  catalog.add("aten::linalg_multi_dot(Tensor[] tensors) -> Tensor", multi_dot);
+  catalog.add("aten::linalg_multi_dot(Tensor[] tensors) -> Tensor", multi_dot,
+              {.autocast = CastPolicy::Enter});
 }
 
 }  // namespace taper

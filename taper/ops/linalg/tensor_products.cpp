@@ -115,10 +115,11 @@ void detail::register_tensor_products(Registry& registry) {
   catalog.add("aten::inner(Tensor self, Tensor other) -> Tensor",
               [](const Tensor& a, const Tensor& b) {
                 return a.dim() == 0 || b.dim() == 0 ? a * b : tensordot(a, b, -1, -1);
-              });
+              },
+              {.autocast = CastPolicy::Enter});
   catalog.add(
       "aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
-      tensordot);
+      tensordot, {.autocast = CastPolicy::Enter});
   catalog.add("aten::kron(Tensor self, Tensor other) -> Tensor", kron);
   catalog.add(
       "aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",

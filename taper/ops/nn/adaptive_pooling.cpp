@@ -68,6 +68,8 @@ constexpr std::array<std::string_view, 3> adaptive_avg_schemas = {
 template <int rank>
 struct AdaptiveAvgPool {
   static constexpr std::string_view schema = adaptive_avg_schemas[rank - 1];
+  static constexpr OperatorTraits traits = {.autocast =
+                                                rank == 3 ? CastPolicy::Widen : CastPolicy::Keep};
 
   static Tensor body(const Tensor& x, const Shape& output_size) {
     const Shape sizes = pooled_sizes(x, rank, output_size);
@@ -117,6 +119,8 @@ constexpr std::array<std::string_view, 3> adaptive_max_schemas = {
 template <int rank>
 struct AdaptiveMaxPool {
   static constexpr std::string_view schema = adaptive_max_schemas[rank - 1];
+  static constexpr OperatorTraits traits = {.autocast =
+                                                rank == 3 ? CastPolicy::Widen : CastPolicy::Keep};
 
   static std::array<Tensor, 2> body(const Tensor& x, const Shape& output_size) {
     const Shape sizes = pooled_sizes(x, rank, output_size);

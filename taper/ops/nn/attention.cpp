@@ -224,6 +224,8 @@ struct Attention {
       "aten::scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
       "Tensor? attn_mask=None, float dropout_p=0., bool is_causal=False, *, float? scale=None, "
       "bool enable_gqa=False) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Attention,
+                                            .autocast = CastPolicy::Narrow};
 
   static Tensor body(const Tensor& query, const Tensor& key, const Tensor& value,
                      const Tensor& mask, double dropout_p, bool is_causal,

@@ -143,6 +143,7 @@ constexpr std::array<std::string_view, 3> conv_schemas = {
 template <int rank>
 struct Conv {
   static constexpr std::string_view schema = conv_schemas[rank - 1];
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Narrow};
 
   static Tensor body(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
                      const Dims& padding, const Dims& dilation, int64_t groups) {
@@ -174,6 +175,7 @@ void pad_to_same_size(Sliding& sliding, const Tensor& weight) {
 template <int rank>
 struct ConvWithNamedPadding {
   static constexpr std::string_view schema = named_padding_schemas[rank - 1];
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Narrow};
 
   static Tensor body(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
                      std::string_view padding, const Dims& dilation, int64_t groups) {
@@ -202,6 +204,7 @@ constexpr std::array<std::string_view, 3> transpose_schemas = {
 template <int rank>
 struct ConvTranspose {
   static constexpr std::string_view schema = transpose_schemas[rank - 1];
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Narrow};
 
   static Tensor body(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
                      const Dims& padding, const Dims& output_padding, int64_t groups,
@@ -225,6 +228,7 @@ struct Convolution {
       "aten::convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] stride, "
       "SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, "
       "SymInt groups) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Convolution};
   static Tensor body(const Tensor& x, const Tensor& weight, const Tensor& bias, const Dims& stride,
                      const Dims& padding, const Dims& dilation, Transposed kind,
                      const Dims& output_padding, int64_t groups) {

@@ -167,6 +167,7 @@ constexpr std::array<std::string_view, 3> schemas = {
 template <Part part>
 struct ConvolutionPrimitive {
   static constexpr std::string_view schema = schemas[static_cast<size_t>(part)];
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Bilinear};
 
   static TensorType infer(const Tensor& a, const Tensor& b, const Shape& sizes, const Dims& stride,
                           const Dims& before, const Dims& after, const Dims& dilation,

@@ -111,10 +111,10 @@ void detail::register_grid_sampler(Registry& registry) {
   catalog.add(
       "aten::grid_sampler(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, "
       "bool align_corners) -> Tensor",
-      grid_sample);
+      grid_sample, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::affine_grid_generator(Tensor theta, SymInt[] size, bool align_corners) -> Tensor",
-      affine_grid);
+      affine_grid, {.autocast = CastPolicy::Narrow});
 }
 
 }  // namespace taper

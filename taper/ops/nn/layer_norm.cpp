@@ -33,6 +33,7 @@ struct LayerNorm {
   static constexpr std::string_view schema =
       "aten::layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, "
       "Tensor? bias=None, float eps=1e-05, bool cudnn_enable=True) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::RowNorm};
 
   static RowNorm rows(const Tensor& x, const Shape& shape, double eps) {
     return {.dims = normalized_dims(x, shape), .eps = eps, .centers = true};
@@ -56,6 +57,7 @@ struct RmsNorm {
   static constexpr std::string_view schema =
       "aten::rms_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, "
       "float? eps=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::RowNorm};
 
   static RowNorm rows(const Tensor& x, const Shape& shape, std::optional<double> eps) {
     const double machine_eps = x.dtype() == DType::Float64 ? std::numeric_limits<double>::epsilon()

@@ -16,6 +16,7 @@ namespace {
 struct MseLoss {
   static constexpr std::string_view schema =
       "aten::mse_loss(Tensor self, Tensor target, int reduction=1) -> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Widen};
 
   static Tensor body(const Tensor& x, const Tensor& target, LossReduction reduction) {
     const DType dtype = promote_types(x.dtype(), target.dtype());
@@ -214,51 +215,52 @@ void detail::register_loss(Registry& registry) {
   registry.add<BernoulliLoss>();
 
   Catalog catalog(registry);
-  catalog.add("aten::l1_loss(Tensor self, Tensor target, int reduction=1) -> Tensor", l1_loss);
+  catalog.add("aten::l1_loss(Tensor self, Tensor target, int reduction=1) -> Tensor", l1_loss,
+              {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::smooth_l1_loss(Tensor self, Tensor target, int reduction=1, float beta=1.) -> Tensor",
-      smooth_l1_loss);
+      smooth_l1_loss, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::huber_loss(Tensor self, Tensor target, int reduction=1, float delta=1.) -> Tensor",
-      huber_loss);
+      huber_loss, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::binary_cross_entropy(Tensor self, Tensor target, Tensor? weight=None, "
       "int reduction=1) -> Tensor",
-      binary_cross_entropy);
+      binary_cross_entropy, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::binary_cross_entropy_with_logits(Tensor self, Tensor target, Tensor? weight=None, "
       "Tensor? pos_weight=None, int reduction=1) -> Tensor",
-      binary_cross_entropy_with_logits);
+      binary_cross_entropy_with_logits, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::kl_div(Tensor self, Tensor target, int reduction=1, *, bool log_target=False) "
       "-> Tensor",
-      kl_div);
+      kl_div, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::poisson_nll_loss(Tensor input, Tensor target, bool log_input, bool full, float eps, "
       "int reduction) -> Tensor",
-      poisson_nll_loss);
+      poisson_nll_loss, {.autocast = CastPolicy::Widen});
   catalog.add("aten::soft_margin_loss(Tensor self, Tensor target, int reduction=1) -> Tensor",
-              soft_margin_loss);
+              soft_margin_loss, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::hinge_embedding_loss(Tensor self, Tensor target, float margin=1., int reduction=1) "
       "-> Tensor",
-      hinge_embedding_loss);
+      hinge_embedding_loss, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0., "
       "int reduction=1) -> Tensor",
-      margin_ranking_loss);
+      margin_ranking_loss, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0., "
       "int reduction=1) -> Tensor",
-      cosine_embedding_loss);
+      cosine_embedding_loss, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1., "
       "float p=2., float eps=1e-06, bool swap=False, int reduction=1) -> Tensor",
-      triplet_margin_loss);
+      triplet_margin_loss, {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::multi_margin_loss(Tensor self, Tensor target, Scalar p=1, Scalar margin=1, "
       "Tensor? weight=None, int reduction=1) -> Tensor",
-      multi_margin_loss);
+      multi_margin_loss, {.autocast = CastPolicy::Widen});
 }
 
 }  // namespace taper

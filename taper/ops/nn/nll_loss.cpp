@@ -104,6 +104,7 @@ struct NllLoss {
   static constexpr std::string_view schema =
       "aten::nll_loss_nd(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, "
       "SymInt ignore_index=-100) -> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Widen};
 
   static Tensor body(const Tensor& x, const Tensor& target, const Tensor& weight,
                      LossReduction reduction, const SymInt& ignore_index) {
@@ -117,6 +118,7 @@ struct CrossEntropy {
   static constexpr std::string_view schema =
       "aten::cross_entropy_loss(Tensor self, Tensor target, Tensor? weight=None, int reduction=1, "
       "SymInt ignore_index=-100, float label_smoothing=0.) -> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Widen};
 
   static Tensor against_probabilities(const Tensor& x, const Tensor& target, const Tensor& weight,
                                       LossReduction reduction, double smoothing) {

@@ -116,11 +116,11 @@ void add_cell(Catalog& catalog, std::string_view name) {
                           "int num_layers, float dropout, bool train, bool bidirectional, "
                           "bool batch_first) -> (Tensor, {})",
                           name, state, states),
-              recurrent_layers<cell>);
+              recurrent_layers<cell>, {.autocast = CastPolicy::Enter});
   catalog.add(fmt::format("aten::{}_cell(Tensor input, {} hx, Tensor w_ih, Tensor w_hh, "
                           "Tensor? b_ih=None, Tensor? b_hh=None) -> {}",
                           name, state, cell == Cell::Lstm ? "(Tensor, Tensor)" : "Tensor"),
-              recurrent_cell<cell>);
+              recurrent_cell<cell>, {.autocast = CastPolicy::Enter});
 }
 
 }  // namespace

@@ -28,6 +28,7 @@ struct SoftmaxFamily {
 struct Softmax : SoftmaxFamily<Softmax> {
   static constexpr std::string_view schema =
       "aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Softmax};
 
   static Tensor from_shifted(const Tensor& x, int64_t dim) {
     const Tensor weights = exp(x);
@@ -43,6 +44,7 @@ struct Softmax : SoftmaxFamily<Softmax> {
 struct LogSoftmax : SoftmaxFamily<LogSoftmax> {
   static constexpr std::string_view schema =
       "aten::log_softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Softmax};
 
   static Tensor from_shifted(const Tensor& x, int64_t dim) {
     return x - log(sum(exp(x), dim, KeepDim::Yes));

@@ -277,7 +277,8 @@ void detail::register_activation(Registry& registry) {
   catalog.add("aten::mish(Tensor self) -> Tensor", mish, too);
   catalog.add("aten::log_sigmoid(Tensor self) -> Tensor", log_sigmoid);
   catalog.add("aten::glu(Tensor self, int dim=-1) -> Tensor", glu);
-  catalog.add("aten::prelu(Tensor self, Tensor weight) -> Tensor", prelu);
+  catalog.add("aten::prelu(Tensor self, Tensor weight) -> Tensor", prelu,
+              {.autocast = CastPolicy::Narrow});
 }
 
 }  // namespace taper

@@ -4,6 +4,7 @@
 
 #include <numbers>
 #include "taper/ops/catalog.h"
+#include "taper/ops/handles.h"
 #include "taper/ops/pointwise/pointwise.h"
 #include "taper/ops/preconditions.h"
 
@@ -40,6 +41,7 @@ struct ScaledSum : Pointwise<Definition, domain, Operand, Operand, Scalar> {
 struct Add : ScaledSum<Add, Domain::Any> {
   static constexpr std::string_view schema =
       "aten::add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
   static constexpr auto element = sum_of;
 
   static void vjp(Tape& tape, const Operand& a, const Operand& b, const Scalar& alpha) {
@@ -51,6 +53,7 @@ struct Add : ScaledSum<Add, Domain::Any> {
 struct Sub : ScaledSum<Sub, Domain::Any>, Applies<Op::Sub> {
   static constexpr std::string_view schema =
       "aten::sub.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
 
   static void check(DType dtype, const Operand& a, const Operand& b, const Scalar& alpha) {
     if (a.dtype() == DType::Bool || b.dtype() == DType::Bool) {
@@ -68,6 +71,7 @@ struct Sub : ScaledSum<Sub, Domain::Any>, Applies<Op::Sub> {
 struct Mul : Binary<Mul, Domain::Any> {
   static constexpr std::string_view schema =
       "aten::mul.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Bilinear};
   static constexpr bool keeps_precision = true;
   static constexpr auto element = product_of;
 
@@ -314,6 +318,8 @@ const Tensor& pow_(const Tensor& x, const Operand& exponent) {
 }
 const Tensor& atan2_(const Tensor& y, const Operand& x) { return call_in_place<Atan2>(y, x); }
 
+const Operator& detail::add_operator() { return operator_of<Add>(); }
+
 void detail::register_binary(Registry& registry) {
   registry.add_with_in_place<Add, Sub, Mul, Power, Atan2>();
   registry.add<Minimum, Maximum>();
@@ -324,7 +330,8 @@ void detail::register_binary(Registry& registry) {
   Catalog catalog(registry);
   constexpr InPlace too = InPlace::Too;
   catalog.add("aten::logaddexp2(Tensor self, Tensor other) -> Tensor", logaddexp2);
-  catalog.add("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", ldexp, too);
+  catalog.add("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", ldexp,
+              {.default_dtype = DefaultDType::Never}, too);
   catalog.add(
       "aten::rsub.Tensor(Tensor self, Tensor other, Scalar alpha=1) -> Tensor",
       [](const Operand& a, const Operand& b, const Scalar& alpha) { return sub(b, a, alpha); });
@@ -333,7 +340,7 @@ void detail::register_binary(Registry& registry) {
       [](const Operand& x, const Operand& exponent) {
         return pow(widen_to(x, DType::Float64), widen_to(exponent, DType::Float64));
       },
-      too);
+      {.default_dtype = DefaultDType::Never}, too);
   catalog.add(
       "aten::heaviside(Tensor self, Tensor values) -> Tensor",
       [](const Tensor& x, const Tensor& values) {

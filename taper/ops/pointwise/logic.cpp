@@ -12,27 +12,33 @@ using Pair = Discrete<Definition, domain, Operand, Operand>;
 
 struct Eq : Pair<Eq, Domain::Comparison>, Applies<Op::Eq> {
   static constexpr std::string_view schema = "aten::eq.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
 };
 
 struct Ne : Pair<Ne, Domain::Comparison>, Applies<Op::Ne> {
   static constexpr std::string_view schema = "aten::ne.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
 };
 
 struct Lt : Pair<Lt, Domain::Comparison>, Applies<Op::Lt> {
   static constexpr std::string_view schema = "aten::lt.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
 };
 
 struct Le : Pair<Le, Domain::Comparison>, Applies<Op::Le> {
   static constexpr std::string_view schema = "aten::le.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
 };
 
 struct Gt : Pair<Gt, Domain::Comparison> {
   static constexpr std::string_view schema = "aten::gt.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
   static Expr element(const Expr& a, const Expr& b) { return a > b; }
 };
 
 struct Ge : Pair<Ge, Domain::Comparison> {
   static constexpr std::string_view schema = "aten::ge.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
   static Expr element(const Expr& a, const Expr& b) { return a >= b; }
 };
 

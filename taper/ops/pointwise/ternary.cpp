@@ -18,6 +18,7 @@ Tensor except_where(const Tensor& grad, const Tensor& mask) { return where(mask,
 struct Where {
   static constexpr std::string_view schema =
       "aten::where.self(Tensor condition, Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.selector = "condition"};
   static constexpr Form form = Form::Map;
 
   static TensorType infer(const Tensor& condition, const Operand& a, const Operand& b) {

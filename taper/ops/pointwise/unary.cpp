@@ -20,6 +20,7 @@ struct Abs : Unary<Abs, Domain::Numbers, Saves::Input>, Applies<Op::Abs> {
 
 struct Neg : Unary<Neg, Domain::Numbers, Saves::Nothing>, Applies<Op::Neg> {
   static constexpr std::string_view schema = "aten::neg(Tensor self) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
   static Tensor backward(const Tensor& grad) { return -grad; }
 };
 

@@ -10,6 +10,7 @@ namespace {
 struct Dropout {
   static constexpr std::string_view schema =
       "aten::dropout(Tensor input, float p, bool train) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Dropout};
 
   static Tensor body(const Tensor& x, double p, bool training) {
     if (!(p >= 0 && p <= 1)) fail<ValueError>("the probability {} is outside [0, 1].", p);

@@ -46,6 +46,7 @@ struct Random {
   static constexpr std::string_view schema =
       "prims::random(SymInt[] size, int distribution, ScalarType dtype, SymInt seed, "
       "SymInt counter) -> Tensor";
+  static constexpr OperatorTraits traits = {.is_random = true, .result_sizes = "size"};
   static constexpr Form form = Form::Map;
   static constexpr bool differentiable = false;
 
@@ -105,11 +106,13 @@ struct DrawnLike {
 struct RandLike : DrawnLike<Distribution::Uniform> {
   static constexpr std::string_view schema =
       "aten::rand_like(Tensor self, *, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::RandomLike};
 };
 
 struct RandnLike : DrawnLike<Distribution::Normal> {
   static constexpr std::string_view schema =
       "aten::randn_like(Tensor self, *, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::RandomLike};
 };
 
 struct Randint {
@@ -132,6 +135,7 @@ struct RandintLike {
   static constexpr std::string_view schema =
       "aten::randint_like.low_dtype(Tensor self, SymInt low, SymInt high, *, "
       "ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::RandomLike};
   static Tensor body(const Tensor& x, const SymInt& low, const SymInt& high, OptionalDType dtype) {
     return laid_out_like(randint(low, high, x.sizes(), dtype.value_or(x.dtype())), x);
   }
@@ -286,7 +290,8 @@ void detail::register_random(Registry& registry) {
   catalog.add("aten::randint_like(Tensor self, SymInt high, *, ScalarType? dtype=None) -> Tensor",
               [](const Tensor& x, const SymInt& high, OptionalDType dtype) {
                 return randint_like(x, 0, high, dtype);
-              });
+              },
+              {.kind = OpKind::RandomLike});
   catalog.add("aten::bernoulli.p(Tensor self, float p) -> Tensor",
               [](const Tensor& x, double p) { return bernoulli_(clone(x), p); });
   catalog.add("aten::bernoulli.Tensor(Tensor self, Tensor p) -> Tensor",

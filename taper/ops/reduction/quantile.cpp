@@ -82,7 +82,6 @@ Tensor quantile(const Tensor& x, const Operand& q, OptionalDim dim, KeepDim keep
 template <bool skips_nan>
 void add_medians(Catalog& catalog) {
   const std::string name = skips_nan ? "aten::nan" : "aten::";
-  catalog.registry().add<MedianOfAll<skips_nan>>();
   catalog.add(name +
                   "median.dim(Tensor self, int dim, bool keepdim=False) "
                   "-> (Tensor values, Tensor indices)",
@@ -90,12 +89,14 @@ void add_medians(Catalog& catalog) {
   catalog.add(name +
                   "quantile(Tensor self, Tensor q, int? dim=None, bool keepdim=False, *, "
                   "str interpolation=\"linear\") -> Tensor",
-              quantile<skips_nan>);
+              quantile<skips_nan>, {.autocast = CastPolicy::Widen});
 }
 
 }  // namespace
 
 void detail::register_quantile(Registry& registry) {
+  registry.add<MedianOfAll<false>, MedianOfAll<true>>();
+
   Catalog catalog(registry);
   catalog.add(
       "aten::kthvalue(Tensor self, SymInt k, int dim=-1, bool keepdim=False) "

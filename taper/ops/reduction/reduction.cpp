@@ -14,6 +14,7 @@ struct Sum {
   static constexpr std::string_view schema =
       "aten::sum.dim_IntList(Tensor self, int[1]? dim, bool keepdim=False, *, "
       "ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Sum, .linearity = Linearity::Linear};
   static constexpr Form form = Form::Reduce;
 
   static TensorType infer(const Tensor& x, const OptionalDims& dims, KeepDim keepdim,
@@ -38,6 +39,7 @@ struct Prod {
   static constexpr std::string_view schema =
       "aten::prod.dim_int(Tensor self, int dim, bool keepdim=False, *, ScalarType? dtype=None) "
       "-> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Widen};
   static constexpr Form form = Form::Reduce;
 
   static TensorType infer(const Tensor& x, int64_t dim, KeepDim keepdim, OptionalDType dtype) {
@@ -70,6 +72,7 @@ struct Prod {
 struct ProdOfAll {
   static constexpr std::string_view schema =
       "aten::prod(Tensor self, *, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Widen};
   static Tensor body(const Tensor& x, OptionalDType dtype) {
     return prod(flatten(x), 0, KeepDim::No, dtype);
   }
@@ -88,6 +91,7 @@ struct Truth {
 struct Any : Truth<sum> {
   static constexpr std::string_view schema =
       "aten::any.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::AnyOrAll};
 };
 
 Tensor none_is_zero(const Tensor& x, const Dims& dims, KeepDim keepdim, OptionalDType dtype) {
@@ -97,6 +101,7 @@ Tensor none_is_zero(const Tensor& x, const Dims& dims, KeepDim keepdim, Optional
 struct All : Truth<none_is_zero> {
   static constexpr std::string_view schema =
       "aten::all.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::AnyOrAll};
 };
 
 /// Where `x` attains `extreme`, which is NaN if any element is.
@@ -134,16 +139,19 @@ struct Extreme {
 struct Amax : Extreme<Reduction::Max> {
   static constexpr std::string_view schema =
       "aten::amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Amax};
 };
 
 struct Amin : Extreme<Reduction::Min> {
   static constexpr std::string_view schema =
       "aten::amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Amin};
 };
 
 struct Peak {
   static constexpr std::string_view schema =
       "prims::peak(Tensor self, int[] dim, bool keepdim) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Peak};
   static constexpr Form form = Form::Reduce;
   static constexpr bool differentiable = false;
 
@@ -172,6 +180,7 @@ struct MinOfAll {
 struct FirstAttained {
   static constexpr std::string_view schema =
       "prims::first_attained(Tensor self, Tensor extreme, int dim, bool keepdim) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::FirstAttained};
   static constexpr Form form = Form::Reduce;
   static constexpr bool differentiable = false;
 
@@ -345,10 +354,12 @@ void detail::register_reduction(Registry& registry) {
       "-> Tensor",
       nansum);
   catalog.add("aten::sum_to_size(Tensor self, SymInt[] size) -> Tensor", sum_to_size);
-  catalog.add("aten::trace(Tensor self) -> Tensor", [](const Tensor& x) {
-    check_rank(x, "the input", 2, 2);
-    return sum(diagonal(x));
-  });
+  catalog.add("aten::trace(Tensor self) -> Tensor",
+              [](const Tensor& x) {
+                check_rank(x, "the input", 2, 2);
+                return sum(diagonal(x));
+              },
+              {.autocast = CastPolicy::Widen});
   catalog.add("aten::count_nonzero(Tensor self, int? dim=None) -> Tensor",
               [](const Tensor& x, OptionalDim dim) { return sum(x != 0, one_or_all(dim)); });
   catalog.add("aten::count_nonzero.dim_IntList(Tensor self, int[] dim) -> Tensor",

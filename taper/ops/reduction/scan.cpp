@@ -35,6 +35,7 @@ struct Scan {
 struct Cumsum : Scan<loop::Reduction::Add> {
   static constexpr std::string_view schema =
       "aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
 
   static void vjp(Tape& tape, const Tensor& x, int64_t dim, OptionalDType /*dtype*/) {
     tape.gradient(x, [dim](const Tensor& grad) { return flip(cumsum(flip(grad, dim), dim), dim); });

@@ -82,19 +82,20 @@ void detail::register_search(Registry& registry) {
   catalog.add(
       "aten::searchsorted.Tensor(Tensor sorted_sequence, Tensor self, *, bool out_int32=False, "
       "bool right=False, str? side=None, Tensor? sorter=None) -> Tensor",
-      searchsorted);
+      searchsorted, {.default_dtype = DefaultDType::Operands, .selector = "sorter"});
   catalog.add(
       "aten::bucketize.Tensor(Tensor self, Tensor boundaries, *, bool out_int32=False, "
       "bool right=False) -> Tensor",
       [](const Operand& values, const Tensor& boundaries, bool out_int32, bool right) {
         check_rank(boundaries, "the tensor of boundaries", 1, 1);
         return searchsorted(boundaries, values, out_int32, right, {}, {});
-      });
+      },
+      {.default_dtype = DefaultDType::Operands});
   const auto add_isin = [&](std::string_view start) {
     catalog.add(
         fmt::format("aten::isin.{}, *, bool assume_unique=False, bool invert=False) -> Tensor",
                     start),
-        isin);
+        isin, {.default_dtype = DefaultDType::Operands});
   };
   add_isin("Tensor_Tensor(Tensor elements, Tensor test_elements");
   add_isin("Tensor_Scalar(Tensor elements, Scalar test_element");

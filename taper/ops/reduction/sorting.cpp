@@ -29,6 +29,7 @@ std::vector<int64_t> sort_keys(const Tensor& x) {
 struct SortOrder {
   static constexpr std::string_view schema =
       "prims::sort_order(Tensor rows, SymInt count, bool descending) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::SortOrder};
   static constexpr Form form = Form::Host;
   static constexpr bool differentiable = false;
 

@@ -20,6 +20,7 @@ struct Mean {
   static constexpr std::string_view schema =
       "aten::mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? dtype=None) "
       "-> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Mean};
 
   static Tensor body(const Tensor& x, const OptionalDims& listed, KeepDim keepdim,
                      OptionalDType requested) {

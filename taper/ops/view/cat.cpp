@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include "taper/ops/catalog.h"
+#include "taper/ops/handles.h"
 
 namespace taper {
 using namespace detail;
@@ -13,6 +14,7 @@ void check_not_empty(const Tensors& tensors) {
 
 struct Cat {
   static constexpr std::string_view schema = "aten::cat(Tensor[] tensors, int dim=0) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Cat, .linearity = Linearity::Linear};
   static constexpr Form form = Form::Write;
 
   /// An empty vector may be joined with anything, so that a loop can start from one.
@@ -127,6 +129,8 @@ void add_at_least(Catalog& catalog) {
 Tensor cat(const Tensors& tensors, int64_t dim) { return call<Cat>(tensors, dim); }
 
 Tensor stack(const Tensors& tensors, int64_t dim) { return call<Stack>(tensors, dim); }
+
+const Operator& detail::cat_operator() { return operator_of<Cat>(); }
 
 void detail::register_cat(Registry& registry) {
   registry.add<Cat, Stack>();

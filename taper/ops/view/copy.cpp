@@ -15,6 +15,7 @@ namespace {
 struct Convert {
   static constexpr std::string_view schema =
       "prims::convert(Tensor self, ScalarType dtype, SymInt[] stride) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
   static constexpr Form form = Form::Map;
 
   static TensorType infer(const Tensor& x, DType dtype, const Shape& strides) {
@@ -43,6 +44,7 @@ struct Convert {
 struct Clone {
   static constexpr std::string_view schema =
       "aten::clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.keeps_values = true};
   static Tensor body(const Tensor& x, std::optional<MemoryFormat> format) {
     const TensorType type =
         type_like(type_of(x), x.dtype(), format.value_or(MemoryFormat::Preserve));
@@ -77,6 +79,7 @@ struct To {
   static constexpr std::string_view schema =
       "aten::to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, "
       "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.keeps_values = true};
   static Tensor body(const Tensor& x, DType dtype, bool /*non_blocking*/, bool copy,
                      std::optional<MemoryFormat> format) {
     return converted(x, dtype, copy, format);
@@ -86,6 +89,7 @@ struct To {
 struct CopyInto {
   static constexpr std::string_view schema =
       "aten::copy_(Tensor(a!) self, Tensor src) -> Tensor(a!)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::CopyInto};
   static Tensor body(const Tensor& x, const Tensor& source) {
     if (!expect_equal(broadcast_shapes(x.sizes(), source.sizes()), x.sizes())) {
       fail<ShapeError>("a source with sizes {} does not broadcast to {}", source.sizes(),
@@ -152,7 +156,7 @@ void register_copy(Registry& registry) {
   catalog.add(
       "aten::to.dtype_layout(Tensor(a) self, *, ScalarType? dtype=None, bool non_blocking=False, "
       "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
-      to_dtype_layout);
+      to_dtype_layout, {.keeps_values = true});
   catalog.add(
       "aten::to.device(Tensor(a) self, Device device, ScalarType dtype, bool non_blocking=False, "
       "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
@@ -160,13 +164,15 @@ void register_copy(Registry& registry) {
          OptionalFormat format) {
         if (device != "cpu") fail<ValueError>("the device {:?} is unsupported.", device);
         return converted(x, dtype, copy, format);
-      });
+      },
+      {.keeps_values = true});
   catalog.add(
       "aten::to.other(Tensor(a) self, Tensor other, bool non_blocking=False, bool copy=False, "
       "MemoryFormat? memory_format=None) -> Tensor(a)",
       [](const Tensor& x, const Tensor& other, bool, bool copy, OptionalFormat format) {
         return converted(x, other.dtype(), copy, format);
-      });
+      },
+      {.keeps_values = true});
   catalog.add(
       "aten::_to_copy(Tensor self, *, ScalarType? dtype=None, bool non_blocking=False, "
       "MemoryFormat? memory_format=None) -> Tensor",

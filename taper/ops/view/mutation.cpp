@@ -39,6 +39,7 @@ struct MutationBase {
 struct Write : MutationBase {
   static constexpr std::string_view schema =
       "prims::write_(Tensor(a!) self, Tensor value, bool discards_old_contents) -> Tensor(a!)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Write};
 
   static TensorType infer(const Tensor& x, const Operand& /*value*/, OldContents /*old*/) {
     return type_of(x);
@@ -59,6 +60,7 @@ struct Write : MutationBase {
 struct SetLayout : MutationBase {
   static constexpr std::string_view schema =
       "prims::set_layout_(Tensor(a!) self, Tensor view) -> Tensor(a!)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::SetLayout};
 
   static TensorType infer(const Tensor& /*x*/, const Tensor& view) { return type_of(view); }
 
@@ -71,6 +73,7 @@ struct SetLayout : MutationBase {
 struct GrowStorage : MutationBase {
   static constexpr std::string_view schema =
       "prims::grow_storage_(Tensor(a!) self, SymInt bytes) -> Tensor(a!)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::GrowStorage};
 
   static TensorType infer(const Tensor& x, const SymInt& /*bytes*/) { return type_of(x); }
 

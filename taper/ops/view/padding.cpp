@@ -86,6 +86,13 @@ Tensor pad_by_mode(const Tensor& x, const Shape& widths, std::string_view mode,
   fail<ValueError>("the mode is '{}', but must be constant, reflect, replicate or circular.", mode);
 }
 
+/// `pad` stands for the padding operator that its mode and its widths choose.
+CastPolicy padding_policy(Arguments arguments) {
+  const std::string& mode = arguments[2].text();
+  const bool widens = mode == "replicate" || (mode == "reflect" && arguments[1].list().size() < 6);
+  return widens ? CastPolicy::Widen : CastPolicy::Keep;
+}
+
 }  // namespace
 
 Tensor pad(const Tensor& x, const Shape& widths, const Scalar& value) {
@@ -98,12 +105,14 @@ void detail::register_padding(Registry& registry) {
   Catalog catalog(registry);
   catalog.add(
       R"(aten::pad(Tensor self, SymInt[] pad, str mode="constant", float? value=None) -> Tensor)",
-      pad_by_mode);
+      pad_by_mode, {.choose_autocast = padding_policy});
   for (int rank = 1; rank <= 3; ++rank) {
     const std::string rest =
         fmt::format("_pad{}d(Tensor self, SymInt[{}] padding) -> Tensor", rank, 2 * rank);
-    catalog.add("aten::reflection" + rest, pad_with_border<Border::Reflect>);
-    catalog.add("aten::replication" + rest, pad_with_border<Border::Replicate>);
+    catalog.add("aten::reflection" + rest, pad_with_border<Border::Reflect>,
+                {.autocast = rank < 3 ? CastPolicy::Widen : CastPolicy::Keep});
+    catalog.add("aten::replication" + rest, pad_with_border<Border::Replicate>,
+                {.autocast = CastPolicy::Widen});
   }
 }
 

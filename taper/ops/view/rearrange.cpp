@@ -12,6 +12,7 @@ namespace {
 
 struct Flip {
   static constexpr std::string_view schema = "aten::flip(Tensor self, int[] dims) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
   static constexpr Form form = Form::Map;
 
   static TensorType infer(const Tensor& x, const Dims& dims) {

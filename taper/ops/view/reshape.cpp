@@ -7,6 +7,7 @@
 #include "taper/core/tensor/possible_aliases.h"
 #include "taper/core/tensor/tensor_impl.h"
 #include "taper/ops/catalog.h"
+#include "taper/ops/handles.h"
 
 namespace taper {
 namespace detail {
@@ -102,6 +103,10 @@ Dims inverse_permutation(const Dims& dims) {
 struct View {
   static constexpr std::string_view schema =
       "aten::view(Tensor(a) self, SymInt[] size) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Reshape,
+                                            .linearity = Linearity::Linear,
+                                            .needs_strides = true,
+                                            .result_sizes = "size"};
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, const Shape& requested) {
@@ -146,6 +151,8 @@ struct View {
 struct Permute {
   static constexpr std::string_view schema =
       "aten::permute(Tensor(a) self, int[] dims) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Permute,
+                                            .linearity = Linearity::Linear};
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, const Dims& dims) {
@@ -179,6 +186,8 @@ struct Permute {
 struct Expand {
   static constexpr std::string_view schema =
       "aten::expand(Tensor(a) self, SymInt[] size) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {
+      .kind = OpKind::Expand, .linearity = Linearity::Linear, .result_sizes = "size"};
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, const Shape& sizes) {
@@ -217,6 +226,8 @@ struct Expand {
 struct DropDim {
   static constexpr std::string_view schema =
       "prims::drop_dim(Tensor(a) self, int dim) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::UnitDim,
+                                            .linearity = Linearity::Linear};
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, int64_t dim) {
@@ -245,6 +256,8 @@ struct DropDim {
 struct Unsqueeze {
   static constexpr std::string_view schema =
       "aten::unsqueeze(Tensor(a) self, int dim) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::UnitDim,
+                                            .linearity = Linearity::Linear};
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, int64_t dim) {
@@ -280,11 +293,14 @@ struct IdentityView {
 
 struct Alias : IdentityView {
   static constexpr std::string_view schema = "aten::alias(Tensor(a) self) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Alias, .linearity = Linearity::Linear};
   static void vjp(Tape& tape, const Tensor& x) { tape.gradient(x, same_gradient); }
 };
 
 struct Detach : IdentityView {
   static constexpr std::string_view schema = "aten::detach(Tensor(a) self) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {
+      .kind = OpKind::Alias, .linearity = Linearity::Linear, .keeps_values = true};
   static constexpr bool differentiable = false;
   static constexpr bool detaches = true;
 };
@@ -292,6 +308,7 @@ struct Detach : IdentityView {
 struct ViewAs {
   static constexpr std::string_view schema =
       "aten::view_as(Tensor(a) self, Tensor other) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.needs_strides = true};
   static Tensor body(const Tensor& x, const Tensor& other) { return view(x, other.sizes()); }
 };
 
@@ -413,6 +430,8 @@ Tensor reverse_dims(const Tensor& x) {
 Tensor transpose_matrices(const Tensor& x) { return x.dim() == 0 ? alias(x) : matrix_transpose(x); }
 
 }  // namespace
+
+const Operator& permute_operator() { return operator_of<Permute>(); }
 
 void register_reshape(Registry& registry) {
   registry.add<View, Permute, Expand, DropDim, Unsqueeze, Alias, Detach, ViewAs, Reshape, Flatten,

@@ -7,6 +7,7 @@
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/tensor_impl.h"
 #include "taper/ops/catalog.h"
+#include "taper/ops/handles.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/view/strided.h"
@@ -34,6 +35,8 @@ struct TakeRange {
   static constexpr std::string_view schema =
       "prims::take_range(Tensor(a) self, int dim, SymInt start, SymInt count, SymInt step) -> "
       "Tensor(a)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::TakeRange,
+                                            .linearity = Linearity::Linear};
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, int64_t dim, const SymInt& start, const SymInt& count,
@@ -68,6 +71,7 @@ struct TakeRange {
 struct PutRange {
   static constexpr std::string_view schema =
       "prims::put_range(Tensor self, Tensor source, int dim, SymInt start, SymInt step) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
   static constexpr Form form = Form::Write;
 
   static TensorType infer(const Tensor& x, const Tensor& source, int64_t dim, const SymInt& start,
@@ -164,6 +168,7 @@ struct Slice {
 struct Select {
   static constexpr std::string_view schema =
       "aten::select.int(Tensor(a) self, int dim, SymInt index) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Select};
   static Tensor body(const Tensor& x, int64_t dim, const SymInt& index) {
     dim = dim_to_cut(x, dim);
     return squeeze(take_range(x, dim, wrap_index(x, dim, index), 1, 1), dim);
@@ -257,6 +262,7 @@ struct Chunk {
 struct Unbind {
   static constexpr std::string_view schema =
       "aten::unbind.int(Tensor(a) self, int dim=0) -> Tensor(a)[]";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Unbind};
   static Tensors body(const Tensor& x, int64_t dim) {
     dim = dim_to_cut(x, dim);
     Tensors pieces = split_with_sizes(x, Shape(limit_pieces(x.size(dim).value()), 1), dim);
@@ -294,6 +300,8 @@ struct SelectScatter {
 };
 
 }  // namespace
+
+const Operator& take_range_operator() { return operator_of<TakeRange>(); }
 
 void register_slice(Registry& registry) {
   registry.add<TakeRange, PutRange, Slice, Select, Narrow, SplitWithSizes, Split, Chunk, Unbind>();

@@ -31,6 +31,7 @@ struct ReadStrided {
   static constexpr std::string_view schema =
       "prims::read_strided(Tensor(a) image, SymInt[] size, SymInt[] stride, SymInt offset) -> "
       "Tensor(a)";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear, .result_sizes = "size"};
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& image, const Shape& sizes, Shape strides,
@@ -179,6 +180,7 @@ DType integer_of_size(int64_t bytes) {
 struct ViewDType {
   static constexpr std::string_view schema =
       "aten::view.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Reinterpret, .needs_strides = true};
   static constexpr Form form = Form::View;
   static constexpr bool differentiable = false;
   static constexpr bool detaches = true;

@@ -60,6 +60,7 @@ struct DiagonalMap {
 struct Diagonal {
   static constexpr std::string_view schema =
       "aten::diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, int64_t offset, int64_t dim1, int64_t dim2) {
@@ -124,6 +125,7 @@ Index locate_in_window(Index at, int64_t dim, const SymInt& step) {
 struct SumWindows {
   static constexpr std::string_view schema =
       "prims::sum_windows(Tensor self, Tensor windows, int dim, SymInt step) -> Tensor";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
   static constexpr Form form = Form::Write;
 
   static TensorType infer(const Tensor& x, const Tensor& windows, int64_t dim, const SymInt& step) {
@@ -159,6 +161,7 @@ struct SumWindows {
 struct Windows {
   static constexpr std::string_view schema =
       "prims::windows(Tensor(a) self, int dim, SymInt size, SymInt step) -> Tensor(a)";
+  static constexpr OperatorTraits traits = {.linearity = Linearity::Linear};
   static constexpr Form form = Form::View;
 
   static TensorType infer(const Tensor& x, int64_t dim, const SymInt& size, const SymInt& step) {

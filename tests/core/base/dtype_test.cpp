@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -13,6 +14,41 @@ TEST(DType, promotion_widens_where_neither_type_holds_the_other) {
   EXPECT_EQ(promote_types(DType::BFloat16, DType::Float16), DType::Float32);
   EXPECT_EQ(promote_types(DType::Int64, DType::Float16), DType::Float16);
   EXPECT_EQ(promote_types(DType::Bool, DType::UInt8), DType::UInt8);
+}
+
+TEST(DType, promotion_is_symmetric_and_otherwise_takes_the_later_type) {
+  for (const DType a : all_dtypes) {
+    for (const DType b : all_dtypes) {
+      const DType both = promote_types(a, b);
+      EXPECT_EQ(both, promote_types(b, a));
+      const bool is_either = both == a || both == b;
+      EXPECT_TRUE(!is_either || both == std::max(a, b)) << a << " and " << b;
+      EXPECT_TRUE(is_either || itemsize(both) == 2 * itemsize(a)) << a << " and " << b;
+    }
+  }
+}
+
+TEST(DType, traits_are_those_of_the_element_types) {
+  for (const DType dtype : all_dtypes) {
+    const detail::DTypeTraits& traits = detail::dtype_traits(dtype);
+    SCOPED_TRACE(traits.name);
+    detail::visit_dtype(dtype, [&]<class T>(T) {
+      EXPECT_EQ(traits.itemsize, sizeof(T));
+      EXPECT_EQ(is_floating(dtype), !std::is_integral_v<T>);
+      if constexpr (std::is_arithmetic_v<T>) {
+        EXPECT_EQ(traits.digits, std::numeric_limits<T>::digits);
+        EXPECT_EQ(traits.is_signed, std::is_signed_v<T>);
+        EXPECT_EQ(traits.largest, static_cast<double>(std::numeric_limits<T>::max()));
+      } else {
+        const auto rounded = [](double value) { return float{T(static_cast<float>(value))}; };
+        const double step = std::ldexp(1.0, 1 - traits.digits);
+        EXPECT_EQ(rounded(1 + step), 1 + step);
+        EXPECT_EQ(rounded(1 + (step / 2)), 1);
+        EXPECT_EQ(rounded(traits.largest), traits.largest);
+        EXPECT_TRUE(std::isinf(rounded(traits.largest * (1 + (step / 2)))));
+      }
+    });
+  }
 }
 
 TEST(DType, results_never_cast_to_a_lower_category) {
