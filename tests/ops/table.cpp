@@ -53,7 +53,7 @@ std::vector<fx::TraceOptions> Row::ways_to_trace() const {
   fx::TraceOptions whole;
   for (const auto& [name, op] : detail::Registry::instance().operators()) {
     // What is kept cannot write, nor be written through.
-    if (op->schema.returns.find("(a") == std::string::npos && op->schema.name != "batch_norm")
+    if (!op->schema.may_return_alias() && op->schema.name != "batch_norm")
       whole.keep.push_back(name + (name.find('.') == std::string::npos ? ".default" : ""));
   }
   fx::TraceOptions symbolic;
@@ -69,42 +69,40 @@ const std::vector<Family>& families() {
   static const std::vector<Family> all = {{"activation", activation_rows},
                                           {"attention", attention_rows},
                                           {"binary", binary_rows},
+                                          {"blas", blas_rows},
                                           {"channel_norm", channel_norm_rows},
                                           {"convolution", convolution_rows},
                                           {"copy", copy_rows},
                                           {"creation", creation_rows},
                                           {"data_dependent", data_dependent_rows},
+                                          {"embedding", embedding_rows},
+                                          {"image", image_rows},
                                           {"indexing", indexing_rows},
+                                          {"interpolation", interpolation_rows},
+                                          {"linear_systems", linear_systems_rows},
                                           {"logic", logic_rows},
                                           {"loss", loss_rows},
                                           {"matmul", matmul_rows},
+                                          {"norm", norm_rows},
+                                          {"normalization", normalization_rows},
+                                          {"padding", padding_rows},
                                           {"pooling", pooling_rows},
+                                          {"quantile", quantile_rows},
                                           {"random", random_rows},
                                           {"rearrange", rearrange_rows},
                                           {"reduction", reduction_rows},
+                                          {"rnn", rnn_rows},
+                                          {"scan", scan_rows},
+                                          {"scatter_reduce", scatter_reduce_rows},
+                                          {"sorting", sorting_rows},
+                                          {"special", special_rows},
+                                          {"split", split_rows},
                                           {"statistics", statistics_rows},
+                                          {"tensor_products", tensor_products_rows},
                                           {"ternary", ternary_rows},
                                           {"trigonometry", trigonometry_rows},
                                           {"unary", unary_rows},
-                                          {"view", view_rows},
-                                          {"assembly", assembly_rows},
-                                          {"conversion", conversion_rows},
-                                          {"elementwise", elementwise_rows},
-                                          {"factory", factory_rows},
-                                          {"image", image_rows},
-                                          {"linear_system", linear_system_rows},
-                                          {"more_activation", more_activation_rows},
-                                          {"more_loss", more_loss_rows},
-                                          {"norm_form", norm_form_rows},
-                                          {"order", order_rows},
-                                          {"padding", padding_rows},
-                                          {"product", product_rows},
-                                          {"recurrent", recurrent_rows},
-                                          {"resampling", resampling_rows},
-                                          {"scattering", scattering_rows},
-                                          {"shape", shape_rows},
-                                          {"special", special_rows},
-                                          {"summary", summary_rows}};
+                                          {"view", view_rows}};
   return all;
 }
 

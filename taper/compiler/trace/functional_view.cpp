@@ -136,9 +136,10 @@ const Operator& copy_form_of(const Operator& view) {
   if (form == nullptr) {
     Schema schema = view.schema;
     schema.name += "_copy";
-    schema.returns = "Tensor";
+    schema.returns = {Schema::Return()};
     Operator& op = new_operator(std::move(schema));
     op.form = Form::Map;
+    op.traits.result_sizes = view.traits.result_sizes;
     op.lower = view.lower;
     op.infer = [&view](Arguments arguments) {
       const TensorType type = view.infer(arguments).front();

@@ -63,12 +63,10 @@ std::shared_ptr<State> choose_state(Slot slot, const Operator& op, Arguments arg
 
 /// How many tensors the operator returns. Nothing for a list.
 std::optional<size_t> result_count(const Schema& schema) {
-  const std::string_view returns = schema.returns;
-  if (returns.find("[]") != std::string_view::npos) return std::nullopt;
-  size_t count = 0;
-  for (size_t at = returns.find('T'); at != std::string_view::npos; at = returns.find('T', at + 1))
-    count += returns.substr(at).starts_with("Tensor") ? 1 : 0;
-  return count;
+  if (!schema.result_count()) return std::nullopt;
+  return std::ranges::count_if(schema.returns, [](const Schema::Return& result) {
+    return result.type.is(Schema::Kind::Tensor);
+  });
 }
 
 /// `source` is null for a mode.
@@ -128,7 +126,7 @@ Results primitive_results(Tensors given, const Operator& op, const TensorTypes& 
 
 void mutate_with_wrappers(const Operator& op, Arguments arguments) {
   TensorImpl& self = arguments[0].tensor().impl();
-  if (op.schema.name == "set_layout_") {
+  if (op.traits.kind == OpKind::SetLayout) {
     self.interceptor(Slot::Subclass) = arguments[1].tensor().impl().interceptor(Slot::Subclass);
     return op.run({}, arguments);
   }
@@ -141,7 +139,7 @@ void mutate_with_wrappers(const Operator& op, Arguments arguments) {
   const auto subclass = choose_state<InnerTensors>(Slot::Subclass, op, arguments)->subclass;
   const HandlerDepth depth(*subclass);
   if (!subclass->dispatch(call_of(op, arguments))) fail_for_unhandled(*subclass, op);
-  if (op.schema.name == "write_") {
+  if (op.traits.kind == OpKind::Write) {
     ++self.storage->version;
   } else {
     self.storage->bytes = arguments[1].scalar().to_int();

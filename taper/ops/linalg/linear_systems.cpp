@@ -3,13 +3,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <span>
-
 #include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
 
-namespace taper::detail::by_name {
+namespace taper {
+using namespace detail;
 namespace {
 
 Tensor identity_like(const Tensor& a) { return expand(eye(a.size(-1), {}, a.dtype()), a.sizes()); }
@@ -336,21 +337,26 @@ Tensor matrix_power(const Tensor& a, int64_t exponent) {
 
 }  // namespace
 
-void add_linear_systems(Catalog& catalog) {
-  catalog.registry().add<Eliminate, Cofactors, Determinant, LogDeterminant, CholeskyFactor>();
-  catalog.add("aten::linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", solve);
+void detail::register_linear_systems(Registry& registry) {
+  registry.add<Eliminate, Cofactors, Determinant, LogDeterminant, CholeskyFactor>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", solve,
+              {.autocast = CastPolicy::Widen});
   catalog.add(
       "aten::linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, "
       "bool unitriangular=False) -> Tensor",
       solve_triangular);
-  catalog.add("aten::linalg_inv(Tensor A) -> Tensor", inverse);
-  catalog.add("aten::inverse(Tensor self) -> Tensor", inverse);
+  catalog.add("aten::linalg_inv(Tensor A) -> Tensor", inverse, {.autocast = CastPolicy::Widen});
+  catalog.add("aten::inverse(Tensor self) -> Tensor", inverse, {.autocast = CastPolicy::Widen});
   catalog.add("aten::linalg_det(Tensor A) -> Tensor", determinant);
   catalog.add("aten::linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)", sign_and_logdet);
   catalog.add("aten::det(Tensor self) -> Tensor", determinant);
   catalog.add("aten::logdet(Tensor self) -> Tensor", logdet);
-  catalog.add("aten::linalg_cholesky(Tensor self, *, bool upper=False) -> Tensor", cholesky);
-  catalog.add("aten::linalg_matrix_power(Tensor self, int n) -> Tensor", matrix_power);
+  catalog.add("aten::linalg_cholesky(Tensor self, *, bool upper=False) -> Tensor", cholesky,
+              {.autocast = CastPolicy::Widen});
+  catalog.add("aten::linalg_matrix_power(Tensor self, int n) -> Tensor", matrix_power,
+              {.autocast = CastPolicy::Enter});
 }
 
-}  // namespace taper::detail::by_name
+}  // namespace taper

@@ -1,13 +1,7 @@
 // Pooling to a given size. Both kinds take one dimension at a time, starting with the last.
 
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/indexing/indexing.h"
-#include "taper/ops/nn/pooling.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/nn/spatial.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/pointwise/ternary.h"
-#include "taper/ops/reduction/reduction.h"
-#include "taper/ops/reduction/statistics.h"
 
 namespace taper {
 using namespace detail;
@@ -74,6 +68,8 @@ constexpr std::array<std::string_view, 3> adaptive_avg_schemas = {
 template <int rank>
 struct AdaptiveAvgPool {
   static constexpr std::string_view schema = adaptive_avg_schemas[rank - 1];
+  static constexpr OperatorTraits traits = {.autocast =
+                                                rank == 3 ? CastPolicy::Widen : CastPolicy::Keep};
 
   static Tensor body(const Tensor& x, const Shape& output_size) {
     const Shape sizes = pooled_sizes(x, rank, output_size);
@@ -123,6 +119,8 @@ constexpr std::array<std::string_view, 3> adaptive_max_schemas = {
 template <int rank>
 struct AdaptiveMaxPool {
   static constexpr std::string_view schema = adaptive_max_schemas[rank - 1];
+  static constexpr OperatorTraits traits = {.autocast =
+                                                rank == 3 ? CastPolicy::Widen : CastPolicy::Keep};
 
   static std::array<Tensor, 2> body(const Tensor& x, const Shape& output_size) {
     const Shape sizes = pooled_sizes(x, rank, output_size);
@@ -166,6 +164,11 @@ void detail::register_adaptive_pooling(Registry& registry) {
   registry.add<AdaptiveAvgPool<1>, AdaptiveAvgPool<2>, AdaptiveAvgPool<3>>();
   registry.add<AdaptiveAvgPoolBackward>();
   registry.add<AdaptiveMaxPool<1>, AdaptiveMaxPool<2>, AdaptiveMaxPool<3>>();
+
+  Catalog catalog(registry);
+  // No synonym, since autocast widens only the other name.
+  catalog.add("aten::_adaptive_avg_pool3d(Tensor self, SymInt[3] output_size) -> Tensor",
+              adaptive_avg_pool3d);
 }
 
 }  // namespace taper

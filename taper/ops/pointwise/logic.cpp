@@ -1,5 +1,6 @@
 #include "taper/ops/pointwise/logic.h"
 
+#include "taper/ops/catalog.h"
 #include "taper/ops/pointwise/pointwise.h"
 
 namespace taper {
@@ -11,27 +12,33 @@ using Pair = Discrete<Definition, domain, Operand, Operand>;
 
 struct Eq : Pair<Eq, Domain::Comparison>, Applies<Op::Eq> {
   static constexpr std::string_view schema = "aten::eq.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
 };
 
 struct Ne : Pair<Ne, Domain::Comparison>, Applies<Op::Ne> {
   static constexpr std::string_view schema = "aten::ne.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
 };
 
 struct Lt : Pair<Lt, Domain::Comparison>, Applies<Op::Lt> {
   static constexpr std::string_view schema = "aten::lt.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
 };
 
 struct Le : Pair<Le, Domain::Comparison>, Applies<Op::Le> {
   static constexpr std::string_view schema = "aten::le.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
 };
 
 struct Gt : Pair<Gt, Domain::Comparison> {
   static constexpr std::string_view schema = "aten::gt.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
   static Expr element(const Expr& a, const Expr& b) { return a > b; }
 };
 
 struct Ge : Pair<Ge, Domain::Comparison> {
   static constexpr std::string_view schema = "aten::ge.Tensor(Tensor self, Tensor other) -> Tensor";
+  static constexpr OperatorTraits traits = {.default_dtype = DefaultDType::Operands};
   static Expr element(const Expr& a, const Expr& b) { return a >= b; }
 };
 
@@ -82,6 +89,15 @@ struct LogicalNot : Discrete<LogicalNot, Domain::Logic, Tensor>, Applies<Op::Not
 struct BitwiseNot : Discrete<BitwiseNot, Domain::Bits, Tensor>, Applies<Op::Not> {
   static constexpr std::string_view schema = "aten::bitwise_not(Tensor self) -> Tensor";
 };
+
+Tensor isclose(const Tensor& a, const Tensor& b, double rtol, double atol, bool equal_nan) {
+  check_same_dtype(a, "the input", b, "the other");
+  if (!(rtol >= 0 && atol >= 0)) fail<ValueError>("rtol and atol must not be negative.");
+  const Tensor other = to(detach(b), floating_dtype(b));
+  const Tensor error = abs(to(detach(a), other.dtype()) - other);
+  const Tensor close = (a == b) | (isfinite(error) & (error <= abs(other * rtol) + atol));
+  return equal_nan ? close | (isnan(a) & isnan(b)) : close;
+}
 
 }  // namespace
 
@@ -139,6 +155,12 @@ void detail::register_logic(Registry& registry) {
   registry
       .add_with_in_place<Eq, Ne, Lt, Le, Gt, Ge, LogicalAnd, LogicalOr, LogicalXor, BitwiseAnd,
                          BitwiseOr, BitwiseXor, LeftShift, RightShift, LogicalNot, BitwiseNot>();
+
+  Catalog catalog(registry);
+  catalog.add(
+      "aten::isclose(Tensor self, Tensor other, float rtol=1e-05, float atol=1e-08, "
+      "bool equal_nan=False) -> Tensor",
+      isclose);
 }
 
 }  // namespace taper

@@ -2,23 +2,14 @@
 
 #include <numbers>
 
-#include "taper/ops/creation/creation.h"
-#include "taper/ops/indexing/indexing.h"
-#include "taper/ops/pointwise/infix.h"
-#include "taper/ops/pointwise/ternary.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/preconditions.h"
-#include "taper/ops/reduction/reduction.h"
-#include "taper/ops/reduction/scan.h"
 #include "taper/ops/reduction/search.h"
 #include "taper/ops/requirement.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/rearrange.h"
 
 namespace taper {
 using namespace detail;
 namespace {
-
-using OptionalDType = std::optional<DType>;
 
 Expr shifted_down(const Expr& bits, int count) {
   return apply(Op::ShiftRightLogical, bits, like(bits, count));
@@ -33,18 +24,9 @@ Expr split_mix(const Expr& state, const Expr& position) {
   return z ^ shifted_down(z, 31);
 }
 
-int significant_bits(DType dtype) {
-  switch (dtype) {
-    case DType::Float16: return 11;
-    case DType::BFloat16: return 8;
-    case DType::Float32: return 24;
-    default: return 53;
-  }
-}
-
 /// A fraction in [0, 1) that `dtype` holds exactly, so that no rounding takes it to 1.
 Expr fraction(const Expr& bits, DType dtype) {
-  const int kept = significant_bits(dtype);
+  const int kept = dtype_traits(dtype).digits;
   const Expr whole = cast(shifted_down(bits, 64 - kept), compute_dtype(dtype));
   return whole * like(whole, 1.0 / static_cast<double>(int64_t{1} << kept));
 }
@@ -64,6 +46,7 @@ struct Random {
   static constexpr std::string_view schema =
       "prims::random(SymInt[] size, int distribution, ScalarType dtype, SymInt seed, "
       "SymInt counter) -> Tensor";
+  static constexpr OperatorTraits traits = {.is_random = true, .result_sizes = "size"};
   static constexpr Form form = Form::Map;
   static constexpr bool differentiable = false;
 
@@ -123,11 +106,13 @@ struct DrawnLike {
 struct RandLike : DrawnLike<Distribution::Uniform> {
   static constexpr std::string_view schema =
       "aten::rand_like(Tensor self, *, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::RandomLike};
 };
 
 struct RandnLike : DrawnLike<Distribution::Normal> {
   static constexpr std::string_view schema =
       "aten::randn_like(Tensor self, *, ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::RandomLike};
 };
 
 struct Randint {
@@ -150,6 +135,7 @@ struct RandintLike {
   static constexpr std::string_view schema =
       "aten::randint_like.low_dtype(Tensor self, SymInt low, SymInt high, *, "
       "ScalarType? dtype=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.kind = OpKind::RandomLike};
   static Tensor body(const Tensor& x, const SymInt& low, const SymInt& high, OptionalDType dtype) {
     return laid_out_like(randint(low, high, x.sizes(), dtype.value_or(x.dtype())), x);
   }
@@ -257,19 +243,6 @@ struct Multinomial {
   }
 };
 
-struct Dropout {
-  static constexpr std::string_view schema =
-      "aten::dropout(Tensor input, float p, bool train) -> Tensor";
-
-  static Tensor body(const Tensor& x, double p, bool training) {
-    if (!(p >= 0 && p <= 1)) fail<ValueError>("the probability {} is outside [0, 1].", p);
-    if (!training || p == 0) return x;
-    check_floating(x);
-    const Tensor kept = rand(x.sizes()) >= p;
-    return x * kept * (p == 1 ? 0 : 1 / (1 - p));
-  }
-};
-
 }  // namespace
 
 Tensor rand(const Shape& sizes, DType dtype) { return call<Rand>(sizes, dtype); }
@@ -289,8 +262,6 @@ Tensor bernoulli(const Tensor& probabilities) { return call<Bernoulli>(probabili
 Tensor multinomial(const Tensor& weights, int64_t num_samples, bool replacement) {
   return call<Multinomial>(weights, num_samples, replacement);
 }
-Tensor dropout(const Tensor& x, double p, bool training) { return call<Dropout>(x, p, training); }
-
 const Tensor& uniform_(const Tensor& x, double from, double to) {
   call<Uniform>(x, from, to);
   return x;
@@ -306,15 +277,31 @@ const Tensor& bernoulli_(const Tensor& x, const Operand& p) {
   return x;
 }
 
-const Tensor& dropout_(const Tensor& x, double p, bool training) {
-  return call_in_place<Dropout>(x, p, training);
-}
-
 void detail::register_random(Registry& registry) {
   registry.add<Random, Rand, RandLike, Randn, RandnLike, Randint, RandintLike, Uniform, Normal,
                BernoulliInPlace>();
   registry.add<Bernoulli, Multinomial>();
-  registry.add_with_in_place<Dropout>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::randint(SymInt high, SymInt[] size, *, ScalarType? dtype=4) -> Tensor",
+              [](const SymInt& high, const Shape& sizes, OptionalDType dtype) {
+                return randint(high, sizes, dtype.value_or(DType::Int64));
+              });
+  catalog.add("aten::randint_like(Tensor self, SymInt high, *, ScalarType? dtype=None) -> Tensor",
+              [](const Tensor& x, const SymInt& high, OptionalDType dtype) {
+                return randint_like(x, 0, high, dtype);
+              },
+              {.kind = OpKind::RandomLike});
+  catalog.add("aten::bernoulli.p(Tensor self, float p) -> Tensor",
+              [](const Tensor& x, double p) { return bernoulli_(clone(x), p); });
+  catalog.add("aten::bernoulli.Tensor(Tensor self, Tensor p) -> Tensor",
+              [](const Tensor& x, const Tensor& p) { return bernoulli_(clone(x), p); });
+  registry.add_synonym("aten::bernoulli_.float", "aten::bernoulli_.Tensor");
+  catalog.add("aten::randperm(SymInt n, *, ScalarType? dtype=4) -> Tensor",
+              [](const SymInt& count, OptionalDType dtype) {
+                check_fits(count - 1, dtype.value_or(DType::Int64));
+                return to(argsort(rand({count}, DType::Float64)), dtype.value_or(DType::Int64));
+              });
 }
 
 }  // namespace taper

@@ -2,15 +2,14 @@
 
 #include <cstring>
 
+#include <algorithm>
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/device_runtime.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/overlap.h"
+#include "taper/ops/catalog.h"
 #include "taper/ops/registry.h"
-#include "taper/ops/support.h"
-#include "taper/ops/view/copy.h"
 #include "taper/ops/view/strided.h"
-#include "taper/ops/view/views.h"
 
 namespace taper {
 namespace detail {
@@ -40,6 +39,7 @@ struct MutationBase {
 struct Write : MutationBase {
   static constexpr std::string_view schema =
       "prims::write_(Tensor(a!) self, Tensor value, bool discards_old_contents) -> Tensor(a!)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::Write};
 
   static TensorType infer(const Tensor& x, const Operand& /*value*/, OldContents /*old*/) {
     return type_of(x);
@@ -60,6 +60,7 @@ struct Write : MutationBase {
 struct SetLayout : MutationBase {
   static constexpr std::string_view schema =
       "prims::set_layout_(Tensor(a!) self, Tensor view) -> Tensor(a!)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::SetLayout};
 
   static TensorType infer(const Tensor& /*x*/, const Tensor& view) { return type_of(view); }
 
@@ -72,6 +73,7 @@ struct SetLayout : MutationBase {
 struct GrowStorage : MutationBase {
   static constexpr std::string_view schema =
       "prims::grow_storage_(Tensor(a!) self, SymInt bytes) -> Tensor(a!)";
+  static constexpr OperatorTraits traits = {.kind = OpKind::GrowStorage};
 
   static TensorType infer(const Tensor& x, const SymInt& /*bytes*/) { return type_of(x); }
 
@@ -188,6 +190,14 @@ void overwrite(const Tensor& x, const Operand& value, OldContents old_contents) 
 void register_mutation(Registry& registry) {
   registry.add<Write, SetLayout, GrowStorage, TransposeMatrixInPlace, TransposeInPlace,
                SqueezeInPlace, UnsqueezeInPlace, AsStridedInPlace, Resize, ResizeAs>();
+
+  Catalog catalog(registry);
+  catalog.add("aten::squeeze_(Tensor(a!) self) -> Tensor(a!)",
+              [](const Tensor& x) { return squeeze_(x); });
+  catalog.add("aten::squeeze_.dim(Tensor(a!) self, int dim) -> Tensor(a!)",
+              [](const Tensor& x, int64_t dim) { return squeeze_(x, dim); });
+  catalog.add("aten::swapaxes_(Tensor(a!) self, int axis0, int axis1) -> Tensor(a!)",
+              [](const Tensor& x, int64_t a, int64_t b) { return transpose_(x, a, b); });
 }
 
 }  // namespace detail
