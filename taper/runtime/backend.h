@@ -39,6 +39,7 @@ class LoadedKernel {
   virtual ~LoadedKernel() = default;
 
   /// A failed check throws its CheckError, here or from the next call that waits for the device.
+  /// For an eager call it throws here.
   virtual void run(const runtime::Frame& frame) const = 0;
 };
 
@@ -50,8 +51,11 @@ class StepRunner {
   StepRunner& operator=(const StepRunner&) = delete;
   virtual ~StepRunner() = default;
 
-  /// Must have the effect of `run_steps()`, which reads `frame`. Threads may call it at once.
-  virtual void run(runtime::Frame& frame, const std::function<void()>& run_steps) = 0;
+  /// Runs the steps from `first` up to `end` on the frame.
+  using RunSteps = std::function<void(size_t first, size_t end)>;
+
+  /// Must have the effect of running all steps. Threads may call it at once.
+  virtual void run(runtime::Frame& frame, const RunSteps& run_steps) = 0;
 };
 
 /// A device. Any thread may call it. It runs its work in the order in which it was given, and may

@@ -72,21 +72,22 @@ void Executor::run_steps(Frame& frame) const {
       frame.addresses.push_back(arena + frame.slots[block.offset]);
   }
   try {
-    if (runner_ == nullptr || current_timeline() != nullptr) return run_in_turn(frame);
-    runner_->run(frame, [&] { run_in_turn(frame); });
+    if (runner_ == nullptr || frame.is_eager || current_timeline() != nullptr)
+      return run_in_turn(frame, 0, steps_.size());
+    runner_->run(frame, [&](size_t first, size_t end) { run_in_turn(frame, first, end); });
   } catch (...) {
     frame.collectives.clear();  // They use the arena until they are over.
     throw;
   }
 }
 
-void Executor::run_in_turn(Frame& frame) const {
+void Executor::run_in_turn(Frame& frame, size_t first, size_t end) const {
   std::optional<RunTimer> timer;
   if (current_timeline() != nullptr) [[unlikely]] {
     backend_.synchronize();
     timer.emplace(graph_.labels, std::span<const Word>(frame.slots.data(), graph_.symbol_count));
   }
-  for (size_t i = 0; i < steps_.size(); ++i) {
+  for (size_t i = first; i < end; ++i) {
     const Step& step = graph_.steps[i];
     if (steps_[i].kernel != nullptr) {
       steps_[i].kernel->run(frame);

@@ -34,7 +34,7 @@ class Executor final : public Executable {
 
   Results run_on_device(std::span<const Tensor> inputs, std::span<const Word> symbols) const;
   Results run_across_devices(std::span<const Tensor> inputs, std::span<const Word> symbols) const;
-  void run_in_turn(Frame& frame) const;
+  void run_in_turn(Frame& frame, size_t first, size_t end) const;
 
   CompiledGraph graph_;
   Backend& backend_;

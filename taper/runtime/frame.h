@@ -19,6 +19,8 @@ struct Frame {
   std::vector<std::shared_ptr<PackedForms>> packed_forms;
   /// The collectives that have started, in order. Null for one that is already over.
   std::vector<std::unique_ptr<Work>> collectives;
+  /// Whether the graph is one eager call.
+  bool is_eager = false;
 };
 
 }  // namespace taper::detail::runtime

@@ -81,6 +81,7 @@ struct Driver {
   Status (*stream_get_capture_info)(StreamHandle, int* status, uint64_t* id, GraphHandle*,
                                     const NodeHandle** last_nodes, size_t* count);
   Status (*stream_end_capture)(StreamHandle, GraphHandle*);
+  Status (*graph_get_nodes)(GraphHandle, NodeHandle*, size_t* count);
   Status (*graph_destroy)(GraphHandle);
   Status (*graph_instantiate)(GraphExecHandle*, GraphHandle, uint64_t flags);
   Status (*graph_exec_destroy)(GraphExecHandle);

@@ -122,6 +122,7 @@ class EagerRuntime final : public DeviceRuntime {
       const auto make_repetition = [&] { return repetition_of(program, call.frame); };
       remember_call(op, arguments, type_of(results->front()), std::cref(make_repetition));
     }
+    call.frame.is_eager = true;
     program->run_steps(call.frame);
   }
 
@@ -132,6 +133,7 @@ class EagerRuntime final : public DeviceRuntime {
                std::span<std::byte* const> addresses) {
       if (current_engine() != engine || is_process_ending()) return false;
       runtime::Frame frame;
+      frame.is_eager = true;
       for (const Word value : slots) frame.slots.push_back(value);
       for (std::byte* address : addresses) frame.addresses.push_back(address);
       program->run_steps(frame);
