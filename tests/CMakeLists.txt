@@ -76,6 +76,7 @@ target_link_libraries(ops_tests PRIVATE operator_table)
 target_link_libraries(pt2_tests PRIVATE pytorch_files)
 target_link_libraries(symbolic_tests PRIVATE z3::libz3)
 add_subdirectory(backends/cuda/simulator)
+add_subdirectory(backends/cuda/codegen)
 add_subdirectory(distributed)
 add_subdirectory(fuzz/fuzzer)
 

@@ -27,7 +27,7 @@ struct KernelCode {
   /// Bytes that only the device's `load` reads, in this process or another.
   std::vector<std::string> code;
   /// Any expressions of the plan's symbols that a run needs beyond the launches' own.
-  std::vector<SymInt> sizes;
+  std::vector<Scalar> sizes;
 };
 
 /// A KernelStep, ready to run on any number of threads at once.

@@ -45,7 +45,7 @@ struct Launch {
   double work_per_point = 0;
 };
 
-/// One launch, or several that store the pieces of one buffer, as those of `cat`, in any order.
+/// One launch, or several that may run at the same time, as the pieces of `cat`.
 struct KernelStep {
   std::vector<Launch> launches;
   /// As `Backend::generate` gave them.

@@ -31,6 +31,9 @@ struct TargetInfo {
   int64_t max_split_columns = 0;
   int64_t column_piece = 0;
   int64_t min_pieces = 0;
+
+  /// Elementwise launches of up to this many points start together with others, where they can.
+  int64_t max_batched_points = 0;
 };
 
 }  // namespace taper::detail

@@ -67,7 +67,9 @@ class Emitter {
       const schedule::Step& step = plan_.steps[i];
       if (const StepLabel* label = label_of(step)) labels.steps.push_back(*label);
       if (const auto* launch = std::get_if<schedule::Launch>(&step)) {
-        if (i == 0 || !schedule::are_pieces_of_one_buffer(plan_.steps[i - 1], step, plan_)) {
+        const bool is_piece =
+            i > 0 && schedule::are_pieces_of_one_buffer(plan_.steps[i - 1], step, plan_);
+        if (!is_piece && !launch->joins_previous) {
           graph_.steps.emplace_back(runtime::KernelStep());
           groups_.emplace_back();
         }
@@ -91,7 +93,7 @@ class Emitter {
       auto* kernel = std::get_if<runtime::KernelStep>(&step);
       if (kernel == nullptr) continue;
       kernel->code = std::move(next->code);
-      for (const SymInt& size : next++->sizes) kernel->sizes.push_back(evaluator_.add(size));
+      for (const Scalar& size : next++->sizes) kernel->sizes.push_back(evaluator_.add(size));
     }
   }
 

@@ -109,16 +109,24 @@ std::vector<ArenaEvent> arena_events(const Plan& plan) {
   }
   std::vector<ArenaEvent> events;
   std::vector<bool> has_begun(plan.buffers.size());
+  std::vector<ArenaEvent>
+      ends;  // Launches that run together keep their memory until all have ended.
   for (const Step& step : plan.steps) {
+    const auto* launch = std::get_if<Launch>(&step);
+    if (launch == nullptr || !launch->joins_previous) {
+      events.insert(events.end(), ends.begin(), ends.end());
+      ends.clear();
+    }
     const auto owners = arena_owners(plan, step);
     for (const BufferId owner : owners) {
       if (!has_begun[owner]) events.push_back({owner, true});
       has_begun[owner] = true;
     }
     for (const BufferId owner : owners) {
-      if (--steps_left[owner] == 0) events.push_back({owner, false});
+      if (--steps_left[owner] == 0) ends.push_back({owner, false});
     }
   }
+  events.insert(events.end(), ends.begin(), ends.end());
   return events;
 }
 

@@ -79,9 +79,10 @@ class KernelListing {
 
 std::string describe(const Step& step, KernelListing& kernels) {
   if (const auto* launch = std::get_if<Launch>(&step)) {
-    return fmt::format("launch k{}(b{}{}{})  # {}", kernels.number_of(launch->kernel),
-                       fmt::join(launch->buffers, ", b"), launch->arguments.empty() ? "" : "; ",
-                       fmt::join(launch->arguments, ", "), name_of(launch->label));
+    return fmt::format("{} k{}(b{}{}{})  # {}", launch->joins_previous ? "  with" : "launch",
+                       kernels.number_of(launch->kernel), fmt::join(launch->buffers, ", b"),
+                       launch->arguments.empty() ? "" : "; ", fmt::join(launch->arguments, ", "),
+                       name_of(launch->label));
   }
   if (const auto* call = std::get_if<Call>(&step)) {
     return fmt::format("call {}({}) -> {}", call->op->schema.qualified_name(),

@@ -60,6 +60,8 @@ struct Launch {
   SymInt parallel_points;
   SymInt points;  // Of the parallel and serial axes together.
   StepLabel label;
+  /// Whether it may run at the same time as the launch before it, and as any that that one joins.
+  bool joins_previous = false;
 };
 
 /// A Host primitive, or an operator that the back end has a library for.

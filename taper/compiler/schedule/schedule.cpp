@@ -2,6 +2,7 @@
 
 #include "taper/compiler/schedule/arena.h"
 #include "taper/compiler/schedule/assemble.h"
+#include "taper/compiler/schedule/batch.h"
 #include "taper/compiler/schedule/fuse.h"
 #include "taper/compiler/schedule/in_place.h"
 #include "taper/compiler/schedule/lower.h"
@@ -24,6 +25,7 @@ Plan make_plan(const Graph& graph, Device device) {
   assemble(fuse(std::move(tasks), plan), plan);
   wait_for_collectives_late(plan);
   place_in_place(plan);
+  batch_launches(plan);
   plan_arena(plan);
   verify(plan);
   return plan;

@@ -10,8 +10,6 @@
 #include <cstring>
 #include <deque>
 
-#include "taper/backends/cpu/codegen/isa.h"
-#include "taper/backends/cpu/codegen/kernel_compiler.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/loop/arithmetic.h"
 #include "taper/core/loop/interpreter.h"
@@ -68,10 +66,6 @@ ScopedVariable::ScopedVariable(const char* name, const char* value) : name_(name
 }
 
 ScopedVariable::~ScopedVariable() { set_variable(name_, previous_ ? previous_->c_str() : nullptr); }
-
-void EachIsa::SetUp() {
-  if (name_of(selected_isa()) != GetParam()) GTEST_SKIP() << "This CPU lacks " << GetParam();
-}
 
 Word Array::bits(int64_t index) const {
   Word word = 0;
@@ -132,36 +126,26 @@ KernelTrial::Outcome KernelTrial::run_with(
   return outcome;
 }
 
-KernelTrial::Outcome KernelTrial::run(int64_t parts) const {
-  const auto code = compile_kernels(std::array{kernel()}).front();
-  return run_with([&](std::span<void* const> buffers) {
-    loop::Failure failure;
-    for (int64_t part = 0; part < parts; ++part) {
-      code->entry(buffers.data(), arguments().data(), part, parts, &failure);
-    }
-    return failure;
-  });
-}
-
 void KernelTrial::expect_as_interpreted() const {
   const Outcome expected = run_with([&](std::span<void* const> buffers) {
     return loop::Interpreter(kernel()).run(buffers, arguments());
   });
-  const auto kept_alive = compile_kernels(std::array{kernel()});
-  for (const int64_t parts : {1, 3, 64}) {
-    const Outcome actual = run(parts);
+  const std::vector<loop::Buffer> buffers = kernel().buffers;
+  for (const Outcome& actual : run_every_way()) {
+    SCOPED_TRACE(actual.way);
     ASSERT_EQ(actual.failure.check, expected.failure.check);
     ASSERT_EQ(actual.failure.values, expected.failure.values);
     if (expected.failure.check >= 0) continue;
     for (size_t b = 0; b < slots_.size(); ++b) {
+      if (buffers[b].is_local) continue;
       const Array& got = actual.buffers[b];
       const Array& wanted = expected.buffers[b];
       int64_t i = 0;
       while (i < got.size() && is_close(got, wanted, i, slots_[b].ulps)) ++i;
       if (i == got.size()) continue;
-      ADD_FAILURE() << fmt::format(
-          "{} b{}[{}] ({}) is {} in {} parts, but should be {}; arguments {}", slots_[b].label, b,
-          i, got.type, got.number(i), parts, wanted.number(i), testing::PrintToString(arguments()));
+      ADD_FAILURE() << fmt::format("{} b{}[{}] ({}) is {}, but should be {}; arguments {}",
+                                   slots_[b].label, b, i, got.type, got.number(i), wanted.number(i),
+                                   testing::PrintToString(arguments()));
     }
     if (testing::Test::HasFailure()) return;
   }

@@ -1,5 +1,8 @@
 #pragma once
 
+// The tests of generated code serve each device. A program links the definitions of what is marked
+// "per device" for its own: cpu_trial.cpp here, or tests/backends/cuda/codegen/gpu_trial.cpp.
+
 #include <gtest/gtest.h>
 
 #include <cstddef>
@@ -29,19 +32,22 @@ class ScopedVariable {
   std::optional<std::string> previous_;
 };
 
-/// A test that runs once for each instruction set that this CPU has.
+/// Per device.
+std::vector<const char*> isa_names();
+
+/// A test that runs once for each instruction set that this machine has.
 class EachIsa : public testing::TestWithParam<const char*> {
  protected:
-  void SetUp() override;
+  void SetUp() override;  // Per device.
 
  private:
-  ScopedVariable isa_{"TAPER_CPU", GetParam()};
+  std::optional<ScopedVariable> isa_;
 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type's name.
-#define TAPER_TEST_EACH_ISA(Suite)                                            \
-  using Suite = EachIsa;                                                      \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("sse", "avx2", "avx512"), \
+#define TAPER_TEST_EACH_ISA(Suite)                                  \
+  using Suite = EachIsa;                                            \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(isa_names()), \
                            [](const auto& test) { return test.param; })
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -74,13 +80,18 @@ class KernelTrial : public loop::KernelDraft {
   struct Outcome {
     std::vector<Array> buffers;
     loop::Failure failure;
+    std::string way;  // In which it was run.
   };
 
-  /// Runs machine code on copies of the buffers, each of which ends at a guard page.
-  Outcome run(int64_t parts = 1) const;
+  /// Per device. Runs generated code on copies of the buffers, and faults if it leaves them.
+  Outcome run() const;
+  /// Per device. The same, for each way in which the device may share out the work.
+  std::vector<Outcome> run_every_way() const;
 
-  /// Compares with the interpreter, for several numbers of parts.
+  /// Compares every way with the interpreter.
   void expect_as_interpreted() const;
+
+  const Array& contents(size_t buffer) const { return slots_[buffer].contents; }
 
  private:
   struct Slot {
@@ -89,6 +100,7 @@ class KernelTrial : public loop::KernelDraft {
     int ulps = 0;
   };
 
+  /// Each of the copies ends at a guard page.
   Outcome run_with(const std::function<loop::Failure(std::span<void* const>)>& execute) const;
 
   std::vector<Slot> slots_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "taper/compiler/aot/emit.h"
+#include "taper/compiler/schedule/arena.h"
+#include "taper/compiler/schedule/batch.h"
 #include "taper/compiler/trace/make_graph.h"
 #include "tests/support/expect.h"
 
@@ -52,6 +54,26 @@ Plan checked_plan(const Function& function, const Tensors& arguments) {
 
 void check_interpreted(const Function& function, const Tensors& arguments) {
   compare(function, arguments, compile_interpreted);
+}
+
+Plan checked_batched_plan(const Function& function, const Tensors& arguments) {
+  Plan plan;
+  compare(function, arguments, [&](const Graph& graph) {
+    plan = plan_for(graph);
+    plan.target.max_batched_points = 1 << 10;
+    batch_launches(plan);
+    plan_arena(plan);
+    verify(plan);
+    runtime::CompiledGraph compiled = emit(plan, Engine::Interpreter);
+    for (runtime::Step& step : compiled.steps) {
+      if (auto* kernel = std::get_if<runtime::KernelStep>(&step)) {
+        std::ranges::reverse(kernel->launches);
+        std::ranges::reverse(kernel->interpreted);
+      }
+    }
+    return std::make_unique<runtime::Executor>(std::move(compiled));
+  });
+  return plan;
 }
 
 std::vector<const Launch*> launches_of(const Plan& plan) {

@@ -15,6 +15,9 @@ Plan checked_plan(const Function& function, const Tensors& arguments);
 /// The same, with the loop interpreter in place of machine code.
 void check_interpreted(const Function& function, const Tensors& arguments);
 
+/// The same, with small launches batched as for a GPU. Each batch runs backwards.
+Plan checked_batched_plan(const Function& function, const Tensors& arguments);
+
 std::vector<const Launch*> launches_of(const Plan& plan);
 size_t count_kernels(const Plan& plan);
 size_t count_calls(const Plan& plan);

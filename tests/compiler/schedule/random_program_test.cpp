@@ -74,7 +74,9 @@ TEST(RandomPrograms, plans_compute_what_eager_mode_does) {
                              slice(randint(100, {side, 2 * side}), 1, 1, {}, 2)};
   for (unsigned seed = 0; seed < 300 && !HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    check_interpreted([&](const Tensors& in) { return RandomProgram(seed, in).run(); }, arguments);
+    const auto program = [&](const Tensors& in) { return RandomProgram(seed, in).run(); };
+    check_interpreted(program, arguments);
+    checked_batched_plan(program, arguments);
   }
 }
 
