@@ -5,6 +5,8 @@ if(TAPER_BUILD_COMMAND)
   add_executable(suite_bench suite_bench.cpp)
   target_link_libraries(suite_bench PRIVATE turns taper_job gpt_model DNNL::dnnl
                                             OpenMP::OpenMP_CXX)
+  add_executable(gpu_bench gpu_bench.cpp)
+  target_link_libraries(gpu_bench PRIVATE turns taper_job gpt_model)
 endif()
 
 add_executable(gpt_bench gpt_bench.cpp)

@@ -11,6 +11,7 @@
 #include <cstring>
 #include <functional>
 
+#include "bench/padding.h"
 #include "examples/gpt/model.h"
 
 namespace {
@@ -41,16 +42,6 @@ std::vector<double> median_seconds(const std::vector<Work>& works, int rounds) {
   return medians;
 }
 
-Tensor pad_then_concatenate(const Tensors& tensors, int64_t chunks) {
-  Tensors rows;
-  for (const Tensor& x : tensors) {
-    taper::Shape widths(2 * x.dim(), 0);
-    widths.back() = (chunks - (x.size(0) % chunks)) % chunks;
-    rows.push_back((widths.back() == 0 ? x : taper::pad(x, widths)).view({chunks, -1}));
-  }
-  return taper::cat(rows, 1);
-}
-
 size_t bytes_of(const Tensor& x) { return x.numel().value() * sizeof(float); }
 
 /// Lays the tensors end to end. Each thread copies its share of every one.
@@ -79,7 +70,7 @@ void time_chunk_cat(int64_t width, int64_t chunks, int threads) {
       median_seconds({[&] { taper::chunk_cat_out(out, gradients, 0, chunks); },
                       [&] { copy_by_memcpy(gradients, copy, threads); },
                       [&] { copy_by_memcpy({source}, copy, threads); },
-                      [&] { pad_then_concatenate(gradients, chunks); }},
+                      [&] { bench::pad_then_concatenate(gradients, chunks); }},
                      40);
   const auto bytes = static_cast<double>(bytes_of(out));
   fmt::println("| {:.0f} | {} | {:.1f} | {:.0f}% | {:.0f}% | {:.2f} |", bytes / mb, threads,

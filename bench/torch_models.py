@@ -66,7 +66,7 @@ class Llama(nn.Module):
         self.register_buffer("inv_freq", inv_freq, persistent=False)
 
     def forward(self, tokens: Tensor, targets: Tensor) -> Tensor:
-        angles = torch.arange(tokens.shape[1])[:, None] * self.inv_freq
+        angles = torch.arange(tokens.shape[1], device=tokens.device)[:, None] * self.inv_freq
         cos, sin = angles.cos(), angles.sin()
         x = self.embed(tokens)
         for block in self.blocks:
@@ -153,7 +153,9 @@ class Bert(nn.Module):
         self.pooler = nn.Linear(width, width)
 
     def forward(self, tokens: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        x = self.norm(self.embed(tokens) + self.position(torch.arange(tokens.shape[1])))
+        x = self.norm(
+            self.embed(tokens) + self.position(torch.arange(tokens.shape[1], device=tokens.device))
+        )
         keep = mask[:, None, None, :]
         for layer in self.layers:
             x = layer(x, keep)

@@ -95,14 +95,18 @@ class ProductLog(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def export(workload: str, folder: str) -> None:
+def save_export(instance: Instance, folder: str | Path) -> None:
     from safetensors.torch import save_file
 
-    instance = build(workload)
     program = torch.export.export(instance.model, tuple(instance.inputs.values()))
     torch.export.save(program, Path(folder, "model.pt2"))
     inputs = {name: tensor.detach().contiguous() for name, tensor in instance.inputs.items()}
     save_file(inputs, Path(folder, "inputs.safetensors"))
+
+
+def export(workload: str, folder: str) -> None:
+    instance = build(workload)
+    save_export(instance, folder)
     log = ProductLog()
     with log:
         step_of(instance.model, instance)()

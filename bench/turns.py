@@ -1,6 +1,7 @@
 """Systems as processes of their own, which take turns. turns.cpp and answer.py are their side."""
 
 import argparse
+import contextlib
 import json
 import os
 import platform
@@ -10,7 +11,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 # By default glibc returns large blocks to the system, and PyTorch pays page faults on every step.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
@@ -41,20 +42,36 @@ class WorkerError(Exception):
 class Worker:
     """Is suspended between its turns, since idle OpenMP threads spin for 0.2 s."""
 
-    def __init__(self, command: Sequence[object], settings: Mapping[str, str]) -> None:
+    def __init__(
+        self, command: Sequence[object], settings: Mapping[str, str], errors: IO[str] | None = None
+    ) -> None:
         self.timing = Timing()
         self._command = [str(word) for word in command]
         pipe = subprocess.PIPE
         self._process = subprocess.Popen(
-            self._command, env={**os.environ, **settings}, stdin=pipe, stdout=pipe, text=True
+            self._command,
+            env={**os.environ, **settings},
+            stdin=pipe,
+            stdout=pipe,
+            stderr=errors,
+            text=True,
         )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_exception: object) -> None:
+        self.kill()
+        self.finish(1)
+
+    def kill(self) -> None:
         self._process.kill()
-        self._process.communicate()
+
+    def finish(self, seconds: float) -> None:
+        """Ends its input, and gives it that long to end by itself."""
+        self._process.send_signal(signal.SIGCONT)
+        with contextlib.suppress(subprocess.TimeoutExpired, ValueError):
+            self._process.communicate(timeout=max(seconds, 0))
 
     def answer(self) -> dict[str, Any]:
         assert self._process.stdout is not None

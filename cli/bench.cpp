@@ -31,14 +31,15 @@ int64_t peak_resident_mebibytes() {
   return (kibibytes + 512) / 1024;
 }
 
-double median_step_seconds(Job& job, double seconds, const Status& status) {
+double median_step_seconds(const std::function<void()>& step, double seconds,
+                           const Status& status) {
   status.show("timing");
-  for (int i = 0; i < warmup_steps; ++i) job.step();
+  for (int i = 0; i < warmup_steps; ++i) step();
   std::vector<float> times;
   const Clock::time_point start = Clock::now();
   for (size_t count = 0; count < fewest_timed_steps || seconds_since(start) < seconds; ++count) {
     const Clock::time_point before = Clock::now();
-    job.step();
+    step();
     const auto time = static_cast<float>(seconds_since(before));
     if (count < most_kept_times) times.emplace_back();
     times[count % most_kept_times] = time;
@@ -53,9 +54,13 @@ void bench(const Options& options) {
   const Status status;
   const Clock::time_point start = Clock::now();
   Job job(options, status);
-  job.step();
+  const auto step = [&] {
+    job.step();
+    taper::synchronize(options.device);
+  };
+  step();
   const double first_call = seconds_since(start);
-  const double step_ms = 1e3 * median_step_seconds(job, options.seconds, status);
+  const double step_ms = 1e3 * median_step_seconds(step, options.seconds, status);
   status.clear();
   if (options.json) {
     fmt::print(R"({{"first_call_s": {:.4f}, "step_ms": {:.5f}, "peak_rss_mb": {}, "threads": {}}})"

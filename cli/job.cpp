@@ -46,6 +46,13 @@ taper::ExportedModule load_model(const Options& options, const Status& status) {
   return model;
 }
 
+Tensors moved_to(taper::Device device, Tensors tensors) {
+  for (Tensor& tensor : tensors) {
+    if (tensor.defined() && tensor.device() != device) tensor = tensor.detach().to(device);
+  }
+  return tensors;
+}
+
 const Tensor& objective_of(const Tensors& outputs) {
   if (outputs.empty() || !outputs[0].defined() || !outputs[0].requires_grad()) {
     throw taper::AutogradError(
@@ -58,7 +65,7 @@ const Tensor& objective_of(const Tensors& outputs) {
 Job::Job(const Options& options, const Status& status)
     : status_(status),
       model_(load_model(options, status)),
-      inputs_(model_.order_inputs(read_inputs(options, model_))),
+      inputs_(moved_to(options.device, model_.order_inputs(read_inputs(options, model_)))),
       compiled_(taper::compile([this](const Tensors& inputs) { return compute(inputs); },
                                {.names = {"inputs"},
                                 .label = options.model.filename(),
@@ -66,6 +73,7 @@ Job::Job(const Options& options, const Status& status)
   for (size_t i = 0; i < model_.output_names().size(); ++i) {
     result_names_.push_back(fmt::format("output.{}", i));
   }
+  model_.to(options.device);
   choose_sources(options);
   status.show("compiling");
 }

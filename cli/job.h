@@ -16,6 +16,8 @@ using taper::Tensors;
 /// With the weights of `--weights`, if there are any.
 taper::ExportedModule load_model(const Options& options, const Status& status);
 
+Tensors moved_to(taper::Device device, Tensors tensors);
+
 /// The first output, which must have a gradient.
 const Tensor& objective_of(const Tensors& outputs);
 

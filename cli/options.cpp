@@ -30,6 +30,16 @@ CLI::App& add_command(CLI::App& app, Options& options, Command command, const st
       .add_option("--weights-prefix", options.weights_prefix,
                   "Which weights to take if that file has several sets, such as model or ema")
       ->needs(weights);
+  if (command != Command::Export) {
+    parser
+        .add_option_function<std::string>(
+            "--device",
+            [&options](const std::string& device) {
+              options.device = device == "cuda" ? taper::Device::Cuda : taper::Device::Cpu;
+            },
+            "Where to compute; cpu by default")
+        ->check(CLI::IsMember({"cpu", "cuda"}));
+  }
   parser.add_option("--threads", options.threads, "All cores by default")
       ->check(CLI::Range(1, 4096).description(""));
   parser.add_option("--seed", options.seed, "Decides random operators and the order of batches")

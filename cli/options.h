@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "taper/core/tensor/device.h"
+
 namespace cli {
 
 enum class Command : uint8_t { Run, Bench, Train, Explain, Export };
@@ -38,6 +40,7 @@ struct Options {
   std::filesystem::path stablehlo;
   bool grads = false;
   std::vector<std::string> wrt;
+  taper::Device device = taper::Device::Cpu;
   std::optional<int> threads;
   uint64_t seed = 0;
   double seconds = 3;

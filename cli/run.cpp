@@ -31,6 +31,7 @@ void run(const Options& options) {
   const Status status;
   Job job(options, status);
   const Tensors results = job.step();
+  taper::synchronize(options.device);
   status.clear();
   if (!options.out) return print_results(job, results);
 

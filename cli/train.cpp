@@ -118,6 +118,7 @@ void train(const Options& options) {
   const taper::ExportedModule model = model_to_train(options, status);
   Batches batches(model, options);
   const Origin origin(model);
+  model.to(options.device);
   const std::unique_ptr<const Ranks> ranks = make_ranks(model, settings.parallel);
   if (settings.parallel != "none") {
     taper::refuse_duplicate_runs(
@@ -156,7 +157,9 @@ void train(const Options& options) {
   });
   const auto take_step = [&](int64_t step) {
     try {
-      return compiled_step(batches.of_step(step)).item<double>();
+      return compiled_step(moved_to(options.device, batches.of_step(step))).item<double>();
+    } catch (const taper::DeviceError&) {
+      throw;
     } catch (const taper::Error& error) {
       if (compiled_step.compile_count() == 0) throw;
       // The program is sound, so the values are at fault, such as a label that is out of range.

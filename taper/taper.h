@@ -8,6 +8,7 @@
 #include "taper/autograd/grad.h"
 #include "taper/autograd/gradcheck.h"
 #include "taper/backends/cpu/threads.h"
+#include "taper/backends/cuda/cuda.h"
 #include "taper/backends/lazy/lazy.h"
 #include "taper/backends/stablehlo/export.h"
 #include "taper/compiler/aot/compile.h"

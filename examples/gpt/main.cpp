@@ -110,6 +110,8 @@ void run(const Options& options) {
   if (options.threads) taper::set_num_threads(*options.threads);
   taper::manual_seed(options.seed);
   const Gpt model;
+  model.to(options.device);
+  const taper::DefaultDevice device(options.device);
   const Ranks ranks(model, options.parallel);
   if (!options.is_independent) {
     taper::refuse_duplicate_runs(
@@ -122,8 +124,10 @@ void run(const Options& options) {
 
   if (ranks.own() == 0) {
     if (!options.resume && options.steps > 0) keep_earlier_checkpoint(options);
-    fmt::print("training on {} bytes from step {}, with {} threads{}\n", split.training.size(),
-               steps_done, taper::get_num_threads(),
+    fmt::print("training on {} bytes from step {}, with {}{}\n", split.training.size(), steps_done,
+               options.device == taper::Device::Cuda
+                   ? taper::cuda::get_device_name()
+                   : fmt::format("{} threads", taper::get_num_threads()),
                ranks.count() > 1 ? fmt::format(" on each of {} ranks", ranks.count()) : "");
   }
   if (!train(ranks, optimizer, split.training, steps_done, options)) return;

@@ -17,6 +17,13 @@ std::variant<Options, int> parse_options(int argc, char** argv, Options defaults
       ->check(CLI::Range(1, 65536).description(""));
   app.add_option("--sample-bytes", options.sample_bytes, "Length of the sample")->check(count);
   app.add_option("--seed", options.seed, "Decides the first weights, the batches and the sample");
+  app.add_option_function<std::string>(
+         "--device",
+         [&options](const std::string& name) {
+           options.device = name == "cuda" ? taper::Device::Cuda : taper::Device::Cpu;
+         },
+         "Where to compute; cpu by default")
+      ->check(CLI::IsMember({"cpu", "cuda"}));
   app.add_option("--threads", options.threads, "All cores by default; results repeat at one count")
       ->check(CLI::Range(1, 4096).description(""));
   const CLI::Option* checkpoint = app.add_option("--checkpoint", options.checkpoint,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <taper/core/tensor/device.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -17,6 +19,7 @@ struct Options {
   double save_seconds = 30;
   int64_t sample_bytes = 200;
   uint64_t seed = 0;
+  taper::Device device = taper::Device::Cpu;
   std::optional<int> threads;
   std::filesystem::path checkpoint;
   bool resume = false;

@@ -83,8 +83,11 @@ Tensor windows(std::string_view text, const std::vector<int64_t>& starts) {
 }
 
 Batch random_batch(std::string_view text, int64_t rows, int64_t rank, int64_t ranks) {
-  const Tensor starts = taper::randint(std::ssize(text) - context, {ranks, rows});
-  return {text, starts[rank].to_vector<int64_t>()};
+  const auto draw_starts = [&] {
+    const taper::DefaultDevice on_cpu(taper::Device::Cpu);
+    return taper::randint(std::ssize(text) - context, {ranks, rows})[rank].to_vector<int64_t>();
+  };
+  return {text, draw_starts()};
 }
 
 std::vector<Batch> even_batches(std::string_view text, int64_t limit) {

@@ -6,6 +6,7 @@
 
 #include "taper/backends/cpu/threads.h"
 #include "taper/c/arrays.h"
+#include "taper/c/device.h"
 #include "taper/c/step.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/float_environment.h"
@@ -21,6 +22,7 @@ struct taper_model {  // NOLINT(readability-identifier-naming)
   }
 
   taper::ExportedModule module;
+  taper::Device device = taper::Device::Cpu;
   // Two, as a model may compile without its gradients and not with them.
   taper::detail::c::Step run;
   taper::detail::c::Step grad;
@@ -66,6 +68,8 @@ taper_status status_of(const Call& call) {
     return report(TAPER_ERROR_AUTOGRAD, error.what());
   } catch (const IoError& error) {
     return report(TAPER_ERROR_IO, error.what());
+  } catch (const DeviceError& error) {
+    return report(TAPER_ERROR_DEVICE, error.what());
   } catch (const OutOfMemoryError& error) {
     return report(TAPER_ERROR_OUT_OF_MEMORY, error.what());
   } catch (const std::bad_alloc&) {
@@ -128,12 +132,12 @@ Step::Seeds borrow_seeds(const Names& names, const taper_array* arrays) {
   return seeds;
 }
 
-void evaluate(const ExportedModule& module, Step& step, const taper_array* inputs,
+void evaluate(const taper_model& model, Step& step, const taper_array* inputs,
               taper_result* outputs, taper_result* gradients, const taper_array* seeds) {
-  const Names& input_names = module.input_names();
-  const Names& output_names = module.output_names();
-  const Tensors results =
-      step(borrow_inputs(input_names, inputs, gradients), borrow_seeds(output_names, seeds));
+  const Names& input_names = model.module.input_names();
+  const Names& output_names = model.module.output_names();
+  const Tensors results = run_on(model.device, step, borrow_inputs(input_names, inputs, gradients),
+                                 borrow_seeds(output_names, seeds));
 
   std::vector<Delivery> deliveries;
   deliveries.reserve(results.size());
@@ -163,6 +167,17 @@ taper_status taper_load(const char* path, taper_model** model) {
 
 void taper_free(taper_model* model) { delete model; }
 
+taper_status taper_set_device(taper_model* model, int32_t device) {
+  return c::status_of([&] {
+    c::require(model, "model");
+    const taper::Device target = c::device_from(device);
+    c::move_model(model->module, model->device, target);
+    model->device = target;
+    model->run.find_buffers();
+    model->grad.find_buffers();
+  });
+}
+
 int32_t taper_input_count(const taper_model* model) {
   return model != nullptr ? static_cast<int32_t>(model->module.input_names().size()) : 0;
 }
@@ -183,7 +198,7 @@ taper_status taper_run(taper_model* model, const taper_array* inputs, int32_t in
                        taper_result* outputs, int32_t output_count) {
   return c::status_of([&] {
     c::check_call(model, inputs, input_count, outputs, output_count);
-    c::evaluate(model->module, model->run, inputs, outputs, nullptr, nullptr);
+    c::evaluate(*model, model->run, inputs, outputs, nullptr, nullptr);
   });
 }
 
@@ -193,7 +208,7 @@ taper_status taper_grad(taper_model* model, const taper_array* inputs, int32_t i
   return c::status_of([&] {
     c::check_call(model, inputs, input_count, outputs, output_count);
     c::require(gradients, "gradients");
-    c::evaluate(model->module, model->grad, inputs, outputs, gradients, seeds);
+    c::evaluate(*model, model->grad, inputs, outputs, gradients, seeds);
   });
 }
 

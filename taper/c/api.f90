@@ -7,15 +7,17 @@ module taper
   public :: taper_array, taper_result, taper_array_of, taper_result_of
   public :: taper_load, taper_free, taper_run, taper_grad, taper_set_num_threads, taper_last_error
   public :: taper_input_count, taper_output_count, taper_input_name, taper_output_name
+  public :: taper_set_device
 
   integer(c_int), parameter, public :: TAPER_OK = 0, TAPER_ERROR_VALUE = 1, &
     TAPER_ERROR_SHAPE = 2, TAPER_ERROR_DTYPE = 3, TAPER_ERROR_INDEX = 4, &
     TAPER_ERROR_AUTOGRAD = 5, TAPER_ERROR_IO = 6, TAPER_ERROR_OUT_OF_MEMORY = 7, &
-    TAPER_ERROR_OTHER = 8
+    TAPER_ERROR_OTHER = 8, TAPER_ERROR_DEVICE = 9
   integer(c_int32_t), parameter, public :: TAPER_BOOL = 1, TAPER_UINT8 = 2, TAPER_INT8 = 3, &
     TAPER_INT16 = 4, TAPER_INT32 = 5, TAPER_INT64 = 6, TAPER_FLOAT16 = 7, TAPER_BFLOAT16 = 8, &
     TAPER_FLOAT32 = 9, TAPER_FLOAT64 = 10
   integer, parameter, public :: TAPER_MAX_RANK = 16
+  integer(c_int32_t), parameter, public :: TAPER_CPU = 0, TAPER_CUDA = 1
 
   ! In both types the sizes are in PyTorch's order, the reverse of Fortran's.
   type, bind(c) :: taper_array
@@ -50,6 +52,12 @@ module taper
       import
       type(c_ptr), value :: model
     end subroutine
+
+    integer(c_int) function taper_set_device(model, device) bind(c)
+      import
+      type(c_ptr), value :: model
+      integer(c_int32_t), value :: device
+    end function
 
     integer(c_int32_t) function taper_input_count(model) bind(c)
       import

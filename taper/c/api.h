@@ -27,7 +27,9 @@ typedef enum taper_status {
   /// A file that cannot be read, or a model that Taper does not support.
   TAPER_ERROR_IO = 6,
   TAPER_ERROR_OUT_OF_MEMORY = 7,
-  TAPER_ERROR_OTHER = 8
+  TAPER_ERROR_OTHER = 8,
+  /// No usable GPU, or a failure of its driver.
+  TAPER_ERROR_DEVICE = 9
 } taper_status;
 
 /// Zero is no dtype, so that a field which was left out is an error.
@@ -45,6 +47,8 @@ enum taper_dtype {
 };
 
 enum { TAPER_MAX_RANK = 16 };
+
+enum taper_device { TAPER_CPU = 0, TAPER_CUDA = 1 };
 
 /// Elements without gaps, in row-major order. They are not copied, so a model that writes to its
 /// argument writes to them.
@@ -74,6 +78,10 @@ typedef struct taper_model taper_model;
 taper_status taper_load(const char* path, taper_model** model);
 /// Does nothing for a null pointer.
 void taper_free(taper_model* model);
+
+/// Moves the model to a `taper_device`, while no other thread uses it. Arrays stay in the host's
+/// memory, and each call copies them across. On an error, the model stays where it was.
+taper_status taper_set_device(taper_model* model, int32_t device);
 
 /// The model's arguments and results, flattened. A name lives as long as its model. A null model
 /// has none, and an index that is out of range gives a null pointer.

@@ -20,6 +20,9 @@ class Step {
   /// The outputs, and then for each input its gradient or an undefined tensor.
   Tensors operator()(const Tensors& inputs, const Seeds& seeds);
 
+  /// Call this when the model has moved, which replaces its buffers.
+  void find_buffers() { buffers_ = non_parameters_of(model_); }
+
  private:
   const ExportedModule& model_;
   Tensors buffers_;

@@ -1,5 +1,5 @@
 // Calls the C API from C, on the models that test_api.py exports into the working directory.
-// Runs the case that its argument names, or lists them all.
+// Runs the case that its argument names, or lists them all. A second argument asks for the GPU.
 
 #include <fenv.h>
 #include <malloc.h>
@@ -262,6 +262,14 @@ static void no_memory(void) { CHECK_ERROR(run_on_one_float(), TAPER_ERROR_OUT_OF
 
 static void high_rank(void) { CHECK_ERROR(run_on_one_float(), TAPER_ERROR_SHAPE, "at most 16"); }
 
+static void no_gpu(void) {
+  CHECK_ERROR(taper_set_device(model, 2), TAPER_ERROR_VALUE, "no device 2");
+  CHECK_ERROR(taper_set_device(NULL, TAPER_CPU), TAPER_ERROR_VALUE, "null");
+  setenv("CUDA_VISIBLE_DEVICES", "", 1);
+  CHECK_ERROR(taper_set_device(model, TAPER_CUDA), TAPER_ERROR_DEVICE, "CUDA is not available");
+  outputs();
+}
+
 #define CASE(function, file) {#function, function, file}
 
 static const struct {
@@ -269,21 +277,14 @@ static const struct {
   void (*run)(void);
   const char* file;
 } cases[] = {
-    CASE(names, "springs.pt2"),
-    CASE(outputs, "springs.pt2"),
-    CASE(gradients, "springs.pt2"),
-    CASE(seeds, "springs.pt2"),
-    CASE(threads, "springs.pt2"),
-    CASE(bad_files, "springs.pt2"),
-    CASE(bad_arguments, "springs.pt2"),
-    CASE(results_on_inputs, "views.pt2"),
-    CASE(sizes_from_data, "views.pt2"),
-    CASE(writes, "writes.pt2"),
-    CASE(loop, "loop.pt2"),
-    CASE(float_traps, "root.pt2"),
-    CASE(dtypes, "identity.pt2"),
-    CASE(no_memory, "huge.pt2"),
-    CASE(high_rank, "deep.pt2"),
+    CASE(names, "springs.pt2"),           CASE(outputs, "springs.pt2"),
+    CASE(gradients, "springs.pt2"),       CASE(seeds, "springs.pt2"),
+    CASE(threads, "springs.pt2"),         CASE(bad_files, "springs.pt2"),
+    CASE(bad_arguments, "springs.pt2"),   CASE(no_gpu, "springs.pt2"),
+    CASE(results_on_inputs, "views.pt2"), CASE(sizes_from_data, "views.pt2"),
+    CASE(writes, "writes.pt2"),           CASE(loop, "loop.pt2"),
+    CASE(float_traps, "root.pt2"),        CASE(dtypes, "identity.pt2"),
+    CASE(no_memory, "huge.pt2"),          CASE(high_rank, "deep.pt2"),
 };
 
 int main(int argc, char** argv) {
@@ -292,6 +293,7 @@ int main(int argc, char** argv) {
       puts(cases[i].name);
     } else if (strcmp(argv[1], cases[i].name) == 0) {
       CHECK(taper_load(cases[i].file, &model) == TAPER_OK);
+      if (argc > 2) CHECK(taper_set_device(model, TAPER_CUDA) == TAPER_OK);
       cases[i].run();
       taper_free(model);
       puts("passed");

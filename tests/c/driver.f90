@@ -14,6 +14,7 @@ program driver
 
   if (taper_load("springs.pt2   ", model) /= TAPER_OK) error stop "load"
   if (taper_set_num_threads(1) /= TAPER_OK) error stop "threads"
+  if (taper_set_device(model, TAPER_CPU) /= TAPER_OK) error stop "device"
   if (taper_input_count(model) /= 3 .or. taper_output_count(model) /= 3) error stop "counts"
   if (taper_input_name(model, 1) /= "x" .or. taper_input_name(model, 4) /= "") error stop "inputs"
   if (taper_output_name(model, 2) /= "picked") error stop "outputs"

@@ -138,7 +138,8 @@ void CachingAllocator::empty_cache() {
       const auto [bytes, data] = *entry;
       const auto block = blocks_.find(data);
       const auto next = std::next(block);
-      if (!block->second.starts_segment || (next != blocks_.end() && !next->second.starts_segment)) {
+      if (!block->second.starts_segment ||
+          (next != blocks_.end() && !next->second.starts_segment)) {
         ++entry;
         continue;
       }

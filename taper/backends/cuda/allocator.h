@@ -9,8 +9,8 @@
 
 namespace taper::detail::cuda {
 
-/// Cuts blocks out of large segments of device memory, and joins them again when they are freed. All
-/// work is on one stream, so a freed block can be reused at once.
+/// Cuts blocks out of large segments of device memory, and joins them again when they are freed.
+/// All work is on one stream, so a freed block can be reused at once.
 ///
 /// A request gets the smallest block that fits, and the lowest of those. The choice depends only on
 /// what is free, so a loop soon repeats its addresses, and its CUDA graph needs no updates.

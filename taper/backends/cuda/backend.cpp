@@ -20,7 +20,9 @@ class CudaBackend final : public Backend {
  public:
   CudaBackend() { register_backend(Device::Cuda, *this); }
 
-  std::byte* allocate(size_t bytes) override { return CachingAllocator::instance().allocate(bytes); }
+  std::byte* allocate(size_t bytes) override {
+    return CachingAllocator::instance().allocate(bytes);
+  }
 
   void deallocate(std::byte* data, size_t /*bytes*/) noexcept override {
     CachingAllocator::instance().deallocate(data);

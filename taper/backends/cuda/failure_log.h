@@ -11,7 +11,8 @@
 
 namespace taper::detail::cuda {
 
-/// Turns the record that a kernel leaves when a check fails into the error that the CPU would throw.
+/// Turns the record that a kernel leaves when a check fails into the error that the CPU would
+/// throw.
 ///
 /// From a failure until the next wait, results are unspecified and writes are dropped. So the error
 /// goes to the thread that waits, and to every other that gave the GPU work meanwhile.

@@ -50,7 +50,8 @@ class StepInputs {
   void read(const Frame& frame, std::vector<Word>& values) const {
     values.resize(readers_.size());
     auto next = values.begin();
-    for (const size_t address : addresses_) *next++ = reinterpret_cast<Word>(frame.addresses[address]);
+    for (const size_t address : addresses_)
+      *next++ = reinterpret_cast<Word>(frame.addresses[address]);
     for (const size_t slot : slots_) *next++ = frame.slots[slot];
   }
 
@@ -251,9 +252,11 @@ class GraphRunner final : public StepRunner {
   explicit GraphRunner(std::span<const runtime::Step> steps) {
     for (size_t first = 0; first < steps.size(); first = stretches_.back().end) {
       const auto rest = steps.subspan(first);
-      const auto count = static_cast<size_t>(std::ranges::find_if_not(rest, runs_on_gpu) - rest.begin());
+      const auto count =
+          static_cast<size_t>(std::ranges::find_if_not(rest, runs_on_gpu) - rest.begin());
       Stretch& stretch = stretches_.emplace_back(first, first + std::max<size_t>(count, 1));
-      if (count >= fewest_graph_steps) stretch.graphs = std::make_unique<GraphCache>(rest.first(count));
+      if (count >= fewest_graph_steps)
+        stretch.graphs = std::make_unique<GraphCache>(rest.first(count));
     }
   }
 

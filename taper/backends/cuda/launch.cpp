@@ -81,7 +81,8 @@ void launch_on(StreamHandle stream, FunctionHandle kernel, const LaunchShape& sh
 
 void launch(FunctionHandle kernel, const LaunchShape& shape, std::span<const std::byte> parameter) {
   const StreamLock lock;
-  if (Recorder* recorder = current_recorder()) return recorder->add_launch(kernel, shape, parameter);
+  if (Recorder* recorder = current_recorder())
+    return recorder->add_launch(kernel, shape, parameter);
   Stream& stream = Stream::of(lock);
   stream.failures().note_work(/*has_checks=*/false);
   launch_on(stream.handle(), kernel, shape, parameter.data());

@@ -2,10 +2,10 @@
 
 // How kernels and library routines put work on the GPU's one stream.
 //
-// A routine may be run only to record its work in a CUDA graph, or to see how that work has changed.
-// So the work must depend on nothing but the routine's arguments, and all of it must go through
-// these functions: a routine allocates only by Scratch, never waits or copies from or to the host,
-// and leaves `packed_forms` alone. It may compile, load and plan on the host.
+// A routine may be run only to record its work in a CUDA graph, or to see how that work has
+// changed. So the work must depend on nothing but the routine's arguments, and all of it must go
+// through these functions: a routine allocates only by Scratch, never waits or copies from or to
+// the host, and leaves `packed_forms` alone. It may compile, load and plan on the host.
 
 #include <array>
 #include <functional>

@@ -14,7 +14,8 @@ class StepGraph {
   using RunStep = std::function<void(size_t step)>;
 
   /// Records the steps, and does not run them. It takes over the driver's executable graph from
-  /// `spare` if that has the same nodes, which is much cheaper than making one. `spare` may be null.
+  /// `spare` if that has the same nodes, which is much cheaper than making one. `spare` may be
+  /// null.
   StepGraph(StreamHandle stream, size_t step_count, const RunStep& run_step,
             std::unique_ptr<StepGraph> spare);
 

@@ -1,4 +1,5 @@
 #include "taper/formats/pt2/exported.h"
+#include "taper/core/tensor/tensor_impl.h"
 
 #include <algorithm>
 #include <map>
@@ -29,6 +30,12 @@ struct ExportedModule::Model {
   std::vector<size_t> constants;
   /// The position in `state` and the stored dtype of a tensor that `Module::to` would convert.
   std::optional<std::pair<size_t, DType>> first_floating;
+
+  std::optional<Device> device_of_state() const {
+    if (state.empty() || !state.front()->defined() || state.front()->device() == Device::Cpu)
+      return std::nullopt;
+    return state.front()->device();
+  }
 };
 
 namespace {
@@ -106,14 +113,17 @@ Tensors ExportedModule::operator()(const Tensors& inputs) const {
   values.reserve(model.program.input_count());
   for (const nn::Attribute& attribute : model.state) values.push_back(aten::value_of(*attribute));
   // The graph's own devices are those of the export, so its new tensors follow the inputs.
-  Device device = default_device();
+  Device device = model.device_of_state().value_or(default_device());
   for (const Tensor& input : inputs) {
     if (input.defined() && (input.dim() > 0 || input.device() != Device::Cpu))
       device = input.device();
   }
   const DefaultDevice scope(device);
+  std::vector<std::pair<Tensor, Tensor>> copies;
   for (const size_t i : model.constants) {
-    if (model.state[i]->defined()) values[i] = aten::value_of(model.state[i]->to(device));
+    const Tensor& constant = *model.state[i];
+    if (!constant.defined() || constant.device() == device) continue;
+    values[i] = aten::value_of(copies.emplace_back(constant, constant.to(device)).second);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     values.push_back(model.signature.inputs[i].is_number ? aten::Value{numbers[i]}
@@ -121,7 +131,18 @@ Tensors ExportedModule::operator()(const Tensors& inputs) const {
   }
   Tensors outputs;
   for (const aten::Value& value : model.program(values)) outputs.push_back(output_tensor(value));
+  for (const auto& [constant, copy] : copies) {
+    if (copy.impl().storage->version > 0) constant.copy_(copy);
+  }
   return outputs;
+}
+
+void ExportedModule::to(Device device) const {
+  nn::Module::to(device);
+  for (const size_t i : model_->constants) {
+    const nn::Attribute& constant = model_->state[i];
+    if (constant->defined() && constant->device() != device) constant = constant->to(device);
+  }
 }
 
 const std::vector<std::string>& ExportedModule::input_names() const { return model_->input_names; }

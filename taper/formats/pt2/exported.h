@@ -35,6 +35,10 @@ class ExportedModule : public nn::Module {
     return (*this)(Tensors{Tensor(inputs)...});
   }
 
+  using nn::Module::to;
+  /// Also moves the graph's constants, which each call would otherwise copy.
+  void to(Device device) const;
+
   /// The arguments of `forward`. What is nested in one has a name such as "batch.mask" or "pair.0".
   const std::vector<std::string>& input_names() const;
   /// Keys and positions in the result, such as "logits" or "state.0". A lone tensor is "0".

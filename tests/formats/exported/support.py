@@ -54,8 +54,8 @@ def results_of_pytorch(model, inputs):
     return {name: t.detach() for name, t in results.items()}
 
 
-def expect_same(path, model, inputs):
+def expect_same(path, model, inputs, *options):
     """Compares the outputs, and the gradients of the first."""
     given, out = save(path.with_suffix(".inputs"), by_name(inputs)), path.with_suffix(".results")
-    succeed("run", path, "--inputs", given, "--grads", "--out", out)
+    succeed("run", path, "--inputs", given, "--grads", "--out", out, *options)
     torch.testing.assert_close(load_file(out), results_of_pytorch(model, inputs))

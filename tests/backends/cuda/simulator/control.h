@@ -41,6 +41,8 @@ struct Settings {
   int64_t memory_bytes = 1L << 30;     ///< TAPER_SIMULATOR_MEMORY_BYTES
   int64_t global_races = 0;            ///< TAPER_SIMULATOR_GLOBAL_RACES: 1 looks for them too.
   int64_t steps_per_block = 1L << 30;  ///< TAPER_SIMULATOR_STEPS_PER_BLOCK: more is a hang.
+  int64_t driver_version = 13000;      ///< TAPER_SIMULATOR_DRIVER_VERSION
+  int64_t compute_capability = 90;     ///< TAPER_SIMULATOR_COMPUTE_CAPABILITY
 };
 
 struct Control {

@@ -43,7 +43,7 @@ std::vector<Mark> Context::implicit_dependencies(Stream& stream) {
 bool Context::submit(Stream& stream, Work work, std::vector<Mark> after) {
   if (stream.capture) {
     if (stream.capture->is_invalid) fail(Result::CaptureInvalidated, "the capture has failed");
-    std::vector<Graph::Node>& nodes = stream.capture->graph.nodes;
+    std::deque<Graph::Node>& nodes = stream.capture->graph->nodes;
     nodes.push_back({std::move(work), stream.frontier});
     stream.frontier = {static_cast<int>(nodes.size()) - 1};
     return false;

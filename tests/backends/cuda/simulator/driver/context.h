@@ -35,7 +35,7 @@ class Handles {
 struct ExecutableGraph {
   /// An update replaces it, so the launches that still wait keep what they were given.
   std::shared_ptr<Graph> graph;
-  const Graph::Node* original_nodes;  ///< The handles that name its nodes.
+  std::weak_ptr<const Graph> original;  ///< Whose nodes name its own.
   Mark last_launch;
 };
 

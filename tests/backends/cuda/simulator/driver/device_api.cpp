@@ -12,37 +12,37 @@ namespace {
 // An H100's, by their numbers in `CUdevice_attribute`.
 std::optional<int64_t> device_attribute(int attribute, const Settings& settings) {
   switch (attribute) {
-    case 1:                                       // MAX_THREADS_PER_BLOCK
-    case 2:                                       // MAX_BLOCK_DIM_X
-    case 3: return max_block_threads;             // MAX_BLOCK_DIM_Y
-    case 4: return 64;                            // MAX_BLOCK_DIM_Z
-    case 5: return 0x7fff'ffff;                   // MAX_GRID_DIM_X
-    case 6:                                       // MAX_GRID_DIM_Y
-    case 7: return 65535;                         // MAX_GRID_DIM_Z
-    case 8: return default_shared_bytes;          // MAX_SHARED_MEMORY_PER_BLOCK
-    case 9: return 65536;                         // TOTAL_CONSTANT_MEMORY
-    case 10: return warp_size;                    // WARP_SIZE
-    case 12: return 65536;                        // MAX_REGISTERS_PER_BLOCK
-    case 13: return 1'980'000;                    // CLOCK_RATE
-    case 16: return settings.multiprocessors;     // MULTIPROCESSOR_COUNT
-    case 17:                                      // KERNEL_EXEC_TIMEOUT
-    case 18: return 0;                            // INTEGRATED
-    case 19: return 1;                            // CAN_MAP_HOST_MEMORY
-    case 20: return 0;                            // COMPUTE_MODE
-    case 31: return 1;                            // CONCURRENT_KERNELS
-    case 36: return 2'619'000;                    // MEMORY_CLOCK_RATE
-    case 37: return 5120;                         // GLOBAL_MEMORY_BUS_WIDTH
-    case 38: return 50 << 20;                     // L2_CACHE_SIZE
-    case 39: return multiprocessor_threads;       // MAX_THREADS_PER_MULTIPROCESSOR
-    case 40: return 3;                            // ASYNC_ENGINE_COUNT
-    case 41: return 1;                            // UNIFIED_ADDRESSING
-    case 75: return 9;                            // COMPUTE_CAPABILITY_MAJOR
-    case 76: return 0;                            // COMPUTE_CAPABILITY_MINOR
-    case 81: return multiprocessor_shared_bytes;  // MAX_SHARED_MEMORY_PER_MULTIPROCESSOR
-    case 82: return 65536;                        // MAX_REGISTERS_PER_MULTIPROCESSOR
-    case 97: return max_shared_bytes;             // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-    case 106: return multiprocessor_blocks;       // MAX_BLOCKS_PER_MULTIPROCESSOR
-    case 111: return static_shared_start;         // RESERVED_SHARED_MEMORY_PER_BLOCK
+    case 1:                                            // MAX_THREADS_PER_BLOCK
+    case 2:                                            // MAX_BLOCK_DIM_X
+    case 3: return max_block_threads;                  // MAX_BLOCK_DIM_Y
+    case 4: return 64;                                 // MAX_BLOCK_DIM_Z
+    case 5: return 0x7fff'ffff;                        // MAX_GRID_DIM_X
+    case 6:                                            // MAX_GRID_DIM_Y
+    case 7: return 65535;                              // MAX_GRID_DIM_Z
+    case 8: return default_shared_bytes;               // MAX_SHARED_MEMORY_PER_BLOCK
+    case 9: return 65536;                              // TOTAL_CONSTANT_MEMORY
+    case 10: return warp_size;                         // WARP_SIZE
+    case 12: return 65536;                             // MAX_REGISTERS_PER_BLOCK
+    case 13: return 1'980'000;                         // CLOCK_RATE
+    case 16: return settings.multiprocessors;          // MULTIPROCESSOR_COUNT
+    case 17:                                           // KERNEL_EXEC_TIMEOUT
+    case 18: return 0;                                 // INTEGRATED
+    case 19: return 1;                                 // CAN_MAP_HOST_MEMORY
+    case 20: return 0;                                 // COMPUTE_MODE
+    case 31: return 1;                                 // CONCURRENT_KERNELS
+    case 36: return 2'619'000;                         // MEMORY_CLOCK_RATE
+    case 37: return 5120;                              // GLOBAL_MEMORY_BUS_WIDTH
+    case 38: return 50 << 20;                          // L2_CACHE_SIZE
+    case 39: return multiprocessor_threads;            // MAX_THREADS_PER_MULTIPROCESSOR
+    case 40: return 3;                                 // ASYNC_ENGINE_COUNT
+    case 41: return 1;                                 // UNIFIED_ADDRESSING
+    case 75: return settings.compute_capability / 10;  // COMPUTE_CAPABILITY_MAJOR
+    case 76: return settings.compute_capability % 10;  // COMPUTE_CAPABILITY_MINOR
+    case 81: return multiprocessor_shared_bytes;       // MAX_SHARED_MEMORY_PER_MULTIPROCESSOR
+    case 82: return 65536;                             // MAX_REGISTERS_PER_MULTIPROCESSOR
+    case 97: return max_shared_bytes;                  // MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
+    case 106: return multiprocessor_blocks;            // MAX_BLOCKS_PER_MULTIPROCESSOR
+    case 111: return static_shared_start;              // RESERVED_SHARED_MEMORY_PER_BLOCK
     default: return std::nullopt;
   }
 }
@@ -74,7 +74,7 @@ SIMULATOR_ENTRY cuInit(unsigned flags) {
 }
 
 SIMULATOR_ENTRY cuDriverGetVersion(int* version) {
-  return enter([&] { out(version) = 13000; });
+  return enter([&] { out(version) = static_cast<int>(driver().control.settings.driver_version); });
 }
 
 SIMULATOR_ENTRY cuDeviceGetCount(int* count) {

@@ -15,6 +15,8 @@ Driver* make_driver() {
   read("TAPER_SIMULATOR_MEMORY_BYTES", settings.memory_bytes);
   read("TAPER_SIMULATOR_GLOBAL_RACES", settings.global_races);
   read("TAPER_SIMULATOR_STEPS_PER_BLOCK", settings.steps_per_block);
+  read("TAPER_SIMULATOR_DRIVER_VERSION", settings.driver_version);
+  read("TAPER_SIMULATOR_COMPUTE_CAPABILITY", settings.compute_capability);
   return made;
 }
 

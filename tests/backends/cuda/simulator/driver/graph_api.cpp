@@ -27,7 +27,7 @@ UpdateOutcome compare_graphs(const Graph& old, const Graph& updated) {
 
 // Whether the origin has waited for all that other streams added.
 bool is_joined(const Capture& capture) {
-  const std::vector<Graph::Node>& nodes = capture.graph.nodes;
+  const std::deque<Graph::Node>& nodes = capture.graph->nodes;
   std::vector<bool> is_followed(nodes.size());
   for (int node : capture.origin->frontier) is_followed[node] = true;
   for (const Graph::Node& node : nodes) {
@@ -36,15 +36,15 @@ bool is_joined(const Capture& capture) {
   return std::ranges::count(is_followed, false) == 0;
 }
 
-// A node's handle is its address in the graph that was captured.
-size_t position_of(const Graph::Node* node, const Graph::Node* first, size_t count) {
-  return std::less()(node, first) || !std::less()(node, first + count) ? count : node - first;
+std::optional<size_t> position_of(const Graph::Node* node, const Graph& graph) {
+  auto found = std::ranges::find(graph.nodes, node, [](const Graph::Node& own) { return &own; });
+  if (found == graph.nodes.end()) return std::nullopt;
+  return found - graph.nodes.begin();
 }
 
 Graph::Node& live_node(Context& context, Graph::Node* node) {
   for (const auto& [handle, graph] : context.graphs) {
-    size_t count = graph->nodes.size();
-    if (position_of(node, graph->nodes.data(), count) < count) return *node;
+    if (position_of(node, *graph)) return *node;
   }
   fail(Result::InvalidValue, "the node is in no graph that still exists");
 }
@@ -66,6 +66,7 @@ SIMULATOR_ENTRY cuStreamBeginCapture_v2(Stream* handle, CaptureMode mode) {
     }
     if (stream.capture) fail(Result::IllegalState, "the stream already captures");
     stream.capture = std::make_shared<Capture>(&stream, mode, std::this_thread::get_id());
+    context.graphs.add(stream.capture->graph);
   });
 }
 
@@ -87,9 +88,10 @@ SIMULATOR_ENTRY cuStreamEndCapture(Stream* handle, Graph** graph) {
       stream->capture.reset();
       stream->frontier.clear();
     }
+    if (capture->is_invalid || !joined) context.graphs.remove(capture->graph.get());
     if (capture->is_invalid) fail(Result::CaptureInvalidated, "the capture has failed");
     if (!joined) fail(Result::CaptureUnjoined, "a stream has not joined the capture's origin");
-    *graph = context.graphs.add(std::make_shared<Graph>(std::move(capture->graph)));
+    *graph = capture->graph.get();
   });
 }
 
@@ -97,6 +99,22 @@ SIMULATOR_ENTRY cuStreamIsCapturing(Stream* stream, int* status) {
   return enter_context([&](Context& context) {
     const Capture* capture = context.stream(stream).capture.get();
     out(status) = !capture ? 0 : capture->is_invalid ? 2 : 1;
+  });
+}
+
+SIMULATOR_ENTRY cuStreamGetCaptureInfo_v2(Stream* handle, int* status, uint64_t* id, Graph** graph,
+                                          Graph::Node*** last_nodes, size_t* count) {
+  Result result = cuStreamIsCapturing(handle, status);
+  if (result != Result::Success || *status != 1) return result;
+  return enter_context([&](Context& context) {
+    Stream& stream = context.stream(handle);
+    stream.frontier_handles.clear();
+    for (int node : stream.frontier)
+      stream.frontier_handles.push_back(&stream.capture->graph->nodes[node]);
+    if (id) *id = reinterpret_cast<uintptr_t>(stream.capture.get());
+    if (graph) *graph = stream.capture->graph.get();
+    if (last_nodes) *last_nodes = stream.frontier_handles.data();
+    if (count) *count = stream.frontier_handles.size();
   });
 }
 
@@ -110,7 +128,7 @@ SIMULATOR_ENTRY cuGraphDestroy(Graph* graph) {
 
 SIMULATOR_ENTRY cuGraphGetNodes(Graph* handle, Graph::Node** nodes, size_t* count) {
   return enter_context([&](Context& context) {
-    std::vector<Graph::Node>& all = context.graphs.at(handle).nodes;
+    std::deque<Graph::Node>& all = context.graphs.at(handle).nodes;
     for (size_t i = 0; nodes && i < out(count); ++i) nodes[i] = i < all.size() ? &all[i] : nullptr;
     out(count) = nodes ? std::min(*count, all.size()) : all.size();
   });
@@ -149,7 +167,7 @@ SIMULATOR_ENTRY cuGraphInstantiateWithFlags(ExecutableGraph** executable, Graph*
   return enter_context([&](Context& context) {
     const Graph& graph = context.graphs.at(handle);
     out(executable) = context.executables.add(
-        std::make_shared<ExecutableGraph>(std::make_shared<Graph>(graph), graph.nodes.data()));
+        std::make_shared<ExecutableGraph>(std::make_shared<Graph>(graph), graph.weak_from_this()));
     ++context.control.counts.graph_instantiations;
   });
 }
@@ -196,12 +214,12 @@ SIMULATOR_ENTRY cuGraphExecKernelNodeSetParams_v2(ExecutableGraph* handle, Graph
                                                   const LaunchParameters* given) {
   return enter_context([&](Context& context) {
     ExecutableGraph& executable = context.executables.at(handle);
-    size_t count = executable.graph->nodes.size();
-    size_t position = position_of(&live_node(context, node), executable.original_nodes, count);
-    if (position == count) fail(Result::InvalidValue, "the node is from another graph");
+    std::shared_ptr<const Graph> original = executable.original.lock();
+    auto position = original ? position_of(&live_node(context, node), *original) : std::nullopt;
+    if (!position) fail(Result::InvalidValue, "the node is from another graph");
     if (executable.graph.use_count() > 1)
       executable.graph = std::make_shared<Graph>(*executable.graph);
-    launch_of(executable.graph->nodes[position]) = make_launch(context, out(given));
+    launch_of(executable.graph->nodes[*position]) = make_launch(context, out(given));
     ++context.control.counts.graph_updates;
   });
 }

@@ -25,7 +25,7 @@ struct Capture {
   Stream* origin;
   CaptureMode mode;
   std::thread::id thread;
-  Graph graph;
+  std::shared_ptr<Graph> graph = std::make_shared<Graph>();
   bool is_invalid = false;
   bool has_ended = false;
 
@@ -46,6 +46,7 @@ struct Stream : std::enable_shared_from_this<Stream> {
 
   std::shared_ptr<Capture> capture;
   std::vector<int> frontier;  ///< The captured nodes that the next one will follow.
+  std::vector<Graph::Node*> frontier_handles;  ///< As `cuStreamGetCaptureInfo` last gave them.
 
   Mark end() { return {shared_from_this(), completed + queue.size()}; }
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <variant>
 
 #include "tests/backends/cuda/simulator/machine/executor.h"
@@ -35,13 +36,13 @@ struct Graph;
 using Work = std::variant<std::monostate, Launch, Copy, Fill, HostCall, Timestamp,
                           std::shared_ptr<const Graph>>;
 
-struct Graph {
+struct Graph : std::enable_shared_from_this<Graph> {
   struct Node {
     Work work;
     std::vector<int> after;        ///< Earlier nodes.
     std::vector<void*> arguments;  ///< What `cuGraphKernelNodeGetParams` last handed out.
   };
-  std::vector<Node> nodes;
+  std::deque<Node> nodes;  ///< Their addresses are their handles.
 };
 
 /// Does the work now. Throws a `Failure` if the device would fault.
