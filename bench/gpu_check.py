@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from bench import gpu_tests
-from bench.gpu_jobs import ARCHIVE, run
+from bench.gpu_jobs import ARCHIVE, append, run, taper_settings
 from bench.gpu_timings import Comparison
 from bench.turns import positive
 
 PARTS = ["tests", "sanitizer", "timings", "profiles"]
+EXTRA_PARTS = ["kernels", "libraries"]
 WORKLOADS = ["gpt-train", "gpt-train-bfloat16", "mlp-train", "potential-infer", "chunk-cat"]
 PEERS = ["eager", "inductor", "reduce-overhead"]
 
@@ -27,7 +28,7 @@ def parse_options() -> argparse.Namespace:
     add(
         "parts",
         nargs="*",
-        help=f"of {', '.join(PARTS)}, by default all; or kernels, which runs ncu",
+        help=f"by default {PARTS}; also {EXTRA_PARTS}",
     )
     add("--out", type=Path, default=Path("gpu-check-logs"), help="the folder for the logs")
     add("--seconds", type=positive, default=450, help="the limit for the whole run")
@@ -43,7 +44,7 @@ def parse_options() -> argparse.Namespace:
     add("--calls", type=positive, default=20, help="timed calls between waits for the GPU")
     add("--rehearse", action="store_true", help="for the simulator: small, with PyTorch on the CPU")
     options = parser.parse_args()
-    if unknown := set(options.parts) - {*PARTS, "kernels"}:
+    if unknown := set(options.parts) - {*PARTS, *EXTRA_PARTS}:
         parser.error(f"there is no part {unknown.pop()}")
     options.parts = options.parts or PARTS
     if "timings" not in options.parts:
@@ -111,13 +112,20 @@ class Check:
                 comparison.profile(out, self.end)
             if comparison.taper_words and "kernels" in parts:
                 comparison.count_kernels(out, self.end)
+        if "libraries" in parts:
+            command = [ARCHIVE / "bin/cuda_library_bench", *["--quick"] * self.options.rehearse]
+            outcome = run(command, taper_settings(), self.end)
+            append(out / "libraries.log", outcome.problem, outcome.output)
+            summary.append(
+                f"libraries: {outcome.problem and 'FAILED, '}{outcome.problem or 'timed'}"
+            )
         return summary
 
 
 def main() -> int:
     options = parse_options()
     options.out.mkdir(parents=True, exist_ok=True)
-    for name in ("tests", "timings", "profiles", "kernels"):
+    for name in ("tests", "timings", "profiles", *EXTRA_PARTS):
         (options.out / f"{name}.log").unlink(missing_ok=True)
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     machine = run(query, {}, time.monotonic() + 20).output.strip()

@@ -1,4 +1,4 @@
-"""The tests of gpu-check: shards of the GoogleTest programs, plainly and under compute-sanitizer."""
+"""The tests of gpu-check, in shards: plainly, and under compute-sanitizer."""
 
 import re
 import shutil
@@ -10,7 +10,7 @@ from bench.gpu_jobs import ARCHIVE, append, run, taper_settings
 TESTS_PER_SHARD = 12
 MOST_SHARDS = 8
 
-# The tool, the program and its tests. Guard pages give each tensor exact bounds, and turn graphs off.
+# The tool, the program, its tests, and whether to trade graphs for exact bounds on each tensor.
 SANITIZED = [
     ("memcheck", "cuda_device_tests", "CudaTraining.*:Cuda.views*:CudaErrors.*compiled*", "1"),
     ("memcheck", "cuda_device_tests", "CudaGraphs.results*:CudaGraphs.opaque*", "0"),

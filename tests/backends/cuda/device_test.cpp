@@ -134,7 +134,8 @@ using CudaFiles = ScratchFolder;
 
 TEST_F(CudaFiles, a_checkpoint_resumes_on_either_device) {
   struct Run {
-    explicit Run(Device device) : device(device) { model.to(device); }
+    explicit Run(Device device)
+        : device(device), model((DefaultDevice(device), nn::Linear(3, 2))) {}
 
     void step() const {
       optimizer.zero_grad();
@@ -143,7 +144,7 @@ TEST_F(CudaFiles, a_checkpoint_resumes_on_either_device) {
     }
 
     Device device;
-    nn::Linear model{3, 2};
+    nn::Linear model;
     optim::AdamW optimizer{model.parameters(), {.lr = 0.1}};
   };
   const Run first(Device::Cuda);

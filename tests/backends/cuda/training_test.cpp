@@ -16,10 +16,10 @@ class Training {
   double step(int64_t size) {
     Tensors batch = make_batch(size);
     for (Tensor& tensor : batch) tensor = tensor.to(device_);
-    const Tensor loss = step_(batch);
-    scheduler_->step();
-    return loss.item<double>();
+    return step_(batch).item<double>();
   }
+
+  void lower_rate() { scheduler_->step(); }
 
   void begin(Device device) {
     device_ = device;
@@ -114,7 +114,10 @@ std::vector<double> losses_on(Device device) {
   Model training;
   training.begin(device);
   std::vector<double> losses;
-  for (int64_t i = 0; i < 24; ++i) losses.push_back(training.step(i < 8 ? 16 : 4 + i));
+  for (int64_t i = 0; i < 24; ++i) {
+    losses.push_back(training.step(i < 8 ? 16 : 4 + i));
+    training.lower_rate();
+  }
   return losses;
 }
 
@@ -150,9 +153,10 @@ TEST(CudaTraining, a_steady_step_is_one_graph_launch) {
   training.begin(Device::Cuda);
   for (int i = 0; i < 6; ++i) training.step(16);
   for (int i = 0; i < 4; ++i) {
+    training.lower_rate();
     const simulator::Counts calls = calls_during([&] { training.step(16); });
     expect_one_graph_launch(calls);
-    // The kernels that read the learning rate and the random counter.
+    // The kernels that read the random counter.
     EXPECT_LE(calls.graph_updates, 6);
     EXPECT_EQ(calls.copies_to_device, 2);
   }

@@ -1,5 +1,5 @@
 # The target gpu_check_folder gathers what `./dev package gpu-check` packs, in build/PRESET/gpu-check.
-set(programs gpu_bench)
+set(programs cuda_library_bench gpu_bench)
 get_directory_property(folders SUBDIRECTORIES)
 foreach(folder IN LISTS folders CMAKE_CURRENT_SOURCE_DIR)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
