@@ -55,7 +55,7 @@ TEST(Findings, attention_checks_its_operands) {
   expect_refused("%y = attend(%x, %x, %x, %x, 1.0, false)", x, "needs sizes");
   expect_refused(with_other + "%y, %k, %v = attend_backward(%o, %x, %x, %x, None, 1.0, true)", x,
                  "needs sizes");
-  expect_refused("%y = attend(%x, %x, %x, None, 1.0, false)", x.to(DType::UInt8), "float32 or");
+  expect_refused("%y = attend(%x, %x, %x, None, 1.0, false)", x.to(DType::UInt8), "of floats");
   expect_refused("%y = attend(%x, %x, %x, None, 1.0, false)", ones({3}), "needs matrices");
 }
 

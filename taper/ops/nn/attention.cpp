@@ -88,20 +88,22 @@ Shape matrices(Shape batch, const SymInt& rows, const SymInt& columns) {
 /// Nothing broadcasts. `grad` and `bias` may be undefined.
 void need_heads(const Tensor& grad, const Tensor& query, const Tensor& key, const Tensor& value,
                 const Tensor& bias, bool is_causal) {
-  need(query.dim() >= 2 && is_floating(query.dtype()) &&
-           compute_dtype(query.dtype()) == query.dtype(),
-       "matrices of float32 or float64");
+  need(query.dim() >= 2 && is_floating(query.dtype()), "matrices of floats");
   need(!is_causal || !bias.defined(), "a bias or a causal mask, not both");
-  const auto need_matrices = [&](const Tensor& x, const SymInt& rows, const SymInt& columns) {
+  const auto need_matrices = [&](const Tensor& x, DType dtype, const SymInt& rows,
+                                 const SymInt& columns) {
     if (!x.defined()) return;
-    need(x.dtype() == query.dtype(), "operands of one dtype");
+    need(x.dtype() == dtype, "operands of one dtype, and a bias in that of their sums");
     need_sizes(x, matrices(batch_of(query), rows, columns));
   };
-  need_matrices(key, key.size(-2), query.size(-1));
-  need_matrices(value, key.size(-2), value.size(-1));
-  need_matrices(bias, query.size(-2), key.size(-2));
-  need_matrices(grad, query.size(-2), value.size(-1));
+  need_matrices(key, query.dtype(), key.size(-2), query.size(-1));
+  need_matrices(value, query.dtype(), key.size(-2), value.size(-1));
+  need_matrices(bias, compute_dtype(query.dtype()), query.size(-2), key.size(-2));
+  need_matrices(grad, query.dtype(), query.size(-2), value.size(-1));
 }
+
+/// A device that has no routine for 16-bit floats may have one for float32.
+bool is_narrow(const Tensor& x) { return compute_dtype(x.dtype()) != x.dtype(); }
 
 /// It has no rule of its own, so higher derivatives go through its body.
 struct AttentionBackward {
@@ -120,6 +122,12 @@ struct AttentionBackward {
   static std::array<Tensor, 3> body(const Tensor& grad, const Tensor& query, const Tensor& key,
                                     const Tensor& value, const Tensor& bias, const Scalar& scale,
                                     bool is_causal) {
+    if (is_narrow(query)) {
+      std::array<Tensor, 3> results = call<AttentionBackward>(
+          widen(grad), widen(query), widen(key), widen(value), bias, scale, is_causal);
+      for (Tensor& result : results) result = to(result, query.dtype());
+      return results;
+    }
     const Tensor weights = weights_of(query, key, bias, scale, is_causal);
     const Tensor scores =
         AttentionWeights::score_gradient(matmul(grad, matrix_transpose(value)), weights, scale);
@@ -142,13 +150,18 @@ struct AttentionPrimitive {
 
   static Tensor body(const Tensor& query, const Tensor& key, const Tensor& value,
                      const Tensor& bias, const Scalar& scale, bool is_causal) {
+    if (is_narrow(query)) {
+      return to(
+          call<AttentionPrimitive>(widen(query), widen(key), widen(value), bias, scale, is_causal),
+          query.dtype());
+    }
     return matmul(weights_of(query, key, bias, scale, is_causal), value);
   }
 
   static Tensor bias_gradient(const Tensor& grad, const Tensor& query, const Tensor& key,
                               const Tensor& value, const Tensor& bias, const Scalar& scale) {
-    return AttentionWeights::logit_gradient(matmul(grad, matrix_transpose(value)),
-                                            weights_of(query, key, bias, scale, false));
+    return AttentionWeights::logit_gradient(matmul(widen(grad), matrix_transpose(widen(value))),
+                                            weights_of(widen(query), widen(key), bias, scale, false));
   }
 
   static Results gradients(const Results& grads, std::span<const bool> /*needed*/,
@@ -232,16 +245,17 @@ struct Attention {
     if (mask.defined()) check_mask(mask, query, is_causal);
     const SymFloat factor = scale ? *scale : 1.0 / sqrt(SymFloat(max(query.size(-1), 1)));
 
-    std::array operands = {widen(query), widen(key), widen(value)};
+    std::array operands = {query, key, value};
     Shape batch;
     for (Tensor& x : operands) {
+      if (dropout_p != 0) x = widen(x);
       if (enable_gqa) x = shared_between(query.size(-3), x);
       batch = broadcast_shapes(batch, batch_of(x));
     }
     for (Tensor& x : operands) x = expanded(x, matrices(batch, x.size(-2), x.size(-1)));
     const auto& [queries, keys, values] = operands;
     const Tensor bias =
-        bias_of(mask, matrices(batch, query.size(-2), key.size(-2)), queries.dtype());
+        bias_of(mask, matrices(batch, query.size(-2), key.size(-2)), compute_dtype(query.dtype()));
 
     const Tensor result =
         dropout_p == 0

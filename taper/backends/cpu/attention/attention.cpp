@@ -159,22 +159,23 @@ void attend_backward(const RawTensors& operands, const RawTensors& results, Argu
       .backward(operands[0], results);
 }
 
-bool has_contiguous_rows(const TensorType& type) {
-  return identical(type.strides.back(), 1) || identical(type.sizes.back(), 1);
+bool takes_attention(Arguments arguments) {
+  const DType dtype = arguments[0].tensor().dtype();
+  return dtype == compute_dtype(dtype);
 }
 
 }  // namespace
 
 const Library attention_library = {
     .op = &attention_operator,
-    .takes = [](Arguments) { return true; },
+    .takes = &takes_attention,
     .can_read = &has_contiguous_rows,
     .run = &attend,
 };
 
 const Library attention_backward_library = {
     .op = &attention_backward_operator,
-    .takes = [](Arguments) { return true; },
+    .takes = &takes_attention,
     .can_read = &has_contiguous_rows,
     .run = &attend_backward,
 };

@@ -24,11 +24,6 @@ constexpr double work_per_multiply_add = 0.25;
 // oneDNN computes offsets from these in 32 bits.
 constexpr int64_t max_step = 1 << 12;
 
-bool can_read(const TensorType& type) {
-  return has_format(type, MemoryFormat::Contiguous) ||
-         has_format(type, channels_last_format(type.dim()));
-}
-
 /// Whether each group has enough channels and filters, for all values of the symbols.
 bool fills_tiles(const Shape& weight, int64_t groups) {
   return weight.size() >= 2 && always(weight[1] >= fewest_tiled_channels) &&
@@ -88,7 +83,7 @@ template <Part result>
 constexpr Library library_for() noexcept {
   return {.op = &convolution_operator<result>,
           .takes = &takes<result>,
-          .can_read = &can_read,
+          .can_read = &has_image_format,
           .run = &run<result>};
 }
 

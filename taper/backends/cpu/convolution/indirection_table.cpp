@@ -12,6 +12,11 @@ bool has_format(const TensorType& type, MemoryFormat format) {
   return true;
 }
 
+bool has_image_format(const TensorType& type) {
+  return has_format(type, MemoryFormat::Contiguous) ||
+         has_format(type, channels_last_format(type.dim()));
+}
+
 Images::Images(const RawTensor& tensor) : count(tensor.type.sizes[0].value()) {
   const int64_t item = itemsize(tensor.type.dtype);
   const int64_t channels = tensor.type.sizes[1].value();

@@ -24,6 +24,8 @@ struct Images {
 };
 
 bool has_format(const TensorType& type, MemoryFormat format);
+/// Whether it is dense, with the channels first or last.
+bool has_image_format(const TensorType& type);
 
 /// The positions in a kernel, in row-major order.
 class IndirectionTable {

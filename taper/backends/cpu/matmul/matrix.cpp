@@ -40,4 +40,8 @@ bool consists_of_runs(const TensorType& type) {
   return has_runs_along(type, last, last - 1) || has_runs_along(type, last - 1, last);
 }
 
+bool has_contiguous_rows(const TensorType& type) {
+  return identical(type.strides.back(), 1) || identical(type.sizes.back(), 1);
+}
+
 }  // namespace taper::detail::cpu

@@ -51,5 +51,6 @@ Matrix matrix_at(const RawTensor& tensor, int64_t position);
 /// Whether the rows or the columns are runs of neighbouring elements that do not overlap, for all
 /// values of the symbols.
 bool consists_of_runs(const TensorType& type);
+bool has_contiguous_rows(const TensorType& type);
 
 }  // namespace taper::detail::cpu

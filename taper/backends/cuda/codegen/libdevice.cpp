@@ -1,17 +1,14 @@
 #include "taper/backends/cuda/codegen/libdevice.h"
 
-#include <dlfcn.h>
-#include <glob.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Support/MemoryBuffer.h>
 
 #include <array>
-#include <cstdlib>
-#include <filesystem>
 #include <optional>
 
+#include "taper/backends/cuda/installations.h"
 #include "taper/core/base/fail.h"
 
 namespace taper::detail::cuda {
@@ -22,30 +19,9 @@ constexpr std::string_view in_toolkit = "nvvm/libdevice/libdevice.10.bc";
 
 // As patterns. A toolkit that the user names is the only one searched.
 std::vector<std::string> libdevice_places() {
-  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    const char* root = std::getenv(variable);
-    if (root != nullptr && *root != '\0') return {fmt::format("{}/{}", root, in_toolkit)};
-  }
-  std::vector<std::string> toolkits = {"/usr/local/cuda", "/usr/local/cuda-*", "/opt/cuda",
-                                       "/usr/lib/cuda"};
-  std::vector<std::string> packages;
-  std::vector<std::string> prefixes;
-  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
-    if (const char* prefix = std::getenv(variable)) prefixes.emplace_back(prefix);
-  }
-  std::error_code ignored;
-  prefixes.push_back(
-      std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path());
-  for (const std::string& prefix : prefixes) {
-    toolkits.push_back(prefix);
-    packages.push_back(prefix + "/lib/python3*/*-packages");
-  }
-  // Where pip has installed this library, NVIDIA's packages are its neighbours.
-  if (Dl_info self{}; dladdr(&in_toolkit, &self) != 0) {
-    const std::string folder = std::filesystem::path(self.dli_fname).parent_path();
-    packages.insert(packages.end(), {folder + "/..", folder + "/../.."});
-  }
-
+  if (const std::optional<std::string> root = named_toolkit())
+    return {fmt::format("{}/{}", *root, in_toolkit)};
+  const auto [toolkits, packages] = usual_installations();
   std::vector<std::string> places;
   for (const std::string& root : toolkits) places.push_back(fmt::format("{}/{}", root, in_toolkit));
   for (const std::string& folder : packages) {
@@ -55,21 +31,9 @@ std::vector<std::string> libdevice_places() {
   return places;
 }
 
-std::optional<std::string> find_libdevice() {
-  for (const std::string& pattern : libdevice_places()) {
-    glob_t matches{};
-    std::optional<std::string> path;
-    if (glob(pattern.c_str(), 0, nullptr, &matches) == 0)
-      path = matches.gl_pathv[matches.gl_pathc - 1];
-    globfree(&matches);
-    if (path) return path;
-  }
-  return std::nullopt;
-}
-
 // Parses each function only when it is linked.
 std::unique_ptr<llvm::Module> open_libdevice(const llvm::Function& wanted) {
-  const std::optional<std::string> path = find_libdevice();
+  const std::optional<std::string> path = find_file(libdevice_places());
   if (!path) {
     fail<Error>(
         "on a GPU, {} needs NVIDIA's libdevice, which was not found. Install the CUDA toolkit or "

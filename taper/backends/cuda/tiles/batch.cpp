@@ -7,9 +7,6 @@
 namespace taper::detail::cuda {
 namespace {
 
-// Leaves room for a kernel to look a few tiles past the end.
-constexpr int64_t max_extent = (int64_t{1} << 31) - 4096;
-
 struct BatchDim {
   int64_t size = 1;
   SmallVector<int64_t, 8> strides;  // In bytes, for each tensor.

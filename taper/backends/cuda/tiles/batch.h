@@ -54,7 +54,10 @@ struct Batch {
 void for_each_batch(std::span<const RawTensor> tensors, int rank,
                     const std::function<void(const Batch&)>& visit);
 
-/// Kernels count rows, columns and blocks in 32 bits. Throws ShapeError if these do not fit.
+/// Kernels count rows, columns and blocks in 32 bits, and look a few tiles past the end.
+inline constexpr int64_t max_extent = (int64_t{1} << 31) - 4096;
+
+/// Throws ShapeError if one is larger.
 void check_extents(std::string_view what, std::initializer_list<int64_t> extents);
 
 }  // namespace taper::detail::cuda
