@@ -98,7 +98,7 @@ class BodyEmitter {
                                            : ir_.CreateBitCast(read(), ir_.type_of(type))});
     }
     for (const SymInt& divisor : divisors_of(kernel_)) indexer_.set_multiplier(divisor, read());
-    first_check_ = read();
+    if (has_checks(kernel_)) first_check_ = read();
     if (!mapping_.is_resident) place_locals();
     if (nest_.stores_to_input) {
       may_store_ =

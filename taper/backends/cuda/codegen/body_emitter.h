@@ -13,7 +13,7 @@ struct BodyArguments {
   Value* header = nullptr;
   /// The words of its piece: the address of each buffer or the `local_bytes` of a local one, the
   /// parameters, a multiplier for each of the `divisors_of` the kernel, and the number of its first
-  /// check.
+  /// check if it has one.
   Value* record = nullptr;
   /// The number of the block within its piece, as int32.
   Value* block = nullptr;

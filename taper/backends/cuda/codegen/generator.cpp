@@ -50,28 +50,25 @@ void emit_whole(llvm::Module& module, const Variant& variant, size_t record_word
 
 // Each block looks up its piece in the directory, and runs that piece's body.
 void emit_pieces(llvm::Module& module, const std::vector<Variant>& bodies, uint32_t capacity,
-                 uint32_t record_words) {
-  llvm::Function& function =
-      declare_entry(module, bodies.front().mapping.threads, size_t{capacity} * (1 + record_words));
+                 uint32_t table_words) {
+  llvm::Function& function = declare_entry(module, bodies.front().mapping.threads, table_words);
   GpuBuilder ir(function);
   Value* header = function.getArg(0);
   Value* directory = words_after(ir, header, ir.int64(HeaderWords));
   const auto low_half = [&](Value* word) { return ir.CreateTrunc(word, ir.getInt32Ty()); };
   Value* count = low_half(read_word(ir, header, ir.int64(PieceCountWord)));
   Value* piece = ir.getInt32(0);
-  for (uint32_t step = std::bit_ceil(capacity) / 2; step > 0; step /= 2) {
+  for (uint32_t step = capacity / 2; step > 0; step /= 2) {
     Value* later = ir.CreateAdd(piece, ir.getInt32(step));
     Value* has_begun =
         ir.CreateICmpULE(low_half(read_word(ir, directory, later)), ir.block_index());
     piece = ir.CreateSelect(ir.CreateAnd(ir.CreateICmpULT(later, count), has_begun), later, piece);
   }
   Value* entry = read_word(ir, directory, piece);
-  Value* place =
-      ir.CreateAdd(ir.CreateMul(piece, ir.getInt32(record_words)), ir.getInt32(capacity));
-  const BodyArguments arguments{header, words_after(ir, directory, place),
+  const BodyArguments arguments{header, words_after(ir, header, ir.CreateLShr(entry, RecordBit)),
                                 ir.CreateSub(ir.block_index(), low_half(entry)),
                                 tile_memory(ir, bodies)};
-  Value* body = low_half(ir.CreateLShr(entry, 32));
+  Value* body = ir.CreateAnd(low_half(ir.CreateLShr(entry, BodyBit)), 0xffff);
   for (size_t i = 0; i < bodies.size(); ++i) {
     ir.return_if(ir.CreateICmpEQ(body, ir.getInt32(i)),
                  [&] { emit_body(ir, *bodies[i].nest, bodies[i].mapping, arguments); });
@@ -134,7 +131,7 @@ class ImageBuilder {
       add_number(nest.in_plan(divisor), variant.mapping.is_narrow ? Field::Kind::NarrowMultiplier
                                                                   : Field::Kind::WideMultiplier);
     }
-    add_number(first_check_);
+    if (has_checks(nest.kernel)) add_number(first_check_);
   }
 
   void add_variant(size_t piece, const Variant& variant) {
@@ -157,7 +154,9 @@ class ImageBuilder {
         bodies_text_ += text;
       }
       entry.body = found->second;
-      image_.record_words = std::max(image_.record_words, entry.field_count);
+      ensure(entry.body <= 0xffff, "the directory can name each kind of piece");
+      if (image_.variants.empty() || image_.variants.back().piece != piece)
+        table_words_ += 1 + entry.field_count;
     } else {
       entry.module = sources_.size();
       sources_.push_back(
@@ -168,16 +167,17 @@ class ImageBuilder {
     image_.variants.push_back(entry);
   }
 
-  // A capacity that is rounded up lets lists of about one length share their code.
+  // Sizes that are rounded up let lists of about one length share their code.
   void add_module_of_pieces(size_t pieces) {
-    const uint32_t words = image_.record_words;
-    const auto capacity = static_cast<uint32_t>(
-        std::min(std::bit_ceil(pieces), (max_parameter_words - HeaderWords) / (1 + words)));
-    image_.piece_capacity = capacity;
-    sources_.push_back({fmt::format("up to {} pieces\n{}", capacity, bodies_text_),
-                        [bodies = std::move(bodies_), capacity, words](llvm::Module& module) {
-                          emit_pieces(module, bodies, capacity, words);
-                        }});
+    const auto words = static_cast<uint32_t>(
+        std::min(std::bit_ceil(table_words_), max_parameter_words - HeaderWords));
+    const auto capacity = static_cast<uint32_t>(std::bit_ceil(std::min<size_t>(pieces, words / 2)));
+    image_.table_words = words;
+    sources_.push_back(
+        {fmt::format("up to {} pieces in {} words\n{}", capacity, words, bodies_text_),
+         [bodies = std::move(bodies_), capacity, words](llvm::Module& module) {
+           emit_pieces(module, bodies, capacity, words);
+         }});
   }
 
   bool has_pieces_;
@@ -192,6 +192,7 @@ class ImageBuilder {
   std::vector<Variant> bodies_;
   std::map<std::string, uint32_t> body_numbers_;
   std::string bodies_text_;
+  size_t table_words_ = 0;  // If no piece is empty.
 };
 
 }  // namespace

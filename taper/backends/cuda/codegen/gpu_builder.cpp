@@ -59,6 +59,14 @@ Value* GpuBuilder::arithmetic(Op op, DType type, Value* a, Value* b) {
   return emit_arithmetic(*this, op, type, a, b);
 }
 
+// One instruction rounds a pair to bfloat16 as the CPU's six do, but for the bits of a NaN.
+Value* GpuBuilder::cast(Value* value, DType from, DType to) {
+  if (to != DType::BFloat16 || from == to) return emit_cast(*this, value, from, to);
+  Value* single = emit_cast(*this, value, from, DType::Float32);
+  Value* pair = CreateIntrinsic(llvm::Intrinsic::nvvm_ff2bf16x2_rn, {single, single});
+  return CreateTrunc(CreateBitCast(pair, getInt32Ty()), getInt16Ty());
+}
+
 Value* GpuBuilder::call_libdevice(Op op, DType type, llvm::ArrayRef<Value*> operands) {
   const std::string name = fmt::format("__nv_{}{}", op == Op::Rem ? "fmod" : name_of(op),
                                        type == DType::Float32 ? "f" : "");

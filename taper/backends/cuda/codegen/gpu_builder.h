@@ -25,7 +25,7 @@ class GpuBuilder : public cpu::VectorBuilder {
 
   /// These follow the interpreter. The rarer math functions come from libdevice.
   Value* arithmetic(loop::Op op, DType type, Value* a, Value* b = nullptr);
-  Value* cast(Value* value, DType from, DType to) { return emit_cast(*this, value, from, to); }
+  Value* cast(Value* value, DType from, DType to);
 
   // Along x, as int32.
   Value* thread_index();

@@ -59,7 +59,7 @@ class RunBuilder {
       ++piece;
       if (number(variant.blocks) == 0) continue;
       run_.scratch_bytes = std::max(run_.scratch_bytes, number(variant.scratch_bytes));
-      image_.piece_capacity == 0 ? add_whole(variant) : add_piece(variant);
+      image_.table_words == 0 ? add_whole(variant) : add_piece(variant);
     }
     ensure(piece == image_.variants.back().piece + 1, "each piece has a variant for any sizes");
     return std::move(run_);
@@ -118,26 +118,27 @@ class RunBuilder {
     }
   }
 
-  // An entry of the directory is a piece's first block, with its body in the upper half.
   void add_piece(const Variant& variant) {
-    const size_t capacity = image_.piece_capacity;
     const Word blocks = number(variant.blocks);
-    if (run_.launches.empty() ||
-        std::cmp_equal(run_.launches.back().parameters[PieceCountWord], capacity) ||
-        run_.launches.back().blocks + blocks > max_grid) {
-      add_launch(variant, capacity * (1 + image_.record_words));
+    if (free_words_ <= variant.field_count || run_.launches.back().blocks + blocks > max_grid) {
+      free_words_ = image_.table_words;
+      add_launch(variant, free_words_);
     }
     KernelLaunch& launch = run_.launches.back();
-    const auto entry = static_cast<size_t>(launch.parameters[PieceCountWord]++);
-    launch.parameters[HeaderWords + entry] = (Word{variant.body} << 32) | launch.blocks;
+    const size_t entry = HeaderWords + launch.parameters[PieceCountWord]++;
+    const size_t record = entry + free_words_ - variant.field_count;
+    free_words_ -= 1 + variant.field_count;
+    launch.parameters[entry] =
+        (static_cast<Word>(record) << RecordBit) | (Word{variant.body} << BodyBit) | launch.blocks;
     launch.blocks += static_cast<uint32_t>(blocks);
-    write_record(variant, launch, HeaderWords + capacity + (entry * image_.record_words));
+    write_record(variant, launch, record);
   }
 
   const KernelImage& image_;
   std::span<const Word> numbers_;
   std::span<const uint64_t> addresses_;
   KernelRun run_;
+  size_t free_words_ = 0;  // In the last launch's table.
 };
 
 }  // namespace
@@ -152,7 +153,7 @@ void KernelRun::bind(uint64_t failure_record, int64_t tag, uint64_t scratch) {
 
 std::string to_bytes(const KernelImage& image) {
   std::string bytes;
-  append_array(bytes, std::array{image.piece_capacity, image.record_words});
+  append_array(bytes, std::array{image.table_words});
   append_array(bytes, image.variants);
   append_array(bytes, image.fields);
   for (const std::string& module : image.modules) append_array(bytes, module);
@@ -161,9 +162,8 @@ std::string to_bytes(const KernelImage& image) {
 
 KernelImage parse_kernel_image(std::string_view bytes) {
   const auto table = take_array<std::vector<uint32_t>>(bytes);
-  require_intact(table.size() == 2 &&
-                 table[0] * (1 + uint64_t{table[1]}) <= max_parameter_words - HeaderWords);
-  KernelImage image{.piece_capacity = table[0], .record_words = table[1]};
+  require_intact(table.size() == 1 && table[0] <= max_parameter_words - HeaderWords);
+  KernelImage image{.table_words = table[0]};
   image.variants = take_array<std::vector<KernelImage::Variant>>(bytes);
   image.fields = take_array<std::vector<KernelImage::Field>>(bytes);
   while (!bytes.empty()) image.modules.push_back(take_array<std::string>(bytes));
@@ -171,7 +171,7 @@ KernelImage parse_kernel_image(std::string_view bytes) {
   for (const KernelImage::Variant& variant : image.variants) {
     require_intact(variant.module < image.modules.size() &&
                    uint64_t{variant.first_field} + variant.field_count <= image.fields.size() &&
-                   (image.piece_capacity == 0 || variant.field_count <= image.record_words));
+                   (image.table_words == 0 || variant.field_count < image.table_words));
   }
   return image;
 }

@@ -90,11 +90,14 @@ struct KernelImage {
   std::vector<std::string> modules;
   std::vector<Variant> variants;  // By piece.
   std::vector<Field> fields;
-  /// With several pieces, the header is followed by this many entries of a directory, and then by
-  /// as many records of `record_words`. With one, this is zero and its record follows the header.
-  uint32_t piece_capacity = 0;
-  uint32_t record_words = 0;
+  /// With several pieces, the words after the header. A directory of the pieces fills them from the
+  /// front, and their records from the back. With one, this is zero and its record follows the
+  /// header.
+  uint32_t table_words = 0;
 };
+
+/// An entry of the directory is a piece's first block in 32 bits, then these in 16 bits each.
+enum DirectoryBit : uint8_t { BodyBit = 32, RecordBit = 48 };
 
 std::string to_bytes(const KernelImage& image);
 /// Throws IoError if the bytes are not an image.

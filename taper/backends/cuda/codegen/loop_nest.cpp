@@ -157,6 +157,10 @@ std::span<const Instruction> code_of(const loop::Kernel& kernel, const loop::Pha
   return std::span(kernel.code).subspan(begin, phase.end - begin);
 }
 
+bool has_checks(const loop::Kernel& kernel) {
+  return std::ranges::count(kernel.code, Op::Check, &Instruction::op) > 0;
+}
+
 SymInt count_points(const std::vector<loop::Axis>& axes) {
   SymInt count = 1;
   for (const loop::Axis& axis : axes) count *= axis.extent;

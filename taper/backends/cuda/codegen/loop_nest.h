@@ -51,6 +51,7 @@ void generalize(LoopNest& nest);
 std::optional<LoopNest> parallel_scatter(const LoopNest& nest);
 
 std::span<const loop::Instruction> code_of(const loop::Kernel& kernel, const loop::Phase& phase);
+bool has_checks(const loop::Kernel& kernel);
 SymInt count_points(const std::vector<loop::Axis>& axes);
 
 /// The index of an access in a phase with axes, in the axes of the first such phase. They must all

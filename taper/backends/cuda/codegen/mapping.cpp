@@ -63,6 +63,20 @@ Integer divide_up(const Integer& value, int64_t divisor) {
   return (value + (divisor - 1)) / divisor;
 }
 
+// What a split reduction leaves over may be any remainder, whatever it is at the hints.
+int64_t likely_extent(const SymInt& extent) {
+  SymInt likely = 0;
+  for (const Term& term : terms_of(extent)) {
+    SymInt product = term.coefficient;
+    for (const SymInt& factor : term.atoms) {
+      const Atom atom = inspect_atom(factor);
+      product *= atom.kind == Atom::Kind::Mod ? atom.right / 2 : factor;
+    }
+    likely += product;
+  }
+  return estimate(likely);
+}
+
 // Sizes that are not constant count as their hints, which decide only how fast a variant is.
 class VariantPlanner {
  public:
@@ -78,6 +92,7 @@ class VariantPlanner {
       const SymInt length = nest_->in_plan(count_points(phase.axes));
       length_ = passes_++ == 0 ? length : max(length_, length);
     }
+    likely_length_ = likely_extent(length_);
     is_narrow_ = is_narrow_ & (length_ <= narrow_limit);
     for (size_t i = 0; i < kernel_.buffers.size(); ++i) {
       has_locals_ = has_locals_ || kernel_.buffers[i].is_local;
@@ -149,8 +164,8 @@ class VariantPlanner {
   }
 
   // Memory-bound code needs several loads in flight in each thread. Other code has time to spare.
-  int steps_for(int lanes) const {
-    return power_of_two_below(unroll_budget / (size_ * lanes), most_steps);
+  int steps_for(int lanes, int budget = unroll_budget) const {
+    return power_of_two_below(budget / (size_ * lanes), most_steps);
   }
 
   std::optional<VectorAccess> vector_access() const {
@@ -203,7 +218,7 @@ class VariantPlanner {
   Mapping row_mapping(int lanes) const {
     constexpr int usual_slots = 8;
     constexpr int least_team = 16;
-    const int64_t runs = divide_up(estimate(length_), lanes);
+    const int64_t runs = divide_up(likely_length_, lanes);
     const bool has_many_rows = estimate(points_) > busy_threads / std::max<int64_t>(runs, 1);
     const int steps = has_many_rows ? std::clamp(usual_slots / lanes / 2, 1, most_steps) : 1;
     const int64_t least = length_.is_constant() ? runs : std::max<int64_t>(runs, least_team / 2);
@@ -212,7 +227,8 @@ class VariantPlanner {
     return {.threads = std::max(team, small_block),
             .team = team,
             .lanes = lanes,
-            .steps = std::min(steps_for(lanes), power_of_two_above(runs / team, most_steps))};
+            .steps = std::min(steps_for(lanes, vector_budget),
+                              power_of_two_above(runs / team, most_steps))};
   }
 
   // Returns when the row fits, having made the mapping resident unless that is never.
@@ -220,10 +236,11 @@ class VariantPlanner {
     if ((passes_ == 1 && !length_.is_constant()) || !can_stay_in_registers(*nest_)) return false;
     const int64_t most_slots = std::min(most_resident_slots, resident_budget / size_);
     const int64_t per_step = int64_t{mapping.team} * mapping.lanes;
-    int64_t steps = std::max<int64_t>(divide_up(estimate(length_), per_step), 1);
+    int64_t steps = std::max<int64_t>(divide_up(likely_length_, per_step), 1);
     if (steps * mapping.lanes > most_slots) return false;
     // The next call's rows may be longer than the first's.
-    if (!length_.is_constant()) steps = std::min(2 * steps, most_slots / mapping.lanes);
+    if (!length_.is_constant())
+      steps = std::min<int64_t>(std::bit_ceil<uint64_t>(steps), most_slots / mapping.lanes);
     const SymBool fits = (length_ > 0) & (length_ <= steps * per_step);
     if (always(~fits)) return false;
     mapping.is_resident = true;
@@ -245,6 +262,11 @@ class VariantPlanner {
       Mapping resident = mapping;
       const SymBool fits = make_resident(resident);
       add(resident, fits);
+      // What is left is longer than expected.
+      if (resident.is_resident) {
+        mapping.team = std::min(4 * mapping.team, large_block);
+        mapping.threads = std::max(mapping.team, small_block);
+      }
     }
     add_for_any_size(mapping);
   }
@@ -253,7 +275,7 @@ class VariantPlanner {
   void plan_columns() {
     constexpr int most_column_steps = 8;
     const int64_t points = std::max<int64_t>(estimate(points_), 1);
-    const int64_t length = estimate(length_);
+    const int64_t length = likely_length_;
     // A sector of float32 is enough, where wider blocks would leave most of the GPU idle.
     const int side_by_side = power_of_two_above(points, points < many_columns ? 8 : 16);
     const int team =
@@ -289,7 +311,7 @@ class VariantPlanner {
       const int steps = steps_for(1);
       add_for_any_size({.threads = large_block, .team = large_block, .steps = std::min(steps, 2)},
                        is_shared & (length_ >= long_scan));
-      add_for_any_size({.threads = small_block, .team = warp_team},
+      add_for_any_size({.threads = small_block, .team = warp_team, .steps = std::min(steps, 2)},
                        is_shared & (length_ > short_loop));
       add_for_any_size({.threads = small_block, .steps = steps}, independent);
     }
@@ -302,7 +324,8 @@ class VariantPlanner {
   std::vector<Variant>& variants_;
   SymInt points_;
   SymBool is_narrow_;
-  SymInt length_;   // Of the longest phase.
+  SymInt length_;  // Of the longest phase.
+  int64_t likely_length_ = 0;
   int passes_ = 0;  // The phases that have axes.
   int size_ = 1;    // Roughly the instructions of one slot.
   bool has_locals_ = false;
