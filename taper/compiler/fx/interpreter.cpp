@@ -68,6 +68,7 @@ void run_check(const detail::Node& node, const Arguments& arguments) {
           : fmt::format("{} failed: it needs {}", subject.empty() ? "a check" : subject, condition);
   if (fault == detail::Fault::Shape) throw ShapeError(std::move(message));
   if (fault == detail::Fault::Index) throw IndexError(std::move(message));
+  if (fault == detail::Fault::Autograd) throw AutogradError(std::move(message));
   throw ValueError(std::move(message));
 }
 
@@ -253,6 +254,13 @@ class Interpreter::Run {
 };
 
 Arguments Interpreter::run(const Arguments& inputs) {
+  // A graph names no device, so the tensors that it makes from nothing follow its inputs.
+  std::optional<DefaultDevice> device;
+  for (const Argument& input : inputs) {
+    if (device || input.kind() != Argument::Kind::Tensor) continue;
+    const Device own = input.tensor().device();
+    if (own != Device::Cpu && detail::has_memory(own)) device.emplace(own);
+  }
   return Run(*this, graph_, Run::Role::Main)(inputs);
 }
 
