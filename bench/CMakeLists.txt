@@ -19,3 +19,6 @@ target_link_libraries(call_bench PRIVATE taper::taper fmt::fmt)
 add_executable(distributed_bench distributed_bench.cpp)
 target_link_libraries(distributed_bench PRIVATE taper::distributed gpt_model fmt::fmt
                                                 OpenMP::OpenMP_CXX)
+
+add_executable(cuda_library_bench cuda_library_bench.cpp)
+target_link_libraries(cuda_library_bench PRIVATE taper::taper fmt::fmt)

@@ -5,7 +5,7 @@
 namespace taper::detail::cuda {
 
 const Library* find_library(const Operator& op) {
-  static constexpr std::array<const Library*, 0> libraries = {};
+  static constexpr std::array libraries = {&matmul_library, &attention_library, &attention_backward_library, &convolution_input_library, &convolution_output_library, &convolution_weight_library};
   for (const Library* library : libraries) {
     if (&library->op() == &op) return library;
   }

@@ -1,6 +1,6 @@
 #include "taper/backends/cuda/tiles/tile_kernel.h"
 
-#include <fmt/ranges.h>
+
 
 #include "taper/backends/cuda/codegen/ptx_compiler.h"
 #include "taper/backends/cuda/tiles/tile_builder.h"
@@ -18,7 +18,8 @@ FunctionHandle compile_tile_kernel(const TileKernel& kernel, const CacheKey& key
     kernel.emit(ir);
     ir.CreateRetVoid();
   };
-  const PtxSource source{fmt::format("{} {}", kernel.name, fmt::join(key, " ")), emit};
+  PtxSource source{kernel.name, emit};
+  for (const int64_t word : key) source.text += fmt::format(" {}", word);
   return load_kernel(compile_to_ptx(std::span(&source, 1)).front(), kernel.name,
                      kernel.shared_bytes);
 }

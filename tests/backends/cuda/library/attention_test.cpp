@@ -137,15 +137,14 @@ TEST(CudaAttention, any_size_may_be_zero) {
   }
 }
 
-TEST(CudaAttention, memory_grows_only_with_the_lengths) {
-  constexpr int64_t length = 512;
-  const Tensor x = on_gpu(randn({1, 1, length, 16}).to(DType::BFloat16));
-  cuda::empty_cache();
-  const MemoryStats before = cuda::memory_stats();
-  const Tensors results = attend_and_differentiate({x, x, x}, x, {.is_causal = true});
-  const MemoryStats after = cuda::memory_stats();
-  EXPECT_LT(after.peak_in_use_bytes,
-            std::max(before.peak_in_use_bytes + 1, before.in_use_bytes + (length * length)));
+TEST(CudaAttention, in_16_bits_nothing_is_widened_or_stored_on_the_way) {
+  SKIP_UNLESS_COUNTED();
+  const Tensor x = split_heads({1, 2}, 40, 16, DType::BFloat16).gpu;
+  const auto step = [&] {
+    attend_and_differentiate({x, x, x}, x, {.is_causal = true});
+    synchronize(Device::Cuda);
+  };
+  EXPECT_EQ(calls_during(step).launches, 3);
 }
 
 }  // namespace
