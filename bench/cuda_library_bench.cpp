@@ -98,19 +98,21 @@ void time_product(const ProductSizes& sizes, DType dtype) {
                            factor('N', rows, columns)};
   const auto flops = static_cast<double>(2 * count * rows * columns * depth);
   fmt::print("{} {} x [{}, {}, {}] {}", to_string(dtype), count, rows, columns, depth, layout);
-  for_each_batch(std::array{raw(tensors[0]), raw(tensors[1]), raw(tensors[2])}, 1, [&](const Batch& batch) {
-    const Product product(dtype, batch);
-    const auto report_plan = [&](std::string_view prefix, const MatmulPlan& plan) {
-      report(fmt::format("{}{}/{}", prefix, plan.tiling.rows, plan.splits), flops,
-             [&] { multiply_in_tiles(product, plan); });
-    };
-    if (try_cublas(product)) report("cuBLASLt", flops, [&] { try_cublas(product); });
-    report_plan("chosen ", plan_matmul(product));
-    for (const MatmulTiling& tiling : matmul_tilings(dtype)) {
-      report_plan("", {tiling});
-      if (depth >= 1024 && tiling.rows > 16 && rows * columns <= 1 << 18) report_plan("", {tiling, 4});
-    }
-  });
+  for_each_batch(std::array{raw(tensors[0]), raw(tensors[1]), raw(tensors[2])}, 1,
+                 [&](const Batch& batch) {
+                   const Product product(dtype, batch);
+                   const auto report_plan = [&](std::string_view prefix, const MatmulPlan& plan) {
+                     report(fmt::format("{}{}/{}", prefix, plan.tiling.rows, plan.splits), flops,
+                            [&] { multiply_in_tiles(product, plan); });
+                   };
+                   if (try_cublas(product)) report("cuBLASLt", flops, [&] { try_cublas(product); });
+                   report_plan("chosen ", plan_matmul(product));
+                   for (const MatmulTiling& tiling : matmul_tilings(dtype)) {
+                     report_plan("", {tiling});
+                     if (depth >= 1024 && tiling.rows > 16 && rows * columns <= 1 << 18)
+                       report_plan("", {tiling, 4});
+                   }
+                 });
   fmt::print("\n");
 }
 
@@ -137,18 +139,23 @@ void time_attention(const AttentionSizes& sizes, DType dtype) {
   using Tilings = std::vector<std::optional<AttentionTiling>>;
   const Tilings tilings =
       uses_tensor_cores(dtype)
-          ? Tilings{{}, {{4, 16, 64}}, {{2, 16, 64}}, {{2, 16, 64, true}}, {{4, 16, 32}}, {{4, 32, 32}}}
-          : Tilings{{}, {{4, 16, 32}}, {{4, 8, 32}}, {{4, 8, 32, true}}, {{4, 8, 64}}, {{8, 4, 64}}};
+          ? Tilings{{},           {{4, 16, 64}}, {{2, 16, 64}}, {{2, 16, 64, true}}, {{4, 16, 32}},
+                    {{4, 32, 32}}}
+          : Tilings{{},           {{4, 16, 32}}, {{4, 8, 32}}, {{4, 8, 32, true}},
+                    {{4, 8, 64}}, {{8, 4, 64}}};
   for (const bool is_backward : {false, true}) {
     fmt::print("{} [{}, {}, {}, {}] {}", to_string(dtype), batch, heads, length, features,
                is_backward ? "backward" : "forward");
     for (const std::optional<AttentionTiling>& tiling : tilings) {
-      const AttentionCall call{.operands = operands, .scale = 0.125, .is_causal = true, .tiling = tiling};
-      const std::string name = tiling ? fmt::format("{}x{}x{}{}", tiling->warps, tiling->warp_rows,
-                                                    tiling->step, tiling->separates_values ? "s" : "")
-                                      : "chosen";
+      const AttentionCall call{
+          .operands = operands, .scale = 0.125, .is_causal = true, .tiling = tiling};
+      const std::string name = tiling
+                                   ? fmt::format("{}x{}x{}{}", tiling->warps, tiling->warp_rows,
+                                                 tiling->step, tiling->separates_values ? "s" : "")
+                                   : "chosen";
       if (is_backward) {
-        report(name, 2.5 * flops, [&] { call.backward(raw(x[3]), {raw(x[4]), raw(x[5]), raw(x[6])}); });
+        report(name, 2.5 * flops,
+               [&] { call.backward(raw(x[3]), {raw(x[4]), raw(x[5]), raw(x[6])}); });
       } else if (!tiling || !tiling->separates_values) {
         report(name, flops, [&] { call.forward(raw(x[3])); });
       }

@@ -5,7 +5,12 @@
 namespace taper::detail::cuda {
 
 const Library* find_library(const Operator& op) {
-  static constexpr std::array libraries = {&matmul_library, &attention_library, &attention_backward_library, &convolution_input_library, &convolution_output_library, &convolution_weight_library};
+  static constexpr std::array libraries = {&matmul_library,
+                                           &attention_library,
+                                           &attention_backward_library,
+                                           &convolution_input_library,
+                                           &convolution_output_library,
+                                           &convolution_weight_library};
   for (const Library* library : libraries) {
     if (&library->op() == &op) return library;
   }

@@ -16,8 +16,8 @@ bool allows_tf32();
 /// It is never closed.
 class VendorLibrary {
  public:
-  /// Looks where the system's loader does, then in toolkits and pip's packages. Nothing if it is not
-  /// found, or with TAPER_CUDA_VENDOR_LIBRARIES=0.
+  /// Looks where the system's loader does, then in toolkits and pip's packages. Nothing if it is
+  /// not found, or with TAPER_CUDA_VENDOR_LIBRARIES=0.
   static std::optional<VendorLibrary> open(const std::string& file);
 
   template <class Function>

@@ -123,8 +123,8 @@ struct AttentionBackward {
                                     const Tensor& value, const Tensor& bias, const Scalar& scale,
                                     bool is_causal) {
     if (is_narrow(query)) {
-      std::array<Tensor, 3> results = call<AttentionBackward>(
-          widen(grad), widen(query), widen(key), widen(value), bias, scale, is_causal);
+      std::array<Tensor, 3> results = call<AttentionBackward>(widen(grad), widen(query), widen(key),
+                                                              widen(value), bias, scale, is_causal);
       for (Tensor& result : results) result = to(result, query.dtype());
       return results;
     }
@@ -160,8 +160,9 @@ struct AttentionPrimitive {
 
   static Tensor bias_gradient(const Tensor& grad, const Tensor& query, const Tensor& key,
                               const Tensor& value, const Tensor& bias, const Scalar& scale) {
-    return AttentionWeights::logit_gradient(matmul(widen(grad), matrix_transpose(widen(value))),
-                                            weights_of(widen(query), widen(key), bias, scale, false));
+    return AttentionWeights::logit_gradient(
+        matmul(widen(grad), matrix_transpose(widen(value))),
+        weights_of(widen(query), widen(key), bias, scale, false));
   }
 
   static Results gradients(const Results& grads, std::span<const bool> /*needed*/,

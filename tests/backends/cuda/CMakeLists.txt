@@ -2,6 +2,7 @@
 # the simulator, and gpu-check a real one.
 add_subdirectory(simulator)
 add_subdirectory(codegen)
+add_subdirectory(library)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(cuda_device_tests ${sources})

@@ -26,16 +26,16 @@ AttentionTiling choose_tiling(AttentionVariant variant, int64_t heads, int64_t p
   };
   AttentionTiling& tiling = variant.tiling;
   if (on_tensor_cores) {
-    const int64_t most_long_step_bytes = variant.stage == AttentionStage::Output ? 256 : 128;
-    tiling = {.warps = fills_gpu(64) ? 4 : 2,
-              .warp_rows = 16,
-              .step = row_bytes <= most_long_step_bytes ? 64 : 32};
+    // The step is as long as the registers allow.
+    const int64_t room = variant.stage == AttentionStage::Gradients ? 128 : 256;
+    tiling = {.warps = fills_gpu(64) ? 4 : 2, .warp_rows = 16, .step = 64};
+    while (tiling.step > feature_unit && row_bytes * tiling.step > room * 64) tiling.step /= 2;
   } else {
     const bool is_tall = variant.dtype == DType::Float32 && row_bytes <= 256 && fills_gpu(64);
     tiling = {.warps = 4, .warp_rows = is_tall ? 16 : 8, .step = 32};
   }
-  tiling.separates_values = variant.stage == AttentionStage::Gradients &&
-                            row_bytes > (on_tensor_cores ? 256 : 512);
+  tiling.separates_values =
+      variant.stage == AttentionStage::Gradients && row_bytes > (on_tensor_cores ? 192 : 512);
   while (attention_kernel(variant).shared_bytes > gpu().max_shared_bytes && tiling.warps > 1) {
     if (tiling.step > feature_unit) {
       tiling.step /= 2;

@@ -192,7 +192,8 @@ class AttentionBlock {
     return product(tiles_.kept_second, tiles_.streamed_second, stage);
   }
 
-  /// Puts `filler` past the end of the streamed side, and under a causal mask. Most tiles skip this.
+  /// Puts `filler` past the end of the streamed side, and under a causal mask. Most tiles skip
+  /// this.
   void mask(WarpTile& tile, const Int& position, Value* filler) {
     const Pair least_seen = keeps_keys_ ? pair(warp_first_ + (tiling_.warp_rows - 1), position)
                                         : pair(warp_first_, position + (tiling_.step - 1));
@@ -253,7 +254,8 @@ class AttentionBlock {
   }
 
   Value* row_sum(const WarpTile& like, llvm::AllocaInst* part) {
-    return like.across_row(ir_.read(part), [&](Value* a, Value* b) { return ir_.CreateFAdd(a, b); });
+    return like.across_row(ir_.read(part),
+                           [&](Value* a, Value* b) { return ir_.CreateFAdd(a, b); });
   }
 
   // Only a row that sees no key has a total of zero.
@@ -358,7 +360,7 @@ class AttentionBlock {
       ir_.cast(ir_.CreateBitCast(given_.scale, ir_.getDoubleTy()), DType::Float64, wide_);
   Int head_;
   llvm::SmallVector<Int, max_batch_rank> index_ = ir_.batch_index(head_, given_.batch_sizes);
-  Int first_;                                        // Of the block's kept positions.
+  Int first_;                                      // Of the block's kept positions.
   Int warp_row_ = ir_.warp() * tiling_.warp_rows;  // In the block.
   Int warp_first_ = first_ + warp_row_;
 };
@@ -392,6 +394,7 @@ TileKernel attention_kernel(const AttentionVariant& variant) {
           .dtype = dtype,
           .warps = tiling.warps,
           .shared_bytes = shared_bytes,
+          .is_latency_bound = tiling.rows() <= 32,
           .variant = {tiling.warp_rows, tiling.step, tiling.separates_values, features,
                       value_features, has_bias, is_aligned},
           .emit = [&variant](TileBuilder& ir) { emit_attention(ir, variant); }};

@@ -24,8 +24,8 @@ enum class Algorithm : int {
 };
 // NOLINTEND(performance-enum-size)
 
-/// The functions for one part. The operands are `x` and `w` for the output `y`, `w` and `dy` for the
-/// input's gradient, and `x` and `dy` for the weight's.
+/// The functions for one part. The operands are `x` and `w` for the output `y`, `w` and `dy` for
+/// the input's gradient, and `x` and `dy` for the weight's.
 struct PartApi {
   int (*workspace_bytes)(void* handle, void* a, void* b, void* convolution, void* result, Algorithm,
                          size_t* bytes);

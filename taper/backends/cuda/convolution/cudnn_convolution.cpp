@@ -210,10 +210,10 @@ void Plan::run(const std::byte* a, const std::byte* b, std::byte* result) const 
   const Scratch workspace(workspace_bytes_);
   with_stream([&](StreamHandle stream) {
     api.check(api.set_stream(api.handle, stream), "take the stream");
-    api.check(functions_.run(api.handle, one, layouts_[0], a, layouts_[1], b, convolution_.get(),
-                             *algorithm_, workspace.data(), workspace_bytes_, zero, layouts_[2],
-                             result),
-              "convolve");
+    api.check(
+        functions_.run(api.handle, one, layouts_[0], a, layouts_[1], b, convolution_.get(),
+                       *algorithm_, workspace.data(), workspace_bytes_, zero, layouts_[2], result),
+        "convolve");
   });
 }
 

@@ -17,8 +17,8 @@ enum class ComputeType : int { Float32 = 68, Float64 = 70, TensorFloat32 = 77 };
 enum class Operation : int32_t { None = 0, Transpose = 1 };
 enum class ReductionScheme : uint32_t { InComputeType = 2 };
 
-enum class MatmulAttribute : int { TransposeA = 3, TransposeB = 4 };      // Operation
-enum class LayoutAttribute : int { BatchCount = 5, BatchStride = 6 };     // int32_t, int64_t
+enum class MatmulAttribute : int { TransposeA = 3, TransposeB = 4 };   // Operation
+enum class LayoutAttribute : int { BatchCount = 5, BatchStride = 6 };  // int32_t, int64_t
 enum class PreferenceAttribute : int {
   MaxWorkspaceBytes = 1,  // uint64_t
   ReductionSchemes = 3,   // uint32_t, as are the rest

@@ -135,6 +135,7 @@ TileKernel matmul_kernel(const MatmulVariant& variant) {
           .warps = tiling.warps_down * tiling.warps_across,
           .shared_bytes = FactorStream::bytes(dtype, !a.is_transposed, tiling.rows, tiling.depth) +
                           FactorStream::bytes(dtype, b.is_transposed, tiling.columns, tiling.depth),
+          .is_latency_bound = tiling.rows <= 32,
           .variant = {static_cast<int64_t>(result_dtype), tiling.rows, tiling.columns, tiling.depth,
                       tiling.warps_down, a.is_transposed, a.is_aligned, b.is_transposed,
                       b.is_aligned, is_result_aligned},

@@ -48,8 +48,8 @@ MatmulPlan plan_matmul(const Product& product) {
   MatmulPlan best;
   double fewest = std::numeric_limits<double>::infinity();
   for (const MatmulTiling& tiling : matmul_tilings(product.dtype)) {
-    const int64_t most_splits = std::min(gpu().multiprocessors / tiles_of(product, tiling),
-                                         product.depth / shortest_split);
+    const int64_t most_splits =
+        std::min(gpu().multiprocessors / tiles_of(product, tiling), product.depth / shortest_split);
     for (const int64_t splits : {int64_t{1}, std::max<int64_t>(most_splits, 1)}) {
       if (const double cycles = expected_cycles(product, {tiling, splits}); cycles < fewest) {
         fewest = cycles;

@@ -55,7 +55,9 @@ struct SharedMatrix {
   int row_stride = 0;
   int column_stride = 0;
 
-  SharedMatrix transposed() const { return {start, dtype, columns, rows, column_stride, row_stride}; }
+  SharedMatrix transposed() const {
+    return {start, dtype, columns, rows, column_stride, row_stride};
+  }
   bool is_row_major() const { return column_stride < row_stride; }
 };
 
@@ -112,14 +114,16 @@ class TileBuilder : public GpuBuilder {
 
   /// Takes `count` row-major tiles of the block's shared memory, and returns the first.
   SharedMatrix allocate(DType dtype, int rows, int columns, int count = 1);
-  SharedMatrix nth(const SharedMatrix& first, const Int& n) { return from(first, n * first.rows, 0); }
+  SharedMatrix nth(const SharedMatrix& first, const Int& n) {
+    return from(first, n * first.rows, 0);
+  }
 
   /// The whole block starts to fill a tile, with zeros past the end of `source`. The tile may be
   /// read from the next step of a `pipeline` on.
   void fetch(const SharedMatrix& tile, const GlobalMatrix& source);
 
-  /// For each position from `begin`, which is below `end`: has `produce` fetch tiles into one of the
-  /// `stages`, while `consume` uses those that have arrived in another.
+  /// For each position from `begin`, which is below `end`: has `produce` fetch tiles into one of
+  /// the `stages`, while `consume` uses those that have arrived in another.
   using Stage = llvm::function_ref<void(Int position, Int stage)>;
   void pipeline(const Int& begin, const Int& end, int step, int stages, Stage produce,
                 Stage consume);

@@ -1,7 +1,5 @@
 #include "taper/backends/cuda/tiles/tile_kernel.h"
 
-
-
 #include "taper/backends/cuda/codegen/ptx_compiler.h"
 #include "taper/backends/cuda/tiles/tile_builder.h"
 #include "taper/core/base/fail.h"
@@ -13,8 +11,14 @@ FunctionHandle compile_tile_kernel(const TileKernel& kernel, const CacheKey& key
   const auto emit = [&](llvm::Module& module) {
     llvm::Type* parameter =
         llvm::ArrayType::get(llvm::Type::getInt64Ty(module.getContext()), words);
-    TileBuilder ir(declare_kernel(module, kernel.name, parameter, kernel.warps * warp_size),
-                   kernel.dtype, kernel.warps, kernel.shared_bytes);
+    const int threads = kernel.warps * warp_size;
+    llvm::Function& function = declare_kernel(module, kernel.name, parameter, threads);
+    if (kernel.is_latency_bound) {
+      // The driver then spends registers on loading early, and not on fitting more blocks.
+      function.addFnAttr("nvvm.maxntid", std::to_string(threads));
+      function.addFnAttr("nvvm.minctasm", "1");
+    }
+    TileBuilder ir(function, kernel.dtype, kernel.warps, kernel.shared_bytes);
     kernel.emit(ir);
     ir.CreateRetVoid();
   };

@@ -26,6 +26,8 @@ struct TileKernel {
   DType dtype = DType::Float32;
   int warps = 1;
   int64_t shared_bytes = 0;
+  /// Whether it is for jobs that leave the GPU nearly empty, so that no other warp hides a wait.
+  bool is_latency_bound = false;
   /// All else that `emit` depends on.
   CacheKey variant;
   std::function<void(TileBuilder&)> emit;

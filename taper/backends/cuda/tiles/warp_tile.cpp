@@ -78,9 +78,9 @@ llvm::SmallVector<WarpTile::Values> WarpTile::load_steps(const SharedMatrix& fac
 
 void WarpTile::multiply_add(const SharedMatrix& a, const SharedMatrix& b) {
   const int steps = vector_width(a.dtype);
-  const int unrolled =
-      std::gcd(a.columns, std::max<int>(steps, std::bit_floor(most_unrolled_multiply_adds /
-                                                              elements_.size())));
+  const int unrolled = std::gcd(
+      a.columns,
+      std::max<int>(steps, std::bit_floor(most_unrolled_multiply_adds / elements_.size())));
   ir_.count(0, a.columns, unrolled, [&](Int depth) {
     const SharedMatrix left = ir_.from(a, 0, depth);
     const SharedMatrix right = ir_.from(b, 0, depth);
@@ -119,10 +119,10 @@ WarpTile::Fragment WarpTile::load_fragment(const SharedMatrix& factor, Side side
 }
 
 Value* WarpTile::rounded_pair(int i, int j) const {
-  Value* pair = ir_.CreateIntrinsic(ir_.dtype() == DType::BFloat16
-                                        ? llvm::Intrinsic::nvvm_ff2bf16x2_rn
-                                        : llvm::Intrinsic::nvvm_ff2f16x2_rn,
-                                    {get(i, j + 1), get(i, j)});
+  Value* pair =
+      ir_.CreateIntrinsic(ir_.dtype() == DType::BFloat16 ? llvm::Intrinsic::nvvm_ff2bf16x2_rn
+                                                         : llvm::Intrinsic::nvvm_ff2f16x2_rn,
+                          {get(i, j + 1), get(i, j)});
   return ir_.CreateBitCast(pair, ir_.getInt32Ty());
 }
 
@@ -136,9 +136,10 @@ void WarpTile::multiply_fragments(llvm::function_ref<Fragment(int, int)> left,
     for (Value* bits : {x[0], x[1], x[2], x[3], y0, y1})
       operands.push_back(ir_.CreateBitCast(bits, pair));
     for (int n = 0; n < 4; ++n) operands.push_back(get(i + (n / 2), j + (n % 2)));
-    Value* sums = ir_.CreateIntrinsic(is_bfloat ? llvm::Intrinsic::nvvm_mma_m16n8k16_row_col_bf16
-                                                : llvm::Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32,
-                                      operands);
+    Value* sums =
+        ir_.CreateIntrinsic(is_bfloat ? llvm::Intrinsic::nvvm_mma_m16n8k16_row_col_bf16
+                                      : llvm::Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32,
+                            operands);
     for (int n = 0; n < 4; ++n) set(i + (n / 2), j + (n % 2), ir_.CreateExtractValue(sums, n));
   };
   for (int depth = 0; depth < b.columns; depth += fragment_size) {

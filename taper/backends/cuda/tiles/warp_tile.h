@@ -28,7 +28,8 @@ class WarpTile {
 
   /// Adds `a @ b^T`.
   void add_product(const SharedMatrix& a, const SharedMatrix& b);
-  /// Rounds `a` to the dtype of `b`. Except on tensor cores, it passes through the warp's `staging`.
+  /// Rounds `a` to the dtype of `b`. Except on tensor cores, it passes through the warp's
+  /// `staging`.
   void add_product(const WarpTile& a, const SharedMatrix& b, const SharedMatrix& staging);
 
   /// Writes the elements that lie inside `target`. An aligned one has whole vectors in each row.

@@ -18,7 +18,8 @@ void check_convolution(const Twins& x, const Twins& weight, const Convolve& conv
   expect_rounded(output.gpu, output.exact);
 
   const Twins tangent = Twins::whole(output.exact.sizes(), x.gpu.dtype());
-  const Tensors actual = grad({output.gpu}, {input.gpu, filter.gpu}, {.grad_outputs = {tangent.gpu}});
+  const Tensors actual =
+      grad({output.gpu}, {input.gpu, filter.gpu}, {.grad_outputs = {tangent.gpu}});
   const Tensors exact =
       grad({output.exact}, {input.exact, filter.exact}, {.grad_outputs = {tangent.exact}});
   expect_rounded(actual[0], exact[0]);
@@ -47,14 +48,16 @@ TEST(CudaConvolution, each_dtype_and_format_agrees_with_the_cpu) {
 TEST(CudaConvolution, strides_dilations_and_groups_agree_with_the_cpu) {
   const DType dtype = DType::Float32;
   const Twins x = Twins::whole({2, 6, 9, 8}, dtype);
-  check_convolution(x, Twins::whole({4, 3, 3, 2}, dtype),
-                    conv2d_with({.stride = {2, 3}, .padding = {1, 2}, .dilation = {1, 2}, .groups = 2}));
+  check_convolution(
+      x, Twins::whole({4, 3, 3, 2}, dtype),
+      conv2d_with({.stride = {2, 3}, .padding = {1, 2}, .dilation = {1, 2}, .groups = 2}));
   check_convolution(x.viewed(channels_last), Twins::whole({6, 1, 3, 3}, dtype),
                     conv2d_with({.padding = 1, .groups = 6}));
   check_convolution(x, Twins::whole({5, 6, 2, 2}, dtype), conv2d_with({.same_padding = true}));
-  check_convolution(x, Twins::whole({6, 2, 3, 3}, dtype), [](const Tensor& y, const Tensor& weight) {
-    return conv_transpose2d(y, weight, {}, {.stride = 2, .padding = 1, .output_padding = 1});
-  });
+  check_convolution(
+      x, Twins::whole({6, 2, 3, 3}, dtype), [](const Tensor& y, const Tensor& weight) {
+        return conv_transpose2d(y, weight, {}, {.stride = 2, .padding = 1, .output_padding = 1});
+      });
 }
 
 TEST(CudaConvolution, one_and_three_dimensions_agree_with_the_cpu) {

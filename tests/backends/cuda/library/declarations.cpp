@@ -1,4 +1,5 @@
-// Taper declares what it uses of cuBLASLt and cuDNN. This does not compile if NVIDIA's headers differ.
+// Taper declares what it uses of cuBLASLt and cuDNN. This does not compile if NVIDIA's headers
+// differ.
 
 #include <type_traits>
 
@@ -77,8 +78,10 @@ static_assert(equals(MatmulAttribute::TransposeA, CUBLASLT_MATMUL_DESC_TRANSA));
 static_assert(equals(MatmulAttribute::TransposeB, CUBLASLT_MATMUL_DESC_TRANSB));
 static_assert(equals(LayoutAttribute::BatchCount, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT));
 static_assert(equals(LayoutAttribute::BatchStride, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET));
-static_assert(equals(PreferenceAttribute::MaxWorkspaceBytes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES));
-static_assert(equals(PreferenceAttribute::ReductionSchemes, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK));
+static_assert(equals(PreferenceAttribute::MaxWorkspaceBytes,
+                     CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES));
+static_assert(equals(PreferenceAttribute::ReductionSchemes,
+                     CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK));
 static_assert(equals(PreferenceAttribute::AlignmentA, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES));
 static_assert(equals(PreferenceAttribute::AlignmentB, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES));
 static_assert(equals(PreferenceAttribute::AlignmentC, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES));

@@ -54,7 +54,8 @@ TEST(CudaMatmul, each_tiling_reads_each_layout_up_to_its_edges) {
         // Each tiling meets odd rows in one layout, and float16 shares its code with bfloat16.
         const Rows rows = layout == turn ? Rows::Odd : Rows::Aligned;
         if (dtype == DType::Float16 && layout != 3 - turn) continue;
-        SCOPED_TRACE(fmt::format("{}, tiles of {}, layout {}", to_string(dtype), tiling.rows, layout));
+        SCOPED_TRACE(
+            fmt::format("{}, tiles of {}, layout {}", to_string(dtype), tiling.rows, layout));
         const int64_t depth = (3 * tiling.depth) + 5;
         const int64_t columns = tiling.columns + (rows == Rows::Odd ? 3 : 8);
         check_routine(factor({}, tiling.rows + 7, depth, dtype, layout / 2 == 1, rows),
@@ -83,9 +84,8 @@ TEST(CudaMatmul, a_small_result_with_a_long_sum_is_split_and_repeats_exactly) {
   expect_close(gram.gpu.to(Device::Cpu), gram.exact.to(DType::Float32), Tolerance{1e-5, 1e-3});
   expect_rounded(matmul(t(x.gpu), x.gpu), gram.gpu.to(Device::Cpu));
   detail::cuda::for_each_batch(
-      std::array{raw(t(x.gpu)), raw(x.gpu), raw(gram.gpu)}, 1, [](const Batch& batch) {
-        EXPECT_GT(plan_matmul(Product(DType::Float32, batch)).splits, 1);
-      });
+      std::array{raw(t(x.gpu)), raw(x.gpu), raw(gram.gpu)}, 1,
+      [](const Batch& batch) { EXPECT_GT(plan_matmul(Product(DType::Float32, batch)).splits, 1); });
 }
 
 TEST(CudaMatmul, cublas_reads_each_layout) {
@@ -127,8 +127,14 @@ TEST(CudaMatmul, batches_may_be_strided_or_broadcast) {
 }
 
 TEST(CudaMatmul, thin_tiny_and_empty_products_agree_with_the_cpu) {
-  constexpr std::array<std::array<int64_t, 3>, 8> sizes = {
-      {{1, 300, 40}, {40, 300, 1}, {40, 3, 40}, {5, 40, 3}, {2, 9, 33}, {0, 9, 9}, {9, 0, 9}, {9, 9, 0}}};
+  constexpr std::array<std::array<int64_t, 3>, 8> sizes = {{{1, 300, 40},
+                                                            {40, 300, 1},
+                                                            {40, 3, 40},
+                                                            {5, 40, 3},
+                                                            {2, 9, 33},
+                                                            {0, 9, 9},
+                                                            {9, 0, 9},
+                                                            {9, 9, 0}}};
   for (const auto& [rows, depth, columns] : sizes) {
     check_matmul(Twins::whole({3, rows, depth}, DType::BFloat16),
                  Twins::whole({3, depth, columns}, DType::BFloat16));
