@@ -1,78 +1,36 @@
 #include "tests/backends/cuda/codegen/gpu_trial.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <deque>
-#include <map>
 
 #include "taper/backends/cuda/codegen/generator.h"
+#include "taper/backends/cuda/stream.h"
 #include "taper/core/base/fail.h"
-#include "tests/backends/cuda/simulator/control.h"
 
 namespace taper::detail::cuda {
 namespace {
-
-template <class... Args>
-void call_driver(const char* name, Args... args) {
-  static void* const library = dlopen("libcuda.so.1", RTLD_NOW);
-  if (library == nullptr) fail<Error>("no driver");
-  const int status = reinterpret_cast<int (*)(Args...)>(dlsym(library, name))(args...);
-  if (status != 0)
-    fail<Error>("{} failed with {}: {}", name, status,
-                simulator::control() ? simulator::control()->report : "");
-}
-
-void start() {
-  static const bool once = [] {
-    call_driver("cuInit", 0);
-    void* context = nullptr;
-    call_driver("cuDevicePrimaryCtxRetain", &context, 0);
-    call_driver("cuCtxSetCurrent", context);
-    return true;
-  }();
-  (void)once;
-}
 
 // An allocation of its own that ends with the bytes, so that an access beyond them is noticed.
 class DeviceCopy {
  public:
   DeviceCopy(std::span<const std::byte> bytes, size_t offset) : offset_(offset) {
-    start();
-    call_driver("cuMemAlloc_v2", &base_, std::max<size_t>(offset + bytes.size(), 1));
-    if (!bytes.empty()) call_driver("cuMemcpyHtoD_v2", address(), bytes.data(), bytes.size());
+    check(driver().mem_alloc(&base_, std::max<size_t>(offset + bytes.size(), 1)), "allocate");
+    if (!bytes.empty()) Stream::of(lock_).upload(base_ + offset_, bytes.data(), bytes.size());
   }
   DeviceCopy(const DeviceCopy&) = delete;
   DeviceCopy& operator=(const DeviceCopy&) = delete;
-  ~DeviceCopy() {
-    try {
-      call_driver("cuMemFree_v2", base_);
-    } catch (...) {
-    }
-  }
+  ~DeviceCopy() { driver().mem_free(base_); }
 
-  uint64_t address() const { return base_ + offset_; }
+  uint64_t address() const { return reinterpret_cast<uint64_t>(base_ + offset_); }
   void read(std::span<std::byte> bytes) const {
-    if (!bytes.empty()) call_driver("cuMemcpyDtoH_v2", bytes.data(), address(), bytes.size());
+    if (!bytes.empty()) Stream::of(lock_).download(bytes.data(), base_ + offset_, bytes.size());
   }
 
  private:
-  uint64_t base_ = 0;
+  StreamLock lock_;
+  std::byte* base_ = nullptr;
   size_t offset_;
 };
-
-void launch(const std::string& ptx, KernelLaunch& launch) {
-  static std::map<std::string, void*> functions;
-  void*& function = functions[ptx];
-  if (function == nullptr) {
-    void* module = nullptr;
-    call_driver("cuModuleLoadData", &module, ptx.c_str());
-    call_driver("cuModuleGetFunction", &function, module, kernel_entry);
-  }
-  void* parameters = launch.parameters.data();
-  call_driver("cuLaunchKernel", function, launch.blocks, 1, 1, launch.threads, 1, 1, 0,
-              (void*)nullptr, &parameters, (void*)nullptr);
-}
 
 // As the scheduler would say it.
 schedule::Coverage coverage_of(const loop::Kernel& kernel) {
@@ -156,8 +114,10 @@ KernelTrial::Outcome GpuTrial::run(const Conditions& conditions) {
   const DeviceCopy scratch(std::vector(last_run_.scratch_bytes, std::byte{0x7f}), 0);
   last_run_.bind(failure.address(), tag, scratch.address());
   KernelTrial::Outcome outcome{.buffers = contents_};
-  for (KernelLaunch& one : last_run_.launches) {
-    launch(image_.modules[one.module], one);
+  for (const KernelLaunch& one : last_run_.launches) {
+    launch(load_kernel(image_.modules[one.module], kernel_entry),
+           {.blocks = {one.blocks, 1, 1}, .threads = one.threads},
+           std::as_bytes(std::span(one.parameters.data(), one.parameters.size())));
     outcome.way +=
         fmt::format("variant {} of {} in {} blocks of {}{}; ", one.module, image_.modules.size(),
                     one.blocks, one.threads, conditions.is_misaligned ? ", misaligned" : "");
