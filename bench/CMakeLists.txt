@@ -5,6 +5,8 @@ if(TAPER_BUILD_COMMAND)
   add_executable(suite_bench suite_bench.cpp)
   target_link_libraries(suite_bench PRIVATE turns taper_job gpt_model DNNL::dnnl
                                             OpenMP::OpenMP_CXX)
+  add_executable(gpu_bench gpu_bench.cpp)
+  target_link_libraries(gpu_bench PRIVATE turns taper_job gpt_model)
 endif()
 
 add_executable(gpt_bench gpt_bench.cpp)
@@ -19,3 +21,6 @@ target_link_libraries(call_bench PRIVATE taper::taper fmt::fmt)
 add_executable(distributed_bench distributed_bench.cpp)
 target_link_libraries(distributed_bench PRIVATE taper::distributed gpt_model fmt::fmt
                                                 OpenMP::OpenMP_CXX)
+
+add_executable(cuda_library_bench cuda_library_bench.cpp)
+target_link_libraries(cuda_library_bench PRIVATE taper::taper fmt::fmt)
