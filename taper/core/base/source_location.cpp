@@ -3,19 +3,21 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <link.h>
-#include <llvm/DebugInfo/Symbolize/Symbolize.h>
-#include <llvm/Support/Path.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
+#include <filesystem>
 #include <optional>
 #include <unordered_map>
 
 #include "taper/core/base/mutex.h"
+#include "taper/core/base/symbolizer.h"
 
 namespace taper::detail {
 namespace {
 
-using llvm::symbolize::LLVMSymbolizer;
+constinit std::atomic<Symbolizer> installed_symbolizer = nullptr;
 
 /// The executable or shared library that holds `address`. Null in generated code.
 const link_map* module_at(const void* address) {
@@ -25,21 +27,23 @@ const link_map* module_at(const void* address) {
   return found ? static_cast<const link_map*>(module) : nullptr;
 }
 
-/// The calls that were inlined into one another at a return address, innermost first.
-llvm::DIInliningInfo calls_at(LLVMSymbolizer& symbolizer, const link_map& module,
-                              const void* return_address) {
+std::vector<SourceLine> calls_at(const link_map& module, const void* return_address) {
+  const Symbolizer symbolizer = installed_symbolizer;
+  if (symbolizer == nullptr) return {};
   const char* file = *module.l_name == '\0' ? "/proc/self/exe" : module.l_name;
   // The instruction after a call may belong to the next line.
-  const uint64_t call = reinterpret_cast<uintptr_t>(return_address) - module.l_addr - 1;
-  return llvm::expectedToOptional(symbolizer.symbolizeInlinedCode(file, {.Address = call}))
-      .value_or(llvm::DIInliningInfo());
+  return symbolizer(file, reinterpret_cast<uintptr_t>(return_address) - module.l_addr - 1);
 }
 
 /// Inline functions are compiled into the user's program, so only their file tells them apart.
-bool is_library_header(llvm::StringRef file) {
-  namespace path = llvm::sys::path;
-  const llvm::StringRef above_layer = path::filename(path::parent_path(path::parent_path(file)));
-  return (above_layer == "taper" && file.ends_with(".h")) || file.contains("/include/c++/");
+bool is_library_header(const std::string& file) {
+  constexpr std::array groups = {"taper/core/", "taper/ops/", "taper/compiler/", "taper/backends/",
+                                 "taper/formats/"};
+  const auto is_in = [&](const char* folder) { return file.find(folder) != std::string::npos; };
+  const bool is_ours =
+      std::filesystem::path(file).parent_path().parent_path().filename() == "taper" ||
+      std::ranges::any_of(groups, is_in);
+  return (is_ours && file.ends_with(".h")) || is_in("/include/c++/");
 }
 
 struct CallSite {
@@ -59,35 +63,27 @@ class CallSites {
   }
 
  private:
-  static LLVMSymbolizer::Options options() {
-    LLVMSymbolizer::Options options;
-    options.PathStyle = llvm::DILineInfoSpecifier::FileLineInfoKind::RelativeFilePath;
-    options.PrintFunctions = llvm::DINameKind::None;
-    return options;
-  }
-
-  CallSite look_up(const void* return_address) {
+  static CallSite look_up(const void* return_address) {
     static const char inside_taper = 0;
     const link_map* module = module_at(return_address);
     if (module == module_at(&inside_taper)) return {.is_in_taper = true};
     if (module == nullptr) return {};
-    const llvm::DIInliningInfo calls = calls_at(symbolizer_, *module, return_address);
-    if (calls.getNumberOfFrames() == 0) return {.line = ""};
-    for (unsigned i = 0; i < calls.getNumberOfFrames(); ++i) {
-      const llvm::DILineInfo& call = calls.getFrame(i);
-      if (call.Line == 0) return {.line = ""};
-      if (!is_library_header(call.FileName))
-        return {.line = call.FileName + ":" + std::to_string(call.Line)};
+    const std::vector<SourceLine> calls = calls_at(*module, return_address);
+    if (calls.empty()) return {.line = ""};
+    for (const auto& [file, line] : calls) {
+      if (line == 0) return {.line = ""};
+      if (!is_library_header(file)) return {.line = file + ":" + std::to_string(line)};
     }
     return {};
   }
 
   detail::Mutex mutex_;
-  LLVMSymbolizer symbolizer_{options()};
   std::unordered_map<const void*, CallSite> sites_;
 };
 
 }  // namespace
+
+void install_symbolizer(Symbolizer symbolizer) { installed_symbolizer = symbolizer; }
 
 SourceLocation SourceLocation::capture() {
   constexpr int most_frames = 256;
