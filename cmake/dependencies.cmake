@@ -10,4 +10,4 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 find_package(LLVM 22.1 REQUIRED CONFIG)
-llvm_map_components_to_libnames(TAPER_LLVM_LIBRARIES orcjit passes nativecodegen symbolize)
+llvm_map_components_to_libnames(TAPER_LLVM_LIBRARIES passes nativecodegen symbolize)

@@ -1,6 +1,6 @@
 #include "taper/backends/cpu/kernel_step.h"
 
-#include "taper/backends/cpu/codegen/kernel_compiler.h"
+#include "taper/backends/cpu/loader/machine_code.h"
 #include "taper/backends/cpu/parallel.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/loop/interpreter.h"
@@ -15,7 +15,7 @@ class LoadedLaunch {
  public:
   LoadedLaunch(const runtime::KernelStep& step, size_t index) : launch_(step.launches[index]) {
     if (step.interpreted.empty()) {
-      code_ = share_loaded_object(step.code[index]);
+      code_ = load_object(step.code[index]);
       entry_ = code_->entry;
     } else {
       interpreter_ = std::make_unique<loop::Interpreter>(step.interpreted[index]);

@@ -1,7 +1,6 @@
 #include "taper/backends/cpu/codegen/kernel_compiler.h"
 
 #include <gmock/gmock.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,11 +37,6 @@ int64_t result_of(const Code& code) {
   loop::Failure failure;
   code->entry(std::array<void*, 1>{&result}.data(), nullptr, 0, 1, &failure);
   return result;
-}
-
-bool is_mapped(uintptr_t address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the page is asked about, never read.
-  return msync(reinterpret_cast<void*>(address - address % getpagesize()), 1, MS_ASYNC) == 0;
 }
 
 // The child ends with what `work` returns, and never goes back to the test.
@@ -89,10 +83,9 @@ TEST_F(KernelCompiler, equal_kernels_compile_once_and_share_their_code) {
 
 TEST_F(KernelCompiler, code_is_freed_with_its_last_reference_and_comes_back_from_disk) {
   Code code = compile_one(3);
-  const auto entry = reinterpret_cast<uintptr_t>(code->entry);
-  EXPECT_TRUE(is_mapped(entry));
+  const std::weak_ptr<const MachineCode> watched = code;
   code = nullptr;
-  EXPECT_FALSE(is_mapped(entry));
+  EXPECT_TRUE(watched.expired());
   EXPECT_EQ(result_of(compile_one(3)), 3);
   EXPECT_EQ(compiled(), 1);
   EXPECT_EQ(loaded(), 1);
@@ -214,7 +207,7 @@ TEST_F(KernelCompiler, the_half_written_file_of_a_killed_process_counts_and_is_d
 }
 
 TEST_F(KernelCompiler, code_for_other_cpu_features_is_not_loaded) {
-  if (selected_isa() == Isa::Sse) GTEST_SKIP() << "this CPU has only one instruction set";
+  if (usable_isas().size() == 1) GTEST_SKIP() << "this CPU has only one instruction set";
   compile_one(7);
   const ScopedVariable isa("TAPER_CPU", "sse");
   EXPECT_EQ(result_of(compile_one(7)), 7);

@@ -70,7 +70,7 @@ ScopedVariable::ScopedVariable(const char* name, const char* value) : name_(name
 ScopedVariable::~ScopedVariable() { set_variable(name_, previous_ ? previous_->c_str() : nullptr); }
 
 void EachIsa::SetUp() {
-  if (name_of(selected_isa()) != GetParam()) GTEST_SKIP() << "This CPU lacks " << GetParam();
+  if (selected_isa().name != GetParam()) GTEST_SKIP() << "This CPU lacks " << GetParam();
 }
 
 Word Array::bits(int64_t index) const {

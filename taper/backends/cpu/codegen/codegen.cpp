@@ -95,7 +95,7 @@ class Accumulator {
 
 class KernelEmitter {
  public:
-  KernelEmitter(llvm::Function& function, const loop::Kernel& kernel, Isa isa)
+  KernelEmitter(llvm::Function& function, const loop::Kernel& kernel, const Isa& isa)
       : function_(function),
         kernel_(kernel),
         plan_(plan_vectors(kernel, isa)),
@@ -410,7 +410,7 @@ class KernelEmitter {
 
 }  // namespace
 
-void emit_kernel(llvm::Function& function, const loop::Kernel& kernel, Isa isa) {
+void emit_kernel(llvm::Function& function, const loop::Kernel& kernel, const Isa& isa) {
   KernelEmitter(function, kernel, isa).emit();
 }
 

@@ -9,28 +9,31 @@
 namespace taper::detail::cpu {
 namespace {
 
-constexpr std::array<std::string_view, 3> names = {"sse", "avx2", "avx512"};
+// A CPU that runs one runs all that follow it.
+constexpr std::array known_isas = {isa_avx512, isa_avx2, isa_sse};
 
-Isa host_isa() {
+std::span<const Isa> isas_from(std::string_view best) {
+  return {std::ranges::find(known_isas, best, &Isa::name), known_isas.end()};
+}
+
+std::span<const Isa> isas_of_host() {
   __builtin_cpu_init();
-  if (__builtin_cpu_supports("x86-64-v4")) return Isa::Avx512;
-  if (__builtin_cpu_supports("x86-64-v3")) return Isa::Avx2;
-  if (__builtin_cpu_supports("x86-64-v2")) return Isa::Sse;
+  if (__builtin_cpu_supports("x86-64-v4")) return isas_from(isa_avx512.name);
+  if (__builtin_cpu_supports("x86-64-v3")) return isas_from(isa_avx2.name);
+  if (__builtin_cpu_supports("x86-64-v2")) return isas_from(isa_sse.name);
   fail<Error>("Taper needs a CPU with SSE4.2. In a virtual machine, expose the host's CPU model.");
 }
 
 }  // namespace
 
-Isa selected_isa() {
+std::span<const Isa> usable_isas() {
+  const std::span<const Isa> host = isas_of_host();
   const char* limit = std::getenv("TAPER_CPU");
-  if (limit == nullptr || *limit == '\0') return host_isa();
-  const auto* found = std::ranges::find(names, limit);
-  if (found == names.end()) {
+  if (limit == nullptr || *limit == '\0') return host;
+  const std::span<const Isa> allowed = isas_from(limit);
+  if (allowed.empty())
     fail<ValueError>("TAPER_CPU is \"{}\", but must be sse, avx2 or avx512.", limit);
-  }
-  return std::min(host_isa(), static_cast<Isa>(found - names.begin()));
+  return allowed.size() < host.size() ? allowed : host;
 }
-
-std::string_view name_of(Isa isa) { return names.at(static_cast<size_t>(isa)); }
 
 }  // namespace taper::detail::cpu

@@ -1,7 +1,6 @@
 #include "taper/backends/cpu/codegen/kernel_compiler.h"
 
 #include <omp.h>
-#include <xxhash.h>
 
 #include <algorithm>
 #include <atomic>
@@ -23,48 +22,6 @@ using Code = std::shared_ptr<const MachineCode>;
 std::atomic<int64_t> compiled_count = 0;
 std::atomic<int64_t> loaded_count = 0;
 
-// The kernels that are alive in the process, by digest.
-class LiveKernels {
- public:
-  static LiveKernels& instance() {
-    static auto* kernels = new LiveKernels;  // Leaked, so that it works during exit.
-    return *kernels;
-  }
-
-  Code find(const std::string& key) {
-    const std::scoped_lock lock(mutex_);
-    const auto found = table_.find(key);
-    return found != table_.end() ? found->second.lock() : nullptr;
-  }
-
-  // Returns another thread's code instead, if that came first.
-  Code insert(const std::string& key, const Code& code) {
-    const std::scoped_lock lock(mutex_);
-    if (table_.size() >= next_sweep_) {
-      std::erase_if(table_, [](const auto& entry) { return entry.second.expired(); });
-      next_sweep_ = 2 * (table_.size() + 1);
-    }
-    std::weak_ptr<const MachineCode>& entry = table_[key];
-    if (Code earlier = entry.lock()) return earlier;
-    entry = code;
-    return code;
-  }
-
- private:
-  Mutex mutex_;
-  std::unordered_map<std::string, std::weak_ptr<const MachineCode>> table_;
-  size_t next_sweep_ = 0;
-};
-
-// An object begins with a digest of its routine, under which its code is shared once it is loaded.
-constexpr size_t digest_bytes = sizeof(XXH128_canonical_t);
-
-std::string digest_of(const std::string& key) {
-  XXH128_canonical_t digest;
-  XXH128_canonicalFromHash(&digest, XXH3_128bits(key.data(), key.size()));
-  return {std::begin(digest.digest), std::end(digest.digest)};
-}
-
 // One distinct routine of a call.
 struct Job {
   const Routine* routine = nullptr;
@@ -73,7 +30,7 @@ struct Job {
 };
 using Jobs = std::unordered_map<std::string, Job>;
 
-std::string find_or_compile(const std::string& key, const Routine& routine, Isa isa,
+std::string find_or_compile(const std::string& key, const Routine& routine, const Isa& isa,
                             const DiskCache& disk) {
   if (std::optional<std::string> object = disk.find(key)) {
     ++loaded_count;
@@ -85,7 +42,7 @@ std::string find_or_compile(const std::string& key, const Routine& routine, Isa 
   return object;
 }
 
-void run_jobs(std::vector<Jobs::value_type*> jobs, Isa isa) {
+void run_jobs(std::vector<Jobs::value_type*> jobs, const Isa& isa) {
   // Starting with the longest keeps the threads busy until the end.
   std::ranges::sort(jobs, std::greater(), [](const auto* job) { return job->first.size(); });
   const ForkBlocker no_fork;
@@ -104,7 +61,7 @@ void run_jobs(std::vector<Jobs::value_type*> jobs, Isa isa) {
 }
 
 std::vector<std::string> compile_objects(std::span<const Routine> routines) {
-  const Isa isa = selected_isa();
+  const Isa& isa = selected_isa();
   const std::string target = describe_target(isa) + "\n";
   Jobs jobs;
   std::vector<const Job*> job_of_routine;
@@ -114,9 +71,9 @@ std::vector<std::string> compile_objects(std::span<const Routine> routines) {
     Job& job = entry->second;
     job_of_routine.push_back(&job);
     if (!is_new) continue;
-    job.object = digest_of(entry->first);
-    if (const Code live = LiveKernels::instance().find(job.object)) {
-      job.object += live->object;
+    job.object = object_header(isa, entry->first);
+    if (const Code live = find_loaded(job.object)) {
+      job.object = live->object;
     } else {
       missing.push_back(&*entry);
     }
@@ -133,7 +90,7 @@ std::vector<std::string> compile_objects(std::span<const Routine> routines) {
 
 std::vector<Code> load_all(const std::vector<std::string>& objects) {
   std::vector<Code> codes;
-  for (const std::string& object : objects) codes.push_back(share_loaded_object(object));
+  for (const std::string& object : objects) codes.push_back(load_object(object));
   return codes;
 }
 
@@ -142,18 +99,12 @@ std::vector<Code> load_all(const std::vector<std::string>& objects) {
 std::vector<std::string> compile_kernel_objects(std::span<const loop::Kernel> kernels) {
   std::vector<Routine> routines;
   for (const loop::Kernel& kernel : kernels) {
-    routines.push_back({to_string(kernel), [&kernel](llvm::Function& function, Isa isa) {
+    routines.push_back({to_string(kernel), [&kernel](llvm::Function& function, const Isa& isa) {
                           verify(kernel);
                           emit_kernel(function, kernel, isa);
                         }});
   }
   return compile_objects(routines);
-}
-
-Code share_loaded_object(const std::string& object) {
-  const std::string digest = object.substr(0, digest_bytes);
-  if (Code live = LiveKernels::instance().find(digest)) return live;
-  return LiveKernels::instance().insert(digest, load_object(object.substr(digest_bytes)));
 }
 
 std::vector<Code> compile_routines(std::span<const Routine> routines) {

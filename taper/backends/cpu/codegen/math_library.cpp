@@ -1,6 +1,7 @@
 #include "taper/backends/cpu/codegen/math_library.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -10,12 +11,12 @@
 
 // The "cinz" and "finz" variants are those whose lanes do not affect each other's results.
 #define TAPER_SLEEF_VARIANTS(X, op, name, ulps)                  \
-  X(op, Float32, Sse, Sleef_cinz_##name##f4_##ulps##sse4)        \
-  X(op, Float64, Sse, Sleef_cinz_##name##d2_##ulps##sse4)        \
-  X(op, Float32, Avx2, Sleef_finz_##name##f8_##ulps##avx2)       \
-  X(op, Float64, Avx2, Sleef_finz_##name##d4_##ulps##avx2)       \
-  X(op, Float32, Avx512, Sleef_finz_##name##f16_##ulps##avx512f) \
-  X(op, Float64, Avx512, Sleef_finz_##name##d8_##ulps##avx512f)
+  X(op, Float32, sse, Sleef_cinz_##name##f4_##ulps##sse4)        \
+  X(op, Float64, sse, Sleef_cinz_##name##d2_##ulps##sse4)        \
+  X(op, Float32, avx2, Sleef_finz_##name##f8_##ulps##avx2)       \
+  X(op, Float64, avx2, Sleef_finz_##name##d4_##ulps##avx2)       \
+  X(op, Float32, avx512, Sleef_finz_##name##f16_##ulps##avx512f) \
+  X(op, Float64, avx512, Sleef_finz_##name##d8_##ulps##avx512f)
 
 #define TAPER_SLEEF_FUNCTIONS(X)             \
   TAPER_SLEEF_VARIANTS(X, Exp, exp, u10)     \
@@ -52,27 +53,26 @@ namespace {
 struct SleefFunction {
   loop::Op op;
   DType type;
-  Isa isa;
+  std::string_view isa;
   std::string_view symbol;
   void (*address)();
 };
 
-#define TAPER_ROW(op, type, isa, symbol) {loop::Op::op, DType::type, Isa::isa, #symbol, &symbol},
+#define TAPER_ROW(op, type, isa, symbol) \
+  {loop::Op::op, DType::type, isa_##isa.name, #symbol, &symbol},
 constexpr auto sleef_functions = std::to_array<SleefFunction>({TAPER_SLEEF_FUNCTIONS(TAPER_ROW)});
 
 // NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace
 
-std::vector<ExternalFunction> external_functions() {
-  std::vector<ExternalFunction> functions = {
-      {"fmod", reinterpret_cast<void*>(static_cast<double (*)(double, double)>(&::fmod))},
-      {"fmodf", reinterpret_cast<void*>(&::fmodf)},
-      {"memmove", reinterpret_cast<void*>(&::memmove)}};
-  for (const SleefFunction& function : sleef_functions) {
-    functions.push_back({function.symbol, reinterpret_cast<void*>(function.address)});
-  }
-  return functions;
+const void* external_function(std::string_view symbol) {
+  if (symbol == "fmod")
+    return reinterpret_cast<void*>(static_cast<double (*)(double, double)>(&::fmod));
+  if (symbol == "fmodf") return reinterpret_cast<void*>(&::fmodf);
+  if (symbol == "memmove") return reinterpret_cast<void*>(&::memmove);
+  const auto* found = std::ranges::find(sleef_functions, symbol, &SleefFunction::symbol);
+  return found != sleef_functions.end() ? reinterpret_cast<void*>(found->address) : nullptr;
 }
 
 bool is_inline_math(loop::Op op, DType type) {
@@ -81,9 +81,9 @@ bool is_inline_math(loop::Op op, DType type) {
          (op == Exp || op == Tanh || op == Log || op == Log1p || op == Erf);
 }
 
-std::string_view sleef_symbol(loop::Op op, DType type, Isa isa) {
+std::string_view sleef_symbol(loop::Op op, DType type, const Isa& isa) {
   const auto* found = std::ranges::find_if(sleef_functions, [&](const SleefFunction& function) {
-    return function.op == op && function.type == type && function.isa == isa;
+    return function.op == op && function.type == type && function.isa == isa.name;
   });
   ensure(found != sleef_functions.end(), "SLEEF has the function");
   return found->symbol;

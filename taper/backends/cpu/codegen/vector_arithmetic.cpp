@@ -128,7 +128,7 @@ class NarrowFloats {
         halves_(storage_->getWithNewType(ir.getHalfTy())) {}
 
   Value* widen(Value* stored, DType from) {
-    if (from == DType::Float16 && ir_.isa() != Isa::Sse) {
+    if (from == DType::Float16 && ir_.isa().has_f16c) {
       return ir_.CreateFPExt(ir_.CreateBitCast(stored, halves_), floats_);
     }
     Value* bits = ir_.CreateZExt(stored, words_);
@@ -137,7 +137,7 @@ class NarrowFloats {
   }
 
   Value* narrow(Value* value, DType to) {
-    if (to == DType::Float16 && ir_.isa() != Isa::Sse) {
+    if (to == DType::Float16 && ir_.isa().has_f16c) {
       return ir_.CreateBitCast(ir_.CreateFPTrunc(value, halves_), storage_);
     }
     const bool is_half = to == DType::Float16;

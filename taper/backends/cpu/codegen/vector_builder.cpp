@@ -20,7 +20,7 @@ int width_of(const Value* value) {
   return vector != nullptr ? static_cast<int>(vector->getNumElements()) : 1;
 }
 
-VectorBuilder::VectorBuilder(llvm::Function& function, Isa isa)
+VectorBuilder::VectorBuilder(llvm::Function& function, const Isa& isa)
     : IRBuilder(function.getContext()), function_(function), isa_(isa) {
   SetInsertPoint(new_block());
 }
@@ -50,7 +50,7 @@ Value* VectorBuilder::first_lanes(Value* count, int width) {
 }
 
 Value* VectorBuilder::multiply_add(Value* a, Value* b, Value* c) {
-  return isa_ == Isa::Sse ? CreateFAdd(CreateFMul(a, b), c) : CreateFMA(a, b, c);
+  return isa_.has_fma ? CreateFMA(a, b, c) : CreateFAdd(CreateFMul(a, b), c);
 }
 
 Value* VectorBuilder::broadcast(Value* value, int width) {
@@ -85,7 +85,7 @@ Value* VectorBuilder::per_register(llvm::ArrayRef<Value*> operands,
                                    llvm::function_ref<Value*(llvm::ArrayRef<Value*>)> function) {
   const int width = width_of(operands[0]);
   const int native =
-      8 * register_bytes(isa_) / static_cast<int>(operands[0]->getType()->getScalarSizeInBits());
+      8 * isa_.register_bytes / static_cast<int>(operands[0]->getType()->getScalarSizeInBits());
   llvm::SmallVector<Value*> pieces;
   for (int first = 0; first < width; first += native) {
     llvm::SmallVector<Value*> registers;
@@ -113,7 +113,7 @@ Value* VectorBuilder::read(llvm::AllocaInst* variable) {
 
 void VectorBuilder::stream(Value* vector, Value* place, llvm::Align alignment) {
   const auto bits = static_cast<int64_t>(vector->getType()->getPrimitiveSizeInBits());
-  const int64_t bytes = std::min<int64_t>(bits / 8, register_bytes(isa_));
+  const int64_t bytes = std::min<int64_t>(bits / 8, isa_.register_bytes);
   Value* is_aligned = CreateIsNull(CreateAnd(CreatePtrToInt(place, getInt64Ty()), bytes - 1));
   llvm::BasicBlock* aligned = new_block();
   llvm::BasicBlock* other = new_block();

@@ -22,9 +22,9 @@ enum class Cache : uint8_t { First = 3, Second = 2 };
 class VectorBuilder : public llvm::IRBuilder<> {
  public:
   /// Starts the body of `function`.
-  VectorBuilder(llvm::Function& function, Isa isa);
+  VectorBuilder(llvm::Function& function, const Isa& isa);
 
-  Isa isa() const { return isa_; }
+  const Isa& isa() const { return isa_; }
 
   llvm::Type* type_of(DType dtype, int width = 1);
   Value* int64(int64_t number) { return getInt64(static_cast<uint64_t>(number)); }

@@ -159,7 +159,7 @@ class InlineMath {
 
   // x * 2^n with one rounding, also where that overflows or is subnormal.
   Value* scale(Value* x, const Exponential& e) {
-    if (ir_.isa() == Isa::Avx512) {
+    if (ir_.isa().has_scalef) {
       return ir_.per_register({x, e.n}, [&](llvm::ArrayRef<Value*> operands) -> Value* {
         Value* current_rounding = ir_.getInt32(4);
         return ir_.CreateIntrinsic(

@@ -46,7 +46,7 @@ int cost_of(const Instruction& instruction, const SymInt& lane) {
 
 class Planner {
  public:
-  Planner(const loop::Kernel& kernel, Isa isa)
+  Planner(const loop::Kernel& kernel, const Isa& isa)
       : kernel_(kernel), isa_(isa), is_stored_(kernel.buffers.size()) {
     for (const Instruction& instruction : kernel.code) {
       if (instruction.op == Op::Store) is_stored_[instruction.buffer] = true;
@@ -157,7 +157,7 @@ class Planner {
   }
 
   int unroll_budget(const Body& body) const {
-    if (body.has_inline_math && isa_ == Isa::Avx512) return math_unroll_budget;
+    if (body.has_inline_math && isa_.register_count >= 32) return math_unroll_budget;
     if (!body.accumulates) return 0;
     return kernel_.lanes == Lanes::Serial ? row_unroll_budget : column_unroll_budget;
   }
@@ -165,7 +165,7 @@ class Planner {
   Strips cut(const Axis& axis, ValueId begin, ValueId end) const {
     const Body body = measure(axis.symbol, begin, end);
     const int64_t longest = std::clamp<int64_t>(range_of(axis.extent).upper, min_width, 1 << 20);
-    const int narrow = std::min(register_bytes(isa_) / body.element_bytes,
+    const int narrow = std::min(isa_.register_bytes / body.element_bytes,
                                 static_cast<int>(std::bit_ceil<uint64_t>(longest)));
     const int budget = unroll_budget(body);
     int unroll = max_unroll;
@@ -178,7 +178,7 @@ class Planner {
     const auto divides = [&](int width) { return always(axis.extent % width == 0); };
     if (divides(wide)) return {{wide, false}};
     const Strip tail = {narrow, !divides(narrow)};
-    const bool masks_are_cheap = isa_ == Isa::Avx512 && body.cost >= always_masked_cost;
+    const bool masks_are_cheap = isa_.has_masks && body.cost >= always_masked_cost;
     if (unroll == 1 && (longest <= narrow || masks_are_cheap)) return {tail};
     return {{wide, false}, tail};
   }
@@ -192,7 +192,9 @@ class Planner {
 
 }  // namespace
 
-VectorPlan plan_vectors(const loop::Kernel& kernel, Isa isa) { return Planner(kernel, isa).run(); }
+VectorPlan plan_vectors(const loop::Kernel& kernel, const Isa& isa) {
+  return Planner(kernel, isa).run();
+}
 
 int64_t max_steps(std::span<const Axis> axes, const Strips& strips, size_t which) {
   if (axes.empty()) return 1;

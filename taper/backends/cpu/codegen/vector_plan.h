@@ -42,7 +42,7 @@ struct VectorPlan {
   std::optional<RowCopy> row_copy;    // Along the last parallel axis.
 };
 
-VectorPlan plan_vectors(const loop::Kernel& kernel, Isa isa);
+VectorPlan plan_vectors(const loop::Kernel& kernel, const Isa& isa);
 
 /// The most steps that `strips[which]` takes in one pass over the nest of `axes`, whose last it
 /// cuts. Saturates where there is no bound.

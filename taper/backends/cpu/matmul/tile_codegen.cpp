@@ -14,13 +14,13 @@ constexpr int short_tile_rows = 2;
 
 class TileEmitter {
  public:
-  TileEmitter(llvm::Function& function, Isa isa, DType dtype)
+  TileEmitter(llvm::Function& function, const Isa& isa, DType dtype)
       : function_(function),
         ir_(function, isa),
         dtype_(dtype),
         item_(itemsize(dtype)),
-        lanes_(register_bytes(isa) / item_),
-        panel_bytes_(vectors_per_panel(isa) * register_bytes(isa)),
+        lanes_(isa.register_bytes / item_),
+        panel_bytes_(vectors_per_panel(isa) * isa.register_bytes),
         vector_(ir_.type_of(dtype, lanes_)) {}
 
   void emit_product(int vectors, Listed listed) {
@@ -304,9 +304,9 @@ class TileEmitter {
   Value* min(Value* a, Value* b) { return ir_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b); }
   Value* mask_of(Value* remaining) { return ir_.first_lanes(remaining, lanes_); }
 
-  /// Before AVX-512 a masked store costs many plain ones, so a whole vector gets no mask.
+  /// Without mask registers a masked store costs many plain ones, so a whole vector gets no mask.
   void with_store_mask(Value* remaining, llvm::function_ref<void(Value*)> body) {
-    if (ir_.isa() == Isa::Avx512) return body(mask_of(remaining));
+    if (ir_.isa().has_masks) return body(mask_of(remaining));
     Value* is_whole = ir_.CreateICmpSGE(remaining, ir_.int64(lanes_));
     ir_.when(is_whole, [&] { body(nullptr); });
     ir_.when(ir_.CreateNot(is_whole), [&] { body(mask_of(remaining)); });
@@ -341,24 +341,27 @@ class TileEmitter {
 Routine tile_product(DType dtype, int vectors, Listed listed) {
   return {fmt::format("product of {} tiles, {} vectors wide, list {}", dtype, vectors,
                       static_cast<int>(listed)),
-          [=](llvm::Function& f, Isa isa) {
+          [=](llvm::Function& f, const Isa& isa) {
             TileEmitter(f, isa, dtype).emit_product(vectors, listed);
           }};
 }
 
 Routine transposition(DType dtype) {
-  return {fmt::format("transposition of {}", dtype),
-          [=](llvm::Function& f, Isa isa) { TileEmitter(f, isa, dtype).emit_transposition(); }};
+  return {fmt::format("transposition of {}", dtype), [=](llvm::Function& f, const Isa& isa) {
+            TileEmitter(f, isa, dtype).emit_transposition();
+          }};
 }
 
 Routine packing_of_rows(DType dtype) {
-  return {fmt::format("packing of {} rows", dtype),
-          [=](llvm::Function& f, Isa isa) { TileEmitter(f, isa, dtype).emit_row_packing(); }};
+  return {fmt::format("packing of {} rows", dtype), [=](llvm::Function& f, const Isa& isa) {
+            TileEmitter(f, isa, dtype).emit_row_packing();
+          }};
 }
 
 Routine packing_of_columns(DType dtype) {
-  return {fmt::format("packing of {} columns", dtype),
-          [=](llvm::Function& f, Isa isa) { TileEmitter(f, isa, dtype).emit_column_packing(); }};
+  return {fmt::format("packing of {} columns", dtype), [=](llvm::Function& f, const Isa& isa) {
+            TileEmitter(f, isa, dtype).emit_column_packing();
+          }};
 }
 
 }  // namespace taper::detail::cpu

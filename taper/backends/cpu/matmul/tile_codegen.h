@@ -10,7 +10,7 @@ namespace taper::detail::cpu {
 
 /// A tile has this many rows, and as many vectors in each as leave registers for the operands.
 inline constexpr int tile_rows = 6;
-constexpr int vectors_per_panel(Isa isa) { return isa == Isa::Avx512 ? 4 : 2; }
+constexpr int vectors_per_panel(const Isa& isa) { return isa.register_count / (tile_rows + 2); }
 
 /// The parameters of `tile_product`, whose buffers are `a`, `b` and `c`. Only the depth may be
 /// zero.

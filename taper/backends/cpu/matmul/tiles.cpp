@@ -36,8 +36,8 @@ const Routines& made_once(DType dtype) {
 }  // namespace
 
 Tiles::Tiles(DType dtype) : item_(itemsize(dtype)) {
-  const Isa isa = selected_isa();
-  lanes_ = register_bytes(isa) / item_;
+  const Isa& isa = selected_isa();
+  lanes_ = isa.register_bytes / item_;
   panel_width_ = lanes_ * vectors_per_panel(isa);
   code_ = with_products({packing_of_rows(dtype), packing_of_columns(dtype), transposition(dtype)},
                         dtype, Listed::Nothing);
@@ -118,7 +118,7 @@ void Tiles::multiply(const Matrix& a, const Panels& b, const Matrix& c,
 
 IndirectGemm::IndirectGemm(DType dtype, Listed listed)
     : listed_(listed),
-      lanes_(register_bytes(selected_isa()) / itemsize(dtype)),
+      lanes_(selected_isa().register_bytes / itemsize(dtype)),
       code_(with_products({}, dtype, listed)) {}
 
 const IndirectGemm& IndirectGemm::of(DType dtype, Listed listed) {
