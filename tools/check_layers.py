@@ -22,7 +22,7 @@ DEPENDENCIES = {
     "autograd": ["ops"],
     "runtime": ["autograd"],
     "compiler/graph": ["autograd"],
-    "compiler/trace": ["compiler/graph"],
+    "compiler/trace": ["compiler/graph", "runtime"],
     "compiler/fx": ["compiler/trace"],
     "compiler/schedule": ["compiler/graph", "runtime"],
     "compiler/aot": ["compiler/fx", "compiler/schedule"],

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "taper/core/tensor/tensor_type.h"
@@ -12,7 +11,7 @@ namespace taper::detail {
 struct StepLabel {
   bool is_call = false;
   /// Those that it computes, without views and repeats, in the graph's order.
-  std::vector<std::string_view> operators;
+  std::vector<std::string> operators;
   /// A call's operands, or the largest value that a kernel's loops run over.
   std::vector<TensorType> types;
   /// The paths of the modules that its nodes were traced in, without repeats.

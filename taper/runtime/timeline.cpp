@@ -4,7 +4,27 @@
 #include <cmath>
 #include <ctime>
 
+#include "taper/runtime/expressions.h"
+
 namespace taper::detail {
+
+ProgramLabels ProgramLabels::of(std::vector<StepLabel> steps, std::span<const Scalar> symbols) {
+  ProgramLabels labels{std::move(steps)};
+  Evaluator evaluator(symbols);
+  for (StepLabel& label : labels.steps) {
+    std::vector<Size>& computed = labels.sizes.emplace_back();
+    for (size_t i = 0; i < label.types.size(); ++i) {
+      TensorType& type = label.types[i];
+      type = {type.dtype, type.sizes};
+      for (size_t dim = 0; dim < type.sizes.size(); ++dim) {
+        if (!type.sizes[dim].is_constant())
+          computed.push_back({i, dim, evaluator.add(std::exchange(type.sizes[dim], 0))});
+      }
+    }
+  }
+  labels.formulas = evaluator.formulas();
+  return labels;
+}
 
 Timeline*& current_timeline() {
   thread_local Timeline* timeline = nullptr;
@@ -36,21 +56,16 @@ void RunTimer::end_steps(size_t count) {
 Shape evaluated(const Shape& numbers, std::span<const Scalar> symbols,
                 std::span<const Word> values) {
   if (std::ranges::all_of(numbers, &SymInt::is_constant)) return numbers;
-  Evaluator evaluator(symbols);
-  std::vector<size_t> places;
-  for (const SymInt& number : numbers) places.push_back(evaluator.add(number));
-  std::vector slots(values.begin(), values.end());
-  slots.resize(evaluator.slot_count());
-  evaluator.run(slots);
-  Shape constants;
-  for (const size_t place : places) constants.emplace_back(slots[place]);
-  return constants;
+  const std::vector<Scalar> expressions(numbers.begin(), numbers.end());
+  const Words constants = runtime::Expressions::of(symbols, expressions).evaluate(values);
+  return {constants.begin(), constants.end()};
 }
 
 StepLabel label_in(const TimedRun& run, size_t step) {
   StepLabel label = run.labels->steps[step];
-  for (TensorType& type : label.types)
-    type = {type.dtype, evaluated(type.sizes, run.labels->symbols, run.symbols)};
+  const Words slots = runtime::evaluate_slots(run.labels->formulas, run.symbols);
+  for (const auto& [type, dim, slot] : run.labels->sizes[step])
+    label.types[type].sizes[dim] = slots[slot];
   return label;
 }
 

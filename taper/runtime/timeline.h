@@ -12,10 +12,22 @@
 
 namespace taper::detail {
 
-/// One label for each step that a program runs, in terms of its symbols.
+/// One label for each step that a program runs.
 struct ProgramLabels {
-  std::vector<Scalar> symbols;
+  /// A size that each run decides. The label has zero.
+  struct Size {
+    size_t type = 0;
+    size_t dim = 0;
+    size_t slot = 0;
+  };
+
+  /// Takes labels whose sizes are in terms of `symbols`.
+  static ProgramLabels of(std::vector<StepLabel> steps, std::span<const Scalar> symbols);
+
   std::vector<StepLabel> steps;
+  Formulas formulas;
+  /// For each step.
+  std::vector<std::vector<Size>> sizes;
 };
 
 struct TimedRun {

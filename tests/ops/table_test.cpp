@@ -8,9 +8,9 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/autograd/gradcheck.h"
+#include "taper/compiler/aot/build_segments.h"
 #include "taper/compiler/aot/compile.h"
 #include "taper/compiler/aot/emit.h"
-#include "taper/compiler/aot/segmented_program.h"
 #include "taper/compiler/trace/make_graph.h"
 #include "taper/core/symbolic/validation.h"
 #include "taper/ops/registry.h"
@@ -464,12 +464,11 @@ TEST_P(Table, marked_sizes_agree_with_eager_at_other_sizes_and_at_0_and_1) {
 TEST_P(Table, generated_code_agrees_with_the_loop_interpreter) {
   for_each_row(NoTraits, [](const Row& row) {
     const auto [graph, inputs, symbols] = detail::make_graph(row.function, usual_inputs(row));
-    const auto results_of = [&](const detail::SegmentedProgram& program) {
+    const auto results_of = [&](const detail::SegmentCompiler& compile) {
       detail::Words words(symbols.begin(), symbols.end());
-      return program.run(inputs, words);
+      return compile_segments(graph, compile).run(inputs, words);
     };
-    expect_all_close(results_of(detail::SegmentedProgram(graph)),
-                     results_of({graph, detail::compile_interpreted}));
+    expect_all_close(results_of(detail::compile_graph), results_of(detail::compile_interpreted));
   });
 }
 

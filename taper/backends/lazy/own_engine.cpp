@@ -28,8 +28,8 @@ class OwnEngine final : public Engine {
 
   CompiledStep compile(const Graph& graph) override {
     // No input counts as a weight, as the next step may bring other buffers.
-    const std::shared_ptr<const SegmentedProgram> program =
-        Pipeline({.label = "a lazy step"}, {}).compile(graph, ShapeEnv(), Direction::Forward, {});
+    const auto program = std::make_shared<const runtime::SegmentedProgram>(
+        Pipeline({.label = "a lazy step"}, {}).compile(graph, ShapeEnv(), Direction::Forward, {}));
     std::vector<size_t> written;
     for (const Graph::Write& write : graph.writes) written.push_back(write.input);
     return {[program, written](const Buffers& inputs, std::span<const Word> symbols) {

@@ -15,6 +15,8 @@
 namespace taper::detail {
 namespace {
 
+using runtime::Explanation;
+
 /// Whether something above the device expects to see each operator of this call. That includes an
 /// enclosing trace, which the function then simply becomes part of, and so does the lazy device.
 bool is_intercepted(const FlatValues& arguments) {
@@ -59,8 +61,10 @@ struct ProgramCache::State {
         policy(options),
         pipeline(std::make_shared<Pipeline>(options, std::move(backward_backend))) {}
 
-  /// Returns false if the call has to run eagerly.
-  bool call(const FlatValues& arguments, const FlatFunction& function, FlatValues& results) {
+  /// Offers `attempt` each program, and then new ones, until it returns true. Returns false if the
+  /// call has to run eagerly.
+  template <class Attempt>
+  bool serve(const FlatValues& arguments, const FlatFunction& function, const Attempt& attempt) {
     policy.check(arguments);
     const RunningCall running(running_calls);
     int64_t tried = 0;
@@ -68,7 +72,7 @@ struct ProgramCache::State {
       const int64_t known = compile_count;
       for (const Entry* entry = newest; entry != nullptr && entry->number > tried;
            entry = entry->older) {
-        if (!entry->program.try_call(arguments, results)) continue;
+        if (!attempt(entry->program)) continue;
         if (is_first_try && !entry->was_reused) entry->was_reused = true;
         return true;
       }
@@ -152,7 +156,7 @@ struct ProgramCache::State {
     ++compile_count;
     if (is_logged(LogTopic::Guards)) {
       write_log(LogTopic::Guards, fmt::format("{}: program {}", pipeline->subject(), seen + 1),
-                to_string(entries.back()->program.describe_guards()));
+                to_string(entries.back()->program.guard_listing()));
     }
     policy.remember(arguments);
     if (reason) reasons.push_back(std::move(*reason));
@@ -198,9 +202,21 @@ ProgramCache::~ProgramCache() = default;
 
 FlatValues ProgramCache::call(const FlatValues& arguments, const FlatFunction& function) {
   FlatValues results;
-  if (is_intercepted(arguments) || !state_->call(arguments, function, results))
+  const auto run = [&](const Specialization& one) { return one.try_call(arguments, results); };
+  if (is_intercepted(arguments) || !state_->serve(arguments, function, run))
     results = function(arguments);
   return results;
+}
+
+void ProgramCache::with_program(const FlatValues& arguments, const FlatFunction& function,
+                                const std::function<void(const Specialization&)>& use) {
+  const auto use_if_it_fits = [&](const Specialization& one) {
+    if (one.explain_miss(arguments)) return false;
+    use(one);
+    return true;
+  };
+  if (is_intercepted(arguments) || !state_->serve(arguments, function, use_if_it_fits))
+    fail<ValueError>("this call of a compiled function runs eagerly, so it has no program");
 }
 
 void ProgramCache::profile_run(const FlatValues& arguments, const FlatFunction& function,
@@ -215,7 +231,7 @@ void ProgramCache::profile_run(const FlatValues& arguments, const FlatFunction& 
   journal.recompile_reasons = recompile_reasons();
   journal.lap({});
   const auto entry = state_->compile(function, arguments, state_->spec_serving(arguments), watched);
-  journal.guards = entry->program.describe_guards();
+  journal.guards = entry->program.guard_listing();
   entry->program.profile_run(arguments, journal);
 }
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "taper/compiler/aot/flat_values.h"
 #include "taper/compiler/fx/graph.h"
 #include "taper/compiler/trace/dim.h"
+#include "taper/runtime/flat_values.h"
 
 namespace taper {
 
@@ -59,6 +59,7 @@ struct CompileOptions {
 namespace detail {
 
 struct Journal;
+class Specialization;
 
 using FlatFunction = std::function<FlatValues(const FlatValues&)>;
 
@@ -73,6 +74,10 @@ class ProgramCache {
 
   /// Runs a program whose guards hold, tracing `function` for one if there is none.
   FlatValues call(const FlatValues& arguments, const FlatFunction& function);
+
+  /// Passes `use` the program that `call` would run.
+  void with_program(const FlatValues& arguments, const FlatFunction& function,
+                    const std::function<void(const Specialization&)>& use);
 
   /// Compiles the program for a call once more and runs it on copies, so that nothing changes.
   void profile_run(const FlatValues& arguments, const FlatFunction& function,
@@ -167,6 +172,13 @@ struct detail::CompiledAccess {
   static Compiled<Signature> make(std::function<Signature> function, const CompileOptions& options,
                                   fx::Compiler backward_backend) {
     return {std::move(function), options, std::move(backward_backend)};
+  }
+
+  template <class Signature, class... Arguments>
+  static void with_program(const std::function<void(const Specialization&)>& use,
+                           const Compiled<Signature>& compiled, const Arguments&... arguments) {
+    compiled.programs_->with_program(compiled.flatten_arguments(arguments...), *compiled.function_,
+                                     use);
   }
 
   template <class Signature, class... Arguments>

@@ -1,10 +1,8 @@
 #include "taper/compiler/aot/differentiable.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "taper/autograd/engine.h"
-#include "taper/compiler/aot/conditions.h"
 #include "taper/compiler/aot/journal.h"
 #include "taper/compiler/graph/tighten.h"
 #include "taper/core/base/fail.h"
@@ -24,11 +22,7 @@ TensorType gradient_type(const Edge& edge) { return type_like(type_at(edge), typ
 
 /// The slots of `evaluator`, if there is one.
 Words slots_of(const std::optional<Evaluator>& evaluator, std::span<const Word> symbols) {
-  if (!evaluator) return {};
-  Words slots(symbols.begin(), symbols.end());
-  slots.resize(evaluator->slot_count());
-  evaluator->run(slots);
-  return slots;
+  return evaluator ? runtime::evaluate_slots(evaluator->formulas(), symbols) : Words();
 }
 
 /// Only wrappers need an evaluator.
@@ -61,15 +55,6 @@ uint64_t writes_to_inputs(const Trace& trace) {
 }
 
 }  // namespace
-
-Tensor copy_in_same_layout(const Tensor& real) {
-  const TensorType& type = type_of(real);
-  Tensor copy = allocate_tensor(without_offset(type));
-  const Storage& storage = *copy.impl().storage;
-  copy_bytes({storage.data, type.device}, {address_of(real.impl()), type.device},
-             storage.bytes.value());
-  return copy;
-}
 
 Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges, const Tensors& outputs) {
   Joint joint{std::move(input_edges),
@@ -112,7 +97,7 @@ struct DifferentiableProgram::Backward {
   std::vector<Gradient> gradients;
   std::optional<Evaluator> gradient_evaluator;
   /// What it assumes beyond the guards of its forward pass.
-  std::optional<Conditions> guards;
+  runtime::Expressions guards;
 };
 
 class DifferentiableProgram::CompiledNode final : public GradNode {
@@ -141,7 +126,7 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
       if (pass.program->uses_input(i)) arguments[i] = saved_[i].unpack(name());
     }
     arguments.insert(arguments.end(), tangents.leaves.begin(), tangents.leaves.end());
-    Run run = pass.program->run(arguments, symbols_);
+    Run run = pass.program->pass_->run(arguments, symbols_);
 
     std::shared_ptr<GradNode> node;
     if (is_grad_enabled()) {
@@ -187,10 +172,10 @@ DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const
       pipeline_(std::move(pipeline)),
       shapes_(shapes),
       joint_(std::move(joint)),
-      output_count_(forward.graph.outputs.size()),
       is_used_(forward.graph.inputs.size()) {
   const Recording& recording = trace_->recording;
   Graph& graph = forward.graph;
+  pass_->output_count = graph.outputs.size();
   const auto cut_nodes = [&] {
     graph.nodes = recording.cut(graph, forward.effects, forward.begin);
   };
@@ -201,14 +186,15 @@ DifferentiableProgram::DifferentiableProgram(std::shared_ptr<Trace> trace, const
                                       pipeline_->may_recompute());
   plan_saving(graph, forward.shareable);
   name_saved(graph);
-  if (graph.outputs.size() != output_count_) cut_nodes();
+  if (graph.outputs.size() != pass_->output_count) cut_nodes();
   drop_unused_inputs(graph);
   verify(graph);
   shapes_.validate();
   const Graph tight = tighten(graph, shapes_);
   pipeline_->lap("Autograd and partition");
-  executable_ = pipeline_->compile(tight, shapes_, forward.direction,
-                                   weights_of(*trace_, *pipeline_, graph, tight));
+  symbols_ = symbols_after(tight);
+  pass_->graph = pipeline_->compile(tight, shapes_, forward.direction,
+                                    weights_of(*trace_, *pipeline_, graph, tight));
   for (TangentSpec& tangent : joint_.tangents)
     link_tangent_spec(tangent, tangent_evaluator_, symbols());
 }
@@ -231,12 +217,12 @@ void DifferentiableProgram::show_traced(const Forward& forward) const {
 
 void DifferentiableProgram::name_saved(const Graph& forward) {
   UniqueNames names;
-  for (size_t i = 0; i < saved_.size(); ++i) {
+  for (size_t i = 0; i < pass_->saved.size(); ++i) {
     const Recording& recording = trace_->recording;
     backward_names_.push_back(
-        names.take(saved_[i].from == Saved::From::Output
+        names.take(pass_->saved[i].from == Saved::From::Output
                        ? recording[*recording.producer(saved_values_[i])].op->schema.name
-                       : forward.labels[saved_[i].position].name));
+                       : forward.labels[pass_->saved[i].position].name));
   }
   for (size_t i = 0; i < joint_.output_edges.size(); ++i)
     backward_names_.push_back(names.take("grad"));
@@ -258,14 +244,14 @@ void DifferentiableProgram::plan_saving(Graph& forward, const ValueSet& shareabl
       known.emplace(key, Saved{Saved::From::Output, i});
   }
   if (!saved_values_.empty()) {
-    for (const Graph::Write& write : forward.writes) written_inputs_.push_back(write.input);
+    for (const Graph::Write& write : forward.writes) pass_->written_inputs.push_back(write.input);
   }
   for (const Tensor& value : saved_values_) {
     const auto [found, is_new] =
         known.emplace(key_of(value), Saved{Saved::From::Output, forward.outputs.size()});
     if (is_new) forward.outputs.push_back(value);
     if (found->second.from != Saved::From::Output) is_used_[found->second.position] = true;
-    saved_.push_back(found->second);
+    pass_->saved.push_back(found->second);
   }
 }
 
@@ -289,7 +275,7 @@ void DifferentiableProgram::drop_unused_inputs(Graph& forward) {
     new_positions.push_back(inputs.size());
     if (read.erase(key_of(forward.inputs[i])) == 0) continue;
     is_used_[i] = true;
-    graph_inputs_.push_back(i);
+    pass_->graph_inputs.push_back(i);
     inputs.push_back(forward.inputs[i]);
     labels.push_back(forward.labels[i]);
   }
@@ -297,36 +283,6 @@ void DifferentiableProgram::drop_unused_inputs(Graph& forward) {
   forward.inputs = std::move(inputs);
   forward.labels = std::move(labels);
   for (Graph::Write& write : forward.writes) write.input = new_positions[write.input];
-}
-
-DifferentiableProgram::Run DifferentiableProgram::run(std::span<const Tensor> inputs,
-                                                      std::span<const Word> symbols) const {
-  Run run;
-  run.saved.resize(saved_.size());
-  for (const Word symbol : symbols) run.symbols.push_back(symbol);
-  // Eager mode copies what an in-place operator saves from its own storage, overlapping or not.
-  std::unordered_set<const Storage*> written;
-  for (const size_t input : written_inputs_) written.insert(inputs[input].handle()->storage.get());
-  for (size_t i = 0; i < saved_.size(); ++i) {
-    const auto [from, position] = saved_[i];
-    if (from == Saved::From::Output) continue;
-    const Tensor& input = inputs[position];
-    const bool is_copied =
-        from == Saved::From::CopyOfInput || written.contains(input.handle()->storage.get());
-    run.saved[i] = is_copied ? copy_in_same_layout(input) : shallow_alias(input);
-  }
-  SmallVector<Tensor, 8> arguments;
-  const bool takes_all = graph_inputs_.size() == inputs.size();
-  if (!takes_all) {
-    for (const size_t position : graph_inputs_) arguments.push_back(inputs[position]);
-  }
-  run.outputs = executable_->run(takes_all ? inputs : arguments, run.symbols);
-  for (size_t i = 0; i < saved_.size(); ++i) {
-    if (saved_[i].from == Saved::From::Output)
-      run.saved[i] = shallow_alias(run.outputs[saved_[i].position]);
-  }
-  run.outputs.resize(output_count_);
-  return run;
 }
 
 std::shared_ptr<GradNode> DifferentiableProgram::make_node(const Results& saved, Edges inputs,
@@ -339,17 +295,17 @@ std::shared_ptr<GradNode> DifferentiableProgram::make_node(const Results& saved,
 void DifferentiableProgram::profile_run(std::span<const Tensor> inputs,
                                         std::span<const Word> symbols, Journal& journal) {
   const NoGrad no_grad;
-  const Run forward = run(inputs, symbols);
+  const Run forward = pass_->run(inputs, symbols);
   journal.saved.clear();
-  for (size_t i = 0; i < saved_.size(); ++i) {
-    const auto [from, position] = saved_[i];
+  for (size_t i = 0; i < pass_->saved.size(); ++i) {
+    const auto [from, position] = pass_->saved[i];
     const bool is_computed = from == Saved::From::Output;
     const Recording& recording = trace_->recording;
     journal.saved.push_back(
         {backward_names_[i],
          is_computed ? describe(recording[*recording.producer(saved_values_[i])]) : "",
          type_of(forward.saved[i]),
-         is_computed ? position >= output_count_ : from == Saved::From::CopyOfInput});
+         is_computed ? position >= pass_->output_count : from == Saved::From::CopyOfInput});
   }
   journal.has_backward = !joint_.output_edges.empty();
   if (!journal.has_backward || !journal.backward_error.empty()) return;
@@ -375,7 +331,7 @@ const DifferentiableProgram::Backward& DifferentiableProgram::backward_for(
     const Request& request, std::span<const Word> symbols) {
   const std::scoped_lock lock(trace_->mutex);
   for (auto [known, end] = backwards_.equal_range(request); known != end; ++known) {
-    if (known->second->guards->hold_for(symbols)) return *known->second;
+    if (known->second->guards.all_hold(symbols)) return *known->second;
   }
   return *backwards_.emplace(request, compile_backward(request, symbols))->second;
 }
@@ -397,7 +353,7 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
 
   auto backward = std::make_shared<Backward>();
   Graph graph{.symbols = names, .inputs = saved_values_};
-  for (size_t i = 0; i < saved_.size(); ++i) graph.labels.push_back({backward_names_[i]});
+  for (size_t i = 0; i < pass_->saved.size(); ++i) graph.labels.push_back({backward_names_[i]});
   Edges input_edges = joint_.input_edges;
   BackwardPass pass{.targets = Edges(), .retain_graph = true, .create_graph = request.create_graph};
   const Flags plain_flags(request.is_plain.begin(), request.is_plain.end());
@@ -406,7 +362,7 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
     if (request.tangents[i] == Tangent::Absent) continue;
     pass.roots.push_back(joint_.output_edges[i]);
     pass.seeds.push_back(joint_.tangents[i].make_tangent(trace, is_plain, graph.inputs));
-    const std::string& name = backward_names_[saved_.size() + i];
+    const std::string& name = backward_names_[pass_->saved.size() + i];
     for (size_t part = 0; graph.labels.size() < graph.inputs.size(); ++part)
       graph.labels.push_back({part == 0 ? name : fmt::format("{}_part{}", name, part)});
     if (request.tangents[i] == Tangent::WithHistory)
@@ -446,7 +402,8 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
   for (Backward::Gradient& gradient : backward->gradients)
     link_tangent_spec(gradient.tangent_spec, backward->gradient_evaluator,
                       backward->program->symbols());
-  backward->guards.emplace(names, std::span(shapes.guards()).subspan(shapes_.guards().size()));
+  backward->guards =
+      runtime::Expressions::of(names, std::span(shapes.guards()).subspan(shapes_.guards().size()));
   return backward;
 }
 

@@ -7,6 +7,7 @@
 #include "taper/compiler/aot/pipeline.h"
 #include "taper/compiler/aot/tangent_spec.h"
 #include "taper/compiler/trace/trace.h"
+#include "taper/runtime/forward_pass.h"
 
 namespace taper::detail {
 
@@ -25,16 +26,14 @@ struct Joint {
 /// Needs a session of `trace`. `outputs` are the proxies that have `output_edges`.
 Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges, const Tensors& outputs);
 
-/// A copy with the same strides, gaps and all.
-Tensor copy_in_same_layout(const Tensor& real);
-
 /// A compiled forward pass, and the backward passes that have been asked of it so far.
 ///
 /// Each backward pass is traced from the history that the trace kept, for just the outputs that
 /// have a gradient and the inputs that need one, so it computes what eager mode would. Under
 /// `create_graph` it is itself a DifferentiableProgram of the saved values and the tangents, whose
 /// history leads to the original inputs. That gives derivatives of any order.
-class DifferentiableProgram : public std::enable_shared_from_this<DifferentiableProgram> {
+class DifferentiableProgram final : public runtime::GradNodeFactory,
+                                    public std::enable_shared_from_this<DifferentiableProgram> {
  public:
   struct Forward {
     /// Everything but the nodes, which are cut from the trace's recording.
@@ -54,25 +53,18 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   DifferentiableProgram(std::shared_ptr<Trace> trace, const ShapeEnv& shapes, Forward forward,
                         Joint joint, std::shared_ptr<const Pipeline> pipeline);
 
-  struct Run {
-    Results outputs;
-    Results saved;
-    /// The values of `symbols()`.
-    Words symbols;
-  };
+  std::shared_ptr<const runtime::ForwardPass> forward_pass() const { return pass_; }
+  Trace& trace() const { return *trace_; }
 
   /// The symbols that a run is given, then those that it reads from tensors.
-  const std::vector<Scalar>& symbols() const { return executable_->symbols(); }
+  const std::vector<Scalar>& symbols() const { return symbols_; }
 
   /// Inputs that it does not use may be passed undefined.
   bool uses_input(size_t input) const { return is_used_[input]; }
 
-  Run run(std::span<const Tensor> inputs, std::span<const Word> symbols) const;
-
-  /// The node for a run, with one real edge per input edge of the joint. The caller adds one result
-  /// per output edge.
+  /// Takes one real edge per input edge of the joint. The caller adds one result per output edge.
   std::shared_ptr<GradNode> make_node(const Results& saved, Edges inputs,
-                                      std::span<const Word> symbols);
+                                      std::span<const Word> symbols) override;
 
   /// Runs it, and then a backward pass from all outputs to all inputs, whose gradients it drops.
   void profile_run(std::span<const Tensor> inputs, std::span<const Word> symbols, Journal& journal);
@@ -94,11 +86,8 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
     auto operator<=>(const Request&) const = default;
   };
 
-  struct Saved {
-    enum class From : uint8_t { Input, CopyOfInput, Output };
-    From from;
-    size_t position;
-  };
+  using Saved = runtime::ForwardPass::Saved;
+  using Run = runtime::ForwardPass::Run;
 
   void show_traced(const Forward& forward) const;
   void plan_saving(Graph& forward, const ValueSet& shareable);
@@ -115,15 +104,11 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
   /// For the tangents that are wrappers.
   std::optional<Evaluator> tangent_evaluator_;
   Tensors saved_values_;
-  std::vector<Saved> saved_;
-  /// Empty if nothing is saved.
-  std::vector<size_t> written_inputs_;
   /// For the inputs of backward graphs: the saved values, then all tangents.
   std::vector<std::string> backward_names_;
-  size_t output_count_;
   std::vector<bool> is_used_;
-  std::vector<size_t> graph_inputs_;
-  std::unique_ptr<SegmentedProgram> executable_;
+  std::shared_ptr<runtime::ForwardPass> pass_ = std::make_shared<runtime::ForwardPass>();
+  std::vector<Scalar> symbols_;
   /// Those for one request differ in their guards. Under the trace's mutex.
   std::multimap<Request, std::shared_ptr<const Backward>> backwards_;
 };

@@ -98,7 +98,7 @@ class EagerRuntime final : public DeviceRuntime {
       return run();
     }
     const Node node{&op, {arguments.begin(), arguments.end()}};
-    const ProgramLabels labels{.steps = {schedule::label_call(node)}};
+    const ProgramLabels labels = ProgramLabels::of({schedule::label_call(node)}, {});
     backend_.synchronize();
     RunTimer timer(std::make_shared<const ProgramLabels>(labels), {});
     run();

@@ -62,10 +62,10 @@ class Emitter {
 
  private:
   void add_steps() {
-    ProgramLabels labels{plan_.symbols};
+    std::vector<StepLabel> labels;
     for (size_t i = 0; i < plan_.steps.size(); ++i) {
       const schedule::Step& step = plan_.steps[i];
-      if (const StepLabel* label = label_of(step)) labels.steps.push_back(*label);
+      if (const StepLabel* label = label_of(step)) labels.push_back(*label);
       if (const auto* launch = std::get_if<schedule::Launch>(&step)) {
         if (i == 0 || !schedule::are_pieces_of_one_buffer(plan_.steps[i - 1], step, plan_)) {
           graph_.steps.emplace_back(runtime::KernelStep());
@@ -81,7 +81,8 @@ class Emitter {
         graph_.steps.emplace_back(runtime::WaitStep{wait->collective});
       }
     }
-    graph_.labels = std::make_shared<const ProgramLabels>(std::move(labels));
+    graph_.labels =
+        std::make_shared<const ProgramLabels>(ProgramLabels::of(std::move(labels), plan_.symbols));
   }
 
   void add_code() {

@@ -1,25 +1,12 @@
 #pragma once
 
-// Guards in words: all of a program's, or the one that a call fails.
+// The names of a trace's inputs, and all its guards in words.
 
-#include "taper/compiler/aot/guards.h"
 #include "taper/compiler/aot/shape_policy.h"
+#include "taper/compiler/trace/trace.h"
+#include "taper/runtime/guards.h"
 
 namespace taper::detail {
-
-/// Why a call does not fit a program.
-struct Explanation {
-  Mismatch::Kind kind = Mismatch::Kind::GradMode;
-  std::string cause;
-  /// Kept apart, since finding its source line reads the program's file.
-  GuardOrigin origin;
-};
-
-std::string to_string(const Explanation& explanation);
-
-/// `frame` is as the check that found `mismatch` left it. `freedom` is that of `trace`.
-Explanation explain_mismatch(const Mismatch& mismatch, const Trace& trace, const DynamicSpec& spec,
-                             const FlatValues& arguments, const Frame& frame);
 
 struct GuardGroup {
   std::string heading;
@@ -27,8 +14,15 @@ struct GuardGroup {
 };
 
 /// Without empty groups.
-std::vector<GuardGroup> list_guards(const Trace& trace, const DynamicSpec& spec, bool grad_enabled);
+std::vector<GuardGroup> list_guards(const Trace& trace, const DynamicSpec& spec,
+                                    const runtime::Guards& guards);
 std::string to_string(const std::vector<GuardGroup>& groups);
+
+/// Empty if it was not read from a module.
+std::string module_path_of(const Trace& trace, const Tensor& captured);
+
+/// What messages call an input of a trace.
+std::string name_in_guards(const Trace& trace, const DynamicSpec& spec, const Source& source);
 
 /// What graphs call an input of a trace: its parameter's name, or its path in a module.
 std::string input_name(const Trace& trace, size_t input);

@@ -62,9 +62,8 @@ void Pipeline::show(const std::string& title, const Graph& graph) const {
   lap({});
 }
 
-std::unique_ptr<SegmentedProgram> Pipeline::compile(const Graph& graph, const ShapeEnv& shapes,
-                                                    Direction direction,
-                                                    const ValueSet& weights) const {
+runtime::SegmentedProgram Pipeline::compile(const Graph& graph, const ShapeEnv& shapes,
+                                            Direction direction, const ValueSet& weights) const {
   // A backward pass compiles inside its trace, which must not see what the user's passes compute.
   const RealMode real;
   const ScopedValue<ShapeEnv*> no_shapes(ShapeEnv::current(), nullptr);
@@ -74,7 +73,7 @@ std::unique_ptr<SegmentedProgram> Pipeline::compile(const Graph& graph, const Sh
   show(title, graph);
   const bool is_cut = std::ranges::any_of(graph.nodes, is_control);
   int count = 0;
-  return std::make_unique<SegmentedProgram>(graph, [&](const Graph& segment) {
+  return compile_segments(graph, [&](const Graph& segment) {
     return compile_segment(segment, shapes, direction, weights,
                            is_cut ? fmt::format("{}, segment {}", title, ++count) : title);
   });

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "taper/compiler/aot/build_segments.h"
 #include "taper/compiler/aot/compile.h"
-#include "taper/compiler/aot/segmented_program.h"
 #include "taper/core/symbolic/shape_env.h"
 
 namespace taper::detail {
@@ -40,8 +40,8 @@ class Pipeline {
 
   /// The result may run only where the guards of `shapes` hold. `weights` are the inputs that are
   /// frozen.
-  std::unique_ptr<SegmentedProgram> compile(const Graph& graph, const ShapeEnv& shapes,
-                                            Direction direction, const ValueSet& weights) const;
+  runtime::SegmentedProgram compile(const Graph& graph, const ShapeEnv& shapes, Direction direction,
+                                    const ValueSet& weights) const;
 
   std::string label;
   /// May be null.

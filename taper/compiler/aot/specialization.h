@@ -1,12 +1,15 @@
 #pragma once
 
-#include "taper/compiler/aot/boundary.h"
 #include "taper/compiler/aot/compile.h"
+#include "taper/compiler/aot/differentiable.h"
 #include "taper/compiler/aot/guard_text.h"
+#include "taper/runtime/explanation.h"
+#include "taper/runtime/program.h"
 
 namespace taper::detail {
 
-/// One trace of a function, compiled: check the guards, run the kernels, restore the boundary.
+/// One trace of a function, compiled into a program and its environment. The trace itself stays
+/// only if backward passes may have to be traced from it.
 class Specialization {
  public:
   Specialization(const FlatFunction& function, const FlatValues& arguments, DynamicSpec spec,
@@ -15,34 +18,36 @@ class Specialization {
   Specialization& operator=(const Specialization&) = delete;
   ~Specialization();
 
+  const runtime::Program& program() const { return program_; }
+  const runtime::Environment& environment() const { return environment_; }
+
   /// Fills the empty `results`. Returns false if the program is not valid for this call.
-  bool try_call(const FlatValues& arguments, FlatValues& results) const;
+  bool try_call(const FlatValues& arguments, FlatValues& results) const {
+    return program_.try_call(environment_, arguments, results);
+  }
   /// Why it is not, or nothing if it is.
-  std::optional<Explanation> explain_miss(const FlatValues& arguments) const;
+  std::optional<runtime::Explanation> explain_miss(const FlatValues& arguments) const {
+    return runtime::explain_miss(program_.guards, environment_, arguments);
+  }
 
   /// Whether no call will ever fit it again.
-  bool is_obsolete() const { return !guards_->can_hold_again(); }
+  bool is_obsolete() const { return environment_.has_ended(); }
 
   const DynamicSpec& spec() const { return spec_; }
-  std::vector<GuardGroup> describe_guards() const;
+  /// Empty unless the pipeline had a journal, or guards were logged.
+  const std::vector<GuardGroup>& guard_listing() const { return guard_listing_; }
 
-  /// Times a few runs, forward and backward, on copies of what they write and with fixed draws.
+  /// Times a few runs, forward and backward, on copies of what they write and with fixed draws. The
+  /// pipeline must have had a journal.
   void profile_run(const FlatValues& arguments, Journal& journal) const;
 
  private:
   DynamicSpec spec_;
-  std::shared_ptr<Trace> trace_;
-  std::optional<Evaluator> evaluator_;
-  std::optional<Boundary> boundary_;
-  std::optional<Guards> guards_;
-  std::shared_ptr<DifferentiableProgram> kernels_;
-
-  // Copied from the trace, which other threads may be extending.
-  std::vector<InputBuffer> buffers_;
-  std::vector<size_t> changed_inputs_;  // In their elements or their layout.
-  size_t symbol_count_ = 0;
-  std::optional<size_t> seed_symbol_;
-  int64_t draw_count_ = 0;
+  runtime::Program program_;
+  runtime::Environment environment_;
+  std::vector<GuardGroup> guard_listing_;
+  /// It owns the trace. Null without a backward pass or a journal.
+  std::shared_ptr<DifferentiableProgram> differentiable_;
 };
 
 }  // namespace taper::detail

@@ -33,7 +33,6 @@ void check_conversion(const Subclass& subclass, const Tensor& from, const Tensor
 TangentSpec::TangentSpec(const Tensor& model, const TensorType& plain_type)
     : subclass_(wrapper_of(model)),
       type_(subclass_ != nullptr ? dense_like(model) : plain_type),
-      formula_(type_),
       order_(memory_order(type_)) {
   if (is_wrapper()) ragged_source_ = source_of_ragged_size(type_.sizes, inner_of(model)->tensors);
 }
@@ -86,7 +85,7 @@ Tensor TangentSpec::make_tangent(Trace& trace, std::span<const bool>& is_plain,
 }
 
 void TangentSpec::link(Evaluator& evaluator) {
-  formula_.link(evaluator);
+  formula_ = runtime::TypeFormula::of(type_, evaluator);
   for (TangentSpec& part : inner_) part.link(evaluator);
 }
 

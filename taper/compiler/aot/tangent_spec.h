@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "taper/compiler/aot/type_formula.h"
 #include "taper/compiler/trace/trace.h"
 #include "taper/core/tensor/subclass.h"
+#include "taper/runtime/type_formula.h"
 
 namespace taper::detail {
 
@@ -61,7 +61,7 @@ class TangentSpec {
 
   std::shared_ptr<const WrapperSubclass> subclass_;
   TensorType type_;
-  TypeFormula formula_;
+  runtime::TypeFormula formula_;
   Dims order_;
   std::vector<TangentSpec> inner_;
   std::optional<size_t> ragged_source_;

@@ -2,8 +2,6 @@
 
 #include <list>
 
-#include "taper/compiler/aot/conditions.h"
-#include "taper/compiler/aot/type_formula.h"
 #include "taper/compiler/fx/abstract_eval.h"
 #include "taper/compiler/fx/building.h"
 #include "taper/compiler/fx/interpreter.h"
@@ -18,6 +16,7 @@
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/view/copy.h"
+#include "taper/runtime/type_formula.h"
 
 namespace taper::detail {
 namespace {
@@ -38,7 +37,8 @@ class BackendFunction final : public Executable {
       : signature_(std::move(signature)),
         function_(std::move(function)),
         evaluator_(signature_.symbols) {
-    for (const TensorType& type : signature_.results) results_.emplace_back(type).link(evaluator_);
+    for (const TensorType& type : signature_.results)
+      results_.push_back(runtime::TypeFormula::of(type, evaluator_));
   }
 
   Results run(std::span<const Tensor> inputs, std::span<const Word> symbols) const override {
@@ -75,11 +75,9 @@ class BackendFunction final : public Executable {
   }
 
   std::vector<TensorType> result_types(std::span<const Word> symbols) const {
-    Words values(symbols.begin(), symbols.end());
-    values.resize(evaluator_.slot_count());
-    evaluator_.run(values);
+    const Words values = runtime::evaluate_slots(evaluator_.formulas(), symbols);
     std::vector<TensorType> types;
-    for (const TypeFormula& result : results_) types.push_back(result.evaluate(values));
+    for (const runtime::TypeFormula& result : results_) types.push_back(result.evaluate(values));
     return types;
   }
 
@@ -105,7 +103,7 @@ class BackendFunction final : public Executable {
   UserGraph::Signature signature_;
   fx::TensorFunction function_;
   Evaluator evaluator_;
-  std::vector<TypeFormula> results_;
+  std::vector<runtime::TypeFormula> results_;
 };
 
 /// One trace of an edited graph, compiled.
@@ -116,12 +114,12 @@ class LoweredGraph {
     Trace trace({}, shapes);
     Graph graph = record(trace, signature, edited);
     verify(graph);
-    program_.emplace(tighten(graph, trace.shapes), compile);
-    guards_.emplace(signature.symbols,
-                    std::span(trace.shapes.guards()).subspan(shapes.guards().size()));
+    program_ = compile_segments(tighten(graph, trace.shapes), compile);
+    guards_ = runtime::Expressions::of(
+        signature.symbols, std::span(trace.shapes.guards()).subspan(shapes.guards().size()));
   }
 
-  bool fits(std::span<const Word> symbols) const { return guards_->hold_for(symbols); }
+  bool fits(std::span<const Word> symbols) const { return guards_.all_hold(symbols); }
 
   Results run(std::span<const Tensor> inputs, std::span<const Word> symbols) const {
     SmallVector<Tensor, 8> arguments(attributes_.begin(), attributes_.end());
@@ -134,7 +132,7 @@ class LoweredGraph {
       values.push_back(first.seed.value());
       values.push_back(first.counter.value());
     }
-    return program_->run(arguments, values);
+    return program_.run(arguments, values);
   }
 
  private:
@@ -204,8 +202,8 @@ class LoweredGraph {
   Tensors attributes_;
   std::vector<size_t> written_attributes_;
   std::optional<int64_t> draw_count_;
-  std::optional<SegmentedProgram> program_;
-  std::optional<Conditions> guards_;
+  runtime::SegmentedProgram program_;
+  runtime::Expressions guards_;
 };
 
 class EditedGraph final : public Executable {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "taper/compiler/aot/segmented_program.h"
+#include "taper/compiler/aot/build_segments.h"
 #include "taper/compiler/fx/graph.h"
 #include "taper/core/symbolic/shape_env.h"
 

@@ -14,16 +14,17 @@ using schedule::BufferId;
 /// Gives sizes the values that they had in a run, or estimates without one.
 class SizeReader {
  public:
-  explicit SizeReader(const TimedRun* run) : run_(run) {}
+  SizeReader(const schedule::Plan& plan, const TimedRun* run) : plan_(plan), run_(run) {}
 
   Shape operator()(Shape numbers) const {
-    if (run_ != nullptr) return evaluated(numbers, run_->labels->symbols, run_->symbols);
+    if (run_ != nullptr) return evaluated(numbers, plan_.symbols, run_->symbols);
     for (SymInt& number : numbers) number = estimate(number);
     return numbers;
   }
   int64_t number(const SymInt& value) const { return (*this)({value}).front().value(); }
 
  private:
+  const schedule::Plan& plan_;
   const TimedRun* run_;
 };
 
@@ -96,13 +97,15 @@ void add_blocks(MeasuredPlan& measured, const schedule::Plan& plan, const SizeRe
 MeasuredPlan::MeasuredPlan(const Journal::Kernels& kernels,
                            const std::vector<Timeline>& profile_runs)
     : title(kernels.title) {
-  for (const StepLabel& label : kernels.labels->steps) steps.push_back({label});
+  for (const schedule::Step& step : kernels.plan.steps) {
+    if (const StepLabel* label = label_of(step)) steps.push_back({*label});
+  }
   const TimedRun* run = add_times(*this, *kernels.labels, profile_runs);
   has_run = run != nullptr;
   for (size_t step = 0; has_run && step < steps.size(); ++step)
     steps[step].label = label_in(*run, step);
 
-  const SizeReader sizes(run);
+  const SizeReader sizes(kernels.plan, run);
   add_readers(*this, kernels.plan);
   add_blocks(*this, kernels.plan, sizes);
   arena_bytes = sizes.number(kernels.plan.arena_bytes);

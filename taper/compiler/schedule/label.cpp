@@ -12,7 +12,7 @@ namespace {
 
 void add_to_label(StepLabel& label, const Node& node) {
   const std::string_view name = node.op->schema.name;
-  if (std::ranges::count(label.operators, name) == 0) label.operators.push_back(name);
+  if (std::ranges::count(label.operators, name) == 0) label.operators.emplace_back(name);
   if (node.origin == nullptr) return;
   const std::string& path = node.origin->module_path;
   if (!path.empty() && std::ranges::count(label.modules, path) == 0) label.modules.push_back(path);

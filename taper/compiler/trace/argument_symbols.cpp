@@ -12,12 +12,6 @@ constexpr int64_t hint_for_tiny_sizes = 64;
 
 }  // namespace
 
-std::string LayoutField::name_in(std::string_view tensor) const {
-  if (kind == Kind::Size) return fmt::format("{}.size({})", tensor, dim);
-  if (kind == Kind::Stride) return fmt::format("{}.stride({})", tensor, dim);
-  return fmt::format("{}.{}()", tensor, kind == Kind::Offset ? "storage_offset" : "storage_bytes");
-}
-
 SymInt ArgumentSymbols::add(const Dim& dim, int64_t value) {
   const int64_t hint = value > 1 ? value : std::clamp(hint_for_tiny_sizes, dim.min(), dim.max());
   SymInt symbol = make_int_symbol(dim.name(), {dim.min(), dim.max()}, hint);

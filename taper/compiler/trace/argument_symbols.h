@@ -7,9 +7,8 @@
 #include <vector>
 
 #include "taper/compiler/trace/dim.h"
-#include "taper/core/symbolic/ragged.h"
 #include "taper/core/symbolic/shape_env.h"
-#include "taper/core/tensor/tensor_impl.h"
+#include "taper/runtime/input.h"
 
 namespace taper::detail {
 
@@ -28,37 +27,6 @@ struct ScalarDynamism {
   Dim dim;
   /// Makes an integer a constant, under a guard.
   bool is_fixed = false;
-};
-
-/// One of the integers that say where a tensor's elements are.
-struct LayoutField {
-  enum class Kind : uint8_t { Size, Stride, Offset, StorageBytes };
-  Kind kind = Kind::Size;
-  size_t dim = 0;
-
-  bool operator==(const LayoutField&) const = default;
-
-  const SymInt& of(const TensorType& type, const SymInt& storage_bytes) const {
-    if (kind == Kind::Size) return type.sizes[dim];
-    if (kind == Kind::Stride) return type.strides[dim];
-    return kind == Kind::Offset ? type.offset : storage_bytes;
-  }
-  int64_t of(const TensorImpl& real) const {
-    const SymInt& field = of(real.type, real.storage->bytes);
-    return field.is_constant() ? field.value() : at_nominal_length(field).value();
-  }
-
-  /// As in "x.size(1)".
-  std::string name_in(std::string_view tensor) const;
-};
-
-/// How a call finds a symbol's value: `field` is `scale * symbol + shift`.
-struct Binding {
-  LayoutField field;
-  size_t symbol = 0;
-  int64_t scale = 1;
-  int64_t shift = 0;
-  Range range;
 };
 
 struct SymbolicLayout {

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include "taper/compiler/trace/hidden_bases.h"
-#include "taper/compiler/trace/outside_history.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/capture.h"
-#include "taper/ops/view/mutation.h"
 
 namespace taper::detail {
 namespace {
@@ -43,17 +40,9 @@ void InputNode::note_visit(bool is_target) {
   was_target = was_target || is_target;
 }
 
-AddressRange buffer_range(const InputBuffer& buffer, const TensorImpl& real) {
-  const bool takes_all = buffer.is_whole_storage() && !buffer.is_wrapper;
-  return takes_all ? address_range(*real.storage) : address_range(real);
-}
-
-Tensor buffer_argument(const InputBuffer& buffer, const Tensor& real) {
-  if (!buffer.is_whole_storage()) return real;
-  const TensorType& type = type_of(buffer.value);
-  const SymInt bytes = numel(type.sizes) * itemsize(type.dtype);
-  if (real.impl().storage->bytes < bytes) grow_storage(real, bytes);
-  return make_tensor(type, real.impl().storage);
+runtime::InputMemory InputBuffer::memory() const {
+  return {input, is_whole_storage() ? std::optional(value.handle()->type) : std::nullopt,
+          is_wrapper, must_be_apart()};
 }
 
 const Tensor& Inputs::proxy(const Source& source, const Tensor& real, const TensorDynamism& spec) {
@@ -277,7 +266,7 @@ std::optional<WholeStorages> Inputs::storages_for_retry() const {
   std::vector<Claim> claims;
   for (const InputBuffer& buffer : buffers) {
     if (buffer.contents->lacked_elements || buffer.is_whole_storage()) take_whole(buffer);
-    claims.push_back({buffer_range(buffer, *tensors[buffer.input].real.handle()),
+    claims.push_back({buffer.memory().range(*tensors[buffer.input].real.handle()),
                       buffer.must_be_apart(), claims.size()});
   }
   for (const auto& [a, b] : find_conflicts(claims)) {
@@ -290,14 +279,38 @@ std::optional<WholeStorages> Inputs::storages_for_retry() const {
     take_whole(buffers[a]);
     take_whole(buffers[b]);
   }
-  const HiddenBases bases(*this);
+  const runtime::HiddenBases bases = hidden_bases();
   for (const size_t input : outside_trace([&] { return bases.that_matter(reals()); }))
     take_whole(buffers[tensors[input].buffer]);
   return whole != whole_ ? std::optional(whole) : std::nullopt;
 }
 
+runtime::HiddenBases Inputs::hidden_bases() const {
+  runtime::HiddenBases bases;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].has_new_history()) bases.with_new_history.push_back(i);
+  }
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const InputBuffer& buffer = buffers[tensors[i].buffer];
+    if (!buffer.is_whole_storage() && (buffer.has_new_version() || !bases.with_new_history.empty()))
+      bases.suspects.push_back({i, tensors[i].has_new_history(), buffer.has_new_version()});
+  }
+  return bases;
+}
+
+runtime::OutsideHistory Inputs::outside_history() const {
+  runtime::OutsideHistory outside;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const Input& input = tensors[i];
+    if (input.node == nullptr) continue;
+    if (input.node->was_target) outside.targets.push_back(i);
+    if (input.node->was_reached && !input.is_leaf) outside.cut.push_back(i);
+  }
+  return outside;
+}
+
 void Inputs::check_outside_history() const {
-  const OutsideHistory outside(*this);
+  const runtime::OutsideHistory outside = outside_history();
   outside_trace([&] { outside.check(reals()); });
 }
 

@@ -13,12 +13,14 @@
 #include "taper/core/tensor/captured_variables.h"
 #include "taper/core/tensor/overlap.h"
 #include "taper/core/tensor/subclass_state.h"
+#include "taper/runtime/hidden_bases.h"
+#include "taper/runtime/outside_history.h"
 
 namespace taper::detail {
 
 /// How a call finds one of its inputs.
 struct Source {
-  enum class Kind : uint8_t { Argument, Captured, GradOf, BaseOf, InnerOf };
+  using Kind = SourceKind;
   Kind kind = Kind::Argument;
   size_t index = 0;  // Of the argument, or of the input whose gradient, base or part this is.
   Tensor captured;
@@ -59,6 +61,9 @@ struct InputBuffer {
   bool must_be_apart() const { return is_wrapper ? has_new_version() : is_written(); }
   /// A change of layout counts too.
   bool has_new_version() const { return proxy_storage->version != 0; }
+
+  /// What a program keeps of it.
+  runtime::InputMemory memory() const;
 };
 
 struct Input {
@@ -89,12 +94,6 @@ struct Input {
 /// The storages that a trace takes whole, and how many bytes each must grow to beforehand.
 using WholeStorages = std::unordered_map<std::shared_ptr<Storage>, int64_t>;
 
-/// The tensor to pass for `buffer`, given the real tensor of its first input.
-Tensor buffer_argument(const InputBuffer& buffer, const Tensor& real);
-
-/// The memory that a program may touch through `buffer`, given the same.
-AddressRange buffer_range(const InputBuffer& buffer, const TensorImpl& real);
-
 class Inputs {
  public:
   Inputs(const Functionalizer& functionalizer, WholeStorages whole, ArgumentSymbols& symbols)
@@ -109,7 +108,11 @@ class Inputs {
   /// attempt stands.
   std::optional<WholeStorages> storages_for_retry() const;
 
-  /// Throws TraceError if a `grad()` so far should have gone on outside. See OutsideHistory.
+  /// What the function, which has returned, did to inputs that may be views.
+  runtime::HiddenBases hidden_bases() const;
+  /// Where the function's backward passes have ended so far.
+  runtime::OutsideHistory outside_history() const;
+  /// Throws TraceError if a `grad()` so far should have gone on outside.
   void check_outside_history() const;
 
   /// Makes calls fetch a captured input from `variable`. Returns false if its value is no such

@@ -19,7 +19,7 @@ TracedGraph make_graph(const std::function<Tensors(const Tensors&)>& function,
   graph.writes = trace->writes();
   for (const InputBuffer& buffer : trace->inputs.buffers) {
     graph.inputs.push_back(buffer.value);
-    traced.inputs.push_back(buffer_argument(buffer, trace->inputs.tensors[buffer.input].real));
+    traced.inputs.push_back(buffer.memory().argument(trace->inputs.tensors[buffer.input].real));
   }
   graph.nodes = trace->recording.cut(graph, trace->recording.effects());
   if (trace->seed_symbol) {

@@ -13,20 +13,9 @@
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/generator.h"
 #include "taper/core/tensor/possible_aliases.h"
+#include "taper/runtime/environment.h"
 
 namespace taper::detail {
-
-/// Something other than a tensor that a trace has read. See assume.h.
-struct Assumption {
-  bool holds() const { return !has_ended() && (!condition || condition()); }
-  /// Whether it can never hold again.
-  bool has_ended() const { return object != nullptr && !object->is_alive; }
-
-  std::string description;
-  // Either may be empty.
-  std::function<bool()> condition;
-  std::shared_ptr<const Watch> object;
-};
 
 /// How the toolkit takes part in a trace.
 class TraceExtension {
