@@ -77,6 +77,7 @@ target_link_libraries(pt2_tests PRIVATE pytorch_files)
 target_link_libraries(symbolic_tests PRIVATE z3::libz3)
 add_subdirectory(distributed)
 add_subdirectory(fuzz/fuzzer)
+add_subdirectory(runtime)
 
 if(TAPER_BUILD_EXAMPLES)
   target_link_libraries(examples_tests PRIVATE gpt_model)
