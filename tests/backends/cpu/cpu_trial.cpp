@@ -22,7 +22,7 @@ std::vector<const char*> isa_names() { return {"sse", "avx2", "avx512"}; }
 
 void EachIsa::SetUp() {
   isa_.emplace("TAPER_CPU", GetParam());
-  if (name_of(selected_isa()) != GetParam()) GTEST_SKIP() << "This CPU lacks " << GetParam();
+  if (selected_isa().name != GetParam()) GTEST_SKIP() << "This CPU lacks " << GetParam();
 }
 
 KernelTrial::Outcome KernelTrial::run() const { return run_with(in_parts(*this, 1)); }
