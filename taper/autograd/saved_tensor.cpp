@@ -2,16 +2,14 @@
 
 #include "taper/autograd/history.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/base/trace_context.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/subclass_state.h"
 #include "taper/ops/view/copy.h"
 
 namespace taper::detail {
 
-const SavedValueKeeper*& current_saved_value_keeper() {
-  thread_local const SavedValueKeeper* keeper = nullptr;
-  return keeper;
-}
+const SavedValueKeeper*& current_saved_value_keeper() { return trace_context.saved_value_keeper; }
 
 SavedTensor::SavedTensor(const Tensor& tensor, const Edge* own_result) {
   if (!tensor.defined()) return;

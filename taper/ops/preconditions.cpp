@@ -1,14 +1,13 @@
 #include "taper/ops/preconditions.h"
 
 #include "taper/core/base/fail.h"
+#include "taper/core/base/trace_context.h"
 #include "taper/core/symbolic/algebra.h"
-#include "taper/core/symbolic/shape_env.h"
+#include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/tensor_type.h"
 
 namespace taper::detail {
 namespace {
-
-thread_local const ShapeEnv* shapes_of_unchecked_call = nullptr;
 
 bool may_hold(const SymBool& condition) {
   return UncheckedCall::is_being_traced() ? expect(condition)
@@ -17,10 +16,12 @@ bool may_hold(const SymBool& condition) {
 
 }  // namespace
 
-UncheckedCall::UncheckedCall() : shapes_(shapes_of_unchecked_call, ShapeEnv::current()) {}
+UncheckedCall::UncheckedCall()
+    : shapes_(trace_context.shapes_of_unchecked_call, trace_context.shapes) {}
 
 bool UncheckedCall::is_being_traced() {
-  return shapes_of_unchecked_call != nullptr && shapes_of_unchecked_call == ShapeEnv::current();
+  return trace_context.shapes != nullptr &&
+         trace_context.shapes_of_unchecked_call == trace_context.shapes;
 }
 
 void need(const SymBool& holds, std::string_view what) {

@@ -4,9 +4,9 @@
 #include "taper/compiler/aot/emit.h"
 #include "taper/compiler/schedule/schedule.h"
 #include "taper/core/base/process_end.h"
-#include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/device_runtime.h"
 #include "taper/core/tensor/dispatch.h"
+#include "taper/core/tensor/real_mode.h"
 #include "taper/core/tensor/recent_calls.h"
 #include "taper/ops/view/copy.h"
 #include "taper/runtime/call_step.h"
@@ -77,8 +77,7 @@ class EagerRuntime final : public DeviceRuntime {
 
  private:
   static Tensor copy_to(Device device, const Tensor& tensor) {
-    const ScopedValue<Capture*> real(Capture::current(), nullptr);
-    const ScopedValue plain(dispatch_state(), {.grad_enabled = false});
+    const RealMode real;
     const TensorType type = type_like(type_of(tensor), tensor.dtype());
     const Tensor dense = identical(without_offset(type_of(tensor)), type)
                              ? tensor

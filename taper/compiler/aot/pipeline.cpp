@@ -5,13 +5,12 @@
 #include "taper/compiler/aot/emit.h"
 #include "taper/compiler/aot/journal.h"
 #include "taper/compiler/aot/user_graph.h"
-#include "taper/compiler/fx/abstract_eval.h"
 #include "taper/compiler/fx/state.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/trace/inputs.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/log.h"
-#include "taper/core/tensor/possible_aliases.h"
+#include "taper/core/tensor/real_mode.h"
 
 namespace taper::detail {
 
@@ -67,8 +66,6 @@ std::unique_ptr<SegmentedProgram> Pipeline::compile(const Graph& graph, const Sh
                                                     const ValueSet& weights) const {
   // A backward pass compiles inside its trace, which must not see what the user's passes compute.
   const RealMode real;
-  const ScopedValue<ShapeEnv*> no_shapes(ShapeEnv::current(), nullptr);
-  const ScopedValue<PossibleAliases*> no_aliases(PossibleAliases::current(), nullptr);
 
   const std::string title = direction == Direction::Forward ? "forward" : "backward";
   show(title, graph);

@@ -5,9 +5,7 @@
 #include "taper/compiler/fx/argument.h"
 #include "taper/compiler/graph/graph.h"
 #include "taper/core/symbolic/shape_env.h"
-#include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/dispatch.h"
-#include "taper/core/tensor/generator.h"
 
 namespace taper::detail {
 
@@ -43,17 +41,5 @@ fx::TensorFunction call_on_tensors(const Operator& op, Arguments arguments);
 /// Throws TraceError if the function reads values.
 AbstractResult evaluate_abstractly(const fx::TensorFunction& function,
                                    const std::vector<ValueSpec>& operands, const ShapeEnv& shapes);
-
-/// Until the end of the scope, operators run on real tensors as themselves, even inside a trace.
-/// They leave no history, and their draws do not advance the generator.
-class RealMode final : DrawSource {
- private:
-  Draw next(int64_t count) override { return {0, std::exchange(drawn_, drawn_ + count)}; }
-
-  int64_t drawn_ = 0;
-  ScopedValue<Capture*> capture_{Capture::current(), nullptr};
-  ScopedValue<DrawSource*> draws_{DrawSource::current(), this};
-  ScopedValue<DispatchState> dispatch_{dispatch_state(), {.grad_enabled = false}};
-};
 
 }  // namespace taper::detail

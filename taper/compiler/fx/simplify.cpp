@@ -8,6 +8,7 @@
 #include "taper/compiler/fx/state.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/graph/recording.h"
+#include "taper/core/tensor/real_mode.h"
 
 namespace taper {
 namespace detail {

@@ -8,6 +8,7 @@
 #include "taper/compiler/trace/region.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/real_mode.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/in_place.h"
 
@@ -236,7 +237,10 @@ AbstractResult Tracer::evaluate_or_run(const std::string& name, const fx::Tensor
     types.push_back(contiguous_type(operand.dtype(), sizes));
     requires_grad |= is_grad_enabled() && operand.requires_grad();
   }
+  ShapeEnv* const shapes = ShapeEnv::current();
   const RealMode real;
+  // The call's other arguments may be symbolic numbers, and reading one adds a guard.
+  const ScopedValue guards(ShapeEnv::current(), shapes);
   Tensors blanks;
   for (const TensorType& type : types) blanks.push_back(zeros(type.sizes, type.dtype));
   AbstractResult abstract;

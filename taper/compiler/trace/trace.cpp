@@ -23,11 +23,11 @@ Trace::Trace(WholeStorages whole_storages, const ShapeEnv& outer)
 }
 
 Trace::Session::Session(Trace& trace)
-    : capture_(Capture::current(), &trace),
-      draws_(DrawSource::current(), &trace),
-      shapes_(ShapeEnv::current(), &trace.shapes),
-      aliases_(PossibleAliases::current(), &trace.possible_aliases),
-      keeper_(current_saved_value_keeper(), nullptr),
+    : context_(trace_context, {.capture = &trace,
+                               .shapes = &trace.shapes,
+                               .draws = &trace,
+                               .possible_aliases = &trace.possible_aliases,
+                               .watching = trace_context.watching}),
       dispatch_(dispatch_state(),
                 {.grad_enabled = is_grad_enabled(),
                  .autocast = dispatch_state().autocast,

@@ -9,6 +9,7 @@
 #include "taper/compiler/trace/inputs.h"
 #include "taper/compiler/trace/modules.h"
 #include "taper/core/base/mutex.h"
+#include "taper/core/base/trace_context.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/generator.h"
@@ -60,11 +61,7 @@ class Trace final : Capture, DrawSource, Interceptor {
     explicit Session(Trace& trace);
 
    private:
-    ScopedValue<Capture*> capture_;
-    ScopedValue<DrawSource*> draws_;
-    ScopedValue<ShapeEnv*> shapes_;
-    ScopedValue<PossibleAliases*> aliases_;
-    ScopedValue<const SavedValueKeeper*> keeper_;
+    ScopedValue<TraceContext> context_;
     ScopedValue<DispatchState> dispatch_;
     ModeScope functionalize_;
     ModeScope record_;

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "taper/core/base/fail.h"
+#include "taper/core/base/trace_context.h"
 #include "taper/core/symbolic/knowledge.h"
 #include "taper/core/symbolic/node.h"
 #include "taper/core/symbolic/ragged.h"
@@ -132,10 +133,7 @@ ShapeEnv::ShapeEnv() : facts_(std::make_unique<Facts>()) {}
 ShapeEnv::ShapeEnv(const ShapeEnv& parent) : facts_(std::make_unique<Facts>(*parent.facts_)) {}
 ShapeEnv::~ShapeEnv() = default;
 
-ShapeEnv*& ShapeEnv::current() {
-  thread_local ShapeEnv* environment = nullptr;
-  return environment;
-}
+ShapeEnv*& ShapeEnv::current() { return trace_context.shapes; }
 
 void ShapeEnv::set_value(const Scalar& symbol, const Scalar& value) {
   if (hint_of(symbol.repr())) facts_->values.insert_or_assign(symbol, value);

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "taper/core/base/fail.h"
+#include "taper/core/base/trace_context.h"
 #include "taper/core/tensor/device_runtime.h"
 #include "taper/core/tensor/tensor_impl.h"
 
@@ -10,18 +11,17 @@ namespace taper::detail {
 namespace {
 
 std::atomic<uint64_t> last_capture_id = 0;
-thread_local Capture* current_capture = nullptr;
 
 }  // namespace
 
 Capture::Capture() : id_(++last_capture_id) {}
 
-Capture*& Capture::current() { return current_capture; }
+Capture*& Capture::current() { return trace_context.capture; }
 
 const Tensor& resolve(const Tensor& tensor) {
   if (!tensor.defined()) fail<ValueError>("expected a tensor, but got an undefined one");
   const Storage& storage = *tensor.handle()->storage;
-  Capture* capture = current_capture;
+  Capture* capture = trace_context.capture;
   if (!storage.is_fake) {
     if (capture == nullptr) return tensor;
     if (!has_memory(storage.device)) throw DeviceInTrace(storage.device, tensor.handle()->storage);

@@ -2,7 +2,7 @@
 
 #include "taper/core/base/fail.h"
 #include "taper/core/base/mutex.h"
-#include "taper/core/tensor/capture.h"
+#include "taper/core/base/trace_context.h"
 #include "taper/core/tensor/tensor_impl.h"
 
 namespace taper {
@@ -10,9 +10,9 @@ namespace detail {
 namespace {
 
 std::atomic<uint64_t> last_trace_number = 0;
-thread_local CapturedVariables* variables_of_thread = nullptr;
-thread_local bool records_reads = false;
 constinit Mutex watches_mutex;
+
+CapturedVariables*& variables_of_thread() { return trace_context.watching.variables; }
 
 void show(Watch& watch, const std::shared_ptr<TensorImpl>& impl) {
   const std::scoped_lock lock(watches_mutex);
@@ -45,8 +45,8 @@ bool Watchable::was_born_since(uint64_t first) const {
 }
 
 void Watchable::note_birth() noexcept {
-  if (variables_of_thread != nullptr)
-    state_.store(2 * variables_of_thread->number_, std::memory_order_relaxed);
+  if (variables_of_thread() != nullptr)
+    state_.store(2 * variables_of_thread()->number_, std::memory_order_relaxed);
 }
 
 void Watchable::end_watch() noexcept {
@@ -55,11 +55,11 @@ void Watchable::end_watch() noexcept {
   ended->is_alive = false;
   show(*ended, nullptr);
   ended->owned_by_object = nullptr;
-  if (variables_of_thread != nullptr) variables_of_thread->note_change(*ended);
+  if (variables_of_thread() != nullptr) variables_of_thread()->note_change(*ended);
 }
 
 CapturedVariables::CapturedVariables()
-    : number_(++last_trace_number), current_(variables_of_thread, this) {
+    : number_(++last_trace_number), current_(variables_of_thread(), this) {
   ++watching_threads;
 }
 
@@ -70,10 +70,12 @@ CapturedVariables::~CapturedVariables() {
   --watching_threads;
 }
 
-ScopedValue<bool> CapturedVariables::record_reads(bool is_on) { return {records_reads, is_on}; }
+ScopedValue<bool> CapturedVariables::record_reads(bool is_on) {
+  return {trace_context.watching.records_reads, is_on};
+}
 
 uint64_t CapturedVariables::stamp_new_storage() {
-  return variables_of_thread == nullptr ? last_trace_number.load() : 0;
+  return variables_of_thread() == nullptr ? last_trace_number.load() : 0;
 }
 
 uint64_t stamp_of_new_storage() { return CapturedVariables::stamp_new_storage(); }
@@ -126,9 +128,8 @@ std::vector<CapturedVariable> CapturedVariables::list() const {
 }  // namespace detail
 
 void Tensor::record_read() const {
-  detail::CapturedVariables* variables = detail::variables_of_thread;
-  if (variables == nullptr || !detail::records_reads || detail::Capture::current() == nullptr)
-    return;
+  const auto [variables, records_reads] = detail::trace_context.watching;
+  if (variables == nullptr || !records_reads || detail::trace_context.capture == nullptr) return;
   if (watchable_.was_born_since(variables->number_)) return;
   if (impl_ != nullptr && impl_->storage->is_fake) return;
   std::shared_ptr<detail::Watch> watch = watchable_.watch();
@@ -141,7 +142,7 @@ void Tensor::record_read() const {
 void Tensor::report_change() const noexcept {
   const std::shared_ptr<detail::Watch> watch = watchable_.watch();
   detail::show(*watch, impl_);
-  if (detail::variables_of_thread != nullptr) detail::variables_of_thread->note_change(*watch);
+  if (detail::variables_of_thread() != nullptr) detail::variables_of_thread()->note_change(*watch);
 }
 
 }  // namespace taper

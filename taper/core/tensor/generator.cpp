@@ -2,6 +2,7 @@
 
 #include "taper/core/base/fail.h"
 #include "taper/core/base/mutex.h"
+#include "taper/core/base/trace_context.h"
 #include "taper/core/tensor/capture.h"
 
 namespace taper {
@@ -36,10 +37,7 @@ void set_rng_state(const RngState& new_state) {
 
 namespace detail {
 
-DrawSource*& DrawSource::current() {
-  thread_local DrawSource* source = nullptr;
-  return source;
-}
+DrawSource*& DrawSource::current() { return trace_context.draws; }
 
 Draw next_draw(int64_t count) {
   DrawSource* source = DrawSource::current();

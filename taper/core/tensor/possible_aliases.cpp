@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "taper/core/base/trace_context.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/grad_mode.h"
 
 namespace taper::detail {
 
-PossibleAliases*& PossibleAliases::current() {
-  thread_local PossibleAliases* aliases = nullptr;
-  return aliases;
-}
+PossibleAliases*& PossibleAliases::current() { return trace_context.possible_aliases; }
 
 PossibleAliases* PossibleAliases::current_for(const Tensor& source) {
   if (current() == nullptr || source.numel().is_constant()) return nullptr;

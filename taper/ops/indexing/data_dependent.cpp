@@ -1,5 +1,6 @@
 #include "taper/ops/indexing/data_dependent.h"
 
+#include "taper/core/base/trace_context.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/ops/indexing/indexing.h"
 #include "taper/ops/preconditions.h"
@@ -12,8 +13,6 @@ using namespace detail;
 namespace {
 
 using OptionalBound = std::optional<int64_t>;
-
-thread_local std::optional<Scalar> item_answer;
 
 struct ReadItem {
   static constexpr std::string_view schema =
@@ -125,13 +124,16 @@ Tensor masked_select(const Tensor& x, const Tensor& mask) { return call<MaskedSe
 const Operator& detail::item_operator() { return operator_of<ReadItem>(); }
 
 Scalar detail::read_item(const Tensor& x, OptionalBound min, OptionalBound max) {
-  item_answer.reset();
+  std::optional<Scalar> number;
+  const ScopedValue result(trace_context.item_result, &number);
   call<ReadItem>(x, min, max);
-  if (!item_answer) fail<TraceError>("a fake tensor has no values outside a trace.");
-  return *std::exchange(item_answer, std::nullopt);
+  if (!number) fail<TraceError>("a fake tensor has no values outside a trace.");
+  return *number;
 }
 
-void detail::answer_item(const Scalar& number) { item_answer = number; }
+void detail::answer_item(const Scalar& number) {
+  if (trace_context.item_result != nullptr) *trace_context.item_result = number;
+}
 
 Scalar detail::read_element(const Tensor& real) {
   if (real.dtype() == DType::Bool) return real.item<bool>();
