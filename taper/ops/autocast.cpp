@@ -89,10 +89,11 @@ class Autocaster final : public Interceptor {
 };
 
 void set_autocast(std::optional<DType> dtype) {
-  // Never destroyed, since other static objects may compute while the process ends.
-  static auto* const to_bfloat16 = new Autocaster(DType::BFloat16);
-  static auto* const to_float16 = new Autocaster(DType::Float16);
-  dispatch_state().autocast = !dtype ? nullptr : dtype == DType::Float16 ? to_float16 : to_bfloat16;
+  static Autocaster to_bfloat16(DType::BFloat16);
+  static Autocaster to_float16(DType::Float16);
+  dispatch_state().autocast = !dtype                    ? nullptr
+                              : dtype == DType::Float16 ? &to_float16
+                                                        : &to_bfloat16;
 }
 
 }  // namespace

@@ -11,9 +11,8 @@ struct CustomTable {
   Registry::Operators operators;
 };
 
-// Never destroyed, like the operators.
 CustomTable& custom_table() {
-  static auto& table = *new CustomTable;
+  static CustomTable table;
   return table;
 }
 

@@ -14,10 +14,9 @@
 
 namespace taper::detail::cpu {
 
-/// Never destroyed, since other static objects may compute while the process ends.
 inline const dnnl::engine& engine() {
-  static const auto* const engine = new dnnl::engine(dnnl::engine::kind::cpu, 0);
-  return *engine;
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  return engine;
 }
 
 [[noreturn]] inline void fail_with(dnnl_status_t status) {

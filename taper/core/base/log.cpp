@@ -29,8 +29,7 @@ std::string_view take_until(std::string_view& text, std::string_view separators)
 
 void complain_once(std::string_view name) {
   static Mutex mutex;
-  // Never destroyed, since static objects may compile while the process ends.
-  static auto& known = *new std::set<std::string>;
+  static std::set<std::string> known;
   const std::scoped_lock lock(mutex);
   if (!known.emplace(name).second) return;
   const std::string text = fmt::format("taper: TAPER_LOG has no topic {:?}. Its topics are {}.\n",

@@ -99,8 +99,7 @@ SourceLocation SourceLocation::capture() {
 }
 
 std::string to_string(const SourceLocation& location) {
-  // Never destroyed, since static objects may report errors while the process ends.
-  static auto& sites = *new CallSites;
+  static CallSites sites;
   // A sanitizer's wrapper of `backtrace` comes before Taper's own frames.
   bool has_reached_taper = false;
   for (const void* address : location.return_addresses()) {

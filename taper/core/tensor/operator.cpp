@@ -16,8 +16,7 @@ bool Operator::writes_arguments() const {
 
 Operator& new_operator(Schema schema) {
   static Mutex mutex;
-  // Never destroyed: graphs in static variables may point here until the process ends.
-  static auto& operators = *new std::deque<Operator>;
+  static std::deque<Operator> operators;
   const std::scoped_lock lock(mutex);
   return operators.emplace_back(std::move(schema));
 }

@@ -17,9 +17,8 @@ namespace {
 /// A table on the side, so that no other tensor pays for the few that are offsets.
 class RaggedSizes {
  public:
-  /// Never destroyed, since static objects may compute while the process ends.
   static RaggedSizes& instance() {
-    static RaggedSizes& sizes = *new RaggedSizes;
+    static RaggedSizes sizes;
     return sizes;
   }
 

@@ -94,8 +94,8 @@ class StageDraft {
 
 AttentionRows::AttentionRows(DType dtype, bool has_bias, Pass pass) : item_(itemsize(dtype)) {
   constexpr size_t variants = 8;
-  static auto* const cache = new SharedCache<Stages>(variants);
-  stages_ = cache->find_or_make({item_, has_bias ? 1 : 0, static_cast<int64_t>(pass)}, [&] {
+  static SharedCache<Stages> cache(variants);
+  stages_ = cache.find_or_make({item_, has_bias ? 1 : 0, static_cast<int64_t>(pass)}, [&] {
     return std::make_shared<const Stages>(compile_kernels(
         std::array{StageDraft(dtype, pass).find_shifts(has_bias),
                    StageDraft(dtype, pass).exponentiate(), StageDraft(dtype, pass).normalize()}));

@@ -48,8 +48,8 @@ llvm::StringRef host_cpu() {
 class MachinePool {
  public:
   static MachinePool& instance() {
-    static auto* pool = new MachinePool;  // Leaked, so that it works during exit.
-    return *pool;
+    static MachinePool pool;
+    return pool;
   }
 
   std::unique_ptr<llvm::TargetMachine> take(Isa isa) {

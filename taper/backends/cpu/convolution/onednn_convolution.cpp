@@ -151,8 +151,8 @@ std::shared_ptr<const Plan> plan_for(Part result, const ConvolutionSpec& convolu
     key.push_back(has_format(type, MemoryFormat::Contiguous) ? 1 : 0);
     for (const SymInt& size : type.sizes) key.push_back(size.value());
   }
-  static auto* const cache = new SharedCache<Plan>(max_cached_plans);
-  return cache->find_or_make(key, [&] {
+  static SharedCache<Plan> cache(max_cached_plans);
+  return cache.find_or_make(key, [&] {
     return call_onednn([&] {
       const Parts<memory::desc> layouts = {{layout_of(types[Part::Input], 1),
                                             layout_of(types[Part::Weight], convolution.groups),

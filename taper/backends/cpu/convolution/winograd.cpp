@@ -64,11 +64,10 @@ Coefficients transposed(const Coefficients& m) {
   return turned;
 }
 
-// Never destroyed, since other static objects may compute while the process ends.
 template <Part result, int64_t patch_side>
 const Winograd& made_once() {
-  static const auto* const method = new Winograd(Tiles::of(DType::Float32), result, patch_side);
-  return *method;
+  static const Winograd method(Tiles::of(DType::Float32), result, patch_side);
+  return method;
 }
 
 bool applies(Part result, const ConvolutionSpec& convolution, const TensorType& weight) {

@@ -85,13 +85,12 @@ dnnl::matmul::primitive_desc describe_matmul(const Matrix& a, const Matrix& b, c
 }
 
 void multiply_bfloat16(const Matrix& a, const Matrix& b, const Matrix& c, GemmSizes sizes) {
-  // Never destroyed, since other static objects may multiply while the process ends.
-  static auto* const cache = new SharedCache<SharedPrimitive>(max_cached_gemms);
+  static SharedCache<SharedPrimitive> cache(max_cached_gemms);
   CacheKey key;
   for (const Matrix& matrix : {a, b, c}) {
     for (const int64_t number : describe_bfloat16(matrix, sizes)) key.push_back(number);
   }
-  const auto product = cache->find_or_make(key, [&] {
+  const auto product = cache.find_or_make(key, [&] {
     return std::make_shared<const SharedPrimitive>(describe_matmul(a, b, c, sizes));
   });
   const auto memory = [](const Matrix& matrix) {

@@ -22,15 +22,14 @@ auto with_products(std::vector<Routine> routines, DType dtype, Listed listed) {
   return compile_routines(routines);
 }
 
-// Never destroyed, since other static objects may multiply while the process ends.
 template <class Routines, auto... settings>
 const Routines& made_once(DType dtype) {
   if (dtype == DType::Float32) {
-    static const auto* const singles = new Routines(dtype, settings...);
-    return *singles;
+    static const Routines singles(dtype, settings...);
+    return singles;
   }
-  static const auto* const doubles = new Routines(DType::Float64, settings...);
-  return *doubles;
+  static const Routines doubles(DType::Float64, settings...);
+  return doubles;
 }
 
 }  // namespace
