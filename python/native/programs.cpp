@@ -203,7 +203,7 @@ void bind_programs(nb::module_& module) {
         const auto storage = value.storage.lock();
         return storage != nullptr ? storage->bytes.value() : 0;
       });
-  nb::class_<CompiledGraph>(module, "Program")
+  nb::class_<CompiledGraph>(module, "CompiledGraph")
       .def(nb::init<const aten::Graph&, const std::vector<Marks>&, bool>())
       .def("run", &CompiledGraph::run)
       .def("take_as_weights", &CompiledGraph::take_as_weights,

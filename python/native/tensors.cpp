@@ -127,21 +127,22 @@ const Tensor* tensor_if(nb::handle object) {
   return nb::isinstance<Tensor>(object) ? nb::inst_ptr<Tensor>(object) : nullptr;
 }
 
-std::tuple<nb::list, nb::list, nb::list> lend_all(const nb::list& arguments, nb::handle tensor_type,
-                                                  const nb::dict& dtypes, bool differentiable) {
+std::tuple<nb::list, nb::list, nb::list> borrow_all(const nb::list& arguments,
+                                                    nb::handle tensor_type, const nb::dict& dtypes,
+                                                    bool differentiable) {
   const Members& member = members();
   nb::list inputs;
   nb::list sources;
   nb::list targets;
   // Each key is kept alive, by the arguments or by its memory.
-  std::unordered_map<PyObject*, nb::object> lent;
+  std::unordered_map<PyObject*, nb::object> borrowed;
   std::unordered_map<PyObject*, Memory> memories;
   for (const nb::handle theirs : arguments) {
     if (!nb::isinstance(theirs, tensor_type)) {
       inputs.append(theirs);
       continue;
     }
-    nb::object& ours = lent[theirs.ptr()];
+    nb::object& ours = borrowed[theirs.ptr()];
     if (!ours.is_valid()) {
       const nb::object storage = theirs.attr(member.untyped_storage)();
       Memory& memory = memories[storage.ptr()];
@@ -260,7 +261,7 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("size", [](M m) { return m.storage->bytes.value(); })
       .def_prop_ro("version", [](M m) { return m.storage->version.load(); });
 
-  module.def("lend_all", lend_all);
+  module.def("borrow_all", borrow_all);
   module.def("take_fresh", take_fresh);
   module.def("shared_among", shared_among);
 

@@ -30,9 +30,11 @@ def backend(
     try:
         recording = record_graph(graph, example_inputs)
     except WholeGraphError as error:
-        report([error.gap], "PyTorch runs the whole graph", fallback=fallback)
+        report([error.reason], "PyTorch runs the whole graph", fallback=fallback)
         repeat_draws_in_checkpoints(graph)
         return functools.partial(run_noting_draws, graph.forward)
-    report(recording.gaps(), "PyTorch runs these between compiled parts", fallback=fallback)
+    report(
+        recording.fallback_reasons(), "PyTorch runs these between compiled parts", fallback=fallback
+    )
     repeat_draws_in_checkpoints(graph)
     return Plan(graph, recording, chosen)

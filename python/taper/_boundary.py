@@ -2,7 +2,7 @@
 
 Taper leaves its tensors with the aliasing and the histories that eager mode would. Here each gets
 a counterpart: one node of PyTorch's stands for all new histories, and views are made again with
-PyTorch's own operators, so that they can be written to later.
+PyTorch's own operators, so that they can be written to later. See docs/aliasing.md.
 """
 
 import collections
@@ -15,7 +15,7 @@ from torch import Tensor
 
 from taper import _draws, _native
 from taper._memory import DTYPES, Blocks, plain, view_like
-from taper._native import Edge, Program, SavedValue, ViewOrigin
+from taper._native import CompiledGraph, Edge, SavedValue, ViewOrigin
 from taper._report import UnsupportedError
 from taper._saved import Kept, Packed, Shared, Tickets, is_checkpoints, pack_hook
 from taper._steps import Trait
@@ -27,23 +27,25 @@ _WORTH_ASKING_BYTES = 32 << 10
 
 
 def call_program(
-    program: Program, arguments: list[Any], traits: Trait, weights: Weights | None = None
+    program: CompiledGraph, arguments: list[Any], traits: Trait, weights: Weights | None = None
 ) -> list[Any]:
     differentiable = Trait.DIFFERENTIATES in traits
     if Trait.WRITES in traits:
-        return _call_writing(program, arguments, _Crossing(traits, differentiable), weights)
+        return _call_writing(program, arguments, _CallBoundary(traits, differentiable), weights)
     # Most calls only make new tensors, and so need no record of how anything aliases.
-    given = arguments if weights is None else weights.with_loans(arguments)
-    inputs, sources, targets = _native.lend_all(given, Tensor, DTYPES, differentiable)
+    given = arguments if weights is None else weights.with_borrowed(arguments)
+    inputs, sources, targets = _native.borrow_all(given, Tensor, DTYPES, differentiable)
     try:
         outputs, saved = program.run(inputs, torch.get_num_threads(), _draws)
     except BaseException:
-        _Crossing(traits, differentiable).adopt(arguments, inputs, sources, targets).count_writes()
+        _CallBoundary(traits, differentiable).adopt(
+            arguments, inputs, sources, targets
+        ).count_writes()
         raise
     fresh = _native.take_fresh(outputs, inputs, torch._C._from_dlpack)
     if fresh is None:
-        crossing = _Crossing(traits, differentiable).adopt(arguments, inputs, sources, targets)
-        return crossing.receive(outputs, saved, crossing.count_writes())
+        boundary = _CallBoundary(traits, differentiable).adopt(arguments, inputs, sources, targets)
+        return boundary.receive(outputs, saved, boundary.count_writes())
     taken, results, roots = fresh
     if roots:
         shared = _native.shared_among(saved, inputs + outputs, arguments + taken)
@@ -52,38 +54,42 @@ def call_program(
 
 
 def _call_writing(
-    program: Program, arguments: list[Any], crossing: "_Crossing", weights: Weights | None
+    program: CompiledGraph, arguments: list[Any], boundary: "_CallBoundary", weights: Weights | None
 ) -> list[Any]:
-    crossing.prepare_for_writes([x for x in arguments if isinstance(x, Tensor)])
-    inputs = [crossing.lend(x) if isinstance(x, Tensor) else x for x in arguments]
-    # An earlier loan would hide that its memory is also another input's, which may be written.
-    if weights is not None and all(len(b.tensors) == 1 for b in crossing.blocks.by_id.values()):
-        pairs = zip(weights.with_loans(arguments), inputs, strict=True)
-        inputs = [lent if isinstance(given, Tensor) else given for given, lent in pairs]
-        crossing = _Crossing(crossing.traits, differentiable=False).adopt(arguments, inputs, [], [])
+    boundary.prepare_for_writes([x for x in arguments if isinstance(x, Tensor)])
+    inputs = [boundary.borrow(x) if isinstance(x, Tensor) else x for x in arguments]
+    # A tensor that an earlier call borrowed would hide that it aliases a written input.
+    if weights is not None and all(len(b.tensors) == 1 for b in boundary.blocks.by_id.values()):
+        pairs = zip(weights.with_borrowed(arguments), inputs, strict=True)
+        inputs = [borrowed if isinstance(given, Tensor) else given for given, borrowed in pairs]
+        boundary = _CallBoundary(boundary.traits, differentiable=False).adopt(
+            arguments, inputs, [], []
+        )
     try:
         outputs, saved = program.run(inputs, torch.get_num_threads(), _draws)
     finally:
-        written = crossing.count_writes()
-    return crossing.receive(outputs, saved, written)
+        written = boundary.count_writes()
+    return boundary.receive(outputs, saved, written)
 
 
 @dataclass(slots=True)
-class _Loan:
+class _Borrowed:
+    """One of PyTorch's tensors, and Taper's tensor on the same memory."""
+
     theirs: Tensor
     ours: _native.Tensor
     edge: Edge | None
     """The history that `ours` started with."""
 
 
-class _Crossing:
-    """One passage of tensors from PyTorch to Taper and back."""
+class _CallBoundary:
+    """Wraps one call's inputs for Taper, and turns its results into PyTorch's tensors."""
 
     def __init__(self, traits: Trait, differentiable: bool) -> None:
         self.traits = traits
         self.differentiable = differentiable
         self.blocks = Blocks()
-        self.loans: dict[int, _Loan] = {}
+        self.borrowed: dict[int, _Borrowed] = {}
         # The inputs that require a gradient, and where Taper's autograd delivers it.
         self.sources: list[Tensor] = []
         self.targets: list[Edge] = []
@@ -103,51 +109,53 @@ class _Crossing:
             base = tensor._base
             is_own_leaf = tensor.requires_grad and tensor.is_leaf
             if base is not None and not is_own_leaf and sharers[tensor.untyped_storage()] > 1:
-                self.lend(tensor, base if base.dtype == tensor.dtype else None)
+                self.borrow(tensor, base if base.dtype == tensor.dtype else None)
 
-    def lend(self, theirs: Tensor, base: Tensor | None = None) -> _native.Tensor:
-        loan = self.loans.get(id(theirs))
-        if loan is None:
-            loan = self.loans[id(theirs)] = _Loan(theirs, self.blocks.lend(theirs), None)
-            self.counterparts[loan.ours.id] = theirs
+    def borrow(self, theirs: Tensor, base: Tensor | None = None) -> _native.Tensor:
+        borrowed = self.borrowed.get(id(theirs))
+        if borrowed is None:
+            borrowed = self.borrowed[id(theirs)] = _Borrowed(
+                theirs, self.blocks.borrow(theirs), None
+            )
+            self.counterparts[borrowed.ours.id] = theirs
             if base is not None:
-                loan.ours.set_base(self.lend(base))
+                borrowed.ours.set_base(self.borrow(base))
             if self.differentiable and theirs.requires_grad:
-                loan.edge = loan.ours.track(theirs.is_leaf)
+                borrowed.edge = borrowed.ours.track(theirs.is_leaf)
                 self.sources.append(theirs)
-                self.targets.append(loan.edge)
-        return loan.ours
+                self.targets.append(borrowed.edge)
+        return borrowed.ours
 
     def adopt(
         self, arguments: list[Any], inputs: list[Any], sources: list[Tensor], targets: list[Edge]
     ) -> Self:
-        """Takes over from `lend_all`."""
+        """Takes over from `borrow_all`."""
         self.sources += sources
         self.targets += targets
         edges = dict(zip(map(id, sources), targets, strict=True))
         for theirs, ours in zip(arguments, inputs, strict=True):
-            if isinstance(theirs, Tensor) and id(theirs) not in self.loans:
-                self.loans[id(theirs)] = _Loan(theirs, ours, edges.get(id(theirs)))
+            if isinstance(theirs, Tensor) and id(theirs) not in self.borrowed:
+                self.borrowed[id(theirs)] = _Borrowed(theirs, ours, edges.get(id(theirs)))
                 self.counterparts[ours.id] = theirs
                 self.blocks.adopt(theirs, ours.memory)
         return self
 
-    def count_writes(self) -> list[_Loan]:
+    def count_writes(self) -> list[_Borrowed]:
         """Raises the version of each input that has been written to, and returns those."""
-        written = [loan for loan in self.loans.values() if loan.ours.memory.version]
+        written = [borrowed for borrowed in self.borrowed.values() if borrowed.ours.memory.version]
         if written:
-            torch.autograd.graph.increment_version([loan.theirs for loan in written])
+            torch.autograd.graph.increment_version([borrowed.theirs for borrowed in written])
         return written
 
     def receive(
-        self, outputs: Sequence[Any], saved: list[SavedValue], written: Sequence[_Loan] = ()
+        self, outputs: Sequence[Any], saved: list[SavedValue], written: Sequence[_Borrowed] = ()
     ) -> list[Any]:
         tensors = {x.id: x for x in outputs if isinstance(x, _native.Tensor)}
         views = self._take_bases([x for x in tensors.values() if x.id not in self.counterparts])
         rewritten = [
-            (loan.theirs, self._with_history(loan.theirs.detach(), loan.ours))
-            for loan in written
-            if self._has_new_history(loan)
+            (borrowed.theirs, self._with_history(borrowed.theirs.detach(), borrowed.ours))
+            for borrowed in written
+            if self._has_new_history(borrowed)
         ]
         if self.roots or rewritten:
             with torch.enable_grad():
@@ -196,11 +204,13 @@ class _Crossing:
         )
 
     @staticmethod
-    def _has_new_history(loan: _Loan) -> bool:
-        if loan.ours.base is not None:
+    def _has_new_history(borrowed: _Borrowed) -> bool:
+        if borrowed.ours.base is not None:
             return False  # It follows its base, here as in PyTorch.
-        edge = loan.ours.edge
-        return edge is not loan.edge and not (edge and loan.edge and edge.is_same(loan.edge))
+        edge = borrowed.ours.edge
+        return edge is not borrowed.edge and not (
+            edge and borrowed.edge and edge.is_same(borrowed.edge)
+        )
 
     def _with_history(self, theirs: Tensor, ours: _native.Tensor) -> Tensor:
         if (edge := ours.edge) is not None:
@@ -229,7 +239,7 @@ def _attach(
         with torch.enable_grad():
             return _attach(history, results, saved, shared)
     sources = history.sources
-    history.sources = [x if x.is_leaf else _Ghost.apply(x) for x in sources]
+    history.sources = [x if x.is_leaf else _HistoryPlaceholder.apply(x) for x in sources]
     history.work_bytes = sum([x.memory_size for x in saved]) + sum([x.nbytes for x in sources])
     hook = pack_hook()
     if hook is None:
@@ -245,7 +255,7 @@ def _attach(
     return None
 
 
-class _Ghost(torch.autograd.Function):
+class _HistoryPlaceholder(torch.autograd.Function):
     """Stands for a tensor's present history without holding its memory."""
 
     @staticmethod
@@ -311,33 +321,35 @@ def _backward(ctx: Any, seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
         history = replace(recomputed, sources=history.sources)
     roots = [root for root, seed in zip(history.roots, seeds, strict=True) if seed is not None]
     given = [plain(seed) for seed in seeds if seed is not None]
-    crossing = _Crossing(history.traits, create_graph) if create_graph else None
-    if crossing:
-        crossing.sources += history.sources
-        crossing.targets += history.targets
-        lent = [crossing.lend(seed) for seed in given]
+    boundary = _CallBoundary(history.traits, create_graph) if create_graph else None
+    if boundary:
+        boundary.sources += history.sources
+        boundary.targets += history.targets
+        borrowed = [boundary.borrow(seed) for seed in given]
     else:
-        lent, _, _ = _native.lend_all(given, Tensor, DTYPES, False)
+        borrowed, _, _ = _native.borrow_all(given, Tensor, DTYPES, False)
 
     needed = _needed(ctx, history, create_graph)
     retain_graph = torch._C._autograd._get_current_graph_task_keep_graph()
     targets = [history.targets[i] for i in needed]
-    history.saved.restore(unpacked, crossing.blocks if crossing else None)
+    history.saved.restore(unpacked, boundary.blocks if boundary else None)
     try:
         gradients, saved = _native.gradients(
-            roots, lent, targets, retain_graph, create_graph, torch.get_num_threads(), _draws
+            roots, borrowed, targets, retain_graph, create_graph, torch.get_num_threads(), _draws
         )
     finally:
         history.saved.release(create_graph=create_graph)
     if not retain_graph:
         history.saved = _NOTHING_SAVED
-    if crossing:
-        taken = crossing.receive(gradients, saved)
-    elif fresh := _native.take_fresh(gradients, lent, torch._C._from_dlpack):
+    if boundary:
+        taken = boundary.receive(gradients, saved)
+    elif fresh := _native.take_fresh(gradients, borrowed, torch._C._from_dlpack):
         taken = fresh[0]
     else:
         taken = (
-            _Crossing(history.traits, False).adopt(given, lent, [], []).receive(gradients, saved)
+            _CallBoundary(history.traits, False)
+            .adopt(given, borrowed, [], [])
+            .receive(gradients, saved)
         )
     if len(needed) == len(history.targets):
         return taken

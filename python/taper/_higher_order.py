@@ -11,7 +11,7 @@ from torch.fx.node import map_arg
 
 from taper._native import Call, Graph, Name
 from taper._nodes import needs_gradient
-from taper._report import Gap, WholeGraphError
+from taper._report import FallbackReason, WholeGraphError
 from taper._scope import Writer
 from taper._steps import Place, Recording, Trait, Value, assemble, traits_of
 
@@ -98,9 +98,13 @@ class _HigherOrder:
         self.emit([tensor, graph, *operands], {}, None)
         # A hook must see the gradient from every use, and those before a split are out of reach.
         step = self.writer.step
-        if step.gaps or self.writer.scope.is_from_outside(tensor):
+        if step.fallback_reasons or self.writer.scope.is_from_outside(tensor):
             what = "a hook on a tensor from outside the compiled part"
-            raise WholeGraphError(step.gaps[0] if step.gaps else Gap(what, step.location))
+            raise WholeGraphError(
+                step.fallback_reasons[0]
+                if step.fallback_reasons
+                else FallbackReason(what, step.location)
+            )
         step.traits |= Trait.HOOKS
         return tensor
 
@@ -118,9 +122,9 @@ class _HigherOrder:
     def emit(self, args: Sequence[Any], kwargs: dict[str, Any], results: Any) -> Any:
         writer, target = self.writer, f"higher_order.{self.op.name()}"
         arguments, keywords = writer.values(args), writer.keywords(kwargs)
-        if not writer.step.gaps:
-            for gap in Call(target, arguments, keywords, None, "").unsupported():
-                writer.refuse(gap)
+        if not writer.step.fallback_reasons:
+            for reason in Call(target, arguments, keywords, None, "").unsupported():
+                writer.refuse(reason)
         writer.emit(target, arguments, keywords, writer.name_results(results))
         return results
 
@@ -141,7 +145,7 @@ class _HigherOrder:
 
     def close(self, recording: Recording, grad_enabled: bool | None) -> Graph:
         steps = recording.steps.values()
-        self.writer.step.gaps += recording.gaps()
+        self.writer.step.fallback_reasons += recording.fallback_reasons()
         self.writer.step.traits |= traits_of(steps)
         inputs = []
         for step in steps:

@@ -34,7 +34,7 @@ def plain(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def constant(tensor: torch.Tensor) -> _native.Tensor:
-    return Blocks().lend(tensor)
+    return Blocks().borrow(tensor)
 
 
 @dataclass(slots=True)
@@ -86,7 +86,7 @@ class Blocks:
         self.by_id[block.memory.id] = block
         return block
 
-    def lend(self, tensor: torch.Tensor) -> _native.Tensor:
+    def borrow(self, tensor: torch.Tensor) -> _native.Tensor:
         storage = tensor.untyped_storage()
         place = self._places.get(storage)
         if place is None:
@@ -104,7 +104,7 @@ class Blocks:
         )
 
     def adopt(self, theirs: torch.Tensor, memory: Memory) -> None:
-        """Learns of a tensor that was lent without `lend`."""
+        """Learns of a tensor that native code has borrowed."""
         block = self.by_id.get(memory.id) or self.add(Block(memory, [], theirs.untyped_storage()))
         block.tensors.append(theirs)
 

@@ -95,7 +95,7 @@ class Watch:
 
 # These three do for a whole call what _boundary.py does tensor by tensor, in the common case.
 
-def lend_all(
+def borrow_all(
     arguments: list[Any], tensor_type: type, dtypes: dict[Any, DType], differentiable: bool, /
 ) -> tuple[list[Any], list[Any], list[Edge]]:
     """Returns Taper's arguments, PyTorch's that require a gradient, and the edges of those."""
@@ -154,7 +154,7 @@ class Generator(Protocol):
     def note_draws(self, seed: int, count: int, /) -> None:
         """Called after a run that has drawn."""
 
-class Program:
+class CompiledGraph:
     def __init__(
         self,
         graph: Graph,

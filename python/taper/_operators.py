@@ -13,7 +13,7 @@ from taper._draws import is_in_function
 from taper._memory import foreign_part
 from taper._native import Call
 from taper._nodes import needs_gradient, tensors_in
-from taper._report import Gap, WholeGraphError
+from taper._report import FallbackReason, WholeGraphError
 from taper._scope import Writer
 from taper._steps import Trait
 
@@ -73,7 +73,7 @@ def _written_by(op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> 
 
 
 def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
-    """The gap for a call that Taper can run, but with a result that eager PyTorch does not give."""
+    """A reason to fall back, if Taper can run the call but would not give PyTorch's result."""
     if op is aten.as_strided_scatter.default and torch.is_grad_enabled():
         # PyTorch gives `self` the gradient of the elements that were replaced, not of those kept.
         return [f"{op} with gradients enabled"] if args[0].is_floating_point() else []
@@ -135,16 +135,16 @@ class OperatorRecorder(TorchDispatchMode):
         # A constant must not be written to, as the next call would see that.
         target = "aten.clone.default" if op is aten.lift_fresh.default else str(op)
         arguments, keywords = writer.values(args), writer.keywords(kwargs)
-        gaps = Call(target, arguments, keywords, None, "").unsupported()
-        if gaps and _has_kernel(op, DispatchKey.CompositeImplicitAutograd):
-            return self._record_parts(op, args, kwargs, gaps)
+        reasons = Call(target, arguments, keywords, None, "").unsupported()
+        if reasons and _has_kernel(op, DispatchKey.CompositeImplicitAutograd):
+            return self._record_parts(op, args, kwargs, reasons)
 
         result = self._run_on_fakes(op, args, kwargs)
         made = tensors_in(result)
-        gaps = gaps or _unlike_eager(op, args) or self._sparse_gradient(op, args, kwargs)
-        gaps = gaps or [f"{op} giving {part}" for part in map(foreign_part, made) if part]
-        for gap in gaps:
-            writer.refuse(gap)
+        reasons = reasons or _unlike_eager(op, args) or self._sparse_gradient(op, args, kwargs)
+        reasons = reasons or [f"{op} giving {part}" for part in map(foreign_part, made) if part]
+        for reason in reasons:
+            writer.refuse(reason)
         writer.step.traits |= Trait.COMPUTES
         if op._opname.startswith("as_strided"):
             writer.step.traits |= Trait.ADDRESSES_STORAGE
@@ -154,7 +154,7 @@ class OperatorRecorder(TorchDispatchMode):
     def _sparse_gradient(
         self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> list[str]:
-        """The gap for a lookup that gives its table a sparse gradient. Taper's are all dense."""
+        """A reason to fall back, if a lookup has a sparse gradient. Taper's are all dense."""
         given, step = _by_name(op, args, kwargs), self._writer.step
         is_sparse = given.get("sparse") is True or given.get("sparse_grad") is True
         if not is_sparse or not needs_gradient(step.node):
@@ -162,7 +162,7 @@ class OperatorRecorder(TorchDispatchMode):
         what = f"{op} with a sparse gradient"
         # It has to stay sparse on its way back through whatever made the table.
         if not self._writer.scope.is_input(args[0]):
-            raise WholeGraphError(Gap(what, step.location))
+            raise WholeGraphError(FallbackReason(what, step.location))
         return [what]
 
     def _run_on_fakes(self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -184,16 +184,16 @@ class OperatorRecorder(TorchDispatchMode):
         return result
 
     def _record_parts(
-        self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any], gaps: list[str]
+        self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any], reasons: list[str]
     ) -> Any:
-        """Records what PyTorch defines `op` as. If that has gaps too, they go by its name."""
+        """Records what PyTorch defines `op` as. If that falls back too, the report names `op`."""
         step = self._writer.step
-        before = len(step.gaps)
+        before = len(step.fallback_reasons)
         result = self.run(lambda: op.decompose(*args, **kwargs))
-        if len(step.gaps) > before:
-            del step.gaps[before:]
-            for gap in gaps:
-                self._writer.refuse(gap)
+        if len(step.fallback_reasons) > before:
+            del step.fallback_reasons[before:]
+            for reason in reasons:
+                self._writer.refuse(reason)
         return result
 
     def _record_under_autocast(
@@ -203,12 +203,12 @@ class OperatorRecorder(TorchDispatchMode):
         writer, step = self._writer, self._writer.step
         if op._schema.is_mutable:
             return self._record(op, args, kwargs)
-        calls, gaps, casts = len(step.calls), len(step.gaps), self._casts_seen
+        calls, reasons, casts = len(step.calls), len(step.fallback_reasons), self._casts_seen
         tensors, numbers = dict(writer.tensors), list(writer.numbers)
         result = self.run(lambda: op.decompose(*args, **kwargs))
         if self._casts_seen > casts:
             return result
-        del step.calls[calls:], step.gaps[gaps:]
+        del step.calls[calls:], step.fallback_reasons[reasons:]
         writer.tensors, writer.numbers = tensors, numbers
         return self._record(op, args, kwargs)
 

@@ -10,10 +10,10 @@ from torch.fx.node import map_arg
 
 from taper._boundary import call_program
 from taper._draws import run_noting_draws
-from taper._native import Name, NotTraceableError, Program
+from taper._native import CompiledGraph, Name, NotTraceableError
 from taper._nodes import execute, leaves, rebuild
 from taper._options import Options
-from taper._report import Gap, report
+from taper._report import FallbackReason, report
 from taper._steps import Place, Recording, Step, Trait, assemble, traits_of
 from taper._weights import Weights
 
@@ -93,7 +93,7 @@ class _InTaper:
         grad_enabled = Trait.DIFFERENTIATES in self.traits
         graph = assemble(self.inputs, steps, list(map(Name, self.outputs)), grad_enabled)
         marks = [[_mark(size) for size in sizes] for sizes in reads.values()]
-        self.program: Program | None = Program(graph, marks, grad_enabled)
+        self.program: CompiledGraph | None = CompiledGraph(graph, marks, grad_enabled)
         self.weights = None
         if options.freeze and not grad_enabled:
             computed_with = {n for s in steps if s.node.target not in _LOOKUPS for n in s.reads}
@@ -114,14 +114,14 @@ class _InTaper:
             else:
                 self._call_by_names(program, values)
         except NotTraceableError as error:
-            gaps = [Gap(str(error))]
+            reasons = [FallbackReason(str(error))]
         else:
             return self.settings(values)
-        report(gaps, "PyTorch runs that part of the graph", fallback=self.fallback)
+        report(reasons, "PyTorch runs that part of the graph", fallback=self.fallback)
         self.program = None
         return self.in_pytorch(values)
 
-    def _call_by_names(self, program: Program, values: Values) -> None:
+    def _call_by_names(self, program: CompiledGraph, values: Values) -> None:
         named: dict[str | None, Any] = {}
         for node, names in self.sources:
             value = values[node]
@@ -170,8 +170,8 @@ class Plan:
     def __call__(self, *inputs: Any) -> Any:
         # Their state lies outside a tensor's memory, and Dynamo does not guard on it.
         if torch.autograd.forward_ad._current_level >= 0:
-            gaps = [Gap("forward-mode differentiation")]
-            report(gaps, "PyTorch runs the whole graph", fallback=self._fallback)
+            reasons = [FallbackReason("forward-mode differentiation")]
+            report(reasons, "PyTorch runs the whole graph", fallback=self._fallback)
             return self._module(*inputs)
         values = dict(zip(self._inputs, inputs, strict=True))
         for part, dead in self._parts:

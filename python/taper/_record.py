@@ -22,7 +22,7 @@ from taper._higher_order import record_higher_order
 from taper._memory import foreign_part
 from taper._nodes import Kind, execute, kind_of, leaves, location_of, name_of, tensors_in
 from taper._operators import OperatorRecorder
-from taper._report import Gap, WholeGraphError
+from taper._report import FallbackReason, WholeGraphError
 from taper._scope import SYMBOLIC, Scope, Writer
 from taper._steps import Place, Recording, Step
 
@@ -55,14 +55,14 @@ def _refuse_entangled(root: GraphModule) -> None:
     for module in root.modules():
         for node in module.graph.nodes if isinstance(module, GraphModule) else ():
             if node.op.startswith("call_") and kind_of(node) is Kind.ENTANGLED:
-                raise WholeGraphError(Gap(name_of(node), location_of(node)))
+                raise WholeGraphError(FallbackReason(name_of(node), location_of(node)))
 
 
 def _fake_of(value: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     if type(value) not in (torch.Tensor, torch.nn.Parameter, FakeTensor):
-        raise WholeGraphError(Gap(f"the tensor subclass {type(value).__name__}"))
+        raise WholeGraphError(FallbackReason(f"the tensor subclass {type(value).__name__}"))
     fake = value if isinstance(value, FakeTensor) else _fake_mode().from_tensor(value)
     # Taper has its own autograd, so a history would only cost time.
     return fake.detach() if fake.requires_grad else fake
@@ -107,7 +107,7 @@ def _record_or_give_up(module: GraphModule, scope: Scope, node: Node) -> Step:
     except Exception as error:
         cause = str(error).partition("\n")[0]
         what = f"{name_of(node)}, which could not be recorded ({type(error).__name__}: {cause})"
-        raise WholeGraphError(Gap(what, location_of(node))) from error
+        raise WholeGraphError(FallbackReason(what, location_of(node))) from error
 
 
 def _record_node(module: GraphModule, scope: Scope, node: Node) -> Step:
@@ -139,9 +139,9 @@ def _record_node(module: GraphModule, scope: Scope, node: Node) -> Step:
             tensor.detach_()
     if "unbacked_bindings" in node.meta:
         rebind_unbacked(_fake_mode().shape_env, node, step.fake)
-    if not step.gaps:
+    if not step.fallback_reasons:
         writer.finish()
-    if step.gaps:
+    if step.fallback_reasons:
         step.place = Place.PYTORCH
     return step
 

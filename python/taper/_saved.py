@@ -93,8 +93,8 @@ class Packed:
         blocks = blocks or Blocks()
         restored = []
         for tensor, layout in zip(unpacked, self._layouts, strict=True):
-            loan = blocks.lend(_in_layout(tensor, layout))
-            restored.append(_native.Tensor(loan.memory, *layout, loan.offset))
+            borrowed = blocks.borrow(_in_layout(tensor, layout))
+            restored.append(_native.Tensor(borrowed.memory, *layout, borrowed.offset))
         self._in_use.acquire()
         for value, ours in zip(self._values, restored, strict=True):
             value.put(ours)

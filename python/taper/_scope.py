@@ -13,7 +13,7 @@ from torch.fx import Node
 from taper._memory import DTYPES, constant, foreign_part
 from taper._native import Call, Foreign, Graph, Name
 from taper._nodes import leaves
-from taper._report import Gap
+from taper._report import FallbackReason
 from taper._steps import Place, Step, Trait, Value
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -159,7 +159,7 @@ class Writer:
                 self._bind(name, fake)
 
     def refuse(self, what: str) -> None:
-        self.step.gaps.append(Gap(what, self.step.location))
+        self.step.fallback_reasons.append(FallbackReason(what, self.step.location))
 
     def emit(
         self, target: str, arguments: Sequence[Value], keywords: dict[str, Value], result: Value

@@ -10,7 +10,7 @@ from torch.fx import Node
 
 from taper._memory import DTYPES
 from taper._native import Call, DType, Foreign, Graph, Name, Tensor
-from taper._report import Gap
+from taper._report import FallbackReason
 
 type Value = Name | Tensor | bool | int | float | DType | str | list[Value] | Graph | Foreign | None
 
@@ -56,7 +56,7 @@ class Step:
     uses: dict[Node, None] = field(default_factory=dict)
     """The nodes that it needs, in order."""
     traits: Trait = Trait.NONE
-    gaps: list[Gap] = field(default_factory=list)
+    fallback_reasons: list[FallbackReason] = field(default_factory=list)
 
 
 @dataclass
@@ -64,8 +64,8 @@ class Recording:
     steps: dict[Node, Step]
     output: Node
 
-    def gaps(self) -> list[Gap]:
-        return [gap for step in self.steps.values() for gap in step.gaps]
+    def fallback_reasons(self) -> list[FallbackReason]:
+        return [reason for step in self.steps.values() for reason in step.fallback_reasons]
 
 
 def traits_of(steps: Iterable[Step]) -> Trait:

@@ -1,4 +1,4 @@
-"""Frozen parameters. A program keeps its packed copy of one while it is given the same loan."""
+"""Reuses Taper's wrapper for an unchanged frozen parameter, so its packed copy stays cached."""
 
 from collections.abc import Collection
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ class _Frozen(NamedTuple):
     identity: int
     state: object
     watch: _native.Watch | None
-    loan: _native.Tensor
+    borrowed: _native.Tensor
 
     def is_current(self, state: object) -> bool:
         # Fused optimizers, collectives, `.data` and NumPy all write without a new version.
@@ -23,33 +23,33 @@ class _Frozen(NamedTuple):
 
 class Weights:
     def __init__(
-        self, program: _native.Program, unpacked: Collection[int], *, addresses_storage: bool
+        self, program: _native.CompiledGraph, unpacked: Collection[int], *, addresses_storage: bool
     ) -> None:
         """`unpacked` are the positions of arguments that are not worth watching."""
         self._program = program
         self._unpacked = unpacked
         self._addresses_storage = addresses_storage
         self._positions: list[int] | None = None
-        self._loans: dict[int, _Frozen] = {}
+        self._borrowed: dict[int, _Frozen] = {}
 
-    def with_loans(self, arguments: list[Any]) -> list[Any]:
-        """Replaces each parameter by a loan, which is the last call's if nothing has changed."""
+    def with_borrowed(self, arguments: list[Any]) -> list[Any]:
+        """Replaces each parameter by a borrowed tensor, the last call's if nothing has changed."""
         if self._positions is None:
             self._positions = self._choose(arguments)
         replaced = arguments.copy()
         for position in self._positions:
             x = arguments[position]
-            # The loan keeps the storage alive, so no other can come to have its address.
+            # The borrowed tensor keeps the storage alive, so its address cannot be reused.
             state = (x.is_inference() or x._version, x.data_ptr(), x.shape, x.stride())
-            known = self._loans.get(position)
+            known = self._borrowed.get(position)
             # Layers that take turns at one graph would never come to use their watches.
             if known is not None and known.identity != id(x):
-                known = self._loans[position] = _Frozen(id(x), state, None, Blocks().lend(x))
+                known = self._borrowed[position] = _Frozen(id(x), state, None, Blocks().borrow(x))
             elif known is None or not known.is_current(state):
-                ours = Blocks().lend(x)
+                ours = Blocks().borrow(x)
                 watch = _native.Watch(ours, self._addresses_storage)
-                known = self._loans[position] = _Frozen(id(x), state, watch, ours)
-            replaced[position] = known.loan
+                known = self._borrowed[position] = _Frozen(id(x), state, watch, ours)
+            replaced[position] = known.borrowed
         return replaced
 
     def _choose(self, arguments: list[Any]) -> list[int]:

@@ -110,8 +110,8 @@ class Gatherer final : public ParameterSubstitution {
   }
 
   Results intercept(const Operator& op, Arguments arguments) override {
-    const ArgumentList replaced =
-        map_tensors(arguments, [&](const Tensor& x) { return replaces(x) ? stand_in(x) : x; });
+    const ArgumentList replaced = map_tensors(
+        arguments, [&](const Tensor& x) { return replaces(x) ? substitute_for(x) : x; });
     for (size_t i = 0; i < replaced.size(); ++i) {
       if (!op.schema.parameters[i].is_written) continue;
       for_each_tensor({&replaced[i], 1}, [&](const Tensor& x) {
@@ -149,7 +149,7 @@ class Gatherer final : public ParameterSubstitution {
     size_t position = 0;
   };
 
-  Tensor stand_in(const Tensor& parameter) {
+  Tensor substitute_for(const Tensor& parameter) {
     const auto [index, position] = model_->places.at(parameter.handle().get());
     const ShardedUnit& unit = model_->units[index];
     // A later use in the same call may want a gradient, even if this one does not.

@@ -283,9 +283,9 @@ void Runtime::connect(const Job& job) {
   };
   complete();
   MPI_Comm_set_errhandler(world.handle, MPI_ERRORS_ARE_FATAL);
-  MPI_Comm_idup(world.handle, &meeting_handle_, &*duplicating_);
+  MPI_Comm_idup(world.handle, &check_handle_, &*duplicating_);
   complete();
-  check_.emplace(meeting_handle_, [this](const std::function<bool()>& is_done, Seconds limit) {
+  check_.emplace(check_handle_, [this](const std::function<bool()>& is_done, Seconds limit) {
     return poll(is_done, limit, brief_spin);
   });
 }

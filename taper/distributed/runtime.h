@@ -80,7 +80,7 @@ class Runtime {
   std::atomic<Seconds> timeout_;
   /// The request for a communicator of Taper's own. The first collective makes it.
   std::optional<MPI_Request> duplicating_;
-  MPI_Comm meeting_handle_ = MPI_COMM_NULL;
+  MPI_Comm check_handle_ = MPI_COMM_NULL;
   std::string connection_error_;
   /// Empty until all ranks have connected.
   std::optional<CollectiveCheck> check_;

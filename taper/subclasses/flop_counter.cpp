@@ -31,7 +31,7 @@ std::optional<Work> work_of(const OperatorCall& call) {
   if (call.schema().name_space != "prims") return {};
   if (call.name() == "matmul")
     return Work{"matmul", call.get<Tensor>("a").numel() * call.get<Tensor>("b").size(-1)};
-  if (call.name().starts_with("correlation_")) return convolution_work(call);
+  if (call.name().starts_with("convolution_")) return convolution_work(call);
   if (call.name() == "attend" || call.name() == "attend_backward") return attention_work(call);
   return {};
 }

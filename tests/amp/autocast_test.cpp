@@ -9,7 +9,7 @@
 namespace taper::test {
 namespace {
 
-TEST(Autocast, narrows_products_widens_losses_and_leaves_the_rest) {
+TEST(Autocast, narrows_matmuls_widens_losses_and_leaves_the_rest) {
   for (const DType narrow : {DType::BFloat16, DType::Float16}) {
     const Tensor x = randn({2, 2});
     const Tensor expected = matmul(x.to(narrow), x.to(narrow));

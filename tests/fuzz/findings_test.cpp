@@ -61,7 +61,7 @@ TEST(Findings, attention_checks_its_operands) {
 
 TEST(Findings, a_convolution_checks_its_settings_before_a_library_is_chosen) {
   for (const DType dtype : {DType::Float32, DType::Float64}) {
-    expect_refused("%y = correlation_weight(%x, %x, [], [], [], [], [], 1, 0)",
+    expect_refused("%y = convolution_weight(%x, %x, [], [], [], [], [], 1, 0)",
                    ones({1, 1, 3}, dtype), "for each spatial dimension");
   }
 }

@@ -19,7 +19,7 @@ TEST(Convolution, floats_of_up_to_32_bits_reach_the_back_end_whole) {
     const std::string graph = to_string(
         detail::make_graph(slopes, {ones({1, 1, 3}, dtype), ones({1, 1, 2}, dtype)}).graph);
     for (const std::string part : {"input", "weight", "output"}) {
-      EXPECT_THAT(graph, ::testing::HasSubstr("prims::correlation_" + part));
+      EXPECT_THAT(graph, ::testing::HasSubstr("prims::convolution_" + part));
     }
   }
 }

@@ -17,7 +17,7 @@ def drop(x):
     return F.dropout(F.dropout(x.exp(), 0.25), 0.2)
 
 
-def drop_with_gap(x):
+def drop_with_fallback(x):
     return drop(x) * torch.fft.fft(torch.ones(1)).real
 
 
@@ -54,9 +54,9 @@ def in_whole_graph(x):
 @pytest.mark.parametrize(
     "function",
     [
-        checkpointed(drop_with_gap, False),
-        checkpointed(drop_with_gap, True),
-        checkpointed(checkpointed(drop_with_gap, False), False),
+        checkpointed(drop_with_fallback, False),
+        checkpointed(drop_with_fallback, True),
+        checkpointed(checkpointed(drop_with_fallback, False), False),
         in_whole_graph,
     ],
     ids=["plain", "reentrant", "nested", "whole graph"],
@@ -69,7 +69,7 @@ def test_a_checkpoint_that_pytorch_runs_keeps_its_mask(function):
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_a_checkpoint_around_several_parts(reentrant):
     def function(x):
-        return F.dropout(drop_with_gap(x), 0.01)
+        return F.dropout(drop_with_fallback(x), 0.01)
 
     with pytest.warns(taper.FallbackWarning):
         result_with_right_gradient(checkpointed(compiled(function, fallback=True), reentrant))

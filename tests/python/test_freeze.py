@@ -77,14 +77,14 @@ def test_a_changed_parameter_is_packed_again(inplace):
 def test_only_a_changed_parameter_is_packed_again(inplace):
     model, x = small_network(inplace), images()
     compiled = frozen(model)
-    with mock.patch("taper._native.Watch", wraps=taper._native.Watch) as new_loans:
+    with mock.patch("taper._native.Watch", wraps=taper._native.Watch) as new_watches:
         for _ in range(3):
             compiled(x)
-        assert new_loans.call_count == 4
+        assert new_watches.call_count == 4
         model[2].weight.data.neg_()
         for _ in range(3):
             compiled(x)
-        assert new_loans.call_count == 5
+        assert new_watches.call_count == 5
 
 
 def large_layer():

@@ -22,10 +22,10 @@ def programs(monkeypatch):
     made = []
 
     def make(*arguments):
-        made.append(taper._native.Program(*arguments))
+        made.append(taper._native.CompiledGraph(*arguments))
         return made[-1]
 
-    monkeypatch.setattr(taper._plan, "Program", make)
+    monkeypatch.setattr(taper._plan, "CompiledGraph", make)
     return made
 
 

@@ -117,7 +117,7 @@ TEST(Uninitialized, a_lazy_convolution_starts_as_an_ordinary_one) {
   EXPECT_EQ(lazy.parameters().size(), 1);
 }
 
-TEST(FlopCounter, counts_products_forward_and_backward) {
+TEST(FlopCounter, counts_matmuls_forward_and_backward) {
   const nn::Linear layer(5, 3);
   const auto compiled = compile([&](const Tensor& x) { return layer(x).relu(); });
   const FlopCounter counter;

@@ -12,7 +12,7 @@
 namespace taper::detail::cpu {
 
 enum class PackedFor : uint8_t {
-  Product,
+  Matmul,
   ConvolutionOutput,
   ConvolutionInput,
   WinogradOutput,

@@ -101,7 +101,7 @@ class Emitter {
                            .points = evaluator_.add(planned.points)};
     for (const schedule::BufferId id : planned.buffers) {
       const schedule::Buffer& buffer = plan_.buffers[id];
-      const bool is_local = buffer.home == BufferKind::Local;
+      const bool is_local = buffer.kind == BufferKind::Local;
       if (is_local) {
         launch.locals.push_back(
             {launch.addresses.size(), evaluator_.add(schedule::bytes_of(buffer.type))});
@@ -160,8 +160,8 @@ class Emitter {
 
   size_t address_of(schedule::BufferId id) {
     const schedule::Buffer& owner = plan_.buffers[plan_.buffers[id].owner];
-    if (owner.home == BufferKind::Input) return owner.position;
-    if (owner.home == BufferKind::Output) return plan_.input_count + owner.position;
+    if (owner.kind == BufferKind::Input) return owner.position;
+    if (owner.kind == BufferKind::Output) return plan_.input_count + owner.position;
     const auto [found, is_new] = block_numbers_.try_emplace(owner.owner, graph_.blocks.size());
     if (is_new) {
       graph_.blocks.push_back(

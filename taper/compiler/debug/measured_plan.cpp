@@ -73,7 +73,7 @@ void add_blocks(MeasuredPlan& measured, const schedule::Plan& plan, const SizeRe
   const auto touch = [&](BufferId id) {
     const BufferId owner = plan.buffers[id].owner;
     const schedule::Buffer& buffer = plan.buffers[owner];
-    if (buffer.home != schedule::BufferKind::Arena || schedule::is_empty(buffer.type)) return;
+    if (buffer.kind != schedule::BufferKind::Arena || schedule::is_empty(buffer.type)) return;
     const auto [position, is_new] = positions.try_emplace(owner, measured.blocks.size());
     if (is_new) {
       measured.blocks.push_back({sizes.number(buffer.arena_offset),

@@ -50,7 +50,7 @@ Tensors tensors_among(Arguments arguments) {
   return tensors;
 }
 
-std::vector<ValueSpec> standins_for(const Tensors& tensors) {
+std::vector<ValueSpec> specs_of(const Tensors& tensors) {
   const bool has_history = dispatch_state().first_slot <= Slot::Autograd;
   std::vector<ValueSpec> specs;
   for (const Tensor& tensor : tensors)
@@ -163,7 +163,7 @@ const fx::Function* Tracer::decomposition_of(const Operator& op) const {
 Results Tracer::decompose(const Operator& op, Arguments arguments) {
   const fx::Function& function = *decomposition_of(op);
   const AbstractResult expected = evaluate_abstractly(
-      call_on_tensors(op, arguments), standins_for(tensors_among(arguments)), *ShapeEnv::current());
+      call_on_tensors(op, arguments), specs_of(tensors_among(arguments)), *ShapeEnv::current());
   const fx::Arguments given = to_toolkit(op.schema, arguments, std::identity());
 
   std::unordered_set<const Operator*> active = being_decomposed_;
@@ -220,7 +220,7 @@ Tensors Tracer::record_call(const std::string& name, const fx::Argument& callee,
 AbstractResult Tracer::evaluate_or_run(const std::string& name, const fx::TensorFunction& call,
                                        const Tensors& operands) const {
   try {
-    return evaluate_abstractly(call, standins_for(operands), *ShapeEnv::current());
+    return evaluate_abstractly(call, specs_of(operands), *ShapeEnv::current());
   } catch (const TraceError& error) {
     if (!options_.fall_back_to_real) {
       fail<TraceError>(
@@ -283,12 +283,12 @@ Tensors Tracer::record_opaque(const std::string& name, Node node, const fx::Tens
   const Functionalizer& functionalizer = trace_.functionalizer;
   Tensors all = operands;
   for (const Tensor& value : trace_.append(std::move(node)).results) {
-    const ValueSpec& rehearsed = abstract.results[all.size() - operands.size()];
-    if (rehearsed.is_absent) {
+    const ValueSpec& spec = abstract.results[all.size() - operands.size()];
+    if (spec.is_absent) {
       all.emplace_back();
       continue;
     }
-    const std::optional<size_t> alias = rehearsed.alias_of;
+    const std::optional<size_t> alias = spec.alias_of;
     const auto storage = functionalizer.storage_of(
         all.emplace_back(functionalizer.wrap_result(value, type_of(value))));
     const TensorType& type = type_of(value);

@@ -91,7 +91,7 @@ SmallVector<BufferId, 8> arena_owners(const Plan& plan, const Step& step) {
     const BufferId owner = plan.buffers[id].owner;
     const Buffer& buffer = plan.buffers[owner];
     const bool is_new = std::ranges::find(owners, owner) == owners.end();
-    if (buffer.home == BufferKind::Arena && !is_empty(buffer.type) && is_new)
+    if (buffer.kind == BufferKind::Arena && !is_empty(buffer.type) && is_new)
       owners.push_back(owner);
   };
   const Accesses accesses = accesses_of(step);

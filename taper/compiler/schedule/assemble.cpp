@@ -181,7 +181,7 @@ class KernelAssembler {
     if (found == launch_.buffers.end()) {
       const Buffer& buffer = plan_.buffers[id];
       launch_.buffers.push_back(id);
-      launch_.kernel.buffers.push_back({buffer.type.dtype, buffer.home == BufferKind::Local});
+      launch_.kernel.buffers.push_back({buffer.type.dtype, buffer.kind == BufferKind::Local});
     }
     return number;
   }
@@ -237,7 +237,7 @@ class KernelAssembler {
 // Whether each buffer must reach memory.
 std::vector<bool> find_stored(const std::vector<FusedTask>& tasks, const Plan& plan) {
   std::vector<bool> is_stored;
-  for (const Buffer& buffer : plan.buffers) is_stored.push_back(buffer.home != BufferKind::Arena);
+  for (const Buffer& buffer : plan.buffers) is_stored.push_back(buffer.kind != BufferKind::Arena);
   for (const FusedTask& task : tasks) {
     if (const auto* call = std::get_if<Call>(&task)) {
       for (const Location& operand : call->operands) is_stored[operand.buffer] = true;

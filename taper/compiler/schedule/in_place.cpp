@@ -51,8 +51,8 @@ class Placer {
       : plan_(plan), read_until_(plan.buffers.size()), is_placed_(plan.buffers.size()) {
     for (BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
       occupants_.push_back(id);
-      is_placed_[id] = buffer(id).home == BufferKind::Input || buffer(id).home == BufferKind::Local;
-      if (buffer(id).home == BufferKind::Output)
+      is_placed_[id] = buffer(id).kind == BufferKind::Input || buffer(id).kind == BufferKind::Local;
+      if (buffer(id).kind == BufferKind::Output)
         read_until_[id] = std::numeric_limits<size_t>::max();
     }
     for (size_t time = 0; time < plan.steps.size(); ++time) {
@@ -88,7 +88,7 @@ class Placer {
 
   bool is_spare(BufferId old, BufferId fresh) {
     const BufferId owner = buffer(old).owner;
-    return buffer(owner).home == BufferKind::Arena && occupants_[owner] == old &&
+    return buffer(owner).kind == BufferKind::Arena && occupants_[owner] == old &&
            buffer(old).type.dtype == buffer(fresh).type.dtype &&
            identical(bytes_of(buffer(old).type), bytes_of(buffer(fresh).type));
   }
@@ -110,8 +110,8 @@ class Placer {
   void take_over(BufferId owner, BufferId fresh) {
     occupants_[owner] = fresh;
     buffer(fresh).owner = owner;
-    if (buffer(fresh).home == BufferKind::Output) {
-      buffer(owner).home = BufferKind::Output;
+    if (buffer(fresh).kind == BufferKind::Output) {
+      buffer(owner).kind = BufferKind::Output;
       buffer(owner).position = buffer(fresh).position;
     }
   }

@@ -70,7 +70,7 @@ class GraphLowering {
   BufferId claim(const Tensor& value, const TensorType& layout, BufferId input) {
     if (const Location* location = sources_.find(value)) {
       const Buffer& held = buffer(location->buffer);
-      const bool is_free = held.home == BufferKind::Arena &&
+      const bool is_free = held.kind == BufferKind::Arena &&
                            (held.version_of == no_buffer || held.version_of == input);
       if (is_free && identical(location->type.offset, 0) && same_count(held.type, layout) &&
           same_strides(location->type, layout)) {
@@ -93,7 +93,7 @@ class GraphLowering {
     if (const auto outputs = outputs_.find(key_of(value)); outputs != outputs_.end()) {
       for (const size_t position : outputs->second) {
         Buffer& output = buffer(claim(value, plan_.outputs[position], no_buffer));
-        output.home = BufferKind::Output;
+        output.kind = BufferKind::Output;
         output.position = position;
       }
     }
@@ -173,7 +173,7 @@ class GraphLowering {
     const Location* location = base.defined() ? sources_.find(base) : nullptr;
     if (location == nullptr) return nullptr;
     const Buffer& held = buffer(location->buffer);
-    if (held.home == BufferKind::Input && held.version_of == no_buffer) return nullptr;
+    if (held.kind == BufferKind::Input && held.version_of == no_buffer) return nullptr;
     if (identical(location->type, held.type)) return location;
     const bool is_worth_it =
         same_count(location->type, held.type) || decision_.written_back.contains(key_of(result));

@@ -18,7 +18,7 @@ constexpr int64_t most_merged_length = 1024;
 const Tensor& factor_of(const Node& node, size_t which) { return node.arguments[which].tensor(); }
 
 /// Whether the node multiplies two matrices, of which the left one is short along `dim`, and the
-/// right one outweighs copying it. Narrower floats round each product, so they must stay apart.
+/// right one outweighs copying it. Narrower floats round each matmul, so they must stay apart.
 bool is_thin_matmul(const Node& node, int64_t dim) {
   if (node.op != &matmul_operator()) return false;
   const Tensor& a = factor_of(node, 0);
@@ -28,9 +28,9 @@ bool is_thin_matmul(const Node& node, int64_t dim) {
          2 * length <= std::min(estimate(a.size(1 - dim)), estimate(factor_of(node, 1).size(1)));
 }
 
-/// `rest` plus products, or the transpose of a sum of products.
+/// `rest` plus matmuls, or the transpose of a sum of matmuls.
 struct MatmulSum {
-  std::vector<const Node*> products;
+  std::vector<const Node*> matmuls;
   int64_t depth = 0;
   bool is_transposed = false;
   Tensor rest;
@@ -43,8 +43,7 @@ class MatmulMerger {
   std::optional<Graph> run() {
     index_values();
     for (const Node& node : graph_.nodes) follow_sums(node);
-    std::erase_if(sums_,
-                  [](const auto& sum) { return sum.second.products.size() < fewest_merged; });
+    std::erase_if(sums_, [](const auto& sum) { return sum.second.matmuls.size() < fewest_merged; });
     find_siblings();
     if (sums_.empty() && siblings_.empty()) return std::nullopt;
 
@@ -77,7 +76,7 @@ class MatmulMerger {
     for (const Graph::Write& write : graph_.writes) ++use_counts_[key_of(write.value)];
   }
 
-  /// Null unless the value is a sum of products that has just one use.
+  /// Null unless the value is a sum of matmuls that has just one use.
   MatmulSum* absorbable(const Tensor& value) {
     const auto found = sums_.find(key_of(value));
     return found != sums_.end() && use_counts_[key_of(value)] == 1 ? &found->second : nullptr;
@@ -118,7 +117,7 @@ class MatmulMerger {
       sum = std::exchange(*earlier, {});
     }
     sum.depth += term->depth;
-    std::ranges::copy(std::exchange(*term, {}).products, std::back_inserter(sum.products));
+    std::ranges::copy(std::exchange(*term, {}).matmuls, std::back_inserter(sum.matmuls));
     sums_[key_of(result)] = std::move(sum);
   }
 
@@ -133,7 +132,7 @@ class MatmulMerger {
     }
   }
 
-  // A product joins an earlier one if its own left factor is there by then, as a view at least.
+  // A matmul joins an earlier one if its own left factor is there by then, as a view at least.
   void find_siblings() {
     struct Group {
       const Node* first = nullptr;
@@ -141,7 +140,7 @@ class MatmulMerger {
     };
     ValueMap<Group> open;
     std::unordered_set<const Node*> summed;
-    for (const auto& [value, sum] : sums_) summed.insert(sum.products.begin(), sum.products.end());
+    for (const auto& [value, sum] : sums_) summed.insert(sum.matmuls.begin(), sum.matmuls.end());
     for (const Node& node : graph_.nodes) {
       if (!is_thin_matmul(node, 0) || summed.contains(&node)) continue;
       const Node* source = sources_of(factor_of(node, 0)).back();
@@ -173,15 +172,15 @@ class MatmulMerger {
     return result;
   }
 
-  /// One factor of each product, joined along `dim` and laid out like the first.
-  Tensor join(const std::vector<const Node*>& products, size_t which, int64_t dim) {
+  /// One factor of each matmul, joined along `dim` and laid out like the first.
+  Tensor join(const std::vector<const Node*>& matmuls, size_t which, int64_t dim) {
     Tensors parts;
-    TensorType type = type_of(factor_of(*products[0], which));
+    TensorType type = type_of(factor_of(*matmuls[0], which));
     type.sizes[dim] = 0;
-    for (const Node* product : products) {
-      type.sizes[dim] += parts.emplace_back(factor_of(*product, which)).size(dim);
+    for (const Node* matmul : matmuls) {
+      type.sizes[dim] += parts.emplace_back(factor_of(*matmul, which)).size(dim);
     }
-    return add(*products[0], named("aten::cat"), {parts, dim}, make_fake(dense_like(type)));
+    return add(*matmuls[0], named("aten::cat"), {parts, dim}, make_fake(dense_like(type)));
   }
 
   Tensor multiply(const Node& original, const Tensor& a, const Tensor& b) {
@@ -189,25 +188,25 @@ class MatmulMerger {
                make_fake({a.dtype(), {a.size(0), b.size(1)}, {b.size(1), 1}}));
   }
 
-  void emit_siblings(const std::vector<const Node*>& products) {
-    for (const Node* product : products) {
-      const std::vector<const Node*> sources = sources_of(factor_of(*product, 0));
+  void emit_siblings(const std::vector<const Node*>& matmuls) {
+    for (const Node* matmul : matmuls) {
+      const std::vector<const Node*> sources = sources_of(factor_of(*matmul, 0));
       for (size_t i = sources.size() - 1; i-- > 0;) emit(*sources[i]);
     }
-    const Tensor all = multiply(*products[0], join(products, 0, 0), factor_of(*products[0], 1));
+    const Tensor all = multiply(*matmuls[0], join(matmuls, 0, 0), factor_of(*matmuls[0], 1));
     SymInt start = 0;
-    for (const Node* product : products) {
-      const Tensor& result = product->results[0];
-      add(*product, named("prims::take_range"), {all, 0, Scalar(start), Scalar(result.size(0)), 1},
+    for (const Node* matmul : matmuls) {
+      const Tensor& result = matmul->results[0];
+      add(*matmul, named("prims::take_range"), {all, 0, Scalar(start), Scalar(result.size(0)), 1},
           result);
       start += result.size(0);
-      is_emitted_[position_of(*product)] = true;
+      is_emitted_[position_of(*matmul)] = true;
     }
   }
 
   void emit_sum(const MatmulSum& sum, const Node& last) {
-    const Tensor left = join(sum.products, 0, 1);
-    const Tensor total = multiply(*sum.products[0], left, join(sum.products, 1, 0));
+    const Tensor left = join(sum.matmuls, 0, 1);
+    const Tensor total = multiply(*sum.matmuls[0], left, join(sum.matmuls, 1, 0));
     const Tensor& result = last.results[0];
     const Tensor turned =
         add(last, named("aten::permute"), {total, sum.is_transposed ? Dims{1, 0} : Dims{0, 1}},
@@ -222,7 +221,7 @@ class MatmulMerger {
   ValueMap<int> use_counts_;
   ValueMap<const Node*> producers_;
   ValueMap<MatmulSum> sums_;
-  /// By the first product of each group.
+  /// By the first matmul of each group.
   std::map<const Node*, std::vector<const Node*>> siblings_;
 };
 

@@ -43,7 +43,7 @@ BufferId buffer_of_piece(const Step& step, const Plan& plan) {
 
 std::string describe_place(const Buffer& buffer, BufferId id) {
   if (buffer.owner != id) return fmt::format("in place of b{}", buffer.owner);
-  switch (buffer.home) {
+  switch (buffer.kind) {
     case BufferKind::Input: return fmt::format("input {}", buffer.position);
     case BufferKind::Output: return fmt::format("output {}", buffer.position);
     case BufferKind::Arena: return fmt::format("arena + {}", buffer.arena_offset);
@@ -95,10 +95,10 @@ std::string describe(const Step& step, KernelListing& kernels) {
 
 }  // namespace
 
-Location add_buffer(Plan& plan, const TensorType& type, BufferKind home) {
+Location add_buffer(Plan& plan, const TensorType& type, BufferKind kind) {
   const auto id = static_cast<BufferId>(plan.buffers.size());
   plan.buffers.push_back(
-      {.type = {type.dtype, type.sizes, type.strides}, .owner = id, .home = home});
+      {.type = {type.dtype, type.sizes, type.strides}, .owner = id, .kind = kind});
   return {id, plan.buffers.back().type};
 }
 

@@ -31,7 +31,7 @@ struct Buffer {
   /// The written input that this buffer is a state of, and whose elements it lays out alike.
   BufferId version_of = no_buffer;
 
-  BufferKind home = BufferKind::Arena;
+  BufferKind kind = BufferKind::Arena;
   size_t position = 0;  // Among the inputs or the outputs.
   SymInt arena_offset;  // In bytes.
 };
@@ -99,7 +99,7 @@ struct Plan {
 };
 
 /// Appends a buffer in memory of its own, with the sizes and strides of `type`.
-Location add_buffer(Plan& plan, const TensorType& type, BufferKind home = BufferKind::Arena);
+Location add_buffer(Plan& plan, const TensorType& type, BufferKind kind = BufferKind::Arena);
 
 /// The buffers that a step needs filled, and those that it stores to. Each list has no repeats.
 struct Accesses {

@@ -27,7 +27,7 @@ void verify_contents(const Plan& plan) {
     for (const BufferId id : accesses.reads) require_held(id, "is read but not in its memory");
     for (const BufferId id : accesses.writes) {
       const Buffer& buffer = plan.buffers[id];
-      const bool is_input = plan.buffers[buffer.owner].home == BufferKind::Input;
+      const bool is_input = plan.buffers[buffer.owner].kind == BufferKind::Input;
       require(!is_input || buffer.version_of == buffer.owner, plan, id, "overwrites an input");
       held[buffer.owner] = id;
     }
@@ -39,10 +39,10 @@ void verify_contents(const Plan& plan) {
 
   for (BufferId id = 0; id < std::ssize(plan.buffers); ++id) {
     const Buffer& buffer = plan.buffers[id];
-    if (buffer.home == BufferKind::Input) require_held(id, "does not get its final value");
-    if (buffer.home != BufferKind::Output) continue;
+    if (buffer.kind == BufferKind::Input) require_held(id, "does not get its final value");
+    if (buffer.kind != BufferKind::Output) continue;
     const BufferId last = held[buffer.owner];
-    require(last != no_buffer && plan.buffers[last].home == BufferKind::Output, plan, id,
+    require(last != no_buffer && plan.buffers[last].kind == BufferKind::Output, plan, id,
             "is an output, but is not in its memory at the end");
   }
 }

@@ -42,7 +42,7 @@ Tensor alias_with_type(Tensor tensor, const TensorType& type) {
 /// One call. Tensors enter as wrappers and leave as the caller's kind again, each with the storage
 /// and base of its counterpart. The two share their autograd state, so that has nothing to follow.
 /// The operators that this takes run below autograd.
-class Crossing {
+class CallBoundary {
  public:
   Tensor enter(const Tensor& tensor) {
     refuse_wrapper(tensor, "functionalized");
@@ -140,28 +140,28 @@ class Crossing {
 
 Tensors call_functionalized(const std::function<Tensors(const Tensors&)>& function, Remove remove,
                             Tensors tensors) {
-  Crossing crossing;
+  CallBoundary boundary;
   Slot& first_slot = dispatch_state().first_slot;
   {
     const ScopedValue below_autograd(first_slot, Slot::Functionalize);
-    for (Tensor& tensor : tensors) tensor = tensor.defined() ? crossing.enter(tensor) : tensor;
+    for (Tensor& tensor : tensors) tensor = tensor.defined() ? boundary.enter(tensor) : tensor;
   }
   std::exception_ptr error;
   try {
-    const ScopedValue receivers(current_grad_receivers(), &crossing.grad_receivers);
+    const ScopedValue receivers(current_grad_receivers(), &boundary.grad_receivers);
     ViewCopier copier;
     std::optional<ModeScope> copy_views;
     if (remove == Remove::MutationAndViews) copy_views.emplace(Slot::Functionalize, copier);
-    const ModeScope functionalize(Slot::Functionalize, crossing.functionalizer);
+    const ModeScope functionalize(Slot::Functionalize, boundary.functionalizer);
     tensors = function(tensors);
   } catch (...) {
     error = std::current_exception();
   }
   const ScopedValue below_autograd(first_slot, Slot::Functionalize);
   // Also after an error, since the arguments' histories already hold the writes before it.
-  crossing.write_back();
+  boundary.write_back();
   if (error) std::rethrow_exception(error);
-  for (Tensor& tensor : tensors) tensor = crossing.leave(tensor);
+  for (Tensor& tensor : tensors) tensor = boundary.leave(tensor);
   return tensors;
 }
 

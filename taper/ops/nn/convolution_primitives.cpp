@@ -157,11 +157,11 @@ void need_agreement(const ConvolutionSpec& convolution, const Tensor& a, const T
 }
 
 constexpr std::array<std::string_view, 3> schemas = {
-    "prims::correlation_input(Tensor output, Tensor weight, SymInt[] size, int[] stride, "
+    "prims::convolution_input(Tensor output, Tensor weight, SymInt[] size, int[] stride, "
     "int[] before, int[] after, int[] dilation, int groups, MemoryFormat format) -> Tensor",
-    "prims::correlation_weight(Tensor input, Tensor output, SymInt[] size, int[] stride, "
+    "prims::convolution_weight(Tensor input, Tensor output, SymInt[] size, int[] stride, "
     "int[] before, int[] after, int[] dilation, int groups, MemoryFormat format) -> Tensor",
-    "prims::correlation_output(Tensor input, Tensor weight, SymInt[] size, int[] stride, "
+    "prims::convolution_output(Tensor input, Tensor weight, SymInt[] size, int[] stride, "
     "int[] before, int[] after, int[] dilation, int groups, MemoryFormat format) -> Tensor"};
 
 template <Part part>

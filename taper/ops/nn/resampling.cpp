@@ -25,7 +25,7 @@ Tensor cubic_within_one(const Tensor& x, double a) {
 }
 Tensor cubic_beyond_one(const Tensor& x, double a) { return ((((x - 5) * x) + 8) * x - 4) * a; }
 
-std::vector<Tap> table_around(const Tensor& coordinate, Filter filter) {
+std::vector<Tap> taps_around(const Tensor& coordinate, Filter filter) {
   const Tensor below = floor(detach(coordinate));
   const Tensor t = coordinate - below;
   if (filter == Filter::Linear) return {{below, 1 - t}, {below + 1, t}};
@@ -97,7 +97,7 @@ struct Resizing {
     Tensor centers = align_corners ? at * step() : ((at + 0.5) * step()) - 0.5;
     if (filter == Filter::Linear) centers = clamp(centers, 0);
     Tensor total;
-    for (const auto& [coordinate, weight] : table_around(centers, filter)) {
+    for (const auto& [coordinate, weight] : taps_around(centers, filter)) {
       const Tensor term = index_select(x, dim, positions(coordinate)) * spread(weight, x);
       total = total.defined() ? total + term : term;
     }
@@ -239,13 +239,13 @@ std::vector<Tap> grid_taps(const Tensor& normalized, const SymInt& size, Filter 
   const Tensor coordinate =
       align_corners ? (normalized + 1) / 2 * (size - 1) : (((normalized + 1) * size) - 1) / 2;
   if (filter == Filter::Cubic) {
-    std::vector<Tap> taps = table_around(coordinate, filter);
+    std::vector<Tap> taps = taps_around(coordinate, filter);
     for (Tap& tap : taps)
       tap.coordinate = brought_inside(tap.coordinate, size, outside, align_corners);
     return taps;
   }
   const Tensor inside = brought_inside(coordinate, size, outside, align_corners);
-  if (filter == Filter::Linear) return table_around(inside, filter);
+  if (filter == Filter::Linear) return taps_around(inside, filter);
   return {{round(detach(inside)), flat_in(inside, 1)}};
 }
 

@@ -45,8 +45,8 @@ Tensor wide_variance(const Tensor& x, const Dims& dims, const Scalar& correction
   const Tensor wide = widen(x);
   const Tensor squares = sum(square(wide - mean(wide, dims, KeepDim::Yes)), dims, keepdim);
   if (!is_floating(correction.dtype())) return squares / max(count - correction.to_int(), 0);
-  const SymFloat spec = SymFloat(count) - correction.to_float();
-  return squares / (spec > 0.0 ? spec : 0.0);
+  const SymFloat degrees = SymFloat(count) - correction.to_float();
+  return squares / (degrees > 0.0 ? degrees : 0.0);
 }
 
 struct Var {

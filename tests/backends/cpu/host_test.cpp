@@ -20,7 +20,7 @@ using test::Granted;
 using test::ScopedThreads;
 
 /// Of each kind that has a method of its own, with their gradients.
-std::vector<std::vector<double>> products_and_convolutions(DType dtype) {
+std::vector<std::vector<double>> matmuls_and_convolutions(DType dtype) {
   manual_seed(0);
   const auto whole = [&](const Shape& sizes) {
     return to(randint(-1, 2, sizes), dtype).requires_grad_();
@@ -51,16 +51,16 @@ std::vector<std::vector<double>> products_and_convolutions(DType dtype) {
 TEST(Host, results_are_the_same_for_any_team_that_openmp_grants) {
   for (const DType dtype : {DType::Float32, DType::BFloat16}) {
     const ScopedThreads one(1);
-    const auto expected = products_and_convolutions(dtype);
+    const auto expected = matmuls_and_convolutions(dtype);
     for (const Granted granted : {Granted::One, Granted::All}) {
       const ScopedThreads several(3, granted);
-      EXPECT_TRUE(products_and_convolutions(dtype) == expected) << dtype;
+      EXPECT_TRUE(matmuls_and_convolutions(dtype) == expected) << dtype;
     }
     const ScopedThreads several(3);
     bool agrees = false;
 #pragma omp parallel num_threads(2)
 #pragma omp single
-    agrees = products_and_convolutions(dtype) == expected;
+    agrees = matmuls_and_convolutions(dtype) == expected;
     EXPECT_TRUE(agrees) << dtype << " in a parallel region";
   }
 }

@@ -51,12 +51,12 @@ TEST(Matmul, float32_operands_may_have_any_layout_and_degenerate_sizes) {
   }
 }
 
-TEST(Matmul, products_large_enough_for_threads_are_exact) {
+TEST(Matmul, matmuls_large_enough_for_threads_are_exact) {
   check_layouts(1, 90, 80, 100, DType::Float32);
   check_layouts(5, 50, 60, 70, DType::Float32);
 }
 
-TEST(Matmul, thin_products_are_shared_out_by_rows_columns_or_terms) {
+TEST(Matmul, thin_matmuls_are_shared_out_by_rows_columns_or_terms) {
   const test::ScopedThreads threads(4);
   for (const auto& [m, k, n] : std::initializer_list<std::array<int64_t, 3>>{{2049, 200, 3},
                                                                              {1, 900, 1217},

@@ -11,9 +11,9 @@ TAPER_TEST_EACH_ISA(TiledConvolutions);
 void check_geometry(const Geometry& geometry, DType dtype) {
   const Tiles tiles(dtype);
   for (const ConvolutionPart result : all_parts) {
-    const IndirectGemm products(dtype, listed_for(result));
+    const IndirectGemm gemm(dtype, listed_for(result));
     expect_exact(geometry, dtype, result, [&](const auto& parts, int threads) {
-      convolve_on_tiles(tiles, products, result, geometry.convolution, parts[0], parts[1], parts[2],
+      convolve_on_tiles(tiles, gemm, result, geometry.convolution, parts[0], parts[1], parts[2],
                         threads);
     });
   }

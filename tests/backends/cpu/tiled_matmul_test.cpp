@@ -30,7 +30,7 @@ Tensors by_rows_and_by_columns(const Tensor& x, DType dtype) {
   return {to(x, dtype), transpose(contiguous(transpose(to(x, dtype), 0, 1)), 0, 1)};
 }
 
-TEST_P(TiledMatmuls, match_integer_products_at_each_edge_of_a_tile_and_a_block) {
+TEST_P(TiledMatmuls, match_integer_matmuls_at_each_edge_of_a_tile_and_a_block) {
   constexpr std::array<std::array<int64_t, 3>, 8> sizes = {{{1, 1, 1},
                                                             {5, 3, 2},
                                                             {6, 4, 16},

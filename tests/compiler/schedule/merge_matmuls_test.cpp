@@ -12,14 +12,14 @@ Tensor whole(const Shape& sizes, DType dtype = DType::Float32) {
   return to(randint(-1, 2, sizes), dtype);
 }
 
-Tensors products_with_one_weight(const Tensors& in) {
+Tensors matmuls_with_one_weight(const Tensors& in) {
   Tensors results;
   for (const Tensor& step : unbind(in[0], 0)) results.push_back(linear(step, in[1]));
   return results;
 }
 
-TEST(MergedMatmuls, steps_that_share_a_weight_are_one_product) {
-  EXPECT_EQ(count_calls(checked_plan(products_with_one_weight, {whole({5, 2, 8}), whole({6, 8})})),
+TEST(MergedMatmuls, steps_that_share_a_weight_are_one_matmul) {
+  EXPECT_EQ(count_calls(checked_plan(matmuls_with_one_weight, {whole({5, 2, 8}), whole({6, 8})})),
             1);
 }
 
@@ -32,10 +32,10 @@ TEST(MergedMatmuls, a_step_that_needs_the_one_before_stays_apart) {
   EXPECT_EQ(count_calls(checked_plan(recur, {whole({2, 8}), whole({8, 8})})), 4);
 }
 
-TEST(MergedMatmuls, the_gradient_of_a_shared_weight_is_one_product) {
+TEST(MergedMatmuls, the_gradient_of_a_shared_weight_is_one_matmul) {
   const auto gradient = [](const Tensors& in) {
     const Tensor weight = in[1].detach().requires_grad_();
-    return Tensors{grad(sum(stack(products_with_one_weight({in[0], weight})) * in[2]), weight)};
+    return Tensors{grad(sum(stack(matmuls_with_one_weight({in[0], weight})) * in[2]), weight)};
   };
   EXPECT_EQ(
       count_calls(checked_plan(gradient, {whole({5, 2, 8}), whole({6, 8}), whole({5, 2, 6})})), 1);
@@ -61,7 +61,7 @@ TEST(MergedMatmuls, a_sum_is_cut_where_it_is_used_and_where_it_grows_long) {
   EXPECT_EQ(count_calls(checked_plan(summing(), deep)), 2);
 }
 
-TEST(MergedMatmuls, narrow_floats_still_round_each_product) {
+TEST(MergedMatmuls, narrow_floats_still_round_each_matmul) {
   const auto narrow = [](const Shape& sizes) { return to(randn(sizes), DType::BFloat16); };
   const Tensors in = {narrow({7, 8, 2}), narrow({7, 2, 6}), narrow({6, 8})};
   EXPECT_EQ(compile(summing())(in)[0].to_vector<double>(), summing()(in)[0].to_vector<double>());
@@ -70,7 +70,7 @@ TEST(MergedMatmuls, narrow_floats_still_round_each_product) {
 TEST(MergedMatmuls, serve_each_batch_size) {
   const auto f = compile(
       [](const Tensor& steps, const Tensor& weight) {
-        const Tensor result = stack(products_with_one_weight({steps, weight}));
+        const Tensor result = stack(matmuls_with_one_weight({steps, weight}));
         return Tensors{result, grad(sum(result * result), weight)};
       },
       {.shapes = {{Dim(), Dim("batch")}}});

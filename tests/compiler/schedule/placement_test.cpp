@@ -18,7 +18,7 @@ Plan plan_of_update(const Update& update, const Tensors& arguments) {
       arguments);
 }
 
-TEST(Placement, a_product_goes_straight_to_a_reshaped_or_transposed_output) {
+TEST(Placement, a_matmul_goes_straight_to_a_reshaped_or_transposed_output) {
   const Plan plan = checked_plan(
       [](const Tensors& in) {
         return Tensors{view(clone(matmul(in[0], in[1])), {2, 3, 5}), t(matmul(t(in[1]), t(in[0])))};
@@ -138,7 +138,7 @@ TEST(Placement, a_failed_check_leaves_later_updates_undone) {
   test::expect_values(x, {1, 1, 1});
 }
 
-TEST(Placement, a_chain_of_products_needs_two_buffers) {
+TEST(Placement, a_chain_of_matmuls_needs_two_buffers) {
   const Plan plan = checked_plan(
       [](const Tensors& in) {
         Tensor x = in[0];

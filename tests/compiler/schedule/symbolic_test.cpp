@@ -64,7 +64,7 @@ TEST_F(SymbolicSizes, a_convolution_takes_its_sizes_at_run_time) {
   const Tensor signals = add_node("aten::unsqueeze", {x_, int64_t{1}});
   const Dims one = 1;
   graph_.outputs = {
-      add_node("prims::correlation_output", {signals, signals, Shape{rows_, rows_, 3}, one, one,
+      add_node("prims::convolution_output", {signals, signals, Shape{rows_, rows_, 3}, one, one,
                                              one, one, int64_t{1}, MemoryFormat::Contiguous})};
   expect_equal_to(
       [](const Tensor& x) { return conv1d(unsqueeze(x, 1), unsqueeze(x, 1), {}, {.padding = 1}); });

@@ -41,7 +41,7 @@ TEST_F(Marked, views_and_copies_serve_0_and_1) {
   expect_one_program([](const Tensor& x) { return cat({x.slice(1, 1), x}, 1); });
 }
 
-TEST_F(Marked, products_serve_0_and_1) {
+TEST_F(Marked, matmuls_serve_0_and_1) {
   const Tensor weight = randn({3, 2});
   expect_one_program([&](const Tensor& x) { return linear(x.slice(2, 0, 2), weight); });
   expect_one_program([](const Tensor& x) {

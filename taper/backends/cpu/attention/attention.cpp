@@ -82,7 +82,7 @@ class AttentionCall {
       clear(key_grad, tiles_.item_bytes());
       clear(value_grad, tiles_.item_bytes());
       // Adds `left^T @ right` to the rows of `sum` that belong to keys in view.
-      const auto add_product = [&](const Matrix& left, const Matrix& right, const Matrix& sum) {
+      const auto add_matmul = [&](const Matrix& left, const Matrix& right, const Matrix& sum) {
         tiles_.multiply(left.transposed(), tiles_.pack(right, packed_block.of(thread)),
                         sum.row_block(0, left.columns), Accumulate::Yes);
       };
@@ -96,8 +96,8 @@ class AttentionCall {
         tiles_.multiply(rows_of(grad), values, block.gradient, Accumulate::No);
         rows_.run(block);
         tiles_.multiply(block.gradient, key_rows, rows_of(results[0]), Accumulate::No);
-        add_product(block.gradient, rows_of(operands_[0]), key_grad);
-        add_product(block.scores, rows_of(grad), value_grad);
+        add_matmul(block.gradient, rows_of(operands_[0]), key_grad);
+        add_matmul(block.scores, rows_of(grad), value_grad);
       }
     });
   }
@@ -148,12 +148,13 @@ bool clears_if_empty(const RawTensor& query, const RawTensor& value, const RawTe
   return true;
 }
 
-void attend(const RawTensors& operands, const RawTensors& results, Arguments arguments) {
+void run_attention(const RawTensors& operands, const RawTensors& results, Arguments arguments) {
   if (clears_if_empty(operands[0], operands[2], results)) return;
   AttentionCall(operands, arguments, AttentionRows::Pass::Forward).forward(results[0]);
 }
 
-void attend_backward(const RawTensors& operands, const RawTensors& results, Arguments arguments) {
+void run_attention_backward(const RawTensors& operands, const RawTensors& results,
+                            Arguments arguments) {
   if (clears_if_empty(operands[1], operands[3], results)) return;
   AttentionCall(std::span(operands).subspan(1), arguments, AttentionRows::Pass::Backward)
       .backward(operands[0], results);
@@ -169,14 +170,14 @@ const Library attention_library = {
     .op = &attention_operator,
     .takes = [](Arguments) { return true; },
     .can_read = &has_contiguous_rows,
-    .run = &attend,
+    .run = &run_attention,
 };
 
 const Library attention_backward_library = {
     .op = &attention_backward_operator,
     .takes = [](Arguments) { return true; },
     .can_read = &has_contiguous_rows,
-    .run = &attend_backward,
+    .run = &run_attention_backward,
 };
 
 }  // namespace taper::detail::cpu

@@ -55,9 +55,9 @@ int64_t count_of(const RawTensor& tensor) { return numel(tensor.type.sizes).valu
 
 void convolve(Part result, const ConvolutionSpec& convolution, const RawTensor& input,
               const RawTensor& weight, const RawTensor& output) {
-  const int64_t table = count_of(weight) / weight.type.sizes[0].value();
+  const int64_t taps = count_of(weight) / weight.type.sizes[0].value();
   const int threads = threads_for(static_cast<double>(count_of(output)) *
-                                  static_cast<double>(table) * work_per_multiply_add);
+                                  static_cast<double>(taps) * work_per_multiply_add);
   if (!fills_tiles(weight.type.sizes, convolution.groups))
     return convolve_with_onednn(result, convolution, input, weight, output, threads);
   if (try_winograd(result, convolution, input, weight, output, threads)) return;

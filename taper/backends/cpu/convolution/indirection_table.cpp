@@ -53,8 +53,8 @@ int64_t IndirectionTable::partner_of(int64_t anchor, int64_t shift, const Axis& 
   return partner < axis.partners ? partner : -1;
 }
 
-void IndirectionTable::link(int64_t tap, const Run& run, const Images& partners,
-                            std::vector<OffsetPair>& links) const {
+void IndirectionTable::list_offsets(int64_t tap, const Run& run, const Images& partners,
+                                    std::vector<OffsetPair>& offsets) const {
   SmallVector<int64_t, 3> shifts(axes_.size());
   for (size_t d = axes_.size(); d-- > 0; tap /= axes_[d].kernel) {
     shifts[d] = (tap % axes_[d].kernel * axes_[d].dilation) - axes_[d].before;
@@ -73,8 +73,8 @@ void IndirectionTable::link(int64_t tap, const Run& run, const Images& partners,
     return (line * partners.stride) + (pixel * partners.first.row_stride);
   };
 
-  links.resize(run.count);
-  OffsetPair* next = links.data();
+  offsets.resize(run.count);
+  OffsetPair* next = offsets.data();
   for (int64_t done = 0; done < run.count;) {
     const int64_t start = (run.first + done) % last.anchors;
     const int64_t length = std::min(last.anchors - start, run.count - done);
@@ -86,7 +86,7 @@ void IndirectionTable::link(int64_t tap, const Run& run, const Images& partners,
     }
     done += length;
   }
-  links.resize(next - links.data());
+  offsets.resize(next - offsets.data());
 }
 
 }  // namespace taper::detail::cpu

@@ -1,6 +1,6 @@
 #pragma once
 
-// Which pixels of a convolution's input and output each position in its kernel links.
+// Which pixels of a convolution's input and output each position in its kernel connects.
 
 #include <vector>
 
@@ -43,10 +43,10 @@ class IndirectionTable {
     int64_t stride = 0;
   };
 
-  /// Replaces `links` by one for each anchor whose partner at `tap` is not padding. Its offsets
+  /// Replaces `offsets` by one for each anchor whose partner at `tap` is not padding. Its offsets
   /// count from the first of `partners`, and from the first anchor of the run.
-  void link(int64_t tap, const Run& run, const Images& partners,
-            std::vector<OffsetPair>& links) const;
+  void list_offsets(int64_t tap, const Run& run, const Images& partners,
+                    std::vector<OffsetPair>& offsets) const;
 
  private:
   struct Axis {

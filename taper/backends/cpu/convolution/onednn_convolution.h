@@ -7,7 +7,7 @@
 
 namespace taper::detail::cpu {
 
-/// Does what `correlate_on_tiles` does, in float32.
+/// Does what `convolve_on_tiles` does, in float32.
 void convolve_with_onednn(ConvolutionPart result, const ConvolutionSpec& convolution,
                           const RawTensor& input, const RawTensor& weight, const RawTensor& output,
                           int threads);

@@ -57,12 +57,11 @@ struct Panelling {
 
 class TiledConvolution {
  public:
-  TiledConvolution(const Tiles& tiles, const IndirectGemm& products,
-                   const ConvolutionSpec& convolution, IndirectionTable::Anchors anchors,
-                   const RawTensor& input, const RawTensor& weight, const RawTensor& output,
-                   int threads)
+  TiledConvolution(const Tiles& tiles, const IndirectGemm& gemm, const ConvolutionSpec& convolution,
+                   IndirectionTable::Anchors anchors, const RawTensor& input,
+                   const RawTensor& weight, const RawTensor& output, int threads)
       : tiles_(tiles),
-        products_(products),
+        gemm_(gemm),
         item_(tiles_.item_bytes()),
         row_bytes_(tiles_.panel_width() * item_),
         table_(convolution.sliding, anchors, input.type.sizes, weight.type.sizes,
@@ -75,7 +74,7 @@ class TiledConvolution {
         weight_(weight) {}
 
   /// Computes the side of the anchors from that of their partners.
-  void spread(IndirectionTable::Anchors anchors) const {
+  void forward_or_input_grad(IndirectionTable::Anchors anchors) const {
     const bool is_forward = anchors == IndirectionTable::Anchors::Output;
     const Images& target = is_forward ? output_ : input_;
     Allocation copy;
@@ -104,13 +103,13 @@ class TiledConvolution {
                         panels.width_of(panel), row_bytes_, item_};
       std::memset(sums.data, 0, sums.rows * row_bytes_);
       const Matrix channels = source.first.column_block(panels.group_of(panel) * depth, depth);
-      std::vector<OffsetPair> links;
+      std::vector<OffsetPair> offsets;
       for (int64_t tap = 0; tap < table_.count(); ++tap) {
-        table_.link(tap, {first, sums.rows, row_bytes_}, source, links);
+        table_.list_offsets(tap, {first, sums.rows, row_bytes_}, source, offsets);
         std::byte* const filter = packed->data() + (((panel * table_.count()) + tap) * tap_bytes);
         for (int64_t k = 0; k < depth; k += block_depth) {
-          products_.add(channels.column_block(k, block_depth), filter + (k * row_bytes_), sums,
-                        links);
+          gemm_.add(channels.column_block(k, block_depth), filter + (k * row_bytes_), sums,
+                    offsets);
         }
       }
       store_pixels(sums, target, first, panels.first_of(panel));
@@ -118,7 +117,7 @@ class TiledConvolution {
   }
 
   /// Computes the weight. A task sums over a share of the pixels, for some channels and a panel.
-  void weigh() const {
+  void weight_grad() const {
     const Panelling panels(output_.first.columns, groups_, tiles_);
     const int64_t pixels = output_.pixels();
     const Allocation packed = pack_output(panels);
@@ -140,13 +139,14 @@ class TiledConvolution {
       const Matrix left = input_.first.transposed().row_block(
           (panels.group_of(panel) * channels) + (part % blocks * height), height);
       std::memset(memory, 0, part_bytes);
-      std::vector<OffsetPair> links;
+      std::vector<OffsetPair> offsets;
       for (int64_t run = runs * share / shares; run < runs * (share + 1) / shares; ++run) {
         const int64_t first = pixels * run / runs;
         for (int64_t tap = 0; tap < table_.count(); ++tap) {
-          table_.link(tap, {first, (pixels * (run + 1) / runs) - first, row_bytes_}, input_, links);
-          products_.add(left, packed.data() + (((panel * pixels) + first) * row_bytes_),
-                        sums_in(memory + (tap * row_bytes_), part), links);
+          table_.list_offsets(tap, {first, (pixels * (run + 1) / runs) - first, row_bytes_}, input_,
+                              offsets);
+          gemm_.add(left, packed.data() + (((panel * pixels) + first) * row_bytes_),
+                    sums_in(memory + (tap * row_bytes_), part), offsets);
         }
       }
     };
@@ -196,9 +196,9 @@ class TiledConvolution {
                         panels.width_of(panel), row_bytes_, item_};
       std::memset(sums.data, 0, sums.rows * row_bytes_);
       const Matrix channels = source.first.column_block(panels.group_of(panel) * depth, depth);
-      std::vector<std::vector<OffsetPair>> links(table_.count());
+      std::vector<std::vector<OffsetPair>> offsets(table_.count());
       for (int64_t tap = 0; tap < table_.count(); ++tap)
-        table_.link(tap, {first, sums.rows, row_bytes_}, source, links[tap]);
+        table_.list_offsets(tap, {first, sums.rows, row_bytes_}, source, offsets[tap]);
       for (int64_t k = 0; k < depth; k += block_depth) {
         for (int64_t column = 0; column < sums.columns; column += lanes) {
           const FilterPiece piece{panels.first_of(panel) + column,
@@ -207,8 +207,8 @@ class TiledConvolution {
                      turned.of(thread));
         }
         for (int64_t tap = 0; tap < table_.count(); ++tap) {
-          products_.add(channels.column_block(k, block_depth),
-                        packed.of(thread) + (tap * tap_bytes), sums, links[tap]);
+          gemm_.add(channels.column_block(k, block_depth), packed.of(thread) + (tap * tap_bytes),
+                    sums, offsets[tap]);
         }
       }
       store_pixels(sums, output_, first, panels.first_of(panel));
@@ -319,7 +319,7 @@ class TiledConvolution {
   }
 
   const Tiles& tiles_;
-  const IndirectGemm& products_;
+  const IndirectGemm& gemm_;
   int64_t item_;
   int64_t row_bytes_;  // Of a panel.
   IndirectionTable table_;
@@ -333,15 +333,14 @@ class TiledConvolution {
 
 }  // namespace
 
-void convolve_on_tiles(const Tiles& tiles, const IndirectGemm& products, ConvolutionPart result,
+void convolve_on_tiles(const Tiles& tiles, const IndirectGemm& gemm, ConvolutionPart result,
                        const ConvolutionSpec& convolution, const RawTensor& input,
                        const RawTensor& weight, const RawTensor& output, int threads) {
-  ensure(tiles.lanes() == products.lanes(), "TAPER_CPU stays the same while the process runs");
+  ensure(tiles.lanes() == gemm.lanes(), "TAPER_CPU stays the same while the process runs");
   const auto anchors = result == ConvolutionPart::Input ? IndirectionTable::Anchors::Input
                                                         : IndirectionTable::Anchors::Output;
-  const TiledConvolution call(tiles, products, convolution, anchors, input, weight, output,
-                              threads);
-  result == ConvolutionPart::Weight ? call.weigh() : call.spread(anchors);
+  const TiledConvolution call(tiles, gemm, convolution, anchors, input, weight, output, threads);
+  result == ConvolutionPart::Weight ? call.weight_grad() : call.forward_or_input_grad(anchors);
 }
 
 }  // namespace taper::detail::cpu

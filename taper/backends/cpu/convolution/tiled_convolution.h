@@ -11,14 +11,14 @@ namespace taper::detail::cpu {
 /// With fewer channels or filters in a group, most of a tile would idle.
 inline constexpr int64_t fewest_tiled_channels = 16;
 
-/// The products that compute a part.
+/// The gemm that compute a part.
 constexpr Listed listed_for(ConvolutionPart result) {
   return result == ConvolutionPart::Weight ? Listed::Depth : Listed::Rows;
 }
 
 /// Computes the part that is the `result`. All have the dtype of the tiles, none is empty, and each
 /// is contiguous or has its channels last.
-void convolve_on_tiles(const Tiles& tiles, const IndirectGemm& products, ConvolutionPart result,
+void convolve_on_tiles(const Tiles& tiles, const IndirectGemm& gemm, ConvolutionPart result,
                        const ConvolutionSpec& convolution, const RawTensor& input,
                        const RawTensor& weight, const RawTensor& output, int threads);
 

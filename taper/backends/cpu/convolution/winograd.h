@@ -26,7 +26,7 @@ class Winograd {
   class Spreading;
   class Weighing;
 
-  static constexpr int64_t table = 9;
+  static constexpr int64_t taps = 9;
   static constexpr int64_t item = sizeof(float);
 
   /// How the strips are shared out. All patches of a *round* are transformed before any is
@@ -58,7 +58,7 @@ class Winograd {
   std::vector<SquareTransform> transforms_;
 };
 
-/// Does what `correlate_on_tiles` does, or returns false: if this way would not be faster, or if it
+/// Does what `convolve_on_tiles` does, or returns false: if this way would not be faster, or if it
 /// would not be accurate for these numbers.
 bool try_winograd(ConvolutionPart result, const ConvolutionSpec& convolution,
                   const RawTensor& input, const RawTensor& weight, const RawTensor& output,

@@ -101,7 +101,7 @@ class Winograd::Spreading {
 
   Planes panel_planes(int64_t rows) const { return Planes::of_panel(patching_, tiles_, rows); }
 
-  size_t block_bytes() const { return table * tiles_.panel_bytes(block_depth_); }
+  size_t block_bytes() const { return taps * tiles_.panel_bytes(block_depth_); }
 
   Matrix sums_of(const Round& round, int64_t point, int64_t panel) const {
     return round.sums[point]
@@ -119,20 +119,20 @@ class Winograd::Spreading {
     Matrix block = (is_forward_ ? all.transposed() : all)
                        .row_block(first, rows)
                        .column_block(panel * width_, width_);
-    Squares squares{memory, 3 * row_bytes, row_bytes, 0, table * row_bytes};
+    Squares squares{memory, 3 * row_bytes, row_bytes, 0, taps * row_bytes};
     if (corner.column_stride == item) {
       const int64_t tap_bytes = tiles_.panel_bytes(block_depth_);
-      for (int64_t tap = 0; tap < table; ++tap, block.data += corner.row_stride) {
+      for (int64_t tap = 0; tap < taps; ++tap, block.data += corner.row_stride) {
         tiles_.pack(block, memory + (tap * tap_bytes));
       }
       squares = {memory, 3 * tap_bytes, tap_bytes, 0, row_bytes};
     } else if (is_forward_) {
-      tiles_.pack({block.data, rows * table, block.columns, item, block.column_stride}, memory);
+      tiles_.pack({block.data, rows * taps, block.columns, item, block.column_stride}, memory);
     } else {
       for (int64_t row = 0; row < rows; ++row) {
         tiles_.copy_exactly(
-            {block.row_block(row, 1).data, table, block.columns, item, block.column_stride},
-            {memory + (row * table * row_bytes), table, block.columns, row_bytes, item});
+            {block.row_block(row, 1).data, taps, block.columns, item, block.column_stride},
+            {memory + (row * taps * row_bytes), taps, block.columns, row_bytes, item});
       }
     }
     if (is_forward_) return squares;

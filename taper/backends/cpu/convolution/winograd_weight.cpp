@@ -34,7 +34,7 @@ class Winograd::Weighing {
     const ThreadScratch scratch(
         std::max<size_t>({input_.bytes_for(rounds_.most_strips),
                           output_.bytes_for(rounds_.most_strips),
-                          static_cast<size_t>((table + 1) * height_ * width_ * item)}),
+                          static_cast<size_t>((taps + 1) * height_ * width_ * item)}),
         threads_);
     // After a single round a part is complete, and need not leave the cache.
     const bool is_single = rounds_.count == 1;
@@ -121,7 +121,7 @@ class Winograd::Weighing {
   bool deliver(int64_t part, std::byte* memory, std::byte* scratch, WinogradReview& review) const {
     const int64_t row_bytes = width_ * item;
     const Matrix sums = sums_in(memory, part, 0);
-    const Matrix first_tap{scratch, sums.rows, sums.columns, table * row_bytes, item};
+    const Matrix first_tap{scratch, sums.rows, sums.columns, taps * row_bytes, item};
     const auto settle = [&](const SquareTransform::Doubt& doubt) {
       return review.settle(
           {first_filter_of(part) + doubt.in_run, first_channel_of(part) + (doubt.column / 3),

@@ -39,14 +39,13 @@ class MatmulBatch {
     const Matrix b = matrix_at(b_, 0);
     const bool stays_packed = b_.packed_forms != nullptr && count_ == 1;
     if (suits_tiles(dtype, a, b, stays_packed)) {
-      const TiledMatmul product(Tiles::of(dtype), a, b, threads_each_);
+      const TiledMatmul tiled(Tiles::of(dtype), a, b, threads_each_);
       const auto packed = stays_packed
-                              ? packed_form(b_, PackedFor::Product, [&] { return product.pack(b); })
+                              ? packed_form(b_, PackedFor::Matmul, [&] { return tiled.pack(b); })
                               : nullptr;
-      for_each(product.scratch_bytes(), [&](const Matrix& left, const Matrix& right,
-                                            const Matrix& result, std::byte* scratch) {
-        product.run(left, right, result, scratch, packed.get());
-      });
+      for_each(tiled.scratch_bytes(),
+               [&](const Matrix& left, const Matrix& right, const Matrix& result,
+                   std::byte* scratch) { tiled.run(left, right, result, scratch, packed.get()); });
       return;
     }
     // oneDNN's own batching falls back to reference code for most strides.

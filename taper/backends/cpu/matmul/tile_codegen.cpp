@@ -23,32 +23,31 @@ class TileEmitter {
         panel_bytes_(vectors_per_panel(isa) * register_bytes(isa)),
         vector_(ir_.type_of(dtype, lanes_)) {}
 
-  void emit_product(int vectors, Listed listed) {
-    const Product product{
-        .vectors = vectors,
-        .listed = listed,
-        .a = buffer(0),
-        .b = buffer(1),
-        .c = buffer(2),
-        .links = buffer(3),
-        .rows = parameter(offsetof(TileProduct, rows)),
-        .depth = parameter(offsetof(TileProduct, depth)),
-        .last_lanes = parameter(offsetof(TileProduct, last_lanes)),
-        .a_row_stride = parameter(offsetof(TileProduct, a_row_stride)),
-        .a_column_stride = parameter(offsetof(TileProduct, a_column_stride)),
-        .c_row_stride = parameter(offsetof(TileProduct, c_row_stride)),
-        .accumulates = ir_.CreateIsNotNull(parameter(offsetof(TileProduct, accumulates)))};
+  void emit_gemm(int vectors, Listed listed) {
+    const Gemm gemm{.vectors = vectors,
+                    .listed = listed,
+                    .a = buffer(0),
+                    .b = buffer(1),
+                    .c = buffer(2),
+                    .offsets = buffer(3),
+                    .rows = parameter(offsetof(TileGemm, rows)),
+                    .depth = parameter(offsetof(TileGemm, depth)),
+                    .last_lanes = parameter(offsetof(TileGemm, last_lanes)),
+                    .a_row_stride = parameter(offsetof(TileGemm, a_row_stride)),
+                    .a_column_stride = parameter(offsetof(TileGemm, a_column_stride)),
+                    .c_row_stride = parameter(offsetof(TileGemm, c_row_stride)),
+                    .accumulates = ir_.CreateIsNotNull(parameter(offsetof(TileGemm, accumulates)))};
     // Short tiles take the last few rows, where a whole one would mostly repeat work.
-    Value* rest = ir_.CreateURem(product.rows, ir_.int64(tile_rows));
+    Value* rest = ir_.CreateURem(gemm.rows, ir_.int64(tile_rows));
     Value* end = ir_.CreateSelect(ir_.CreateICmpSLT(rest, ir_.int64(tile_rows - 1)),
-                                  ir_.CreateSub(product.rows, rest), product.rows);
+                                  ir_.CreateSub(gemm.rows, rest), gemm.rows);
     const auto cover = [&](Value* from, Value* to, int height) {
       ir_.when(ir_.CreateICmpSLT(from, to), [&] {
-        ir_.loop(from, to, height, [&](Value* row) { emit_tile(product, row, height); });
+        ir_.loop(from, to, height, [&](Value* row) { emit_tile(gemm, row, height); });
       });
     };
     cover(ir_.int64(0), end, tile_rows);
-    cover(end, product.rows, short_tile_rows);
+    cover(end, gemm.rows, short_tile_rows);
     ir_.CreateRetVoid();
   }
 
@@ -102,13 +101,13 @@ class TileEmitter {
     Value* panel_stride;
   };
 
-  struct Product {
+  struct Gemm {
     int vectors;
     Listed listed;
     Value* a;
     Value* b;
     Value* c;
-    Value* links;
+    Value* offsets;
     Value* rows;
     Value* depth;
     Value* last_lanes;
@@ -188,20 +187,20 @@ class TileEmitter {
     return square;
   }
 
-  Value* linked(const Product& product, Value* number, size_t field) {
-    Value* link = at(product.links, ir_.CreateMul(number, ir_.int64(sizeof(OffsetPair))));
-    return ir_.CreateLoad(ir_.getInt64Ty(), at(link, field));
+  Value* listed_offset(const Gemm& gemm, Value* number, size_t field) {
+    Value* pair = at(gemm.offsets, ir_.CreateMul(number, ir_.int64(sizeof(OffsetPair))));
+    return ir_.CreateLoad(ir_.getInt64Ty(), at(pair, field));
   }
 
-  void emit_tile(const Product& product, Value* first_row, int height) {
+  void emit_tile(const Gemm& gemm, Value* first_row, int height) {
     const auto rows_of = [&](Value* matrix, Value* stride, size_t field) {
-      return lines(matrix, first_row, height, product.rows, [&](Value* row) {
-        return product.listed == Listed::Rows ? linked(product, row, field)
-                                              : ir_.CreateMul(row, stride);
+      return lines(matrix, first_row, height, gemm.rows, [&](Value* row) {
+        return gemm.listed == Listed::Rows ? listed_offset(gemm, row, field)
+                                           : ir_.CreateMul(row, stride);
       });
     };
-    const int vectors = product.vectors;
-    const Values c_rows = rows_of(product.c, product.c_row_stride, offsetof(OffsetPair, in_other));
+    const int vectors = gemm.vectors;
+    const Values c_rows = rows_of(gemm.c, gemm.c_row_stride, offsetof(OffsetPair, in_other));
     const auto for_each_sum = [&](Value* last_mask, const auto& visit) {
       for (int i = 0; i < height * vectors; ++i) {
         const int column = i % vectors;
@@ -211,13 +210,13 @@ class TileEmitter {
     };
     for_each_sum(nullptr, [&](int, Value* place, Value*) { ir_.prefetch(place); });
     const Variables sums = sum_products(
-        product, rows_of(product.a, product.a_row_stride, offsetof(OffsetPair, in_a)), first_row);
-    ir_.when(product.accumulates, [&] {
-      for_each_sum(mask_of(product.last_lanes), [&](int i, Value* place, Value* mask) {
+        gemm, rows_of(gemm.a, gemm.a_row_stride, offsetof(OffsetPair, in_a)), first_row);
+    ir_.when(gemm.accumulates, [&] {
+      for_each_sum(mask_of(gemm.last_lanes), [&](int i, Value* place, Value* mask) {
         ir_.CreateStore(ir_.CreateFAdd(ir_.read(sums[i]), load(place, mask)), sums[i]);
       });
     });
-    with_store_mask(product.last_lanes, [&](Value* last_mask) {
+    with_store_mask(gemm.last_lanes, [&](Value* last_mask) {
       for_each_sum(last_mask, [&](int i, Value* place, Value* mask) {
         store(ir_.read(sums[i]), place, mask);
       });
@@ -226,31 +225,30 @@ class TileEmitter {
 
   // A convolution goes through its filters once, from main memory. So the first tiles each fetch a
   // part of the block that follows this one.
-  Value* part_of_next_block(const Product& product, Value* first_row) {
+  Value* part_of_next_block(const Gemm& gemm, Value* first_row) {
     const int last_part = std::max(panel_bytes_ / cache_line, 1) - 1;
     Value* part = min(ir_.CreateUDiv(first_row, ir_.int64(tile_rows)), ir_.int64(last_part));
     Value* bytes =
         ir_.CreateAdd(ir_.int64(panel_bytes_), ir_.CreateMul(part, ir_.int64(cache_line)));
-    return at(product.b, ir_.CreateMul(product.depth, bytes));
+    return at(gemm.b, ir_.CreateMul(gemm.depth, bytes));
   }
 
-  Variables sum_products(const Product& product, const Values& a_rows, Value* first_row) {
-    const int vectors = product.vectors;
+  Variables sum_products(const Gemm& gemm, const Values& a_rows, Value* first_row) {
+    const int vectors = gemm.vectors;
     Variables sums;
     for (size_t i = 0; i < a_rows.size() * vectors; ++i) {
       sums.push_back(ir_.variable(llvm::Constant::getNullValue(vector_)));
     }
-    Value* ahead =
-        product.listed == Listed::Rows ? part_of_next_block(product, first_row) : nullptr;
+    Value* ahead = gemm.listed == Listed::Rows ? part_of_next_block(gemm, first_row) : nullptr;
     const auto add_products = [&](Value* k) {
-      const bool is_listed = product.listed == Listed::Depth;
-      Value* in_a = is_listed ? linked(product, k, offsetof(OffsetPair, in_a))
-                              : ir_.CreateMul(k, product.a_column_stride);
-      Value* in_b = is_listed ? linked(product, k, offsetof(OffsetPair, in_other))
+      const bool is_listed = gemm.listed == Listed::Depth;
+      Value* in_a = is_listed ? listed_offset(gemm, k, offsetof(OffsetPair, in_a))
+                              : ir_.CreateMul(k, gemm.a_column_stride);
+      Value* in_b = is_listed ? listed_offset(gemm, k, offsetof(OffsetPair, in_other))
                               : ir_.CreateMul(k, ir_.int64(panel_bytes_));
       Values b_row;
       for (int column = 0; column < vectors; ++column) {
-        Value* place = at(at(product.b, in_b), column * lanes_ * item_);
+        Value* place = at(at(gemm.b, in_b), column * lanes_ * item_);
         b_row.push_back(load(place));
         ir_.prefetch(at(place, prefetched_rows * panel_bytes_));
       }
@@ -267,7 +265,7 @@ class TileEmitter {
     };
     Value* unrolled = ir_.int64(0);
     if (a_rows.size() == tile_rows) {
-      unrolled = ir_.CreateAnd(product.depth, ir_.int64(-unrolling));
+      unrolled = ir_.CreateAnd(gemm.depth, ir_.int64(-unrolling));
       ir_.when(ir_.CreateIsNotNull(unrolled), [&] {
         ir_.loop(ir_.int64(0), unrolled, unrolling, [&](Value* k) {
           for (int step = 0; step < unrolling; ++step)
@@ -275,8 +273,8 @@ class TileEmitter {
         });
       });
     }
-    ir_.when(ir_.CreateICmpSLT(unrolled, product.depth),
-             [&] { ir_.loop(unrolled, product.depth, 1, add_products); });
+    ir_.when(ir_.CreateICmpSLT(unrolled, gemm.depth),
+             [&] { ir_.loop(unrolled, gemm.depth, 1, add_products); });
     return sums;
   }
 
@@ -338,12 +336,11 @@ class TileEmitter {
 
 }  // namespace
 
-Routine tile_product(DType dtype, int vectors, Listed listed) {
-  return {fmt::format("product of {} tiles, {} vectors wide, list {}", dtype, vectors,
-                      static_cast<int>(listed)),
-          [=](llvm::Function& f, Isa isa) {
-            TileEmitter(f, isa, dtype).emit_product(vectors, listed);
-          }};
+Routine tile_gemm(DType dtype, int vectors, Listed listed) {
+  return {
+      fmt::format("matmul of {} tiles, {} vectors wide, list {}", dtype, vectors,
+                  static_cast<int>(listed)),
+      [=](llvm::Function& f, Isa isa) { TileEmitter(f, isa, dtype).emit_gemm(vectors, listed); }};
 }
 
 Routine transposition(DType dtype) {

@@ -12,9 +12,9 @@ namespace taper::detail::cpu {
 inline constexpr int tile_rows = 6;
 constexpr int vectors_per_panel(Isa isa) { return isa == Isa::Avx512 ? 4 : 2; }
 
-/// The parameters of `tile_product`, whose buffers are `a`, `b` and `c`. Only the depth may be
+/// The parameters of `tile_gemm`, whose buffers are `a`, `b` and `c`. Only the depth may be
 /// zero.
-struct TileProduct {
+struct TileGemm {
   Word rows = 0;
   Word depth = 0;
   Word last_lanes = 0;  // How many columns the last vector holds.
@@ -24,7 +24,7 @@ struct TileProduct {
   Word accumulates = 0;
 };
 
-/// What a product takes from a list of links, its fourth buffer, rather than from strides.
+/// What a product takes from a list of offsets, its fourth buffer, rather than from strides.
 enum class Listed : uint8_t {
   Nothing,
   Rows,   // Each link has a row of `a` and one of `c`.
@@ -38,7 +38,7 @@ struct OffsetPair {
 };
 
 /// `c = a @ b` or `c += a @ b`, where `b` is the first `vectors` of one packed panel.
-Routine tile_product(DType dtype, int vectors, Listed listed);
+Routine tile_gemm(DType dtype, int vectors, Listed listed);
 
 /// The parameters of the packing routines, whose buffers are the source and the target. The target
 /// has room for whole vectors in both directions. No size is zero.

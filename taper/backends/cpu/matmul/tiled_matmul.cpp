@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t most_block_vectors = 8192;
 constexpr int64_t most_block_depth = 512;
 constexpr int64_t most_row_vectors = 32;
-constexpr int64_t product_block_height = 48;
+constexpr int64_t matmul_block_height = 48;
 constexpr int64_t first_level_bytes = 16 << 10;
 
 // Each thread packs the columns that it needs, so its share of the result should be nearly square.
@@ -36,7 +36,7 @@ TiledMatmul::TiledMatmul(const Tiles& tiles, const Matrix& a, const Matrix& b, i
       width_(piece_length(
           b.columns, std::min(widest_block(tiles, depth_), ceil_div(b.columns * bands_, threads)),
           tiles.panel_width())),
-      left_bytes_(tiles.bytes_for(std::min(product_block_height, a.rows), depth_)),
+      left_bytes_(tiles.bytes_for(std::min(matmul_block_height, a.rows), depth_)),
       right_bytes_(tiles.bytes_for(depth_, width_)) {}
 
 Allocation TiledMatmul::pack(const Matrix& b) const {
@@ -52,7 +52,7 @@ Allocation TiledMatmul::pack(const Matrix& b) const {
 void TiledMatmul::run(const Matrix& a, const Matrix& b, const Matrix& c, std::byte* scratch,
                       const Allocation* packed_b) const {
   const int64_t column_blocks = ceil_div(c.columns, width_);
-  const int64_t band_height = ceil_div(ceil_div(c.rows, product_block_height), bands_);
+  const int64_t band_height = ceil_div(ceil_div(c.rows, matmul_block_height), bands_);
 
   struct Packed {
     const std::byte* source = nullptr;
@@ -63,7 +63,7 @@ void TiledMatmul::run(const Matrix& a, const Matrix& b, const Matrix& c, std::by
   for (int64_t k = 0; k < a.columns; k += depth_) {
     for_each_task(threads_, bands_ * column_blocks * band_height, [&](int64_t task, int thread) {
       const int64_t band = task / band_height / column_blocks;
-      const int64_t row = ((band * band_height) + (task % band_height)) * product_block_height;
+      const int64_t row = ((band * band_height) + (task % band_height)) * matmul_block_height;
       const int64_t column = task / band_height % column_blocks * width_;
       if (row >= c.rows) return;
       std::byte* const memory = scratch + ((left_bytes_ + right_bytes_) * thread);
@@ -77,13 +77,13 @@ void TiledMatmul::run(const Matrix& a, const Matrix& b, const Matrix& c, std::by
       } else if (packed[thread].source != right.data) {
         packed[thread] = {right.data, tiles_.pack(right, memory + left_bytes_)};
       }
-      Matrix left = a.row_block(row, product_block_height).column_block(k, depth_);
+      Matrix left = a.row_block(row, matmul_block_height).column_block(k, depth_);
       // Tiles read any strides, but those of a large transpose would compete for a cache's sets.
       if (left.column_stride != tiles_.item_bytes() &&
           left.columns * left.column_stride > first_level_bytes)
         left = tiles_.copy(left, memory);
       tiles_.multiply(left, packed[thread].panels,
-                      c.row_block(row, product_block_height).column_block(column, width_),
+                      c.row_block(row, matmul_block_height).column_block(column, width_),
                       k > 0 ? Accumulate::Yes : Accumulate::No);
     });
   }

@@ -15,9 +15,9 @@ void run_routine(const MachineCode& code, const std::array<void*, 4>& buffers,
 }
 
 /// Compiles `routines`, and after them the products by rising width.
-auto with_products(std::vector<Routine> routines, DType dtype, Listed listed) {
+auto with_gemms(std::vector<Routine> routines, DType dtype, Listed listed) {
   for (int vectors = 1; vectors <= vectors_per_panel(selected_isa()); ++vectors) {
-    routines.push_back(tile_product(dtype, vectors, listed));
+    routines.push_back(tile_gemm(dtype, vectors, listed));
   }
   return compile_routines(routines);
 }
@@ -38,8 +38,8 @@ Tiles::Tiles(DType dtype) : item_(itemsize(dtype)) {
   const Isa isa = selected_isa();
   lanes_ = register_bytes(isa) / item_;
   panel_width_ = lanes_ * vectors_per_panel(isa);
-  code_ = with_products({packing_of_rows(dtype), packing_of_columns(dtype), transposition(dtype)},
-                        dtype, Listed::Nothing);
+  code_ = with_gemms({packing_of_rows(dtype), packing_of_columns(dtype), transposition(dtype)},
+                     dtype, Listed::Nothing);
 }
 
 const Tiles& Tiles::of(DType dtype) { return made_once<Tiles>(dtype); }
@@ -105,20 +105,20 @@ void Tiles::multiply(const Matrix& a, const Panels& b, const Matrix& c,
     const int64_t width = std::min(panel_width_, c.columns - column);
     const int64_t vectors = ceil_div(width, lanes_);
     run_routine(*code_[2 + vectors], {a.data, panel, c.data + (column * item_)},
-                TileProduct{.rows = c.rows,
-                            .depth = a.columns,
-                            .last_lanes = width - ((vectors - 1) * lanes_),
-                            .a_row_stride = a.row_stride,
-                            .a_column_stride = a.column_stride,
-                            .c_row_stride = c.row_stride,
-                            .accumulates = accumulate == Accumulate::Yes ? 1 : 0});
+                TileGemm{.rows = c.rows,
+                         .depth = a.columns,
+                         .last_lanes = width - ((vectors - 1) * lanes_),
+                         .a_row_stride = a.row_stride,
+                         .a_column_stride = a.column_stride,
+                         .c_row_stride = c.row_stride,
+                         .accumulates = accumulate == Accumulate::Yes ? 1 : 0});
   }
 }
 
 IndirectGemm::IndirectGemm(DType dtype, Listed listed)
     : listed_(listed),
       lanes_(register_bytes(selected_isa()) / itemsize(dtype)),
-      code_(with_products({}, dtype, listed)) {}
+      code_(with_gemms({}, dtype, listed)) {}
 
 const IndirectGemm& IndirectGemm::of(DType dtype, Listed listed) {
   return listed == Listed::Rows ? made_once<IndirectGemm, Listed::Rows>(dtype)
@@ -126,17 +126,17 @@ const IndirectGemm& IndirectGemm::of(DType dtype, Listed listed) {
 }
 
 void IndirectGemm::add(const Matrix& a, std::byte* panel, const Matrix& c,
-                       std::span<OffsetPair> links) const {
-  if (links.empty()) return;
+                       std::span<OffsetPair> offsets) const {
+  if (offsets.empty()) return;
   const int64_t vectors = ceil_div(c.columns, lanes_);
-  run_routine(*code_[vectors - 1], {a.data, panel, c.data, links.data()},
-              TileProduct{.rows = listed_ == Listed::Rows ? std::ssize(links) : c.rows,
-                          .depth = listed_ == Listed::Rows ? a.columns : std::ssize(links),
-                          .last_lanes = c.columns - ((vectors - 1) * lanes_),
-                          .a_row_stride = a.row_stride,
-                          .a_column_stride = a.column_stride,
-                          .c_row_stride = c.row_stride,
-                          .accumulates = 1});
+  run_routine(*code_[vectors - 1], {a.data, panel, c.data, offsets.data()},
+              TileGemm{.rows = listed_ == Listed::Rows ? std::ssize(offsets) : c.rows,
+                       .depth = listed_ == Listed::Rows ? a.columns : std::ssize(offsets),
+                       .last_lanes = c.columns - ((vectors - 1) * lanes_),
+                       .a_row_stride = a.row_stride,
+                       .a_column_stride = a.column_stride,
+                       .c_row_stride = c.row_stride,
+                       .accumulates = 1});
 }
 
 }  // namespace taper::detail::cpu

@@ -66,8 +66,8 @@ class IndirectGemm {
 
   int64_t lanes() const { return lanes_; }
 
-  /// `c += a @ panel`. The links stand for the sizes and strides of what is listed.
-  void add(const Matrix& a, std::byte* panel, const Matrix& c, std::span<OffsetPair> links) const;
+  /// `c += a @ panel`. The offsets stand for the sizes and strides of what is listed.
+  void add(const Matrix& a, std::byte* panel, const Matrix& c, std::span<OffsetPair> offsets) const;
 
  private:
   Listed listed_;
