@@ -3,7 +3,7 @@
 #include "taper/core/base/fail.h"
 #include "taper/core/base/trace_context.h"
 #include "taper/core/symbolic/algebra.h"
-#include "taper/core/symbolic/expect.h"
+#include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/tensor_type.h"
 
 namespace taper::detail {
