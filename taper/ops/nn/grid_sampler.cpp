@@ -36,13 +36,13 @@ std::vector<Tap> grid_taps(const Tensor& normalized, const SymInt& size, Filter 
   const Tensor coordinate =
       align_corners ? (normalized + 1) / 2 * (size - 1) : (((normalized + 1) * size) - 1) / 2;
   if (filter == Filter::Cubic) {
-    std::vector<Tap> taps = table_around(coordinate, filter);
+    std::vector<Tap> taps = taps_around(coordinate, filter);
     for (Tap& tap : taps)
       tap.coordinate = brought_inside(tap.coordinate, size, outside, align_corners);
     return taps;
   }
   const Tensor inside = brought_inside(coordinate, size, outside, align_corners);
-  if (filter == Filter::Linear) return table_around(inside, filter);
+  if (filter == Filter::Linear) return taps_around(inside, filter);
   return {{round(detach(inside)), flat_in(inside, 1)}};
 }
 

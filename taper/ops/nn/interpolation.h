@@ -26,7 +26,7 @@ inline Tensor cubic_beyond_one(const Tensor& x, double a) {
   return ((((x - 5) * x) + 8) * x - 4) * a;
 }
 
-inline std::vector<Tap> table_around(const Tensor& coordinate, Filter filter) {
+inline std::vector<Tap> taps_around(const Tensor& coordinate, Filter filter) {
   const Tensor below = floor(detach(coordinate));
   const Tensor t = coordinate - below;
   if (filter == Filter::Linear) return {{below, 1 - t}, {below + 1, t}};

@@ -74,7 +74,7 @@ struct Resizing {
     Tensor centers = align_corners ? at * step() : ((at + 0.5) * step()) - 0.5;
     if (filter == Filter::Linear) centers = clamp(centers, 0);
     Tensor total;
-    for (const auto& [coordinate, weight] : table_around(centers, filter)) {
+    for (const auto& [coordinate, weight] : taps_around(centers, filter)) {
       const Tensor term = index_select(x, dim, positions(coordinate)) * spread(weight, x);
       total = total.defined() ? total + term : term;
     }

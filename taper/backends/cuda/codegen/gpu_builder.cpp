@@ -39,7 +39,7 @@ llvm::Function& declare_kernel(llvm::Module& module, std::string_view name,
 
 // At this level the CPU's arithmetic has fused multiply-adds and conversions of float16, as a GPU
 // does, and names no instruction of x86.
-GpuBuilder::GpuBuilder(llvm::Function& function) : VectorBuilder(function, cpu::Isa::Avx2) {}
+GpuBuilder::GpuBuilder(llvm::Function& function) : VectorBuilder(function, cpu::isa_avx2) {}
 
 Value* GpuBuilder::arithmetic(Op op, DType type, Value* a, Value* b) {
   if (is_library_math(op, type) && has_wide_math(op)) {
