@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "taper/backends/cpu/program.h"
+#include "taper/compiler/aot/emit.h"
 #include "taper/core/tensor/tensor_impl.h"
 #include "taper/ops/registry.h"
 #include "tests/ops/recorder.h"
@@ -58,7 +58,7 @@ Tensor result_for(const Recorder::Call& call, std::optional<int> varied, double 
 }
 
 TEST(Traits, linear_operators_are_linear) {
-  const detail::ScopedValue engine(detail::cpu::current_engine(), detail::cpu::Engine::Interpreter);
+  const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
   const auto calls = first_calls([](const Recorder::Call& call) {
     bool has_floats = false;
     detail::for_each_tensor(call.arguments,

@@ -1,5 +1,6 @@
 #include "taper/core/tensor/schema.h"
 
+#include "taper/core/symbolic/algebra.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
@@ -37,10 +38,10 @@ TEST(Schema, parameters_and_results_have_types) {
 }
 
 TEST(Schema, defaults_are_values) {
-  EXPECT_TRUE(identical(parsed_default<Scalar>("Scalar x=1"), Scalar(1)));
-  EXPECT_TRUE(identical(parsed_default<Scalar>("Scalar x=1."), Scalar(1.0)));
-  EXPECT_TRUE(identical(parsed_default<Scalar>("float x=-1e-05"), Scalar(-1e-5)));
-  EXPECT_TRUE(identical(parsed_default<Scalar>("bool x=True"), Scalar(true)));
+  EXPECT_TRUE(detail::identical(parsed_default<Scalar>("Scalar x=1"), Scalar(1)));
+  EXPECT_TRUE(detail::identical(parsed_default<Scalar>("Scalar x=1."), Scalar(1.0)));
+  EXPECT_TRUE(detail::identical(parsed_default<Scalar>("float x=-1e-05"), Scalar(-1e-5)));
+  EXPECT_TRUE(detail::identical(parsed_default<Scalar>("bool x=True"), Scalar(true)));
   EXPECT_EQ(parsed_default<DType>("ScalarType? x=long"), DType::Int64);
   EXPECT_EQ(parsed_default<std::string>("str x='one'"), "one");
   EXPECT_EQ(parsed_default<std::string>(R"(str x="two")"), "two");
