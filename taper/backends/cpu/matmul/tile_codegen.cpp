@@ -337,10 +337,11 @@ class TileEmitter {
 }  // namespace
 
 Routine tile_gemm(DType dtype, int vectors, Listed listed) {
-  return {
-      fmt::format("matmul of {} tiles, {} vectors wide, list {}", dtype, vectors,
-                  static_cast<int>(listed)),
-      [=](llvm::Function& f, const Isa& isa) { TileEmitter(f, isa, dtype).emit_gemm(vectors, listed); }};
+  return {fmt::format("matmul of {} tiles, {} vectors wide, list {}", dtype, vectors,
+                      static_cast<int>(listed)),
+          [=](llvm::Function& f, const Isa& isa) {
+            TileEmitter(f, isa, dtype).emit_gemm(vectors, listed);
+          }};
 }
 
 Routine transposition(DType dtype) {
