@@ -32,6 +32,7 @@ function(add_test_library name)
   set(shared_sources ${shared_sources} ${sources} PARENT_SCOPE)
 endfunction()
 add_test_library(operator_table ops/*.cpp)
+add_test_library(random_programs compiler/programs/*.cpp)
 add_test_library(pytorch_files formats/pt2/*.cpp)
 add_test_library(fuzz_targets fuzz/targets/*.cpp)
 target_link_libraries(fuzz_targets PUBLIC operator_table pytorch_files)
@@ -58,7 +59,7 @@ foreach(path IN LISTS folders)
   endif()
 endforeach()
 # A long run of random programs spends a third of its time in the generator otherwise.
-target_compile_options(programs_tests PRIVATE $<$<NOT:$<CONFIG:Quick>>:-O1>)
+target_compile_options(random_programs PRIVATE $<$<NOT:$<CONFIG:Quick>>:-O1>)
 # These tests read their own line numbers. A whole program needs the option, as its files share
 # inline functions.
 target_compile_options(flow_tests PRIVATE -g1)
@@ -70,7 +71,8 @@ set_source_files_properties(ops/list_test.cpp PROPERTIES
 set_source_files_properties(manual/page.cpp PROPERTIES
   COMPILE_DEFINITIONS DOCS_FOLDER="${PROJECT_SOURCE_DIR}/docs")
 target_link_libraries(cpu_tests PRIVATE OpenMP::OpenMP_CXX)
-target_link_libraries(programs_tests PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(random_programs PUBLIC OpenMP::OpenMP_CXX)
+target_link_libraries(programs_tests PRIVATE random_programs)
 target_link_libraries(fuzz_tests PRIVATE fuzz_targets)
 target_link_libraries(ops_tests PRIVATE operator_table)
 target_link_libraries(pt2_tests PRIVATE pytorch_files)

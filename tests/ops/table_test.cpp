@@ -15,6 +15,7 @@
 #include "taper/core/symbolic/validation.h"
 #include "taper/ops/registry.h"
 #include "tests/ops/recorder.h"
+#include "tests/ops/running.h"
 #include "tests/support/expect.h"
 #include "tests/support/opaque_device.h"
 #include "tests/support/pair.h"
@@ -28,59 +29,6 @@ using detail::Arguments;
 using detail::Operator;
 using detail::Registry;
 using detail::Results;
-
-Tensors run(const Row& row, const Tensors& inputs) {
-  manual_seed(7);
-  return row.function(inputs);
-}
-
-Tensors usual_inputs(const Row& row) {
-  return row.make_inputs(row.has(Float64Only) ? DType::Float64 : DType::Float32);
-}
-
-Tensors transformed(Tensors tensors, const std::function<Tensor(const Tensor&)>& change) {
-  for (Tensor& tensor : tensors) tensor = change(tensor);
-  return tensors;
-}
-
-Tensors with_grad(const Tensors& inputs) {
-  return transformed(inputs,
-                     [](const Tensor& x) { return x.requires_grad_(is_floating(x.dtype())); });
-}
-
-/// The same values with the dimensions reversed in memory and a gap after each element.
-Tensor scrambled(const Tensor& x) {
-  Dims reversed;
-  for (int64_t d = x.dim(); d-- > 0;) reversed.push_back(d);
-  const Tensor turned = permute(x, reversed);
-  return permute(select(stack({turned, turned}, -1), -1, 1), reversed);
-}
-
-/// The gradients of the inputs that take one, for a tangent that differs in each element.
-Tensors gradients(const Tensors& outputs, const Tensors& inputs) {
-  Tensors ends;
-  Tensors tangents;
-  for (const Tensor& y : outputs) {
-    if (!y.requires_grad()) continue;
-    ends.push_back(y);
-    const DefaultDevice device(y.device());
-    const Tensor tangent = view(linspace(1, 2, y.numel(), y.dtype()), y.sizes());
-    tangents.push_back(subclass_of<Pair>(y) ? pair(tangent, tangent) : tangent);
-  }
-  Tensors sources = inputs;
-  std::erase_if(sources, [](const Tensor& x) { return !x.requires_grad(); });
-  if (ends.empty()) return {};
-  return grad(ends, sources, {.grad_outputs = tangents, .allow_unused = true});
-}
-
-template <class List>
-void expect_all_close(const List& actual, const List& expected) {
-  ASSERT_EQ(actual.size(), expected.size());
-  for (size_t i = 0; i < actual.size(); ++i) {
-    ASSERT_EQ(actual[i].defined(), expected[i].defined());
-    if (actual[i].defined()) expect_close(actual[i], expected[i]);
-  }
-}
 
 const Operator* in_place_form(const Operator& op) {
   Schema schema = op.schema;
@@ -285,20 +233,6 @@ TEST_P(Table, pairs_agree_with_their_two_tensors_eagerly_and_compiled) {
   });
 }
 
-void expect_same_on(Device device, const Row& row) {
-  const Tensors inputs = with_grad(usual_inputs(row));
-  const Tensors expected = run(row, inputs);
-  const Tensors moved =
-      with_grad(transformed(usual_inputs(row), [&](const Tensor& x) { return x.to(device); }));
-  const Tensors actual = (DefaultDevice(device), run(row, moved));
-  expect_all_close(gradients(actual, moved), gradients(expected, inputs));
-  expect_all_close(actual, expected);
-  for (size_t i = 0; i < actual.size(); ++i) {
-    EXPECT_EQ(actual[i].device(), device);
-    EXPECT_EQ(actual[i].strides(), expected[i].strides());
-  }
-}
-
 TEST_P(Table, the_lazy_device_agrees_with_eager) {
   const detail::ScopedValue engine(detail::current_engine(), detail::Engine::Interpreter);
   for_each_row(NoTraits, [](const Row& row) { expect_same_on(Device::Lazy, row); });
@@ -306,18 +240,8 @@ TEST_P(Table, the_lazy_device_agrees_with_eager) {
 
 TEST_P(Table, a_second_device_agrees_with_the_cpu_eagerly_and_compiled) {
   for_each_row(NoTraits, [](const Row& row) {
-    const Device device = opaque_device();
-    expect_same_on(device, row);
-    const Tensors inputs = with_grad(usual_inputs(row));
-    const Tensors expected = run(row, inputs);
-    const Tensors moved =
-        with_grad(transformed(usual_inputs(row), [&](const Tensor& x) { return x.to(device); }));
-    manual_seed(7);
-    const Tensors actual =
-        (DefaultDevice(device), compile([&](In x) { return row.function(x); })(moved));
-    expect_all_close(gradients(actual, moved), gradients(expected, inputs));
-    expect_all_close(actual, expected);
-    for (const Tensor& result : actual) EXPECT_EQ(result.device(), device);
+    expect_same_on(opaque_device(), row);
+    expect_same_compiled_on(opaque_device(), row);
   });
 }
 

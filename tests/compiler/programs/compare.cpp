@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "taper/core/base/scoped_value.h"
+#include "tests/compiler/programs/shrink.h"
 #include "tests/support/expect.h"
 
 namespace taper::test {
@@ -40,12 +41,13 @@ std::string elements_of(const TensorState& state, size_t offset) {
 
 /// How two floats may differ. A tolerance of zero allows only the sign of a zero.
 struct Leeway {
-  Leeway(const Program& program, const Snapshot& snapshot, std::optional<DType> rounded)
+  Leeway(const Program& program, const Snapshot& snapshot, std::optional<DType> rounded,
+         bool has_other_math)
       : infinity_may_be_nan(snapshot.follows_create_graph) {
     // A gradient is summed over a marked dimension even where that has one element, and loses a -0.
     if (snapshot.follows_create_graph || (snapshot.follows_sum && !program.marks.empty()))
       tolerance = Tolerance();
-    if (rounded && snapshot.follows_sum) tolerance = tolerance_of(*rounded);
+    if (rounded && (snapshot.follows_sum || has_other_math)) tolerance = tolerance_of(*rounded);
   }
 
   bool allows(double actual, double expected) const {
@@ -92,6 +94,18 @@ std::string first_difference(const Snapshot& eager, const Snapshot& compiled, co
   return {};
 }
 
+/// Each device has its own code for these, which may differ in the last place.
+bool calls_library_math(const Program& program) {
+  const std::string text = to_string(program);
+  return std::ranges::any_of(std::array{"cos(", "sigmoid(", "tanh("}, [&](const char* name) {
+    return text.find(name) != std::string::npos;
+  });
+}
+
+std::string kind_of(const std::string& difference) {
+  return difference.substr(0, difference.find(':'));
+}
+
 bool changes_layout(const Step& step) {
   return std::ranges::any_of(
       std::array{"t_(", "transpose_(", "squeeze_(", "unsqueeze_(", "as_strided_(", "resize_("},
@@ -124,29 +138,30 @@ std::string ending_of(const History& history) {
 
 /// A higher derivative may multiply a sum term by term, which no tolerance for the result covers:
 /// the terms may cancel. So a difference is put down to that only if wider floats remove it.
-bool agrees_in_float32(const Program& program, Way way, const History& eager) {
+bool agrees_in_float32(const Program& program, Way way, Device device, const History& eager) {
   if (!eager.rounded || itemsize(*eager.rounded) != 2 || widens_narrow_floats()) return false;
   const detail::ScopedValue wide(widens_narrow_floats(), true);
   return observe(program, Way::Eager).snapshots.size() == eager.snapshots.size() &&
-         compare_with_eager(program, way).difference.empty();
+         compare_with_eager(program, way, device).difference.empty();
 }
 
 }  // namespace
 
-Verdict compare_with_eager(const Program& program, Way way) {
+Verdict compare_with_eager(const Program& program, Way way, Device device) {
   const History eager = observe(program, Way::Eager);
-  const History compiled = observe(program, way);
+  const History compiled = (DefaultDevice(device), observe(program, way));
+  const bool has_other_math = device != default_device() && calls_library_math(program);
   Verdict verdict{.ending = std::max(eager.ending, compiled.ending),
                   .resized_calls = compiled.resized_calls};
   for (size_t i = 0; i < std::min(eager.snapshots.size(), compiled.snapshots.size()); ++i) {
-    const std::string difference =
-        first_difference(eager.snapshots[i], compiled.snapshots[i],
-                         Leeway(program, eager.snapshots[i], eager.rounded), verdict);
+    const std::string difference = first_difference(
+        eager.snapshots[i], compiled.snapshots[i],
+        Leeway(program, eager.snapshots[i], eager.rounded, has_other_math), verdict);
     if (difference.empty()) continue;
     // The offset of an empty tensor may be another, and resizing it makes that matter.
     if (i >= eager.before_resizing_empty && !program.marks.empty()) return verdict;
     if (difference.starts_with("a storage") && eager.snapshots[i].follows_create_graph &&
-        (verdict.rounds_at_other_steps || agrees_in_float32(program, way, eager))) {
+        (verdict.rounds_at_other_steps || agrees_in_float32(program, way, device, eager))) {
       verdict.rounds_at_other_steps = true;
       continue;
     }
@@ -155,6 +170,13 @@ Verdict compare_with_eager(const Program& program, Way way) {
   if (!endings_agree(program, eager, compiled))
     return {"the errors differ:" + both(ending_of(eager), ending_of(compiled))};
   return verdict;
+}
+
+std::string report(const Program& program, const std::string& difference, Way way, Device device) {
+  const Program small = shrink(program, [&](const Program& candidate) {
+    return kind_of(compare_with_eager(candidate, way, device).difference) == kind_of(difference);
+  });
+  return compare_with_eager(small, way, device).difference + "\n" + to_string(small);
 }
 
 }  // namespace taper::test

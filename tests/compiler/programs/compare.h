@@ -16,7 +16,12 @@ struct Verdict {
   ResizedCalls resized_calls;
 };
 
-/// Runs the program both ways. Values must have equal bits, except that all NaNs are alike.
-Verdict compare_with_eager(const Program& program, Way way);
+/// Runs the program eagerly on the default device, and in `way` on `device`. Values must have equal
+/// bits, except that all NaNs are alike.
+Verdict compare_with_eager(const Program& program, Way way, Device device = default_device());
+
+/// The smallest program found that has the same kind of difference, and how it differs.
+std::string report(const Program& program, const std::string& difference, Way way,
+                   Device device = default_device());
 
 }  // namespace taper::test

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "taper/autograd/engine.h"
 #include "taper/autograd/gradcheck.h"
@@ -26,14 +27,24 @@ bool sums(const Step& step) {
       [&](const char* part) { return contains(name, part); });
 }
 
+std::string bytes_at(std::byte* address, Device device, int64_t count) {
+  std::string bytes(count, '\0');
+  if (count > 0)
+    detail::copy_bytes({reinterpret_cast<std::byte*>(bytes.data())}, {address, device}, count);
+  return bytes;
+}
+
 /// Whether sums and products of a few such values are exact in their dtype.
 template <class Float>
 bool has_few_digits(const Tensor& x) {
-  const auto* value = static_cast<const Float*>(x.data_ptr());
-  for (int64_t count = span(x.impl().type).value(); count > 0; --count, ++value) {
-    const bool is_short = -256 <= *value && *value <= 256 &&
-                          static_cast<Float>(static_cast<int>(*value * 16)) == *value * 16;
-    if (!is_short && std::isfinite(*value)) return false;
+  const std::string bytes =
+      bytes_at(address_of(x.impl()), x.device(), span(x.impl().type).value() * sizeof(Float));
+  for (size_t at = 0; at < bytes.size(); at += sizeof(Float)) {
+    Float value = 0;
+    std::memcpy(&value, &bytes[at], sizeof(value));
+    const bool is_short = -256 <= value && value <= 256 &&
+                          static_cast<Float>(static_cast<int>(value * 16)) == value * 16;
+    if (!is_short && std::isfinite(value)) return false;
   }
   return true;
 }
@@ -155,6 +166,7 @@ class Observer {
     remember_versions();
     is_in_function_ = true;
     make_call(program_, call, function, scope_);
+    synchronize(default_device());  // A device may report a failed check only now.
     is_in_function_ = false;
     has_summed_ = has_summed_ || std::ranges::any_of(program_.body, sums);
     take_snapshot("call " + std::to_string(&call - program_.calls.data()));
@@ -273,7 +285,7 @@ class Observer {
       state.facts += ", an alias of " + alias->first;
     } else if (!is_pair) {
       const detail::Storage& storage = *x.impl().storage;
-      state.bytes.assign(reinterpret_cast<const char*>(storage.data), storage.bytes.value());
+      state.bytes = bytes_at(storage.data, x.device(), storage.bytes.value());
       state.facts += ", in " + std::to_string(state.bytes.size()) + " bytes";
     }
     seen_.emplace_back(name, x);

@@ -13,7 +13,6 @@
 #include "taper/core/base/scoped_value.h"
 #include "tests/compiler/programs/compare.h"
 #include "tests/compiler/programs/generate.h"
-#include "tests/compiler/programs/shrink.h"
 #include "tests/compiler/programs/vocabulary.h"
 
 namespace taper::test {
@@ -28,17 +27,6 @@ constexpr int64_t seeds_per_day = 1000000;
 int64_t setting(const char* name, int64_t otherwise) {
   const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
   return text != nullptr && *text != '\0' ? std::stoll(text) : otherwise;
-}
-
-std::string kind_of(const std::string& difference) {
-  return difference.substr(0, difference.find(':'));
-}
-
-std::string report(const Program& program, Way way, const std::string& difference) {
-  const Program small = shrink(program, [&](const Program& candidate) {
-    return kind_of(compare_with_eager(candidate, way).difference) == kind_of(difference);
-  });
-  return compare_with_eager(small, way).difference + "\n" + to_string(small);
 }
 
 struct Tally {
@@ -94,7 +82,7 @@ void check_programs(Way way, Engine engine, int64_t default_count, Samples sampl
     const Verdict verdict = compare_with_eager(program, way);
     tally.add(program, verdict);
     if (!verdict.difference.empty())
-      ADD_FAILURE() << "seed " << seed << ": " << report(program, way, verdict.difference);
+      ADD_FAILURE() << "seed " << seed << ": " << report(program, verdict.difference, way);
   }
   tally.print(first);
 }

@@ -117,7 +117,7 @@ std::optional<VectorAccess> find_vector_access(const LoopNest& nest, int most_la
     return static_cast<int>(itemsize(kernel.buffers[buffer].type));
   };
   for (const int32_t buffer : accesses.buffers) {
-    most_lanes = std::min(most_lanes, vector_bytes / item_of(buffer));
+    most_lanes = std::min(most_lanes, widest_access / item_of(buffer));
   }
   for (int lanes = most_lanes; lanes > 1; lanes /= 2) {
     VectorAccess access{.lanes = lanes, .alignments = std::vector(kernel.buffers.size(), 1)};

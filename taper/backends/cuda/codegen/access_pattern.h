@@ -9,7 +9,7 @@
 
 namespace taper::detail::cuda {
 
-inline constexpr int vector_bytes = 16;
+inline constexpr int widest_access = 16;  // In bytes.
 
 bool has_serial_axes(const loop::Kernel& kernel);
 

@@ -5,7 +5,7 @@
 
 namespace taper::detail::cuda {
 
-inline constexpr int64_t tile_bytes = int64_t{tile_side} * (tile_side + 1) * sizeof(int64_t);
+inline constexpr int64_t transpose_bytes = int64_t{tile_side} * (tile_side + 1) * sizeof(int64_t);
 
 /// Where a body finds its numbers.
 struct BodyArguments {
@@ -17,7 +17,7 @@ struct BodyArguments {
   Value* record = nullptr;
   /// The number of the block within its piece, as int32.
   Value* block = nullptr;
-  /// Shared memory of `tile_bytes`, if it has tiles.
+  /// Shared memory of `transpose_bytes`, if it has tiles.
   Value* tile_memory = nullptr;
 };
 

@@ -35,7 +35,7 @@ Value* words_after(GpuBuilder& ir, Value* words, Value* count) {
 Value* tile_memory(GpuBuilder& ir, llvm::ArrayRef<Variant> bodies) {
   const bool has_tiles =
       std::ranges::any_of(bodies, [](const Variant& body) { return body.mapping.tile_axis >= 0; });
-  return has_tiles ? ir.shared_memory(tile_bytes) : nullptr;
+  return has_tiles ? ir.shared_memory(transpose_bytes) : nullptr;
 }
 
 void emit_whole(llvm::Module& module, const Variant& variant, size_t record_words) {

@@ -169,7 +169,7 @@ class VariantPlanner {
   }
 
   std::optional<VectorAccess> vector_access() const {
-    return find_vector_access(*nest_, power_of_two_below(vector_budget / size_, vector_bytes));
+    return find_vector_access(*nest_, power_of_two_below(vector_budget / size_, widest_access));
   }
 
   void plan_points() {
@@ -354,7 +354,7 @@ int points_per_block(const loop::Kernel& kernel, const Mapping& mapping) {
 }
 
 SymInt local_bytes(const LoopNest& nest, size_t buffer) {
-  return divide_up(nest.buffer_bytes[buffer], vector_bytes) * vector_bytes;
+  return divide_up(nest.buffer_bytes[buffer], widest_access) * widest_access;
 }
 
 }  // namespace taper::detail::cuda
