@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <regex>
 #include <sstream>
 
 #include "taper/core/base/scoped_value.h"
@@ -39,15 +40,38 @@ std::string elements_of(const TensorState& state, size_t offset) {
   return text.str();
 }
 
+/// Each device has its own code for these, which may differ in the last place.
+bool calls_library_math(const Program& program) {
+  const std::string text = to_string(program);
+  return std::ranges::any_of(
+      std::array{"cos(", "cos_(", "sin(", "sin_(", "sigmoid", "tanh"},
+      [&](const char* name) { return text.find(name) != std::string::npos; });
+}
+
+bool views_as_floats(const Program& program) {
+  return std::regex_search(to_string(program), std::regex(R"(view\(v\d+, DType::B?Float)"));
+}
+
+/// Whether an integer is a NaN that a view as floats may have stored. Each device has its own bits
+/// for that.
+bool holds_nan(const TensorState& state, size_t offset) {
+  const int64_t size = itemsize(state.dtype);
+  if (!is_integer(state.dtype) || size == 1 || offset + size > state.bytes.size()) return false;
+  const DType floats = size == 2 ? DType::Float16 : size == 4 ? DType::Float32 : DType::Float64;
+  return std::isnan(element_of({.dtype = floats, .bytes = state.bytes.substr(offset, size)}, 0));
+}
+
 /// How two floats may differ. A tolerance of zero allows only the sign of a zero.
 struct Leeway {
   Leeway(const Program& program, const Snapshot& snapshot, std::optional<DType> rounded,
-         bool has_other_math)
-      : infinity_may_be_nan(snapshot.follows_create_graph) {
+         bool is_other_device)
+      : infinity_may_be_nan(snapshot.follows_create_graph),
+        has_other_nans(is_other_device && views_as_floats(program)) {
     // A gradient is summed over a marked dimension even where that has one element, and loses a -0.
     if (snapshot.follows_create_graph || (snapshot.follows_sum && !program.marks.empty()))
       tolerance = Tolerance();
-    if (rounded && (snapshot.follows_sum || has_other_math)) tolerance = tolerance_of(*rounded);
+    if (rounded && (snapshot.follows_sum || (is_other_device && calls_library_math(program))))
+      tolerance = tolerance_of(*rounded);
   }
 
   bool allows(double actual, double expected) const {
@@ -57,6 +81,7 @@ struct Leeway {
 
   std::optional<Tolerance> tolerance;
   bool infinity_may_be_nan;
+  bool has_other_nans;
 };
 
 /// The offset of the first element that differs by more than the leeway.
@@ -66,6 +91,7 @@ std::optional<size_t> find_mismatch(const TensorState& eager, const TensorState&
   if (eager.bytes == compiled.bytes) return std::nullopt;
   for (size_t at = 0; at < eager.bytes.size(); at += size) {
     if (eager.bytes.compare(at, size, compiled.bytes, at, size) == 0) continue;
+    if (leeway.has_other_nans && holds_nan(eager, at) && holds_nan(compiled, at)) continue;
     if (!is_floating(eager.dtype) || at + size > eager.bytes.size()) return at;
     const double expected = element_of(eager, at);
     const double actual = element_of(compiled, at);
@@ -92,14 +118,6 @@ std::string first_difference(const Snapshot& eager, const Snapshot& compiled, co
              both(elements_of(a, *at), elements_of(b, *at));
   }
   return {};
-}
-
-/// Each device has its own code for these, which may differ in the last place.
-bool calls_library_math(const Program& program) {
-  const std::string text = to_string(program);
-  return std::ranges::any_of(std::array{"cos(", "sigmoid(", "tanh("}, [&](const char* name) {
-    return text.find(name) != std::string::npos;
-  });
 }
 
 std::string kind_of(const std::string& difference) {
@@ -150,13 +168,12 @@ bool agrees_in_float32(const Program& program, Way way, Device device, const His
 Verdict compare_with_eager(const Program& program, Way way, Device device) {
   const History eager = observe(program, Way::Eager);
   const History compiled = (DefaultDevice(device), observe(program, way));
-  const bool has_other_math = device != default_device() && calls_library_math(program);
   Verdict verdict{.ending = std::max(eager.ending, compiled.ending),
                   .resized_calls = compiled.resized_calls};
   for (size_t i = 0; i < std::min(eager.snapshots.size(), compiled.snapshots.size()); ++i) {
     const std::string difference = first_difference(
         eager.snapshots[i], compiled.snapshots[i],
-        Leeway(program, eager.snapshots[i], eager.rounded, has_other_math), verdict);
+        Leeway(program, eager.snapshots[i], eager.rounded, device != default_device()), verdict);
     if (difference.empty()) continue;
     // The offset of an empty tensor may be another, and resizing it makes that matter.
     if (i >= eager.before_resizing_empty && !program.marks.empty()) return verdict;

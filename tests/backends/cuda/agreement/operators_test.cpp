@@ -35,7 +35,8 @@ TEST_P(GpuOperators, other_dtypes_and_strides_agree_with_the_cpu) {
       SCOPED_TRACE(to_string(dtype));
       const auto results_on = [&](Device device) {
         const Tensors inputs = transformed(row.make_inputs(dtype), [&](const Tensor& x) {
-          return dtype == DType::Float64 ? scrambled(x.to(device)) : x.to(device);
+          return dtype == DType::Float64 && !row.has(ReadsLayout) ? scrambled(x.to(device))
+                                                                  : x.to(device);
         });
         const DefaultDevice scope(device);
         return run(row, inputs);
