@@ -91,7 +91,7 @@ class Batcher {
     for (const BufferId owner : needs.reads) follow(after_write_[owner]);
     for (const BufferId owner : needs.writes) {
       follow(after_use_[owner]);
-      needs.updates_input |= plan_.buffers[owner].home == BufferKind::Input;
+      needs.updates_input |= plan_.buffers[owner].kind == BufferKind::Input;
     }
     follow(after_collective_);
     if (needs.may_fail || needs.updates_input) follow(after_check_);

@@ -77,7 +77,7 @@ LoopNest nest_of(const schedule::Launch& launch, const schedule::Plan& plan) {
   }
   nest.stores_to_input = std::ranges::any_of(launch.kernel.code, [&](const Instruction& store) {
     return store.op == Op::Store &&
-           plan.buffers[owner_of(launch.buffers[store.buffer])].home == schedule::BufferKind::Input;
+           plan.buffers[owner_of(launch.buffers[store.buffer])].kind == schedule::BufferKind::Input;
   });
   return nest;
 }
