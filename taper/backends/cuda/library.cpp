@@ -10,7 +10,10 @@ const Library* find_library(const Operator& op) {
                                            &attention_backward_library,
                                            &convolution_input_library,
                                            &convolution_output_library,
-                                           &convolution_weight_library};
+                                           &convolution_weight_library,
+                                           &find_true_library,
+                                           &search_library,
+                                           &sort_library};
   for (const Library* library : libraries) {
     if (&library->op() == &op) return library;
   }

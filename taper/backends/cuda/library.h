@@ -12,6 +12,9 @@ extern const Library attention_library;
 extern const Library convolution_input_library;
 extern const Library convolution_output_library;
 extern const Library convolution_weight_library;
+extern const Library find_true_library;
 extern const Library matmul_library;
+extern const Library search_library;
+extern const Library sort_library;
 
 }  // namespace taper::detail::cuda

@@ -2,6 +2,7 @@
 
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/ops/indexing/indexing.h"
+#include "taper/ops/ordering_operators.h"
 #include "taper/ops/preconditions.h"
 #include "taper/ops/reduction/reduction.h"
 #include "taper/ops/support.h"
@@ -123,6 +124,7 @@ Tensor nonzero(const Tensor& x) { return call<Nonzero>(x); }
 Tensor masked_select(const Tensor& x, const Tensor& mask) { return call<MaskedSelect>(x, mask); }
 
 const Operator& detail::item_operator() { return operator_of<ReadItem>(); }
+const Operator& detail::find_true_operator() { return operator_of<FindTrue>(); }
 
 Scalar detail::read_item(const Tensor& x, OptionalBound min, OptionalBound max) {
   item_answer.reset();

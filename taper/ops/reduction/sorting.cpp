@@ -7,6 +7,7 @@
 
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/indexing/indexing.h"
+#include "taper/ops/ordering_operators.h"
 #include "taper/ops/pointwise/pointwise.h"
 #include "taper/ops/reduction/search.h"
 
@@ -154,6 +155,9 @@ ValuesAndIndices topk(const Tensor& x, const SymInt& k, int64_t dim, Order order
   const auto [values, indices] = call<Topk>(x, k, dim, order, true);
   return {.values = values, .indices = indices};
 }
+
+const Operator& detail::sort_order_operator() { return operator_of<SortOrder>(); }
+const Operator& detail::search_operator() { return operator_of<Search>(); }
 
 Tensor detail::insertion_points(const Tensor& sorted, const Tensor& values, bool right) {
   const DType dtype = Operands(sorted, values).common_dtype();

@@ -111,7 +111,7 @@ TEST(Cuda, branches_loops_and_sizes_from_data_agree) {
 
 TEST(Cuda, an_operator_of_the_host_is_counted) {
   const int64_t before = cuda::fallback_count();
-  expect_values(nonzero(on_gpu(tensor({0, 5, 7}))), {1, 2});
+  expect_values(running_log_sums(on_gpu(zeros({2}))), {0, std::log(2)});
   EXPECT_EQ(cuda::fallback_count(), before + 1);
   expect_values(on_gpu(ones({2})) * 3, {3, 3});
   EXPECT_EQ(cuda::fallback_count(), before + 1);

@@ -107,7 +107,7 @@ TEST(CudaGraphs, results_are_right_for_inputs_at_any_address_and_alignment) {
 TEST(CudaGraphs, the_steps_on_each_side_of_a_host_call_are_a_graph) {
   const auto function = [](const Tensor& x) {
     const Tensor y = three_launches(x);
-    return three_launches(gather(x, 1, argsort(y, 1)));
+    return three_launches(x + running_log_sums(y));
   };
   const auto f = compile(function);
   const Tensor x = randn({16, 16});
