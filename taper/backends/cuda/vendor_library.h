@@ -36,6 +36,17 @@ class VendorLibrary {
   bool is_complete_ = true;
 };
 
+/// A floating dtype in a library's own enumeration.
+template <class DataType>
+DataType data_type(DType dtype) {
+  switch (dtype) {
+    case DType::Float16: return DataType::Float16;
+    case DType::BFloat16: return DataType::BFloat16;
+    case DType::Float32: return DataType::Float32;
+    default: return DataType::Float64;
+  }
+}
+
 /// The `alpha` and `beta` that make a routine on `dtype` just store its result.
 struct UnitScales {
   const void* one;

@@ -27,9 +27,10 @@ AttentionTiling choose_tiling(AttentionVariant variant, int64_t heads, int64_t p
   AttentionTiling& tiling = variant.tiling;
   if (on_tensor_cores) {
     // The step is as long as the registers allow.
-    const int64_t room = variant.stage == AttentionStage::Gradients ? 128 : 256;
+    const int64_t most_long_step_bytes = variant.stage == AttentionStage::Gradients ? 128 : 256;
     tiling = {.warps = fills_gpu(64) ? 4 : 2, .warp_rows = 16, .step = 64};
-    while (tiling.step > feature_unit && row_bytes * tiling.step > room * 64) tiling.step /= 2;
+    if (row_bytes > most_long_step_bytes) tiling.step = 32;
+    if (row_bytes > most_long_step_bytes + 128) tiling.step = 16;
   } else {
     const bool is_tall = variant.dtype == DType::Float32 && row_bytes <= 256 && fills_gpu(64);
     tiling = {.warps = 4, .warp_rows = is_tall ? 16 : 8, .step = 32};

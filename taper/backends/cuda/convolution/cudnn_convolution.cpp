@@ -77,15 +77,6 @@ const Session& session() {
   return *opened;
 }
 
-DataType data_type(DType dtype) {
-  switch (dtype) {
-    case DType::Float16: return DataType::Float16;
-    case DType::BFloat16: return DataType::BFloat16;
-    case DType::Float32: return DataType::Float32;
-    default: return DataType::Float64;
-  }
-}
-
 Math math_for(DType dtype) {
   if (compute_dtype(dtype) != dtype) return Math::TensorCores;
   return dtype == DType::Float32 && !allows_tf32() ? Math::MultiplyAdd : Math::Default;
@@ -113,7 +104,7 @@ Descriptor describe_tensor(DType dtype, const Dims& dims, Format format) {
 
   const Session& api = session();
   Descriptor tensor = api.make(api.create_tensor, api.destroy_tensor);
-  api.check(api.set_tensor(tensor.get(), data_type(dtype), static_cast<int>(sizes.size()),
+  api.check(api.set_tensor(tensor.get(), data_type<DataType>(dtype), static_cast<int>(sizes.size()),
                            sizes.data(), strides.data()),
             "describe a tensor");
   return tensor;
@@ -123,8 +114,8 @@ Descriptor describe_filter(DType dtype, const Dims& dims, Format format) {
   const Ints sizes = as_ints(dims, 2, 1);
   const Session& api = session();
   Descriptor filter = api.make(api.create_filter, api.destroy_filter);
-  api.check(api.set_filter(filter.get(), data_type(dtype), format, static_cast<int>(sizes.size()),
-                           sizes.data()),
+  api.check(api.set_filter(filter.get(), data_type<DataType>(dtype), format,
+                           static_cast<int>(sizes.size()), sizes.data()),
             "describe a weight");
   return filter;
 }
@@ -138,7 +129,7 @@ Descriptor describe_convolution(DType dtype, const ConvolutionSpec& spec) {
   Descriptor convolution = api.make(api.create_convolution, api.destroy_convolution);
   api.check(api.set_convolution(convolution.get(), static_cast<int>(stride.size()), padding.data(),
                                 stride.data(), dilation.data(), Mode::CrossCorrelation,
-                                data_type(compute_dtype(dtype))),
+                                data_type<DataType>(compute_dtype(dtype))),
             action);
   api.check(api.set_groups(convolution.get(), static_cast<int>(spec.groups)), action);
   api.check(api.set_math(convolution.get(), math_for(dtype)), action);

@@ -58,15 +58,6 @@ const std::optional<Session>& session(const StreamLock& /*lock*/) {
   return opened;
 }
 
-DataType data_type(DType dtype) {
-  switch (dtype) {
-    case DType::Float16: return DataType::Float16;
-    case DType::BFloat16: return DataType::BFloat16;
-    case DType::Float32: return DataType::Float32;
-    default: return DataType::Float64;
-  }
-}
-
 ComputeType compute_type(DType dtype) {
   if (dtype == DType::Float64) return ComputeType::Float64;
   return dtype == DType::Float32 && allows_tf32() ? ComputeType::TensorFloat32
@@ -148,15 +139,16 @@ class Plan {
       return factor.is_transposed ? Operation::Transpose : Operation::None;
     };
     Descriptor matmul = create(api_.create_matmul, api_.destroy_matmul, compute_type(product.dtype),
-                               data_type(compute_dtype(product.dtype)));
+                               data_type<DataType>(compute_dtype(product.dtype)));
     set(api_.set_matmul, matmul, MatmulAttribute::TransposeA, operation(product.b));
     set(api_.set_matmul, matmul, MatmulAttribute::TransposeB, operation(product.a));
     return matmul;
   }
 
   Descriptor describe(const Product& product, const Layout& matrix) const {
-    Descriptor layout = create(api_.create_layout, api_.destroy_layout, data_type(product.dtype),
-                               matrix.rows, matrix.columns, matrix.column_stride);
+    Descriptor layout =
+        create(api_.create_layout, api_.destroy_layout, data_type<DataType>(product.dtype),
+               matrix.rows, matrix.columns, matrix.column_stride);
     if (product.count == 1) return layout;
     set(api_.set_layout, layout, LayoutAttribute::BatchCount, static_cast<int32_t>(product.count));
     set(api_.set_layout, layout, LayoutAttribute::BatchStride, matrix.batch_stride);
