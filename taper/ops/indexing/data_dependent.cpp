@@ -3,6 +3,7 @@
 #include "taper/core/base/trace_context.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/ops/catalog.h"
+#include "taper/ops/ordering_operators.h"
 #include "taper/ops/preconditions.h"
 
 namespace taper {
@@ -121,6 +122,7 @@ Tensor nonzero(const Tensor& x) { return call<Nonzero>(x); }
 Tensor masked_select(const Tensor& x, const Tensor& mask) { return call<MaskedSelect>(x, mask); }
 
 const Operator& detail::item_operator() { return operator_of<ReadItem>(); }
+const Operator& detail::find_true_operator() { return operator_of<FindTrue>(); }
 
 Scalar detail::read_item(const Tensor& x, OptionalBound min, OptionalBound max) {
   std::optional<Scalar> number;

@@ -3,6 +3,7 @@
 #include "taper/ops/reduction/search.h"
 #include "taper/ops/catalog.h"
 #include "taper/ops/pointwise/pointwise.h"
+#include "taper/ops/ordering_operators.h"
 
 namespace taper {
 using namespace detail;
@@ -74,6 +75,8 @@ Tensor detail::insertion_points(const Tensor& sorted, const Tensor& values, bool
   const DType dtype = Operands(sorted, values).common_dtype();
   return call<Search>(to(detach(sorted), dtype), to(detach(values), dtype), right).front();
 }
+
+const detail::Operator& detail::search_operator() { return operator_of<Search>(); }
 
 void detail::register_search(Registry& registry) {
   registry.add<Search>();

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "taper/ops/catalog.h"
+#include "taper/ops/ordering_operators.h"
 #include "taper/ops/pointwise/pointwise.h"
 
 namespace taper {
@@ -114,6 +115,8 @@ ValuesAndIndices topk(const Tensor& x, const SymInt& k, int64_t dim, Order order
   const auto [values, indices] = call<Topk>(x, k, dim, order, true);
   return {.values = values, .indices = indices};
 }
+
+const Operator& detail::sort_order_operator() { return operator_of<SortOrder>(); }
 
 void detail::register_sorting(Registry& registry) {
   registry.add<SortOrder, Sort, Argsort, Topk>();
