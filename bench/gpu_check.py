@@ -128,7 +128,8 @@ def main() -> int:
     for name in ("tests", "timings", "profiles", *EXTRA_PARTS):
         (options.out / f"{name}.log").unlink(missing_ok=True)
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    machine = run(query, {}, time.monotonic() + 20).output.strip()
+    found = run(query, {}, time.monotonic() + 20)
+    machine = "nvidia-smi found no GPU" if found.problem else found.output.strip()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         os.environ.setdefault("TAPER_CACHE_DIR", scratch)
         check = Check(options, Path(scratch))

@@ -35,13 +35,13 @@ std::string message_of(const std::function<void()>& work) {
 class CudaUnavailable : public ScratchFolder {
  protected:
   /// In a new process, which starts with that variable.
-  static void expect_refusal(const char* variable, const std::string& value, const char* cause) {
+  void expect_refusal(const char* variable, const std::string& value, const char* cause) {
     GTEST_FLAG_SET(death_test_style, "threadsafe");
     const char* usual = std::getenv(variable);
     const std::optional<std::string> kept =
         usual ? std::optional<std::string>(usual) : std::nullopt;
     setenv(variable, value.c_str(), 1);
-    EXPECT_EXIT(try_gpu_and_exit(), ::testing::ExitedWithCode(0), cause);
+    EXPECT_EXIT((TearDown(), try_gpu_and_exit()), ::testing::ExitedWithCode(0), cause);
     kept ? setenv(variable, kept->c_str(), 1) : unsetenv(variable);
   }
 };
@@ -140,6 +140,17 @@ TEST(CudaErrors, a_compiled_call_fails_at_the_next_wait_and_writes_nothing_until
   lookup.add(-9);
   expect_error<IndexError>([] { synchronize(Device::Cuda); }, "index -9");
   synchronize(Device::Cuda);
+}
+
+TEST(CudaErrors, a_product_after_a_failure_is_not_written_either) {
+  const DefaultDevice device(Device::Cuda);
+  const Tensor weight = ones({16, 16});
+  const Tensor table = ones({16, 16});
+  const auto overwrite = compile(
+      [&](const Tensor& rows) { weight.copy_(matmul(index_select(table, 0, rows), table)); });
+  overwrite(arange(1, 17));
+  expect_error<IndexError>([] { synchronize(Device::Cuda); }, "index 16");
+  expect_close(weight, table);
 }
 
 TEST(CudaErrors, a_failure_outlives_its_program) {
