@@ -67,7 +67,8 @@ class Regression(nn.Module):
 @pytest.fixture
 def regression():
     model, inputs = Regression(), {"x": torch.randn(16, 3), "labels": torch.randint(2, (16,))}
-    export(Path("model.pt2"), model, inputs, dict.fromkeys(inputs, (Dim("rows"),)))
+    rows = Dim("rows")
+    export(Path("model.pt2"), model, inputs, {name: {0: rows} for name in inputs})
     return model, inputs
 
 
