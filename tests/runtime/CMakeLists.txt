@@ -5,7 +5,7 @@ target_compile_options(saved_step_runner PRIVATE -O0)
 # The runtime, all that it depends on and the CPU's loader need no LLVM, Z3 or oneDNN: the library's
 # own objects for these parts link without them, or the build fails.
 set(runtime_parts "(core|ops|autograd|runtime|backends.cpu.loader)")
-set(runtime_objects "taper.dir/(Unity/unity_taper_)?${runtime_parts}[/_]")
+set(runtime_objects "taper.dir/[./]*(Unity/unity_taper_)?${runtime_parts}[/_]")
 add_library(runtime_alone MODULE runner/alone.cpp
             "$<FILTER:$<TARGET_OBJECTS:taper>,INCLUDE,${runtime_objects}>"
             ${PROJECT_SOURCE_DIR}/taper/backends/cpu/codegen/isa.cpp
