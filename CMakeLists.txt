@@ -30,7 +30,7 @@ if(NOT SKBUILD)
 endif()
 
 # All that is not a test.
-add_custom_target(taper_programs DEPENDS taper)
+add_custom_target(taper_programs DEPENDS taper taper_z3)
 if(TAPER_BUILD_COMMAND)
   add_subdirectory(cli)
 endif()

@@ -12,6 +12,7 @@ add_executable(taper_command options.cpp ${sources})
 taper_bundle(taper_command ${sources})
 target_link_libraries(taper_command PRIVATE taper_job CLI11::CLI11 ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(taper_command SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+add_dependencies(taper_command taper_z3)
 add_dependencies(taper_programs taper_command)
 
 # Optimizing CLI11 takes longer than all its runs together.

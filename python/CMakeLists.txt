@@ -7,6 +7,7 @@ file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(taper_python NB_SUPPRESS_WARNINGS ${sources})
 taper_bundle(taper_python ${sources})
 target_link_libraries(taper_python PRIVATE taper::taper)
+add_dependencies(taper_python taper_z3)
 target_include_directories(taper_python SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 # With this folder on PYTHONPATH, the package is as good as installed, and edits take effect at once.
@@ -25,6 +26,7 @@ endforeach()
 if(SKBUILD)
   set_property(TARGET taper PROPERTY VERSION)  # A wheel cannot hold links.
   # The wheel has no copies of the dependencies, as it shares OpenMP with PyTorch.
-  set_property(TARGET taper PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS taper_python taper LIBRARY DESTINATION taper COMPONENT python NAMELINK_SKIP)
+  set_property(TARGET taper taper_z3 PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS taper_python taper taper_z3 LIBRARY DESTINATION taper COMPONENT python
+          NAMELINK_SKIP)
 endif()

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/distributed/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(distributed|z3)/[^/]*$")
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
 taper_bundle(taper ${sources})
@@ -16,7 +16,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64
   target_compile_options(taper PRIVATE -mstringop-strategy=libcall)
 endif()
 target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-                                    DNNL::dnnl sleef::sleef z3::libz3 ${XXHASH_LIBRARY}
+                                    DNNL::dnnl sleef::sleef ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
                                     ZLIB::ZLIB ${TAPER_LLVM_LIBRARIES})
 # LLVM stays private, so that a process may hold another copy. The build id keys the disk cache.
 target_link_options(taper PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
@@ -25,6 +25,15 @@ target_link_options(taper PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
 target_link_options(taper PRIVATE LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit
                                   LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release
                                   LINKER:--wrap=__cxa_guard_abort)
+
+# The library opens this module when validation is on. The solver's tests link its objects.
+file(GLOB z3_sources CONFIGURE_DEPENDS core/symbolic/z3/*.cpp)
+add_library(taper_z3_objects OBJECT ${z3_sources})
+taper_bundle(taper_z3_objects ${z3_sources})
+set_target_properties(taper_z3_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(taper_z3_objects PUBLIC taper fmt::fmt z3::libz3)
+add_library(taper_z3 MODULE)
+target_link_libraries(taper_z3 PRIVATE taper_z3_objects)
 
 # Each Fortran compiler has its own format for modules, so users compile this one.
 add_library(taper_fortran INTERFACE)

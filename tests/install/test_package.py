@@ -76,6 +76,34 @@ def test_the_package_needs_nothing_from_the_environment(prefix):
     assert str(Path(build_setting("XXHASH_LIBRARY")).parent) not in package
 
 
+def test_z3_is_opened_only_to_validate(prefix, tmp_path):
+    x = torch.ones(8, 1)
+    sizes = ({0: torch.export.Dim.DYNAMIC},)
+    torch.export.save(
+        torch.export.export(Line(), (x,), dynamic_shapes=sizes), tmp_path / "line.pt2"
+    )
+
+    def run_line(validates):
+        settings = {**os.environ, "TAPER_VALIDATE_SHAPES": validates, "LD_DEBUG": "libs"}
+        command = [prefix / "bin/taper", "run", "line.pt2", "--out", "loss"]
+        return subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
+
+    plain, validated = run_line("0"), run_line("1")
+    assert plain.returncode == validated.returncode == 0
+    assert "libz3" not in plain.stderr
+    assert re.search(r"calling init: .*/taper/libz3", validated.stderr)
+
+    (module,) = prefix.glob("lib*/libtaper_z3.so")
+    hidden = module.rename(tmp_path / "hidden")
+    try:
+        plain, validated = run_line("0"), run_line("1")
+    finally:
+        hidden.rename(module)
+    assert plain.returncode == 0
+    assert validated.returncode == 1
+    assert "TAPER_VALIDATE_SHAPES=1 needs libtaper_z3.so" in validated.stderr
+
+
 def test_another_minor_version_is_refused(prefix, tmp_path):
     with pytest.raises(AssertionError, match=f"version: {VERSION}"):
         train_with(prefix, tmp_path, "TAPER_VERSION=0.0")

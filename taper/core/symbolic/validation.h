@@ -33,8 +33,14 @@ struct ShapeEvent {
   SymBool premise = true;
 };
 
-/// Throws InternalError if an event may be false where all the guards hold.
+/// Throws InternalError if an event may be false where all the guards hold. The first event opens
+/// libtaper_z3.so, so a process that never validates never loads Z3.
 void validate_events(std::span<const ShapeEvent> events, std::span<const SymBool> guards,
                      const ValidationOptions& options);
+
+/// What that module exports.
+extern "C" void taper_validate_with_z3(std::span<const ShapeEvent> events,
+                                       std::span<const SymBool> guards,
+                                       const ValidationOptions& options);
 
 }  // namespace taper::detail

@@ -1,7 +1,7 @@
 // Z3 checks the simplifier on random expressions, for all values of their symbols.
 
 #include "random_expressions.h"
-#include "taper/core/symbolic/solver.h"
+#include "taper/core/symbolic/z3/solver.h"
 
 namespace taper::detail::sym {
 namespace {

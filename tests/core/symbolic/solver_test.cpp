@@ -1,4 +1,4 @@
-#include "taper/core/symbolic/solver.h"
+#include "taper/core/symbolic/z3/solver.h"
 
 #include "support.h"
 #include "taper/core/symbolic/validation.h"

@@ -1,6 +1,6 @@
 // Z3's own printer breaks lines, abbreviates with `let`, and shows how floor division is encoded.
 
-#include "taper/core/symbolic/solver.h"
+#include "taper/core/symbolic/z3/solver.h"
 
 namespace taper::detail::sym {
 namespace {
