@@ -2,7 +2,10 @@
 
 #include <functional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -15,3 +18,5 @@ Tensors checkpoint(std::function<Tensors(const Tensors&)> function, const Tensor
 Tensor checkpoint(std::function<Tensor(const Tensor&)> function, const Tensor& input);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -6,7 +6,10 @@
 #include <functional>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -35,3 +38,5 @@ Tensor hessian(const std::function<Tensor(const Tensor&)>& function, const Tenso
                CreateGraph create_graph = CreateGraph::No);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "taper/autograd/grad_node.h"
+#include "taper/core/base/export.h"
 
 namespace taper::detail {
 
@@ -23,7 +24,7 @@ struct BackwardPass {
 };
 
 /// Returns one gradient per target, undefined where none arrived.
-Tensors run_backward(const BackwardPass& pass);
+TAPER_API Tensors run_backward(const BackwardPass& pass);
 
 using GradReceivers = std::vector<std::shared_ptr<AutogradState>>;
 
@@ -46,13 +47,14 @@ class PassState {
 };
 
 /// The state of `owner` in this thread's innermost pass, which `make` gives on first use.
-PassState& pass_state(const void* owner, const std::function<std::unique_ptr<PassState>()>& make);
+TAPER_API PassState& pass_state(const void* owner,
+                                const std::function<std::unique_ptr<PassState>()>& make);
 
 /// Whether that pass adds to the leaves' `grad()`, instead of collecting gradients for its caller.
-bool pass_accumulates();
+TAPER_API bool pass_accumulates();
 
 /// How many backward passes are running on this thread.
-int backward_depth();
+TAPER_API int backward_depth();
 
 /// A number above the `sequence` of every node so far, and below that of every later one.
 uint64_t present_sequence();

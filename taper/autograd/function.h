@@ -5,7 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -66,3 +69,5 @@ class Function {
 };
 
 }  // namespace taper
+
+TAPER_API_END

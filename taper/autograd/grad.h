@@ -1,7 +1,10 @@
 #pragma once
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -25,3 +28,5 @@ void backward(const Tensors& outputs, const Tensors& grad_outputs = {},
               const BackwardOptions& options = {});
 
 }  // namespace taper
+
+TAPER_API_END

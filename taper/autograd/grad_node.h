@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/argument.h"
 #include "taper/core/tensor/tensor_type.h"
 
@@ -30,7 +31,7 @@ using Flags = SmallVector<bool, 8>;
 using Hooks = std::map<uint64_t, std::function<Tensor(const Tensor&)>>;
 
 /// One step of a history: maps the gradients of its results to those of its inputs.
-class GradNode {
+class TAPER_API GradNode {
  public:
   struct Result {
     TensorType type;
@@ -68,7 +69,7 @@ class GradNode {
 };
 
 /// Destroys a node without recursing, however long the history that dies with it.
-void destroy_grad_node(GradNode* node) noexcept;
+TAPER_API void destroy_grad_node(GradNode* node) noexcept;
 
 template <std::derived_from<GradNode> T, class... Args>
 std::shared_ptr<T> make_grad_node(Args&&... args) {
@@ -76,6 +77,6 @@ std::shared_ptr<T> make_grad_node(Args&&... args) {
 }
 
 /// Adds a result of `type` to a node.
-Edge add_result(const std::shared_ptr<GradNode>& node, const TensorType& type);
+TAPER_API Edge add_result(const std::shared_ptr<GradNode>& node, const TensorType& type);
 
 }  // namespace taper::detail

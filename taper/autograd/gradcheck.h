@@ -2,7 +2,10 @@
 
 #include <functional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -25,3 +28,5 @@ void gradgradcheck(const TensorFunction& function, const Tensors& inputs,
                    const GradcheckOptions& options = {});
 
 }  // namespace taper
+
+TAPER_API_END

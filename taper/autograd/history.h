@@ -3,6 +3,7 @@
 // What autograd attaches to a tensor, and how views and writes change it.
 
 #include "taper/autograd/grad_node.h"
+#include "taper/core/base/export.h"
 #include "taper/core/base/mutex.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/tensor_impl.h"
@@ -31,7 +32,7 @@ class AutogradState final : public Interceptor {
 
   /// Sets a gradient that exists only if the bool `condition` holds. A trace cannot tell, so there
   /// it stays, as zeros if it does not exist, until the compiled call returns.
-  void set_grad_if(Tensor grad, const Tensor& condition);
+  TAPER_API void set_grad_if(Tensor grad, const Tensor& condition);
 
   /// Makes the first read of the gradient call `load`, so that a trace depends on the real
   /// tensor's gradient only if it looks.
@@ -64,16 +65,16 @@ class AutogradState final : public Interceptor {
 
 /// Null if autograd has never touched the tensor.
 AutogradState* find_state(const Tensor& tensor);
-std::shared_ptr<AutogradState> make_state(const Tensor& tensor);
+TAPER_API std::shared_ptr<AutogradState> make_state(const Tensor& tensor);
 
 /// The `grad_condition` of the tensor's state, if it has one.
-Tensor grad_condition(const Tensor& tensor);
+TAPER_API Tensor grad_condition(const Tensor& tensor);
 
 /// Where the tensor's gradient goes now.
-Edge history(const Tensor& tensor);
+TAPER_API Edge history(const Tensor& tensor);
 
 /// Replaces the history of this tensor alone.
-void set_history(const Tensor& tensor, Edge edge);
+TAPER_API void set_history(const Tensor& tensor, Edge edge);
 
 /// Makes the tensor a leaf that requires a gradient, through `node` if it has no leaf node yet.
 void make_leaf(const Tensor& tensor, std::shared_ptr<LeafNode> node = nullptr);

@@ -4,13 +4,14 @@
 #include <optional>
 
 #include "taper/autograd/grad_node.h"
+#include "taper/core/base/export.h"
 
 namespace taper::detail {
 
 /// Takes over the values that this thread saves for backward: given one, it returns how to get it
 /// back, or an empty function to have it saved as usual. Set it with a ScopedValue.
 using SavedValueKeeper = std::function<std::function<Tensor()>(const Tensor& value)>;
-const SavedValueKeeper*& current_saved_value_keeper();
+TAPER_API const SavedValueKeeper*& current_saved_value_keeper();
 
 /// A tensor that a node keeps for its backward pass.
 class SavedTensor {
@@ -18,13 +19,13 @@ class SavedTensor {
   SavedTensor() = default;
   /// `own_result` tells which result of the keeping node this is, if one. The node then holds no
   /// reference to itself.
-  explicit SavedTensor(const Tensor& tensor, const Edge* own_result = nullptr);
+  TAPER_API explicit SavedTensor(const Tensor& tensor, const Edge* own_result = nullptr);
 
   /// The value, with its history if gradients are enabled. Throws AutogradError, naming `saver`, if
   /// it has been freed or modified.
-  Tensor unpack(std::string_view saver) const;
+  TAPER_API Tensor unpack(std::string_view saver) const;
 
-  void release();
+  TAPER_API void release();
 
  private:
   Tensor value_;

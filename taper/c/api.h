@@ -11,6 +11,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 /// What a call returns. Later versions may add errors.
 typedef enum taper_status {
@@ -101,6 +102,7 @@ taper_status taper_set_num_threads(int32_t count);
 /// The message of this thread's latest error, or "" before the first. It lives until the next.
 const char* taper_last_error(void);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

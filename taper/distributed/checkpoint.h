@@ -5,7 +5,10 @@
 
 #include <filesystem>
 
+#include "taper/core/base/export.h"
 #include "taper/formats/io/checkpoint.h"
+
+TAPER_API_BEGIN
 
 namespace taper::distributed {
 
@@ -20,3 +23,5 @@ Metadata load_sharded_checkpoint(const std::filesystem::path& folder, const nn::
                                  const optim::Optimizer& optimizer);
 
 }  // namespace taper::distributed
+
+TAPER_API_END

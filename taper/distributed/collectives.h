@@ -8,8 +8,11 @@
 
 #include <string>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
 #include "taper/distributed/group.h"
+
+TAPER_API_BEGIN
 
 namespace taper::distributed {
 
@@ -44,3 +47,5 @@ Tensor wait_tensor(const Tensor& x);
 bool is_pending(const Tensor& x);
 
 }  // namespace taper::distributed
+
+TAPER_API_END

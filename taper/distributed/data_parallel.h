@@ -3,8 +3,11 @@
 #include <cstdint>
 #include <memory>
 
+#include "taper/core/base/export.h"
 #include "taper/distributed/group.h"
 #include "taper/nn/module.h"
+
+TAPER_API_BEGIN
 
 namespace taper::distributed {
 
@@ -52,3 +55,5 @@ class DistributedDataParallel {
 };
 
 }  // namespace taper::distributed
+
+TAPER_API_END

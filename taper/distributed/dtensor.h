@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/subclass.h"
 #include "taper/distributed/mesh.h"
 #include "taper/distributed/placement.h"
@@ -13,6 +14,8 @@
 namespace taper::detail {
 struct Storage;
 }
+
+TAPER_API_BEGIN
 
 namespace taper::distributed {
 
@@ -70,3 +73,5 @@ Tensor redistribute(const Tensor& x, const Placements& placements);
 Tensor full_tensor(const Tensor& x);
 
 }  // namespace taper::distributed
+
+TAPER_API_END

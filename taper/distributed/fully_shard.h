@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/distributed/group.h"
 #include "taper/nn/module.h"
 
@@ -13,6 +14,8 @@ namespace taper::detail {
 struct ShardedModel;
 class GatheringScope;
 }  // namespace taper::detail
+
+TAPER_API_BEGIN
 
 namespace taper::distributed {
 
@@ -73,3 +76,5 @@ class FullySharded {
                                        const FullyShardOptions& options = {});
 
 }  // namespace taper::distributed
+
+TAPER_API_END

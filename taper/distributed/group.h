@@ -8,6 +8,9 @@
 #include <vector>
 
 #include "taper/core/base/error.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper::distributed {
 
@@ -60,3 +63,5 @@ struct Traffic {
 Traffic traffic();
 
 }  // namespace taper::distributed
+
+TAPER_API_END

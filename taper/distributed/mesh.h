@@ -4,7 +4,10 @@
 #include <string_view>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/distributed/group.h"
+
+TAPER_API_BEGIN
 
 namespace taper::distributed {
 
@@ -36,3 +39,5 @@ class DeviceMesh {
 std::string to_string(const DeviceMesh& mesh);
 
 }  // namespace taper::distributed
+
+TAPER_API_END

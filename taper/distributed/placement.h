@@ -6,7 +6,10 @@
 #include <variant>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/distributed/collectives.h"
+
+TAPER_API_BEGIN
 
 namespace taper::distributed {
 
@@ -36,3 +39,5 @@ using Placements = std::vector<Placement>;
 std::string to_string(const Placements& placements);
 
 }  // namespace taper::distributed
+
+TAPER_API_END

@@ -8,8 +8,11 @@
 //
 // They take and return plain tensors. Such a pair costs one all-reduce in each direction.
 
+#include "taper/core/base/export.h"
 #include "taper/distributed/group.h"
 #include "taper/nn/layers.h"
+
+TAPER_API_BEGIN
 
 namespace taper::distributed {
 
@@ -43,3 +46,5 @@ class RowParallelLinear : public nn::Linear {
 };
 
 }  // namespace taper::distributed
+
+TAPER_API_END

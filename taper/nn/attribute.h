@@ -4,9 +4,12 @@
 #include <string_view>
 #include <utility>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
 #include "taper/nn/guarded.h"
 #include "taper/nn/place.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 
@@ -79,3 +82,5 @@ class Attribute {
 };
 
 }  // namespace taper::nn
+
+TAPER_API_END

@@ -5,7 +5,10 @@
 #include <cstdint>
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/module.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 
@@ -71,3 +74,5 @@ class GroupNorm : public Layer {
 };
 
 }  // namespace taper::nn
+
+TAPER_API_END

@@ -7,8 +7,11 @@
 #include <utility>
 
 #include "taper/compiler/trace/modules.h"
+#include "taper/core/base/export.h"
 #include "taper/nn/guarded.h"
 #include "taper/nn/place.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 namespace detail {
@@ -82,3 +85,5 @@ class Child {
 
 }  // namespace nn
 }  // namespace taper
+
+TAPER_API_END

@@ -6,7 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/module.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 
@@ -60,3 +63,5 @@ class Lambda : public Layer {
 };
 
 }  // namespace taper::nn
+
+TAPER_API_END

@@ -4,8 +4,11 @@
 
 #include <cstdint>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/module.h"
 #include "taper/ops/nn/convolution.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 
@@ -72,3 +75,5 @@ using ConvTranspose2d = ConvTranspose<2>;
 using ConvTranspose3d = ConvTranspose<3>;
 
 }  // namespace taper::nn
+
+TAPER_API_END

@@ -1,7 +1,10 @@
 #pragma once
 
 #include "taper/compiler/fx/graph.h"
+#include "taper/core/base/export.h"
 #include "taper/nn/module.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 
@@ -20,3 +23,5 @@ class GraphModule : public Module {
 };
 
 }  // namespace taper::nn
+
+TAPER_API_END

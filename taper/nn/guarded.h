@@ -5,6 +5,9 @@
 #include <utility>
 
 #include "taper/compiler/trace/assume.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper::detail {
 
@@ -48,3 +51,5 @@ class Guarded {
 };
 
 }  // namespace taper::detail
+
+TAPER_API_END

@@ -5,7 +5,10 @@
 #include <cstdint>
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/module.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 
@@ -105,3 +108,5 @@ class Dropout : public Layer {
 };
 
 }  // namespace taper::nn
+
+TAPER_API_END

@@ -10,9 +10,12 @@
 #include <utility>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/attribute.h"
 #include "taper/nn/child.h"
 #include "taper/nn/state_dict.h"
+
+TAPER_API_BEGIN
 
 namespace taper::detail {
 /// Sets the mode of one module for good, so that asking for the other one throws.
@@ -155,3 +158,5 @@ class Layer : public Module {
 };
 
 }  // namespace taper::nn
+
+TAPER_API_END

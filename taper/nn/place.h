@@ -4,6 +4,10 @@
 #include <string>
 #include <string_view>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper::detail {
 
 /// Where something lies in a tree of modules, so that a trace can name it. Copies are the same
@@ -32,3 +36,5 @@ class Place {
 };
 
 }  // namespace taper::detail
+
+TAPER_API_END

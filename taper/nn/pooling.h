@@ -6,8 +6,11 @@
 #include <cstdint>
 #include <utility>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/module.h"
 #include "taper/ops/nn/pooling.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 
@@ -70,3 +73,5 @@ using AdaptiveMaxPool2d = AdaptivePool<adaptive_max_pool2d>;
 using AdaptiveMaxPool3d = AdaptivePool<adaptive_max_pool3d>;
 
 }  // namespace taper::nn
+
+TAPER_API_END

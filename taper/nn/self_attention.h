@@ -2,7 +2,10 @@
 
 #include <cstdint>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/layers.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 
@@ -36,3 +39,5 @@ class SelfAttention : public Layer {
 };
 
 }  // namespace taper::nn
+
+TAPER_API_END

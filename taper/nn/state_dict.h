@@ -6,7 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -41,3 +44,5 @@ void copy_state(const StateDict& target, const StateDict& source, std::string_vi
 
 }  // namespace detail
 }  // namespace taper
+
+TAPER_API_END

@@ -3,6 +3,9 @@
 #include <optional>
 
 #include "taper/core/base/dtype.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -24,3 +27,5 @@ class Autocast {
 std::optional<DType> autocast_dtype();
 
 }  // namespace taper
+
+TAPER_API_END

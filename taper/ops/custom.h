@@ -11,7 +11,10 @@
 #include <utility>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/argument.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -162,3 +165,5 @@ class CustomOperator<Result(Parameters...)> {
 };
 
 }  // namespace taper
+
+TAPER_API_END

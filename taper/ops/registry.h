@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/definition.h"
 #include "taper/ops/in_place.h"
 
@@ -31,7 +32,7 @@ class Registry {
 
   /// Keeps a user's operator until the process ends. Throws ValueError if its name is taken. Any
   /// thread may call this at any time.
-  static const Operator& add_custom(Operator op);
+  TAPER_API static const Operator& add_custom(Operator op);
 
   template <class... Definitions>
   void add() {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "taper/core/base/export.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/symbolic/expect.h"
@@ -33,7 +34,7 @@ bool is_constant(const Scalar& number, double value);
 
 // Each of these throws unless what it names holds. `role` is how the message calls the tensor.
 
-void check_floating(const Tensor& x, std::string_view role = "the input");
+TAPER_API void check_floating(const Tensor& x, std::string_view role = "the input");
 void check_same_dtype(const Tensor& a, std::string_view role_a, const Tensor& b,
                       std::string_view role_b);
 void check_broadcasts_to(const Tensor& x, std::string_view role, const Shape& sizes);
@@ -70,7 +71,7 @@ Tensor converted(const Tensor& x, DType dtype, bool copy, std::optional<MemoryFo
 Tensor flat_in(const Tensor& x, const Operand& values);
 
 // For the gradient rules of operators that pass a gradient on as it is, or that are flat.
-Tensor same_gradient(const Tensor& grad);
+TAPER_API Tensor same_gradient(const Tensor& grad);
 Tensor zero_gradient(const Tensor& grad);
 
 }  // namespace taper::detail

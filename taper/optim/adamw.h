@@ -2,7 +2,10 @@
 
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/optim/optimizer.h"
+
+TAPER_API_BEGIN
 
 namespace taper::optim {
 
@@ -31,3 +34,5 @@ class AdamW : public Optimizer {
 };
 
 }  // namespace taper::optim
+
+TAPER_API_END

@@ -2,7 +2,10 @@
 
 // Both skip parameters without a gradient, and may be part of a compiled function.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper::optim {
 
@@ -14,3 +17,5 @@ Tensor clip_grad_norm_(const Tensors& parameters, double max_norm, double norm_t
 void clip_grad_value_(const Tensors& parameters, double limit);
 
 }  // namespace taper::optim
+
+TAPER_API_END

@@ -2,7 +2,10 @@
 
 #include <functional>
 
+#include "taper/core/base/export.h"
 #include "taper/optim/optimizer.h"
+
+TAPER_API_BEGIN
 
 namespace taper::optim {
 
@@ -52,3 +55,5 @@ class GradScaler {
 };
 
 }  // namespace taper::optim
+
+TAPER_API_END

@@ -3,7 +3,10 @@
 #include <cstdint>
 #include <functional>
 
+#include "taper/core/base/export.h"
 #include "taper/optim/optimizer.h"
+
+TAPER_API_BEGIN
 
 namespace taper::optim {
 
@@ -40,3 +43,5 @@ class LrScheduler {
 };
 
 }  // namespace taper::optim
+
+TAPER_API_END

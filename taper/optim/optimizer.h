@@ -5,8 +5,11 @@
 #include <string_view>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
 #include "taper/nn/state_dict.h"
+
+TAPER_API_BEGIN
 
 namespace taper::optim {
 
@@ -99,3 +102,5 @@ class Optimizer {
 };
 
 }  // namespace taper::optim
+
+TAPER_API_END

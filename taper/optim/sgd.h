@@ -2,7 +2,10 @@
 
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/optim/optimizer.h"
+
+TAPER_API_BEGIN
 
 namespace taper::optim {
 
@@ -32,3 +35,5 @@ class SGD : public Optimizer {
 };
 
 }  // namespace taper::optim
+
+TAPER_API_END

@@ -3,7 +3,10 @@
 #include <map>
 #include <string>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/modes.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -24,3 +27,5 @@ class FlopCounter {
 };
 
 }  // namespace taper
+
+TAPER_API_END

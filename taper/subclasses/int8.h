@@ -2,7 +2,10 @@
 
 // Weight-only quantization. See docs/subclasses.md.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/subclass.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -20,3 +23,5 @@ const std::shared_ptr<const WrapperSubclass>& int8_subclass();
 }
 
 }  // namespace taper
+
+TAPER_API_END

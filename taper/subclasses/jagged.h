@@ -7,7 +7,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -35,3 +38,5 @@ Tensor jagged_to_padded(const Tensor& x, const Scalar& padding = 0,
                         const std::optional<SymInt>& length = {});
 
 }  // namespace taper
+
+TAPER_API_END

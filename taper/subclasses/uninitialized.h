@@ -2,8 +2,11 @@
 
 // Parameters whose sizes are not known yet, and layers that learn them from their first input.
 
+#include "taper/core/base/export.h"
 #include "taper/nn/convolution.h"
 #include "taper/nn/layers.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 
@@ -52,3 +55,5 @@ using LazyConv2d = LazyConv<2>;
 using LazyConv3d = LazyConv<3>;
 
 }  // namespace taper::nn
+
+TAPER_API_END

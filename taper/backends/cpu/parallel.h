@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "taper/backends/cpu/threads.h"
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/allocator.h"
 
 namespace taper::detail::cpu {
@@ -24,7 +25,7 @@ inline int threads_for(double work) {
 /// then helps the others: cores differ in speed, by design or because they are shared. So results
 /// must not depend on which thread runs a task, and no task may wait for another: OpenMP may grant
 /// any number of threads, down to one. The error of the lowest task that throws is thrown.
-void run_tasks(int threads, int64_t count, const std::function<void(int64_t, int)>& run);
+TAPER_API void run_tasks(int threads, int64_t count, const std::function<void(int64_t, int)>& run);
 
 template <class Function>
 void for_each_task(int threads, int64_t count, const Function& run) {

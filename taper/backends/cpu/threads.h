@@ -1,5 +1,9 @@
 #pragma once
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 
 /// Sets how many threads each operator or compiled call may use, for the whole process. Results
@@ -10,3 +14,5 @@ void set_num_threads(int count);
 int get_num_threads();
 
 }  // namespace taper
+
+TAPER_API_END

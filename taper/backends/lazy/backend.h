@@ -9,7 +9,10 @@
 
 #include "taper/backends/stablehlo/export.h"
 #include "taper/compiler/fx/graph.h"
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/schema.h"
+
+TAPER_API_BEGIN
 
 namespace taper::lazy {
 
@@ -64,3 +67,5 @@ class Backend {
 std::string to_stablehlo(const Program& program);
 
 }  // namespace taper::lazy
+
+TAPER_API_END

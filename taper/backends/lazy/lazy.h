@@ -6,6 +6,9 @@
 #include <memory>
 
 #include "taper/backends/lazy/backend.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper::lazy {
 
@@ -52,3 +55,5 @@ struct Options {
 void configure(const Options& options);
 
 }  // namespace taper::lazy
+
+TAPER_API_END

@@ -7,6 +7,9 @@
 #include <vector>
 
 #include "taper/compiler/fx/trace.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -42,3 +45,5 @@ StableHlo export_stablehlo(Callable&& function, const Tensors& examples) {
 }
 
 }  // namespace taper
+
+TAPER_API_END

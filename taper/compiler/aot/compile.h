@@ -11,6 +11,9 @@
 #include "taper/compiler/aot/flat_values.h"
 #include "taper/compiler/fx/graph.h"
 #include "taper/compiler/trace/dim.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -205,3 +208,5 @@ auto aot_function(Function function, fx::Compiler forward, fx::Compiler backward
 }
 
 }  // namespace taper
+
+TAPER_API_END

@@ -10,7 +10,10 @@
 #include <utility>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper::detail {
 
@@ -133,3 +136,5 @@ struct Flat<T> {
 };
 
 }  // namespace taper::detail
+
+TAPER_API_END

@@ -4,6 +4,9 @@
 #include <string>
 
 #include "taper/compiler/aot/compile.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -25,3 +28,5 @@ std::string explain(const Compiled<Result(Parameters...)>& compiled,
 }
 
 }  // namespace taper
+
+TAPER_API_END

@@ -8,6 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 
 struct Profile {
@@ -45,3 +49,5 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile);
 std::string chrome_trace(const Profile& profile);
 
 }  // namespace taper
+
+TAPER_API_END

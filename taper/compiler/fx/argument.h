@@ -9,11 +9,14 @@
 #include <utility>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
 
 namespace taper::detail {
 struct FxAccess;
 }
+
+TAPER_API_BEGIN
 
 namespace taper::fx {
 
@@ -118,3 +121,5 @@ class Argument {
 std::string to_string(const Argument& argument);
 
 }  // namespace taper::fx
+
+TAPER_API_END

@@ -11,6 +11,9 @@
 #include <vector>
 
 #include "taper/compiler/fx/node.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper::fx {
 
@@ -129,3 +132,5 @@ std::ostream& operator<<(std::ostream& out, const Graph& graph);
 Graph parse(std::string_view text);
 
 }  // namespace taper::fx
+
+TAPER_API_END

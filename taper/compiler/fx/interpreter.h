@@ -1,10 +1,13 @@
 #pragma once
 
 #include "taper/compiler/fx/graph.h"
+#include "taper/core/base/export.h"
 
 namespace taper::detail {
 class SymbolValues;
 }
+
+TAPER_API_BEGIN
 
 namespace taper::fx {
 
@@ -36,3 +39,5 @@ class Interpreter {
 };
 
 }  // namespace taper::fx
+
+TAPER_API_END

@@ -12,11 +12,16 @@
 #include "taper/compiler/fx/argument.h"
 #include "taper/compiler/graph/origin.h"
 #include "taper/compiler/graph/type.h"
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/schema.h"
 
 namespace taper::detail {
-
 class GraphState;
+}
+
+TAPER_API_BEGIN
+
+namespace taper::detail {
 
 /// A part of a graph by its number. It has no move constructor, so it is never empty.
 struct GraphPart {
@@ -107,3 +112,5 @@ class Node {
 };
 
 }  // namespace taper::fx
+
+TAPER_API_END

@@ -6,7 +6,10 @@
 #include <vector>
 
 #include "taper/compiler/fx/argument.h"
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/schema.h"
+
+TAPER_API_BEGIN
 
 namespace taper::fx {
 
@@ -29,3 +32,5 @@ NormalizedCall normalize(const std::vector<Schema>& candidates, const Arguments&
                          const Keywords& keywords = {});
 
 }  // namespace taper::fx
+
+TAPER_API_END

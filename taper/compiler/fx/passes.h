@@ -7,6 +7,9 @@
 #include <functional>
 
 #include "taper/compiler/fx/graph.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper::fx {
 
@@ -58,3 +61,5 @@ struct SplitOptions {
                                  const SplitOptions& options = {});
 
 }  // namespace taper::fx
+
+TAPER_API_END

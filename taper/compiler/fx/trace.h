@@ -9,6 +9,9 @@
 
 #include "taper/compiler/fx/graph.h"
 #include "taper/compiler/trace/dim.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper::nn {
 class Module;
@@ -97,3 +100,5 @@ Tensor fake_like(const Tensor& tensor);
 Function wrap(const std::string& name, Function function);
 
 }  // namespace taper::fx
+
+TAPER_API_END

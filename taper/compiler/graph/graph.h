@@ -9,13 +9,14 @@
 
 #include "taper/compiler/graph/origin.h"
 #include "taper/compiler/graph/type.h"
+#include "taper/core/base/export.h"
 #include "taper/core/base/source_location.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::fx {
-class Argument;
+class TAPER_API Argument;
 }
 
 namespace taper::detail {
@@ -105,7 +106,7 @@ struct Graph {
 };
 
 /// A node with fresh results, typed by the operator's shape rule.
-Node make_node(const Operator& op, Arguments arguments);
+TAPER_API Node make_node(const Operator& op, Arguments arguments);
 
 /// The type of `values[position]`, where `labels` are those of the values.
 fx::Type labelled_type(std::span<const Tensor> values, const std::vector<Label>& labels,

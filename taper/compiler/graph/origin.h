@@ -3,6 +3,10 @@
 #include <map>
 #include <string>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper::fx {
 
 using Tags = std::map<std::string, std::string>;
@@ -18,3 +22,5 @@ struct Origin {
 };
 
 }  // namespace taper::fx
+
+TAPER_API_END

@@ -6,7 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper::fx {
 
@@ -61,3 +64,5 @@ class Type {
 std::string to_string(const Type& type);
 
 }  // namespace taper::fx
+
+TAPER_API_END

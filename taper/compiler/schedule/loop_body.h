@@ -5,6 +5,7 @@
 
 #include "taper/compiler/graph/graph.h"
 #include "taper/compiler/schedule/stage.h"
+#include "taper/core/base/export.h"
 
 namespace taper::detail::schedule {
 
@@ -20,10 +21,10 @@ struct Writes {
   std::vector<WriteNest> nests;
 };
 
-Writes writes_of(const Node& node);
+TAPER_API Writes writes_of(const Node& node);
 
 /// Collects the loops and the code that primitives describe. A subclass says what a load means.
-class LoopBody : public Lowering {
+class TAPER_API LoopBody : public Lowering {
  public:
   /// Opens a loop for each extent other than 1, and returns the point that they run over.
   Index open_loops(const Shape& extents, const Dims& serial = {});

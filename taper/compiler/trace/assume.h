@@ -6,7 +6,10 @@
 #include <string>
 #include <string_view>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/watchable.h"
+
+TAPER_API_BEGIN
 
 namespace taper::detail {
 
@@ -27,3 +30,5 @@ void assume(const Watchable& object, std::string_view description,
 void refuse_while_tracing(std::string_view action);
 
 }  // namespace taper::detail
+
+TAPER_API_END

@@ -8,7 +8,10 @@
 
 #include <functional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -32,3 +35,5 @@ Tensors while_loop(const std::function<Tensor(const Tensors&)>& condition,
                    const std::function<Tensors(const Tensors&)>& body, const Tensors& state);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -4,6 +4,10 @@
 #include <limits>
 #include <string>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 
 /// A size that may change between the calls of a compiled function: a name with an inclusive range,
@@ -44,3 +48,5 @@ class Dim {
 std::string to_string(const Dim& dim);
 
 }  // namespace taper
+
+TAPER_API_END

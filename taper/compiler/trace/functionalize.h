@@ -2,7 +2,10 @@
 
 #include <functional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -18,3 +21,5 @@ std::function<Tensors(const Tensors&)> functionalize(
     std::function<Tensors(const Tensors&)> function, Remove remove = Remove::Mutation);
 
 }  // namespace taper
+
+TAPER_API_END

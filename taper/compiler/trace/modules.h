@@ -8,7 +8,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper::fx {
 struct Origin;
@@ -68,3 +71,5 @@ auto call_traced_module(const std::shared_ptr<M>& module, std::string path, Args
 }
 
 }  // namespace taper::detail
+
+TAPER_API_END

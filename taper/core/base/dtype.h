@@ -6,7 +6,10 @@
 #include <string>
 #include <type_traits>
 
+#include "taper/core/base/export.h"
 #include "taper/core/base/narrow_float.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -96,3 +99,5 @@ decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
 
 }  // namespace detail
 }  // namespace taper
+
+TAPER_API_END

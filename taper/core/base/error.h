@@ -4,6 +4,10 @@
 #include <string>
 #include <string_view>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 
 /// The base of everything Taper throws.
@@ -67,3 +71,5 @@ class InternalError : public Error {
 };
 
 }  // namespace taper
+
+TAPER_API_END

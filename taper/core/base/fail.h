@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "taper/core/base/error.h"
+#include "taper/core/base/export.h"
 
 namespace taper {
 
@@ -29,8 +30,8 @@ template <std::derived_from<Error> E, class... Args>
   throw E(fmt::vformat(format.get(), fmt::make_format_args(args...)));
 }
 
-[[noreturn]] void broken_invariant(std::string_view expectation,
-                                   std::source_location where = std::source_location::current());
+[[noreturn]] TAPER_API void broken_invariant(
+    std::string_view expectation, std::source_location where = std::source_location::current());
 
 /// Checks an invariant, in release builds too. `expectation` completes "expected that ...".
 inline void ensure(bool holds, std::string_view expectation,

@@ -2,6 +2,10 @@
 
 #include <cstdint>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 
 // Storage for the 16-bit floats. Arithmetic goes through float; narrowing rounds to nearest even.
@@ -25,3 +29,5 @@ struct BFloat16 {
 };
 
 }  // namespace taper
+
+TAPER_API_END

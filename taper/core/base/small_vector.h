@@ -7,6 +7,10 @@
 #include <memory>
 #include <utility>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper::detail {
 
 /// A vector that holds up to `N` elements without allocating. Shapes and argument lists are short
@@ -150,3 +154,5 @@ class SmallVector {
 };
 
 }  // namespace taper::detail
+
+TAPER_API_END

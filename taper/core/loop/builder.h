@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/loop/kernel.h"
 
 namespace taper::detail::loop {
@@ -28,21 +29,21 @@ class Expr {
 /// builder must not load what it has stored.
 class Builder {
  public:
-  Builder();
+  TAPER_API Builder();
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
-  ~Builder();
+  TAPER_API ~Builder();
 
   Expr emit(Instruction instruction);
 
   /// A constant, parameter or index, cast to `type`.
   Expr value(const Scalar& scalar, DType type);
-  Expr load(int32_t buffer, DType type, const SymInt& index);
+  TAPER_API Expr load(int32_t buffer, DType type, const SymInt& index);
 
   /// Turns an int64 value into an index in [0, extent), clamping it.
   SymInt bind(const Expr& value, const SymInt& extent);
 
-  const std::vector<Instruction>& code() const;
+  TAPER_API const std::vector<Instruction>& code() const;
 
  private:
   struct State;

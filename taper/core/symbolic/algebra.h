@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/scalar.h"
 #include "taper/core/symbolic/shape.h"
 
@@ -33,9 +34,9 @@ SymInt make_index_symbol(std::string name, const SymInt& extent);
 bool is_symbol(const Scalar& value);
 
 /// Structural equality of normal forms; bitwise for float constants.
-bool identical(const Scalar& a, const Scalar& b);
-bool identical(const Shape& a, const Shape& b);
-size_t hash(const Scalar& value);
+TAPER_API bool identical(const Scalar& a, const Scalar& b);
+TAPER_API bool identical(const Shape& a, const Shape& b);
+TAPER_API size_t hash(const Scalar& value);
 
 /// Hash and equality for tables keyed by Scalar or SymInt.
 struct Structural {
@@ -60,7 +61,7 @@ bool is_likely(const SymBool& condition);
 std::vector<Scalar> symbols_of(const Scalar& value);
 /// Whether the symbol `a` was made before `b`.
 bool is_older(const Scalar& a, const Scalar& b);
-bool depends_on(const Scalar& value, const Scalar& symbol);
+TAPER_API bool depends_on(const Scalar& value, const Scalar& symbol);
 
 /// Gives a symbol's replacement, or nothing to keep it.
 using Replacer = std::function<std::optional<Scalar>(const Scalar& symbol)>;

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/scalar.h"
 #include "taper/core/symbolic/shape.h"
 
@@ -20,11 +21,11 @@ bool depends_on_data(const Scalar& value);
 
 /// For a condition without which the caller throws. If it depends on data, the program checks it
 /// when it runs, the rest of the trace relies on it, and the answer is true.
-bool expect(const SymBool& condition, Fault fault = Fault::Shape);
+TAPER_API bool expect(const SymBool& condition, Fault fault = Fault::Shape);
 /// The same for equal ranks and sizes.
-bool expect_equal(const Shape& a, const Shape& b);
+TAPER_API bool expect_equal(const Shape& a, const Shape& b);
 
 /// For a condition that only allows a shortcut. If it depends on data, the answer is false.
-bool surely(const SymBool& condition);
+TAPER_API bool surely(const SymBool& condition);
 
 }  // namespace taper::detail

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/evaluator.h"
 
 namespace taper::detail::sym {
@@ -46,12 +47,12 @@ enum class Op : uint8_t {
 std::optional<Word> apply(Op op, Word a, Word b);
 
 /// As `apply`, but throws ValueError.
-Word apply_or_throw(Op op, Word a, Word b);
+TAPER_API Word apply_or_throw(Op op, Word a, Word b);
 
 /// Throws the ValueError for an integer operation that overflows or divides by zero.
 [[noreturn]] void fail_undefined(Word a, const char* op, Word b);
 
 /// The operator or function name with which `op` prints.
-const char* spelling(Op op);
+TAPER_API const char* spelling(Op op);
 
 }  // namespace taper::detail::sym

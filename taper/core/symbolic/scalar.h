@@ -4,8 +4,11 @@
 #include <string>
 
 #include "taper/core/base/dtype.h"
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/sym_float.h"
 #include "taper/core/symbolic/sym_int.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -46,3 +49,5 @@ class Scalar {
 std::string to_string(const Scalar& value);
 
 }  // namespace taper
+
+TAPER_API_END

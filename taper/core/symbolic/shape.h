@@ -3,8 +3,11 @@
 #include <iosfwd>
 #include <string>
 
+#include "taper/core/base/export.h"
 #include "taper/core/base/small_vector.h"
 #include "taper/core/symbolic/sym_int.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -34,3 +37,5 @@ std::string to_string(const Dims& dims);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace taper
+
+TAPER_API_END

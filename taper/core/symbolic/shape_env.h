@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/base/scoped_value.h"
 #include "taper/core/base/source_location.h"
 #include "taper/core/symbolic/algebra.h"
@@ -22,7 +23,7 @@ struct GuardOrigin {
 };
 
 /// As in "view at model.cpp:41", with whichever parts are known. Empty if neither is.
-std::string to_string(const GuardOrigin& origin);
+TAPER_API std::string to_string(const GuardOrigin& origin);
 
 /// The assumptions that one trace makes about its symbols.
 ///

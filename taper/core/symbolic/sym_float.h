@@ -4,7 +4,10 @@
 #include <concepts>
 #include <string>
 
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/sym_int.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -48,3 +51,5 @@ SymBool operator>=(const SymFloat& a, const SymFloat& b);
 std::string to_string(const SymFloat& value);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -6,6 +6,10 @@
 #include <string>
 #include <utility>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 namespace detail {
 
@@ -123,3 +127,5 @@ std::ostream& operator<<(std::ostream& out, const SymInt& value);
 std::ostream& operator<<(std::ostream& out, const SymBool& value);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/shape_env.h"
 
 namespace taper::detail {
@@ -39,8 +40,8 @@ void validate_events(std::span<const ShapeEvent> events, std::span<const SymBool
                      const ValidationOptions& options);
 
 /// What that module exports.
-extern "C" void taper_validate_with_z3(std::span<const ShapeEvent> events,
-                                       std::span<const SymBool> guards,
-                                       const ValidationOptions& options);
+extern "C" TAPER_API void taper_validate_with_z3(std::span<const ShapeEvent> events,
+                                                 std::span<const SymBool> guards,
+                                                 const ValidationOptions& options);
 
 }  // namespace taper::detail

@@ -3,7 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/device.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -85,3 +88,5 @@ bool uses_guard_pages();
 
 }  // namespace detail
 }  // namespace taper
+
+TAPER_API_END

@@ -7,7 +7,10 @@
 #include <string_view>
 #include <variant>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper::detail {
 
@@ -128,3 +131,5 @@ decltype(auto) unbox(const Argument& argument) {
 }
 
 }  // namespace taper::detail
+
+TAPER_API_END

@@ -23,6 +23,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/operator.h"
 
@@ -108,8 +109,8 @@ void add_loop_rules(Operator& op) {
 }
 
 /// Starts an operator that lives as long as the process.
-Operator& new_operator(Schema schema);
-Operator& new_operator(std::string_view schema, size_t arity);
+TAPER_API Operator& new_operator(Schema schema);
+TAPER_API Operator& new_operator(std::string_view schema, size_t arity);
 
 template <class D>
 const Operator& make_operator() {

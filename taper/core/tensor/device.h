@@ -5,6 +5,9 @@
 #include <string>
 
 #include "taper/core/base/error.h"
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -43,3 +46,5 @@ class DefaultDevice {
 };
 
 }  // namespace taper
+
+TAPER_API_END

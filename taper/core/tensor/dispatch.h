@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "taper/core/base/export.h"
 #include "taper/core/base/scoped_value.h"
 #include "taper/core/tensor/argument.h"
 #include "taper/core/tensor/slot.h"
@@ -30,7 +31,7 @@ class Interceptor {
 };
 
 /// Sends a call to the first slot with an interceptor, or to the device.
-Results dispatch(const Operator& op, Arguments arguments);
+TAPER_API Results dispatch(const Operator& op, Arguments arguments);
 
 /// Passes a call on to the slots after `slot`.
 Results redispatch(Slot slot, const Operator& op, Arguments arguments);
@@ -42,10 +43,10 @@ bool device_keeps(const Operator& op, Arguments arguments);
 /// innermost sees a call first.
 class ModeScope {
  public:
-  ModeScope(Slot slot, Interceptor& mode);
+  TAPER_API ModeScope(Slot slot, Interceptor& mode);
   ModeScope(const ModeScope&) = delete;
   ModeScope& operator=(const ModeScope&) = delete;
-  ~ModeScope();
+  TAPER_API ~ModeScope();
 
   Interceptor& mode() const { return mode_; }
   const ModeScope* outer() const { return outer_; }
@@ -72,6 +73,6 @@ struct DispatchState {
 };
 
 /// The calling thread's state.
-DispatchState& dispatch_state();
+TAPER_API DispatchState& dispatch_state();
 
 }  // namespace taper::detail

@@ -2,7 +2,10 @@
 
 #include <cstdint>
 
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/sym_int.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -49,3 +52,5 @@ Draw reserve_draws(int64_t count);
 
 }  // namespace detail
 }  // namespace taper
+
+TAPER_API_END

@@ -1,5 +1,9 @@
 #pragma once
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 
 /// Whether operators on this thread record history.
@@ -24,3 +28,5 @@ class NoGrad : GradMode {
 };
 
 }  // namespace taper
+
+TAPER_API_END

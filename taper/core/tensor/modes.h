@@ -6,7 +6,10 @@
 #include <functional>
 #include <memory>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/operator_call.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -43,3 +46,5 @@ class DispatchMode {
 };
 
 }  // namespace taper
+
+TAPER_API_END

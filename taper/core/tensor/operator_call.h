@@ -3,8 +3,11 @@
 #include <functional>
 #include <string_view>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/argument.h"
 #include "taper/core/tensor/schema.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -77,3 +80,5 @@ class OperatorCall {
 };
 
 }  // namespace taper
+
+TAPER_API_END

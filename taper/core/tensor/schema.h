@@ -5,6 +5,10 @@
 #include <string_view>
 #include <vector>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 
 /// An operator's signature in ATen's notation, such as
@@ -39,3 +43,5 @@ struct Schema {
 std::string to_string(const Schema& schema);
 
 }  // namespace taper
+
+TAPER_API_END

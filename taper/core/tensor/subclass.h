@@ -7,7 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/operator_call.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -109,3 +112,5 @@ std::shared_ptr<const T> subclass_of(const Tensor& x) {
 SymInt ragged_size(const Tensor& offsets);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -10,10 +10,13 @@
 
 #include "taper/core/base/dtype.h"
 #include "taper/core/base/error.h"
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/scalar.h"
 #include "taper/core/symbolic/shape.h"
 #include "taper/core/tensor/device.h"
 #include "taper/core/tensor/watchable.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -268,3 +271,5 @@ std::string to_string(const Tensor& tensor);
 std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
 }  // namespace taper
+
+TAPER_API_END

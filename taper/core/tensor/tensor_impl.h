@@ -5,20 +5,21 @@
 #include <functional>
 #include <memory>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/allocator.h"
 #include "taper/core/tensor/slot.h"
 #include "taper/core/tensor/tensor_type.h"
 
 namespace taper::detail {
 
-uint64_t stamp_of_new_storage();
+TAPER_API uint64_t stamp_of_new_storage();
 
 /// The memory that a tensor and its aliases share.
 struct Storage {
   Storage() = default;
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
-  ~Storage();
+  TAPER_API ~Storage();
 
   std::byte* data = nullptr;
   SymInt bytes;
@@ -79,12 +80,12 @@ inline std::byte* address_of(const TensorImpl& impl) {
 }
 
 /// On the device of the storage.
-Tensor make_tensor(TensorType type, std::shared_ptr<Storage> storage);
+TAPER_API Tensor make_tensor(TensorType type, std::shared_ptr<Storage> storage);
 /// A real tensor with uninitialized elements, even inside a trace.
-Tensor allocate_tensor(TensorType type);
-Tensor make_fake(TensorType type);
+TAPER_API Tensor allocate_tensor(TensorType type);
+TAPER_API Tensor make_fake(TensorType type);
 
 /// Another tensor for the same elements, without history or base. It bypasses dispatch.
-Tensor shallow_alias(const Tensor& tensor);
+TAPER_API Tensor shallow_alias(const Tensor& tensor);
 
 }  // namespace taper::detail

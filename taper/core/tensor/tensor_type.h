@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
 
 namespace taper::detail {
@@ -24,7 +25,7 @@ inline constexpr int64_t max_rank = 64;
 
 /// Turns a dimension in [-rank, rank) into one in [0, rank), or throws IndexError. A tensor
 /// without dimensions takes 0 and -1.
-int64_t wrap_dim(int64_t dim, int64_t rank);
+TAPER_API int64_t wrap_dim(int64_t dim, int64_t rank);
 /// Wraps each dimension, keeps the order, and refuses repeats.
 Dims wrap_dims(const Dims& dims, int64_t rank);
 
@@ -35,33 +36,33 @@ void check_sizes(const Shape& sizes);
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 
 /// The type of a fresh tensor whose dimensions lie in memory in `order`, outermost first.
-TensorType dense_type(DType dtype, const Shape& sizes, const Dims& order);
-TensorType contiguous_type(DType dtype, const Shape& sizes);
+TAPER_API TensorType dense_type(DType dtype, const Shape& sizes, const Dims& order);
+TAPER_API TensorType contiguous_type(DType dtype, const Shape& sizes);
 /// The type on another device, or at offset zero.
 TensorType on_device(TensorType type, Device device);
 TensorType without_offset(TensorType type);
 /// The type of a copy of `source`.
-TensorType type_like(const TensorType& source, DType dtype,
-                     MemoryFormat format = MemoryFormat::Preserve);
+TAPER_API TensorType type_like(const TensorType& source, DType dtype,
+                               MemoryFormat format = MemoryFormat::Preserve);
 
 /// The dimensions by falling stride. Ties and broadcast dimensions keep their logical order.
-Dims memory_order(const TensorType& type);
+TAPER_API Dims memory_order(const TensorType& type);
 /// The order in which PyTorch lays out an elementwise result of `rank` dimensions: the first
 /// operand that tells two dimensions apart decides.
-Dims memory_order(int64_t rank, const SmallVector<const TensorType*, 3>& operands);
+TAPER_API Dims memory_order(int64_t rank, const SmallVector<const TensorType*, 3>& operands);
 
 bool is_contiguous(const TensorType& type, MemoryFormat format = MemoryFormat::Contiguous);
 /// Whether the elements fill a block of memory, each place once.
 bool is_dense(const TensorType& type);
 /// False if no two elements share a place. True is only a suspicion.
-bool may_overlap_itself(const TensorType& type);
+TAPER_API bool may_overlap_itself(const TensorType& type);
 /// How many elements lie from the first to the last, inclusive; zero if there are none.
-SymInt span(const TensorType& type);
+TAPER_API SymInt span(const TensorType& type);
 
 /// Whether the dtypes and layouts are equal for all values of their symbols.
-bool identical(const TensorType& a, const TensorType& b);
+TAPER_API bool identical(const TensorType& a, const TensorType& b);
 
 /// As in "float32[2, 3]", with strides and offset unless they are those of a fresh tensor.
-std::string to_string(const TensorType& type);
+TAPER_API std::string to_string(const TensorType& type);
 
 }  // namespace taper::detail

@@ -7,6 +7,10 @@
 #include <cstdint>
 #include <memory>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper::detail {
 
 struct Watch;
@@ -58,3 +62,5 @@ class Watchable {
 };
 
 }  // namespace taper::detail
+
+TAPER_API_END

@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
 
 namespace taper::detail::aten {
@@ -50,7 +51,7 @@ struct Value {
   // These throw ValueError for a value of another kind.
   const Tensor& tensor() const;  // Undefined for None.
   const Tensor& defined_tensor() const;
-  const Scalar& number() const;
+  TAPER_API const Scalar& number() const;
   DType dtype() const;
   const std::string& text() const;
   const Values& list() const;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/formats/aten/graph.h"
 
 namespace taper::detail::aten {
@@ -14,10 +15,10 @@ class ImportedGraph {
  public:
   /// Throws ValueError for a malformed graph, and for one with unsupported calls. The latter
   /// contains "unsupported", and lists each such operator with its source lines.
-  explicit ImportedGraph(const Graph& graph);
+  TAPER_API explicit ImportedGraph(const Graph& graph);
 
   /// Takes a value per input, and returns one per output. Errors name the call's source line.
-  Values operator()(const Values& inputs) const;
+  TAPER_API Values operator()(const Values& inputs) const;
 
   size_t input_count() const;
 
@@ -26,7 +27,7 @@ class ImportedGraph {
   struct Expression;
   struct Steps;
 
-  ImportedGraph(const Graph& graph, const Context& context);
+  TAPER_API ImportedGraph(const Graph& graph, const Context& context);
 
   std::shared_ptr<const Steps> steps_;
 };
@@ -39,6 +40,6 @@ struct Unsupported {
 
 /// What ImportedGraph would refuse in a call and its subgraphs; nothing if it is supported. Names
 /// are not looked up, so the call need not be in a graph.
-std::vector<Unsupported> find_unsupported(const Call& call);
+TAPER_API std::vector<Unsupported> find_unsupported(const Call& call);
 
 }  // namespace taper::detail::aten

@@ -6,6 +6,10 @@
 #include <functional>
 #include <memory>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 
 struct AutosaveOptions {
@@ -48,3 +52,5 @@ class Autosave {
 };
 
 }  // namespace taper
+
+TAPER_API_END

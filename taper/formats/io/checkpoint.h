@@ -5,9 +5,12 @@
 
 #include <filesystem>
 
+#include "taper/core/base/export.h"
 #include "taper/formats/io/safetensors.h"
 #include "taper/nn/module.h"
 #include "taper/optim/optimizer.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -22,3 +25,5 @@ Metadata load_checkpoint(const std::filesystem::path& path, const nn::Module& mo
                          const optim::Optimizer& optimizer);
 
 }  // namespace taper
+
+TAPER_API_END

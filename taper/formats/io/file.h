@@ -9,6 +9,8 @@
 #include <memory>
 #include <string>
 
+#include "taper/core/base/export.h"
+
 namespace taper::detail {
 
 struct CloseFile {
@@ -18,12 +20,12 @@ struct CloseFile {
 /// A regular file, which any number of threads may read at once.
 class InputFile {
  public:
-  explicit InputFile(std::filesystem::path path);
+  TAPER_API explicit InputFile(std::filesystem::path path);
 
   uint64_t size() const { return size_; }
   /// Reads exactly that many bytes.
-  void read(uint64_t offset, void* data, size_t bytes) const;
-  std::string read(uint64_t offset, size_t bytes) const;
+  TAPER_API void read(uint64_t offset, void* data, size_t bytes) const;
+  TAPER_API std::string read(uint64_t offset, size_t bytes) const;
 
  private:
   std::filesystem::path path_;
@@ -43,14 +45,14 @@ bool holds_only_bools(const void* data, size_t bytes);
 /// written is replaced, and its owner and permissions are kept.
 class AtomicFile {
  public:
-  explicit AtomicFile(std::filesystem::path path);
+  TAPER_API explicit AtomicFile(std::filesystem::path path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
-  ~AtomicFile();
+  TAPER_API ~AtomicFile();
 
-  void write(const void* data, size_t bytes);
+  TAPER_API void write(const void* data, size_t bytes);
   /// Flushes the contents to the disk, then gives them their name.
-  void commit();
+  TAPER_API void commit();
 
  private:
   [[noreturn]] void fail_with(int error) const;

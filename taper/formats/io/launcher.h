@@ -3,6 +3,10 @@
 #include <cstdint>
 #include <string_view>
 
+#include "taper/core/base/export.h"
+
+TAPER_API_BEGIN
+
 namespace taper {
 
 /// How many processes mpirun, mpiexec or srun started together with this one, or 0 without such a
@@ -15,3 +19,5 @@ int64_t launched_processes();
 void refuse_duplicate_runs(int64_t ranks, std::string_view advice = {});
 
 }  // namespace taper
+
+TAPER_API_END

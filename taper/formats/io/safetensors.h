@@ -6,7 +6,10 @@
 #include <map>
 #include <string>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/state_dict.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -29,3 +32,5 @@ void save_safetensors(const std::filesystem::path& path, const StateDict& tensor
                       const Metadata& metadata = {});
 
 }  // namespace taper
+
+TAPER_API_END

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/formats/io/safetensors.h"
 
 namespace taper::detail {
@@ -37,7 +38,7 @@ inline bool starts_as_safetensors(std::string_view start) {
 SafetensorsHeader parse_safetensors_header(std::string_view text, uint64_t data_bytes);
 
 /// Reads no more than the header of one file, or throws IoError. In safetensors.cpp.
-Metadata read_safetensors_metadata(const std::filesystem::path& path);
+TAPER_API Metadata read_safetensors_metadata(const std::filesystem::path& path);
 
 /// Padded to a multiple of eight bytes. Throws ValueError for what the format cannot hold.
 std::string format_safetensors_header(const SafetensorsHeader& header);

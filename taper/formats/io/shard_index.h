@@ -8,12 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/state_dict.h"
 
 namespace taper::detail {
 
 /// The names of the tensors in each file. Throws IoError unless all files lie beside the index.
-std::map<std::filesystem::path, std::vector<std::string>> read_shard_index(
+TAPER_API std::map<std::filesystem::path, std::vector<std::string>> read_shard_index(
     const std::filesystem::path& path);
 
 /// The tensors of all those files, each of which `load` reads.

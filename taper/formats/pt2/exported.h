@@ -8,7 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/module.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -61,3 +64,5 @@ class ExportedModule : public nn::Module {
 ExportedModule load_exported(const std::filesystem::path& path);
 
 }  // namespace taper
+
+TAPER_API_END

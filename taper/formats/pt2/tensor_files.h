@@ -5,7 +5,10 @@
 
 #include <filesystem>
 
+#include "taper/core/base/export.h"
 #include "taper/nn/module.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -23,3 +26,5 @@ void load_weights(const std::filesystem::path& path, const nn::Module& module,
                   const LoadOptions& options = {});
 
 }  // namespace taper
+
+TAPER_API_END

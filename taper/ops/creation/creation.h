@@ -7,7 +7,10 @@
 #include <optional>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -60,3 +63,5 @@ Tensor eye(const SymInt& rows, const std::optional<SymInt>& columns = {},
            DType dtype = DType::Float32);
 
 }  // namespace taper
+
+TAPER_API_END

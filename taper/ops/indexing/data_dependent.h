@@ -6,7 +6,10 @@
 #include <optional>
 #include <string_view>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -41,3 +44,5 @@ Scalar read_element(const Tensor& real);
 
 }  // namespace detail
 }  // namespace taper
+
+TAPER_API_END

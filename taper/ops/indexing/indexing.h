@@ -5,7 +5,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -47,3 +50,5 @@ const Tensor& scatter_(const Tensor& x, int64_t dim, const Tensor& index, const 
 const Tensor& scatter_add_(const Tensor& x, int64_t dim, const Tensor& index, const Tensor& source);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -2,7 +2,10 @@
 
 #include <string_view>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -12,3 +15,5 @@ namespace taper {
 Tensor einsum(std::string_view equation, const Tensors& tensors);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -2,7 +2,10 @@
 
 // Matrix products. The operands have one dtype.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -31,3 +34,5 @@ const Operator& matmul_operator();
 
 }  // namespace detail
 }  // namespace taper
+
+TAPER_API_END

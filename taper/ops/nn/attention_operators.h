@@ -2,6 +2,7 @@
 
 // What attention without dropout comes down to, for back ends that keep it whole.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/operator.h"
 
 namespace taper::detail {
@@ -9,10 +10,10 @@ namespace taper::detail {
 /// `prims::attend(query, key, value, bias, scale, is_causal)`. The tensors are all float32 or all
 /// float64, with equal batch sizes. The bias has the sizes of the scores, and excludes a causal
 /// mask. The result is dense, with contiguous rows.
-const Operator& attention_operator();
+TAPER_API const Operator& attention_operator();
 
 /// `prims::attend_backward(grad, ...)` takes the same, and gives the gradients of the query, the
 /// key and the value, laid out likewise.
-const Operator& attention_backward_operator();
+TAPER_API const Operator& attention_backward_operator();
 
 }  // namespace taper::detail

@@ -3,7 +3,10 @@
 // Normalizations of [batch, channels, ...]. Weights, biases and statistics have one element for
 // each channel, and may be left out.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -26,3 +29,5 @@ Tensor group_norm(const Tensor& x, int64_t num_groups, const Tensor& weight = {}
                   const Tensor& bias = {}, double eps = 1e-5);
 
 }  // namespace taper
+
+TAPER_API_END

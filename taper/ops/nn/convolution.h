@@ -7,7 +7,10 @@
 //
 //     conv2d(x, weight, bias, {.stride = 2, .padding = {1, 0}})
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -52,3 +55,5 @@ Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bia
                         const ConvTransposeOptions& options = {});
 
 }  // namespace taper
+
+TAPER_API_END

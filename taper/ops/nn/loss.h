@@ -1,6 +1,9 @@
 #pragma once
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -39,3 +42,5 @@ Tensor mse_loss(const Tensor& x, const Tensor& target,
                 LossReduction reduction = LossReduction::Mean);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -5,7 +5,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -53,3 +56,5 @@ Tensor adaptive_max_pool2d(const Tensor& x, const Shape& output_size);
 Tensor adaptive_max_pool3d(const Tensor& x, const Shape& output_size);
 
 }  // namespace taper
+
+TAPER_API_END

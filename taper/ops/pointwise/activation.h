@@ -2,7 +2,10 @@
 
 // Activation functions. A name that ends in `_` overwrites its argument.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -26,3 +29,5 @@ const Tensor& silu_(const Tensor& x);
 const Tensor& gelu_(const Tensor& x, GeluApproximation approximate = GeluApproximation::None);
 
 }  // namespace taper
+
+TAPER_API_END

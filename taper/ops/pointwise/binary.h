@@ -6,7 +6,10 @@
 // without dimensions raises only the category (bool, integer, floating) of a tensor that has some:
 // a float16 matrix times 2.5 is float16. A name that ends in `_` overwrites its first argument.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -46,3 +49,5 @@ const Tensor& pow_(const Tensor& x, const Operand& exponent);
 const Tensor& atan2_(const Tensor& y, const Operand& x);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -3,9 +3,12 @@
 // C++ operators on tensors, which mean what they do in Python: `/` is true division and `%` takes
 // the divisor's sign. None takes an Operand, so that arithmetic on sizes never finds them.
 
+#include "taper/core/base/export.h"
 #include "taper/ops/pointwise/binary.h"
 #include "taper/ops/pointwise/logic.h"
 #include "taper/ops/pointwise/unary.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -87,3 +90,5 @@ inline const Tensor& operator^=(const Tensor& a, const Tensor& b) { return bitwi
 inline const Tensor& operator^=(const Tensor& a, const Scalar& b) { return bitwise_xor_(a, b); }
 
 }  // namespace taper
+
+TAPER_API_END

@@ -3,7 +3,10 @@
 // Comparisons and logic. Operands broadcast and promote as in binary.h. A name that ends in `_`
 // overwrites its first argument.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -47,3 +50,5 @@ const Tensor& bitwise_left_shift_(const Tensor& x, const Operand& other);
 const Tensor& bitwise_right_shift_(const Tensor& x, const Operand& other);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -5,7 +5,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -31,3 +34,5 @@ const Tensor& addcmul_(const Tensor& x, const Tensor& a, const Tensor& b, const 
 const Tensor& addcdiv_(const Tensor& x, const Tensor& a, const Tensor& b, const Scalar& value = 1);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -4,7 +4,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -89,3 +92,5 @@ const Tensor& nan_to_num_(const Tensor& x, std::optional<double> nan = {},
                           std::optional<double> posinf = {}, std::optional<double> neginf = {});
 
 }  // namespace taper
+
+TAPER_API_END

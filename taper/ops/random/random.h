@@ -4,8 +4,11 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/generator.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -40,3 +43,5 @@ Tensor dropout(const Tensor& x, double p = 0.5, bool training = true);
 const Tensor& dropout_(const Tensor& x, double p = 0.5, bool training = true);
 
 }  // namespace taper
+
+TAPER_API_END

@@ -5,7 +5,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -41,3 +44,5 @@ Tensor argmax(const Tensor& x, std::optional<int64_t> dim = {}, KeepDim keepdim 
 Tensor argmin(const Tensor& x, std::optional<int64_t> dim = {}, KeepDim keepdim = KeepDim::No);
 
 }  // namespace taper
+
+TAPER_API_END

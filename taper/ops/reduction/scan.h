@@ -5,7 +5,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -16,3 +19,5 @@ const Tensor& cumsum_(const Tensor& x, int64_t dim);
 const Tensor& cumprod_(const Tensor& x, int64_t dim);
 
 }  // namespace taper
+
+TAPER_API_END

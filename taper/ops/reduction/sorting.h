@@ -2,7 +2,10 @@
 
 // Ordering along a dimension. NaN counts as largest, and equal elements keep their order.
 
+#include "taper/core/base/export.h"
 #include "taper/ops/reduction/reduction.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -15,3 +18,5 @@ ValuesAndIndices topk(const Tensor& x, const SymInt& k, int64_t dim = -1,
                       Order order = Order::Descending);
 
 }  // namespace taper
+
+TAPER_API_END

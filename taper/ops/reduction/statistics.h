@@ -4,7 +4,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -24,3 +27,5 @@ Tensor vector_norm(const Tensor& x, const Scalar& ord = 2, const Dims& dims = {}
 Tensor logsumexp(const Tensor& x, const Dims& dims = {}, KeepDim keepdim = KeepDim::No);
 
 }  // namespace taper
+
+TAPER_API_END

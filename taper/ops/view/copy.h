@@ -1,6 +1,9 @@
 #pragma once
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -28,3 +31,5 @@ Tensor conform(const Operand& value, const Tensor& x);
 
 }  // namespace detail
 }  // namespace taper
+
+TAPER_API_END

@@ -4,7 +4,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -55,3 +58,5 @@ void overwrite(const Tensor& x, const Operand& value, OldContents old_contents);
 
 }  // namespace detail
 }  // namespace taper
+
+TAPER_API_END

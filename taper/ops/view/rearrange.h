@@ -2,7 +2,10 @@
 
 // Operators that copy elements to other positions.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -34,3 +37,5 @@ const Tensor& tril_(const Tensor& x, const SymInt& diagonal = 0);
 const Tensor& triu_(const Tensor& x, const SymInt& diagonal = 0);
 
 }  // namespace taper
+
+TAPER_API_END

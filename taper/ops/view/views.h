@@ -4,7 +4,10 @@
 
 #include <optional>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 
@@ -73,3 +76,5 @@ Tensor as_strided_scatter(const Tensor& x, const Tensor& source, const Shape& si
                           const Shape& strides, const std::optional<SymInt>& storage_offset = {});
 
 }  // namespace taper
+
+TAPER_API_END
