@@ -3,6 +3,8 @@ list(FILTER sources EXCLUDE REGEX "/(distributed|z3)/[^/]*$")
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
 taper_bundle(taper ${sources})
+# LLVM stays private too, so that a process may hold another copy.
+taper_hide_internals(taper)
 # Before 1.0, each minor version may break the binary interface.
 set_target_properties(taper PROPERTIES VERSION ${PROJECT_VERSION}
                                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
@@ -18,9 +20,8 @@ endif()
 target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
                                     DNNL::dnnl sleef::sleef ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
                                     ZLIB::ZLIB ${TAPER_LLVM_LIBRARIES})
-# LLVM stays private, so that a process may hold another copy. The build id keys the disk cache.
-target_link_options(taper PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
-                                  LINKER:-Bsymbolic-functions LINKER:--build-id)
+# The build id keys the disk cache.
+target_link_options(taper PRIVATE LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:--build-id)
 # See core/base/static_objects.cpp. The library stays loaded, since its static objects are never freed.
 target_link_options(taper PRIVATE LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit
                                   LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release
@@ -33,6 +34,8 @@ taper_bundle(taper_z3_objects ${z3_sources})
 set_target_properties(taper_z3_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(taper_z3_objects PUBLIC taper fmt::fmt z3::libz3)
 add_library(taper_z3 MODULE)
+taper_hide_internals(taper_z3_objects)
+taper_hide_internals(taper_z3)
 target_link_libraries(taper_z3 PRIVATE taper_z3_objects)
 
 # Each Fortran compiler has its own format for modules, so users compile this one.

@@ -10,6 +10,10 @@ set(mpi_on_one_machine OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
 set(CMAKE_CXX_FLAGS_SANITIZE ${CMAKE_CXX_FLAGS_RELEASE})
 add_link_options($<$<CONFIG:Sanitize>:-fsanitize=address,undefined>)
 
+add_subdirectory(internals)
+# These test the real library, so a missing export fails them. The others may call internals.
+set(public_folders autograd base debug examples extending host lazy manual nn optim subclasses)
+
 # One program for each folder that holds *_test.cpp files; its other sources go into it too. The
 # program and its tests take the last part of the folder's name.
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
@@ -27,7 +31,7 @@ function(add_test_library name)
   list(FILTER sources EXCLUDE REGEX _test.cpp$)
   add_library(${name} STATIC ${sources})
   taper_bundle(${name} ${sources})
-  target_link_libraries(${name} PUBLIC taper::taper fmt::fmt GTest::gmock)
+  target_link_libraries(${name} PUBLIC taper_internals fmt::fmt GTest::gmock)
   target_compile_options(${name} PRIVATE -O0)
   set(shared_sources ${shared_sources} ${sources} PARENT_SCOPE)
 endfunction()
@@ -43,6 +47,9 @@ foreach(path IN LISTS folders)
   add_executable(${folder}_tests ${sources})
   taper_bundle(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE taper::taper fmt::fmt GTest::gmock GTest::gtest_main)
+  if(NOT folder IN_LIST public_folders)
+    target_link_libraries(${folder}_tests PRIVATE taper_internals)
+  endif()
   add_dependencies(${folder}_tests taper_z3)
   # Optimizing assertions takes far longer than running them.
   target_compile_options(${folder}_tests PRIVATE -O0)

@@ -6,6 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(taper_distributed SHARED ${sources})
 add_library(taper::distributed ALIAS taper_distributed)
 taper_bundle(taper_distributed ${sources})
+taper_hide_internals(taper_distributed)
 get_target_property(soversion taper SOVERSION)
 set_target_properties(taper_distributed PROPERTIES EXPORT_NAME distributed
                                                    VERSION ${PROJECT_VERSION} SOVERSION ${soversion}

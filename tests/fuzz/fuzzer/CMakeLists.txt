@@ -12,14 +12,11 @@ target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 # ASan watches the whole library, but only these layers guide the search: the readers, and the
 # operators' checks of their arguments. Coverage of the compiler would only slow it down.
 file(CONFIGURE OUTPUT guiding.txt CONTENT "fun:*
-src:*/unity_aten_*
-src:*/unity_base_*
-src:*/unity_by_name_*
-src:*/unity_fx_*
-src:*/unity_io_*
-src:*/unity_ops_*
-src:*/unity_pt2_*
-src:*/unity_symbolic_*
+src:*/unity_taper_compiler_fx_*
+src:*/unity_taper_core_base_*
+src:*/unity_taper_core_symbolic_*
+src:*/unity_taper_formats_*
+src:*/unity_taper_ops_*
 ")
 target_compile_options(taper PRIVATE -fsanitize=fuzzer-no-link
                        -fsanitize-coverage-allowlist=${CMAKE_CURRENT_BINARY_DIR}/guiding.txt)
