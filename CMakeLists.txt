@@ -17,6 +17,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/bundles.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/visibility.cmake)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
                     -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
@@ -30,7 +31,7 @@ if(NOT SKBUILD)
 endif()
 
 # All that is not a test.
-add_custom_target(taper_programs DEPENDS taper)
+add_custom_target(taper_programs DEPENDS taper taper_z3)
 if(TAPER_BUILD_COMMAND)
   add_subdirectory(cli)
 endif()

@@ -1,8 +1,10 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/distributed/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(distributed|z3)/[^/]*$")
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
 taper_bundle(taper ${sources})
+# LLVM stays private too, so that a process may hold another copy.
+taper_hide_internals(taper)
 # Before 1.0, each minor version may break the binary interface.
 set_target_properties(taper PROPERTIES VERSION ${PROJECT_VERSION}
                                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
@@ -16,15 +18,25 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64
   target_compile_options(taper PRIVATE -mstringop-strategy=libcall)
 endif()
 target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-                                    DNNL::dnnl sleef::sleef z3::libz3 ${XXHASH_LIBRARY}
+                                    DNNL::dnnl sleef::sleef ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
                                     ZLIB::ZLIB ${TAPER_LLVM_LIBRARIES})
-# LLVM stays private, so that a process may hold another copy. The build id keys the disk cache.
-target_link_options(taper PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections
-                                  LINKER:-Bsymbolic-functions LINKER:--build-id)
+# The build id keys the disk cache.
+target_link_options(taper PRIVATE LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:--build-id)
 # See core/base/static_objects.cpp. The library stays loaded, since its static objects are never freed.
 target_link_options(taper PRIVATE LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit
                                   LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release
                                   LINKER:--wrap=__cxa_guard_abort)
+
+# The library opens this module when validation is on. The solver's tests link its objects.
+file(GLOB z3_sources CONFIGURE_DEPENDS core/symbolic/z3/*.cpp)
+add_library(taper_z3_objects OBJECT ${z3_sources})
+taper_bundle(taper_z3_objects ${z3_sources})
+set_target_properties(taper_z3_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_link_libraries(taper_z3_objects PUBLIC taper fmt::fmt z3::libz3)
+add_library(taper_z3 MODULE)
+taper_hide_internals(taper_z3_objects)
+taper_hide_internals(taper_z3)
+target_link_libraries(taper_z3 PRIVATE taper_z3_objects)
 
 # Each Fortran compiler has its own format for modules, so users compile this one.
 add_library(taper_fortran INTERFACE)

@@ -217,3 +217,5 @@ auto aot_function(Function function, fx::Compiler forward, fx::Compiler backward
 }
 
 }  // namespace taper
+
+TAPER_API_END

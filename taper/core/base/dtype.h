@@ -10,6 +10,8 @@
 #include <string_view>
 #include "taper/core/base/narrow_float.h"
 
+TAPER_API_BEGIN
+
 namespace taper {
 
 enum class DType : uint8_t {
@@ -157,3 +159,5 @@ decltype(auto) visit_dtype(DType dtype, Visitor&& visitor) {
 
 }  // namespace detail
 }  // namespace taper
+
+TAPER_API_END

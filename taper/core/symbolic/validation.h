@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/shape_env.h"
 
 namespace taper::detail {
@@ -33,8 +34,14 @@ struct ShapeEvent {
   SymBool premise = true;
 };
 
-/// Throws InternalError if an event may be false where all the guards hold.
+/// Throws InternalError if an event may be false where all the guards hold. The first event opens
+/// libtaper_z3.so, so a process that never validates never loads Z3.
 void validate_events(std::span<const ShapeEvent> events, std::span<const SymBool> guards,
                      const ValidationOptions& options);
+
+/// What that module exports.
+extern "C" TAPER_API void taper_validate_with_z3(std::span<const ShapeEvent> events,
+                                                 std::span<const SymBool> guards,
+                                                 const ValidationOptions& options);
 
 }  // namespace taper::detail

@@ -10,6 +10,8 @@
 #include <vector>
 #include "taper/core/tensor/tensor.h"
 
+TAPER_API_BEGIN
+
 namespace taper::detail {
 
 /// A `float[]`. Only composites have these, so only the toolkit's graphs hold them.
@@ -136,3 +138,5 @@ decltype(auto) unbox(const Argument& argument) {
 }
 
 }  // namespace taper::detail
+
+TAPER_API_END

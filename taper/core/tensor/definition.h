@@ -23,6 +23,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/operator.h"
 

@@ -94,3 +94,5 @@ std::string to_string(const Schema::Type& type);
 std::string to_string(const std::vector<Schema::Return>& returns);
 
 }  // namespace taper
+
+TAPER_API_END

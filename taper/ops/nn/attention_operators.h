@@ -2,6 +2,7 @@
 
 // What attention without dropout comes down to, for back ends that keep it whole.
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/operator.h"
 
 namespace taper::detail {
@@ -13,6 +14,6 @@ const Operator& attention_operator();
 
 /// `prims::attend_backward(grad, ...)` takes the same, and gives the gradients of the query, the
 /// key and the value, laid out likewise.
-const Operator& attention_backward_operator();
+TAPER_API const Operator& attention_backward_operator();
 
 }  // namespace taper::detail
