@@ -23,4 +23,4 @@ target_link_libraries(distributed_bench PRIVATE taper::distributed gpt_model fmt
                                                 OpenMP::OpenMP_CXX)
 
 add_executable(cuda_library_bench cuda_library_bench.cpp)
-target_link_libraries(cuda_library_bench PRIVATE taper::taper fmt::fmt)
+target_link_libraries(cuda_library_bench PRIVATE taper_internals fmt::fmt)

@@ -1,5 +1,5 @@
 add_executable(saved_step_runner runner/main.cpp)
-target_link_libraries(saved_step_runner PRIVATE taper::taper fmt::fmt)
+target_link_libraries(saved_step_runner PRIVATE taper_internals fmt::fmt)
 target_compile_options(saved_step_runner PRIVATE -O0)
 
 # The runtime, all that it depends on and the CPU's loader need no LLVM, Z3 or oneDNN: the library's

@@ -5,7 +5,10 @@
 #include <cstdint>
 #include <string>
 
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/allocator.h"
+
+TAPER_API_BEGIN
 
 namespace taper::cuda {
 
@@ -27,3 +30,5 @@ void empty_cache();
 int64_t fallback_count();
 
 }  // namespace taper::cuda
+
+TAPER_API_END

@@ -10,7 +10,10 @@
 
 #include "taper/compiler/fx/graph.h"
 #include "taper/compiler/trace/dim.h"
+#include "taper/core/base/export.h"
 #include "taper/runtime/flat_values.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 

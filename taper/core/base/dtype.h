@@ -8,6 +8,7 @@
 
 #include <cfloat>
 #include <string_view>
+#include "taper/core/base/export.h"
 #include "taper/core/base/narrow_float.h"
 
 TAPER_API_BEGIN

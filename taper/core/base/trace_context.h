@@ -11,16 +11,18 @@
 #include <functional>
 #include <optional>
 
+#include "taper/core/base/export.h"
+
 namespace taper {
 
-class Scalar;
-class Tensor;
+class TAPER_API Scalar;
+class TAPER_API Tensor;
 
 namespace detail {
 
 class Capture;
 class CapturedVariables;
-class DrawSource;
+class TAPER_API DrawSource;
 class PossibleAliases;
 class ShapeEnv;
 

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include <vector>
+#include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
 
 TAPER_API_BEGIN

@@ -109,8 +109,9 @@ void add_loop_rules(Operator& op) {
 }
 
 /// Starts an operator that lives as long as the process.
-Operator& new_operator(Schema schema);
-Operator& new_operator(std::string_view schema, size_t arity, const OperatorTraits& traits = {});
+TAPER_API Operator& new_operator(Schema schema);
+TAPER_API Operator& new_operator(std::string_view schema, size_t arity,
+                                 const OperatorTraits& traits = {});
 
 template <class D>
 const Operator& make_operator() {

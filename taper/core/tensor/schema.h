@@ -6,7 +6,10 @@
 #include <variant>
 #include <vector>
 
+#include "taper/core/base/export.h"
 #include "taper/core/symbolic/scalar.h"
+
+TAPER_API_BEGIN
 
 namespace taper {
 

@@ -2,8 +2,8 @@
 
 #include "taper/ops/reduction/search.h"
 #include "taper/ops/catalog.h"
-#include "taper/ops/pointwise/pointwise.h"
 #include "taper/ops/ordering_operators.h"
+#include "taper/ops/pointwise/pointwise.h"
 
 namespace taper {
 using namespace detail;

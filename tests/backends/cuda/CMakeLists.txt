@@ -6,7 +6,7 @@ function(add_cuda_tests name)
   set(program cuda_${name}_tests)
   add_executable(${program} ${ARGN})
   taper_bundle(${program} ${ARGN})
-  target_link_libraries(${program} PRIVATE taper::taper fmt::fmt GTest::gmock GTest::gtest_main
+  target_link_libraries(${program} PRIVATE taper_internals fmt::fmt GTest::gmock GTest::gtest_main
                                            ${CMAKE_DL_LIBS})
   target_compile_options(${program} PRIVATE -O0)
   add_dependencies(${program} cuda_simulator)
