@@ -38,10 +38,10 @@ std::vector<double> train_on(Device device, const CompileOptions& options = {}) 
   std::vector<double> losses;
   for (int64_t i = 0; i < 8; ++i) {
     const Tensor tokens = (arange(20 + i) % 11).to(device);
-    const int64_t copied = OpaqueBackend::instance().bytes_copied;
+    const int64_t crossed = OpaqueBackend::instance().bytes_crossed;
     const Tensor loss = step(tokens);
     if (options.stop_after == CompileStage::Codegen) {
-      EXPECT_EQ(OpaqueBackend::instance().bytes_copied, copied);
+      EXPECT_EQ(OpaqueBackend::instance().bytes_crossed, crossed);
     }
     EXPECT_EQ(loss.device(), device);
     losses.push_back(loss.item<double>());
