@@ -18,7 +18,8 @@ struct BackwardPass {
   std::unordered_set<const GradNode*> stops;
   bool retain_graph = false;
   bool create_graph = false;
-  /// Makes up a gradient where a rule throws, to learn what the rest would need.
+  /// If a gradient rule throws, the pass makes up a gradient and goes on, to learn what the
+  /// remaining rules need.
   bool skips_failures = false;
 };
 
@@ -27,11 +28,12 @@ Tensors run_backward(const BackwardPass& pass);
 
 using GradReceivers = std::vector<std::shared_ptr<AutogradState>>;
 
-/// Unless null, this thread's passes list here whose `grad()` they add to. Set it with a
-/// ScopedValue.
+/// If not null, this thread's backward passes append each tensor whose `grad()` they add to. Set it
+/// with a ScopedValue.
 GradReceivers*& current_grad_receivers();
 
-/// State that lasts as long as one backward pass, which a hook or a saved value may leave with it.
+/// State that a hook or a saved tensor attaches to the running backward pass, and that lives as
+/// long as the pass.
 class PassState {
  public:
   PassState() = default;
@@ -54,9 +56,9 @@ bool pass_accumulates();
 /// How many backward passes are running on this thread.
 int backward_depth();
 
-/// A number above the `sequence` of every node so far, and below that of every later one.
+/// A sequence number above that of every node so far, and below that of every later one.
 uint64_t present_sequence();
-/// That of the node whose gradient this thread is computing, or zero.
+/// The sequence number of the node whose gradient this thread is computing, or zero.
 uint64_t running_sequence();
 
 /// Whether the history from `start` passes through any of `targets`, other than at its start.

@@ -57,7 +57,7 @@ class GradNode {
   /// gradient.
   virtual void note_visit(bool /*is_target*/) {}
 
-  /// Larger than that of every node which this one leads to.
+  /// The sequence number, which is larger than that of every node that this one leads to.
   uint64_t sequence() const { return sequence_; }
 
   Edges inputs;

@@ -1,6 +1,6 @@
 #pragma once
 
-// What autograd attaches to a tensor, and how views and writes change it.
+// What autograd attaches to a tensor (PyTorch's AutogradMeta), and how views and writes change it.
 
 #include "taper/autograd/grad_node.h"
 #include "taper/core/base/mutex.h"
@@ -9,7 +9,7 @@
 
 namespace taper::detail {
 
-/// The end of a history, standing for a tensor that the user asked gradients for.
+/// The node of a leaf tensor, at which a history ends, as PyTorch's AccumulateGrad.
 class LeafNode : public GradNode {
  public:
   std::string_view name() const override { return "leaf"; }
@@ -44,14 +44,15 @@ class AutogradState final : public Interceptor {
   Edge edge;
   /// Outlives `requires_grad_(false)`, with its hooks.
   std::shared_ptr<LeafNode> leaf;
-  /// Counts changes of `edge`. A view remembers its base's, to notice that it must follow.
+  /// Counts changes of `edge`. A view remembers its base's count, to notice that its own edge is
+  /// stale.
   uint64_t epoch = 0;
   uint64_t base_epoch = 0;
   /// Whether `edge` was derived from the base's and the two layouts.
   bool follows_base = false;
   /// Counts the calls of `set_grad` and `accumulate`.
   uint64_t grad_changes = 0;
-  /// That of `set_grad_if` while it is undecided, and otherwise undefined.
+  /// The condition given to `set_grad_if`, while it is undecided. Otherwise undefined.
   Tensor grad_condition;
 
  private:
@@ -79,7 +80,7 @@ void set_history(const Tensor& tensor, Edge edge);
 void make_leaf(const Tensor& tensor, std::shared_ptr<LeafNode> node = nullptr);
 /// Gives a leaf a new node. Histories made so far lead to the old one, and no longer to `grad()`.
 void renew_leaf(const Tensor& tensor);
-/// Call after a tensor's type has changed without that becoming part of its history.
+/// Call after a tensor's dtype or layout has changed without autograd recording it.
 void retype(const Tensor& tensor);
 
 /// Throws AutogradError if a write to this tensor cannot become part of a history.

@@ -12,7 +12,7 @@ namespace {
 
 using distributed::DistributedError;
 
-/// Ranks that wait for a meeting answer within milliseconds.
+/// Ranks that wait in a check answer within milliseconds.
 constexpr Seconds time_to_answer{1};
 constexpr size_t most_ranks_named = 8;
 

@@ -9,8 +9,8 @@
 
 namespace taper::detail::mpi {
 
-/// Makes sure that all members have come to one collective, before any tensor's memory is given to
-/// MPI. So ranks that disagree get an error instead of wrong values or a hang.
+/// Checks that all members are making the same collective call, before any tensor's memory is given
+/// to MPI. So ranks that disagree get an error instead of wrong values or a hang.
 class CollectiveCheck {
  public:
   /// `world` is a communicator of all ranks that nothing else uses.
@@ -20,14 +20,15 @@ class CollectiveCheck {
   /// naming the ranks, if they differ or one does not come in time.
   void hold(const Communicator& group, const std::string& description, Seconds timeout);
 
-  /// Whether a meeting has timed out. MPI cannot cancel it, so all later ones fail too.
+  /// Whether a check has timed out. MPI cannot cancel it, so all later ones fail too.
   bool is_broken() const { return !breakage_.empty(); }
 
  private:
   using Text = std::array<char, 256>;
 
   bool has_roll_call() const;
-  /// Tells every rank where this one is, and learns the same of those that are in a meeting.
+  /// Tells every rank which call this one is in, and learns the same of the ranks that are waiting
+  /// in a check.
   std::map<int, std::string> call_roll();
   [[noreturn]] void give_up(const Communicator& group, Seconds timeout);
   [[noreturn]] void explain_disagreement(const Communicator& group, Seconds timeout);
@@ -36,7 +37,7 @@ class CollectiveCheck {
   MPI_Comm world_;
   Poll poll_;
   std::string breakage_;
-  // These outlive a meeting, since MPI still has them after a timeout.
+  // These outlive a check, since MPI still has them after a timeout.
   Text own_text_ = {};
   std::vector<Text> all_texts_;
   std::array<uint64_t, 2> hash_bounds_ = {};

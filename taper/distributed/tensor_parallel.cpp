@@ -32,7 +32,7 @@ Tensor RowParallelLinear::operator()(const Tensor& x) const {
   if (!sizes.empty()) sizes.back() = weight->size(1);
   const Placement placement = input_ == Features::Whole ? Placement(Replicate()) : Shard{-1};
   const Tensor y = full_tensor(linear(from_local(x, group_, {placement}, sizes), weight));
-  // Under autocast the product is narrower than the bias.
+  // Under autocast the matmul's result is narrower than the bias.
   return bias->defined() ? y + bias->to(y.dtype()) : y;
 }
 

@@ -15,7 +15,7 @@
 #include "taper/nn/state_dict.h"
 
 namespace taper::detail {
-/// Sets the mode of one module for good, so that asking for the other one throws.
+/// Fixes one module in training or evaluation mode, so that asking for the other mode throws.
 void fix_mode(nn::Module& module, bool training);
 }  // namespace taper::detail
 

@@ -10,7 +10,7 @@ namespace taper::detail {
 /// place.
 class Place {
  public:
-  /// That of a module which is in no other.
+  /// The place of a root module.
   Place();
   Place(std::string_view name, const Place& owner);
   // Without a move constructor, no handle is ever empty.

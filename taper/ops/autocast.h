@@ -6,7 +6,7 @@
 
 namespace taper {
 
-/// Until the end of the scope, products and convolutions on this thread run in `dtype`, and losses
+/// Until the end of the scope, matmuls and convolutions on this thread run in `dtype`, and losses
 /// in float32, by PyTorch's policy for the CPU. See docs/mixed-precision.md.
 class Autocast {
  public:

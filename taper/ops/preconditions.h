@@ -13,8 +13,8 @@ namespace taper::detail {
 
 class ShapeEnv;
 
-/// Marks a call that no composite has checked. While it lives, a need that depends on symbols
-/// becomes a guard or a run-time check of the running trace.
+/// Marks a call of a primitive that no composite has checked. While it lives, a precondition that
+/// depends on symbols becomes a guard or a run-time check of the running trace.
 class UncheckedCall {
  public:
   UncheckedCall();

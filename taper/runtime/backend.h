@@ -1,7 +1,7 @@
 #pragma once
 
 // All that Taper needs of a device. Eager calls, compiled programs, autograd and the rest follow
-// from it. To add one, implement Backend and call `register_backend` (compile/eager.h).
+// from it. To add one, implement Backend and call `register_backend` (compiler/aot/eager.h).
 
 #include <functional>
 #include <memory>
@@ -42,7 +42,7 @@ class LoadedKernel {
   virtual void run(const runtime::Frame& frame) const = 0;
 };
 
-/// Stands around all the steps of each run of one graph, for example to record and replay them.
+/// Wraps all the steps of each run of one graph, for example to record and replay them.
 class StepRunner {
  public:
   StepRunner() = default;

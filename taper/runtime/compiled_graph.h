@@ -41,7 +41,7 @@ struct Launch {
   std::vector<CheckError> checks;
   size_t parallel_points = 0;
   size_t points = 0;
-  /// Not a slot. In additions.
+  /// A plain number and not a slot. Its unit is the cost of one addition.
   double work_per_point = 0;
 };
 
@@ -101,7 +101,7 @@ struct CompiledGraph {
   std::vector<size_t> written_inputs;
   /// Libraries may keep what they pack of these inputs until one changes.
   std::vector<size_t> frozen_inputs;
-  /// And of these for one run.
+  /// They may keep what they pack of these inputs for one run.
   std::vector<size_t> repeated_inputs;
   std::vector<SlotType> outputs;
   size_t arena_bytes = 0;

@@ -10,10 +10,10 @@
 
 namespace taper::detail {
 
-/// The forms in which libraries have packed a frozen input since it last changed.
+/// The packed copies that library routines have made of a frozen input since it last changed.
 using PackedForms = SharedCache<Allocation>;
 
-/// A real tensor without its bookkeeping.
+/// A real tensor as a pointer and a type, without storage or autograd state.
 struct RawTensor {
   std::byte* data = nullptr;  // The first element, in the device's memory.
   TensorType type;

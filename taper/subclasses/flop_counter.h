@@ -7,7 +7,7 @@
 
 namespace taper {
 
-/// While it lives, counts this thread's floating-point operations in products, convolutions and
+/// While it lives, counts this thread's floating-point operations in matmuls, convolutions and
 /// attention, forward and backward, by PyTorch's formulas: a multiply-add is two.
 class FlopCounter {
  public:

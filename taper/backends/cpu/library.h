@@ -19,8 +19,8 @@ enum class PackedFor : uint8_t {
   WinogradInput
 };
 
-/// What `pack` makes of the tensor, or has made of it before. `variant` is whatever else the
-/// form depends on.
+/// The packed copy that `pack` makes of the tensor, which is cached if the tensor is frozen.
+/// `variant` is whatever else the copy depends on.
 std::shared_ptr<const Allocation> packed_form(const RawTensor& tensor, PackedFor purpose,
                                               const std::function<Allocation()>& pack,
                                               int64_t variant = 0);

@@ -31,7 +31,7 @@ struct Contents {
   std::shared_ptr<FunctionalStorage> present;
   /// The value that it had when it joined that step: an input, or the result that made it.
   Tensor first_value;
-  /// The last that it was given before the step had a node that may fail.
+  /// Its last value before the step's first node that may fail, for rolling back.
   Tensor value_before_checks;
   bool has_grown = false;
 

@@ -6,7 +6,8 @@
 
 namespace taper::detail::lazy {
 
-/// Which inputs a step may overwrite, given that a failed check must find them all as they were.
+/// Decides which inputs a step may overwrite, given that a failed run-time check must leave them
+/// all unchanged.
 ///
 /// A program keeps updates and checks in order, but it updates an input as soon as it has the new
 /// value, or a part of it.

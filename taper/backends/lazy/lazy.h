@@ -11,8 +11,9 @@ namespace taper::lazy {
 
 /// Ends a step: runs all that has been recorded as one program. Reading a value does the same.
 ///
-/// If a check fails, as for a bad index, all from the step's first check on is undone: tensors keep
-/// the values that they had before it, and those made since throw when they are used.
+/// If a run-time check fails, as for a bad index, every operation from the step's first check
+/// onward is rolled back. Tensors keep the values that they had before it, and those made since
+/// throw when they are used.
 void mark_step();
 
 /// The step recorded so far, which stays pending. Its inputs are copies of what the step starts
@@ -21,7 +22,7 @@ StableHlo export_step(const Tensors& results);
 
 /// Totals for the process.
 struct Counters {
-  /// Each step that has anything to run is one of these two.
+  /// Each step that has anything to run either compiles or hits the cache.
   int64_t compilations = 0;
   int64_t cache_hits = 0;
   /// Operators that ran on the CPU, because the back end lacks them.
@@ -44,7 +45,8 @@ struct Options {
   /// Null for Taper's compiler.
   std::shared_ptr<Backend> backend;
   Fallback fallback = Fallback::Strict;
-  /// A step ends by itself when it has from half of these up to all, which bounds its memory.
+  /// A step ends by itself once it has between half this many operators and all, which bounds its
+  /// memory.
   int64_t max_pending_operators = 50'000;
 };
 

@@ -8,7 +8,7 @@
 
 namespace taper::detail::lazy {
 
-/// What has to run of the nodes that were recorded. It refers to those.
+/// The recorded nodes that have to run. It refers to them, and does not copy them.
 struct Step {
   /// Finds the nodes that the outputs and the writes need, and the checks.
   /// `writes` pairs an input with its new value.

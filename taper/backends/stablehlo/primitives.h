@@ -28,7 +28,7 @@ Value translate_number(Writer& out, const Scope& scope, const Scalar& number);
 /// rule of its own here. Its result has elements.
 Value translate_loops(Writer& out, const Scope& scope, const Node& node);
 
-/// For the operators that StableHLO has too: products, convolutions and sorting.
+/// For the operators that StableHLO has too: matmul, convolution and sorting.
 std::optional<Value> translate_whole(Writer& out, const Scope& scope, const Node& node);
 
 }  // namespace taper::detail::stablehlo

@@ -24,7 +24,7 @@ Value product(Writer& out, const Value& a, const Value& b, const Value& result) 
                   batches, batch + 1, batch, full_precision));
 }
 
-/// StableHLO's convolution, of which each part of a correlation is a case.
+/// StableHLO's convolution, which can compute the output of Taper's and both its gradients.
 struct GeneralConvolution {
   /// The roles of the first two dimensions of the operands and of the result.
   std::array<std::string_view, 3> roles;

@@ -11,8 +11,9 @@
 
 namespace taper::detail {
 
-/// Reads a call into its key and the values of its free numbers. With `is_symbolic`, it also makes
-/// a symbol for each of those and restates the call in them, so the two cannot disagree.
+/// Computes the cache key of an eager call, and collects the numbers that its kernel takes at run
+/// time. With `is_symbolic`, it also makes a symbol for each of those and rewrites the call with
+/// them. One class does both, so the key and the kernel cannot disagree.
 template <bool is_symbolic>
 class CallReader {
  public:

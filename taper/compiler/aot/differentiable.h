@@ -10,8 +10,8 @@
 
 namespace taper::detail {
 
-/// The backward pass of a traced function from all its outputs to all its inputs. It decides what
-/// is saved; the passes that really run use part of it.
+/// The joint graph's backward half, from all outputs of a traced function to all its inputs. It
+/// decides what is saved. Each backward pass that really runs uses a part of it.
 struct Joint {
   /// In the trace's own history.
   Edges input_edges;
@@ -46,7 +46,7 @@ class DifferentiableProgram : public std::enable_shared_from_this<Differentiable
     ValueSet shareable;
     /// Where its own nodes start in the recording. Earlier ones that it needs are recomputed.
     size_t begin = 0;
-    /// What it is to the user's function.
+    /// Whether it is a forward or a backward pass of the user's function.
     Direction direction = Direction::Forward;
   };
 

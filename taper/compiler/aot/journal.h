@@ -10,7 +10,7 @@
 
 namespace taper::detail {
 
-/// What happened when one program was compiled and rehearsed, for `explain`.
+/// What happened when one program was compiled and profiled, for `explain`.
 struct Journal {
   struct Listing {
     std::string title;
@@ -21,7 +21,7 @@ struct Journal {
   struct Kernels {
     std::string title;
     schedule::Plan plan;
-    /// By these, the plan's runs are found in a timeline.
+    /// These identify the plan's runs in a timeline.
     std::shared_ptr<const ProgramLabels> labels;
   };
 

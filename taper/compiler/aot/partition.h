@@ -4,7 +4,7 @@
 
 namespace taper::detail {
 
-/// A backward pass, as a stretch of a recording.
+/// A backward pass, as a range of the nodes in a recording.
 struct BackwardSection {
   size_t begin = 0;
   size_t end = 0;
@@ -12,8 +12,8 @@ struct BackwardSection {
   Tensors gradients;
 };
 
-/// Chooses what the forward pass saves, so that the backward pass can recompute the rest of what
-/// it reads at the least traffic to memory. None of the values is a view.
+/// The min-cut partitioner. It chooses what the forward pass saves, so that the backward pass can
+/// recompute the rest with the least memory traffic. None of the values is a view.
 ///
 /// `shareable` are the inputs and outputs of `forward` that may be saved without a copy.
 Tensors choose_saved_values(const Recording& recording, const Graph& forward,

@@ -11,8 +11,8 @@ struct Source;
 
 enum class Direction : bool { Forward, Backward };
 
-/// The stages between a function's graphs and what runs them, as its options choose, and who
-/// watches those stages.
+/// Takes a function's graphs through the stages that its options choose, and reports those stages
+/// to the logs and to `explain`.
 class Pipeline {
  public:
   /// `backward_backend`, if there is one, replaces the options' for backward graphs.
@@ -29,7 +29,7 @@ class Pipeline {
     return is_watched() || !passes_.empty() || backend_ || backward_backend_;
   }
 
-  /// Whether the packed forms of an input are worth keeping, if nothing writes it.
+  /// Whether to cache the packed copies of an input, provided that nothing writes to it.
   bool freezes(const Source& source) const;
   void take_as_weights(std::vector<size_t> arguments) { weight_arguments_ = std::move(arguments); }
 

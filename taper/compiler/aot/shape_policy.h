@@ -43,7 +43,8 @@ class ShapePolicy {
     size_t first = 0;
   };
 
-  /// The layout that an argument had first, and where later ones have differed from it.
+  /// The layout that an argument had first, and the fields in which later calls have differed. This
+  /// is what PyTorch calls automatic dynamic shapes.
   struct Sightings {
     Shape sizes;
     Shape strides;
@@ -54,7 +55,7 @@ class ShapePolicy {
   std::string name_of(size_t parameter) const;
   std::string name_of(const FlatValues& arguments, size_t FlatCounts::* list, size_t item) const;
   Dim mark_of(size_t parameter, size_t dimension) const;
-  /// Fills in what `freedom` leaves unmarked. A size that `is_loose` need not have changed before.
+  /// Fills in what `spec` leaves unmarked. A size that `is_loose` need not have changed before.
   void complete(TensorDynamism& spec, const Tensor& tensor,
                 const std::vector<bool>& is_loose) const;
   void remember(const std::string& name, const Tensor& tensor);

@@ -1,6 +1,6 @@
 #pragma once
 
-// How gradients cross the boundary of a backward program, which knows only plain tensors.
+// How subclass gradients are flattened for a backward graph, which takes only plain tensors.
 
 #include <memory>
 #include <optional>
@@ -19,8 +19,8 @@ struct FlatTangents {
   std::vector<bool> is_plain;
 };
 
-/// The structure of one gradient: a plain tensor, or a wrapper and the packings inside it. Each
-/// plain tensor is dense, and is one input or output of a graph.
+/// The structure of one gradient: a plain tensor, or a wrapper and the specs of its inner tensors.
+/// Each plain tensor is dense, and is one input or output of a graph.
 class TangentSpec {
  public:
   // These need a session of the trace.
@@ -28,7 +28,7 @@ class TangentSpec {
   /// What to expect as the gradient of `output`. `plain_type` is for one that is no wrapper.
   static TangentSpec for_tangent_of(const Tensor& output, const TensorType& plain_type);
 
-  /// That of `gradient`, whose plain tensors are appended to `values`.
+  /// The spec of `gradient`, whose plain tensors are appended to `values`.
   static TangentSpec flatten(Trace& trace, const Tensor& gradient, const TensorType& plain_type,
                              Tensors& values);
 
@@ -53,7 +53,7 @@ class TangentSpec {
   const TensorType& type() const { return type_; }
 
  private:
-  /// Without the inner packings.
+  /// Without the specs of the inner tensors.
   TangentSpec(const Tensor& model, const TensorType& plain_type);
 
   Tensor with_expected_subclass(const Tensor& tangent) const;

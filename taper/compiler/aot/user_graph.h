@@ -6,7 +6,8 @@
 
 namespace taper::detail {
 
-/// A segment as the user's passes and back ends get it, and the ways back from what they return.
+/// Converts a segment to the graph that the user's passes and back ends get, and makes what they
+/// return executable.
 ///
 /// They get a pure function of tensors. After the segment's inputs comes one for each symbol that
 /// no size gives, and after its outputs comes the new value of each input that it writes.
@@ -14,7 +15,7 @@ class UserGraph {
  public:
   explicit UserGraph(const Graph& segment);
 
-  /// A new one each time.
+  /// Each call returns a new graph.
   fx::Graph graph() const;
 
   /// Throws ValueError, blaming `author`, if `edited` is malformed or has another signature.

@@ -6,12 +6,12 @@
 
 namespace taper::detail {
 
-/// A plan of a journal with the sizes and times of its rehearsals, in numbers fit for drawing. If
+/// A plan of a journal with the sizes and times of its profile runs, in numbers fit for drawing. If
 /// it never ran, as in a branch not taken, it has no times and its sizes are estimates.
 struct MeasuredPlan {
   struct Step {
     StepLabel label;
-    /// The median over the rehearsals, of all the step's runs in each.
+    /// The median over the profile runs, each of which adds up all runs of the step.
     double seconds = 0;
     /// The later steps that read what it stores, ascending.
     std::vector<size_t> readers;

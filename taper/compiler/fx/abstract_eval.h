@@ -1,6 +1,7 @@
 #pragma once
 
-// Learns what a function of tensors would do, by tracing it on the side.
+// Abstract evaluation: finds the result types and the effects of a function of tensors, by running
+// it on proxies in a separate trace.
 
 #include "taper/compiler/fx/argument.h"
 #include "taper/compiler/graph/graph.h"
@@ -21,12 +22,12 @@ struct ValueSpec {
 
 struct AbstractResult {
   std::vector<ValueSpec> results;
-  /// Those in the results' sizes that depend on data.
+  /// The symbols in the results' sizes that depend on data.
   std::vector<Scalar> symbols;
   Effects effects;
   /// The real tensors that it met, and whether it wrote to each.
   std::vector<std::pair<Tensor, bool>> captured;
-  /// What the answers rely on, beyond the guards that it started with.
+  /// The guards that the evaluation added.
   std::vector<SymBool> guards;
 };
 

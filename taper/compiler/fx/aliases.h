@@ -14,7 +14,7 @@ class AliasGroups {
   size_t group_of(const Tensor& value) const { return groups_[positions_.at(key_of(value))]; }
   size_t size() const { return groups_.size(); }
 
-  /// Whether the node reads or gives memory that some node changes. It must then keep its place.
+  /// Whether the node reads or returns memory that some node mutates. It must then not be moved.
   bool touches_changing(const Node& node) const;
   bool is_returned(const Tensor& value) const { return is_returned_[group_of(value)]; }
 

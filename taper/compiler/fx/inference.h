@@ -9,7 +9,7 @@ namespace taper::detail {
 struct Inference {
   /// Nothing if not even their number is known.
   std::optional<std::vector<fx::Type>> types;
-  /// New ones, for numbers that depend on data.
+  /// New symbols, for numbers that depend on data.
   std::vector<Scalar> symbols;
   Effects effects;
 };

@@ -77,7 +77,7 @@ class GraphState {
   size_t find_input(const std::string& name) const;
   size_t find_attribute(const fx::Argument& content) const;
 
-  // Editing. The names in labels are wishes, to which suffixes may be added.
+  // Editing. A name in a label gets a suffix if it is taken.
 
   size_t add_input(const Tensor& token, Label label);
   size_t add_attribute(const std::string& name, const fx::Argument& content);
@@ -89,7 +89,7 @@ class GraphState {
   void erase(size_t id);
   void set_argument(size_t id, size_t position, Argument argument);
   void set_region(size_t id, size_t position, const Graph& region);
-  /// For what no table here refers to: the origin, the location and the conduct.
+  /// Only for the fields that no table here refers to: the origin, the location and the effects.
   Node& edit_node(size_t id);
   void set_outputs(Tensors outputs);
   void add_write(size_t target, size_t value);
@@ -163,7 +163,7 @@ Tensor make_token(const fx::Type& type, Label& label);
 fx::Type attribute_type(const fx::Argument& content);
 /// Throws ValueError for what an attribute cannot hold.
 Label attribute_label(const std::string& name, const fx::Argument& content);
-/// Those that no node, output or write has.
+/// Drops the attributes that no node, output or write uses.
 void drop_unused_attributes(Graph& graph);
 
 /// The two ways between the compiler's graphs and the toolkit's handles. Nothing is lost on either,

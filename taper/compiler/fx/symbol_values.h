@@ -22,7 +22,7 @@ class SymbolValues {
   /// Whether `actual` has the type, as far as its symbols have values.
   bool fits(const fx::Type& type, const fx::Argument& actual) const;
 
-  /// Those that have a value.
+  /// The values of just these symbols, as far as they have one.
   SymbolValues only(const std::vector<Scalar>& symbols) const;
 
  private:

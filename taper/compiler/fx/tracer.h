@@ -10,14 +10,15 @@ namespace taper::detail {
 
 /// Carries out TraceOptions on a trace, for as long as it lives.
 ///
-/// What stays one node is rehearsed for its types, and is opaque from then on: its results have
-/// storages of their own and no gradient. `finish` throws if the function could tell.
+/// A call that stays one node gets its types by abstract evaluation, and is opaque from then on:
+/// its results have storages of their own and no gradient. `finish` throws if the traced function
+/// could tell the difference.
 class Tracer final : TraceExtension {
  public:
   Tracer(Trace& trace, const fx::TraceOptions& options);
   ~Tracer() override;
 
-  /// That of the trace which this thread is in, or null.
+  /// The tracer of the trace that this thread is in, or null.
   static Tracer* current();
 
   /// The graph's value for a proxy or a captured tensor.
@@ -60,7 +61,8 @@ class Tracer final : TraceExtension {
   const fx::Function* decomposition_of(const Operator& op) const;
   Results decompose(const Operator& op, Arguments arguments);
   Tensor token_for(const std::string& name, const fx::Argument& object);
-  /// `node` still has proxies among its arguments. `call` takes stand-ins for those.
+  /// `node` still has proxies among its arguments. `call` makes the call on other tensors in their
+  /// place.
   Tensors record_opaque(const std::string& name, Node node, const fx::TensorFunction& call);
   AbstractResult evaluate_or_run(const std::string& name, const fx::TensorFunction& call,
                                  const Tensors& operands) const;

@@ -1,7 +1,7 @@
 #pragma once
 
-// The nodes that steer a program instead of computing elements. Besides `prims::item`, which is
-// defined with the operators, these exist only in graphs.
+// The control-flow nodes. Apart from `prims::item`, which is defined with the operators, they exist
+// only in graphs.
 
 #include "taper/compiler/graph/graph.h"
 #include "taper/core/symbolic/expect.h"
@@ -22,7 +22,8 @@ const Operator& cond_operator();
 /// the second replace the carried values. Its results are their last state.
 const Operator& while_loop_operator();
 
-/// Whether the node is one of the four. A back end is given only graphs that have none.
+/// Whether the node is an `item`, a `check`, a `cond` or a `while_loop`. A back end is given only
+/// graphs that have none.
 bool is_control(const Node& node);
 
 /// Whether the node must run although nothing uses its results: it may throw, draw from the

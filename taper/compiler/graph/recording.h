@@ -8,10 +8,11 @@
 
 namespace taper::detail {
 
-/// Nodes in the order in which they were traced. It only grows, and graphs are cut out of it.
+/// Nodes in the order in which they were traced. It only grows, and the forward and backward graphs
+/// are extracted from it.
 class Recording {
  public:
-  /// An earlier node that a call may be merged with, or null.
+  /// Common subexpression elimination: an earlier node that a call may be merged with, or null.
   const Node* find(const Operator& op, Arguments arguments, int backward_depth) const;
   const Node& append(Node node);
 

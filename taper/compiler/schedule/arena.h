@@ -9,7 +9,7 @@ namespace taper::detail::schedule {
 /// Every buffer starts on a cache line, which is also the widest vector.
 inline constexpr int64_t buffer_alignment = 64;
 
-/// The start or the end of the life of an owner's memory in the arena.
+/// The start or the end of the lifetime of one block of the arena.
 struct ArenaEvent {
   BufferId buffer = no_buffer;
   bool begins = false;

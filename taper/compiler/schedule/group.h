@@ -19,13 +19,13 @@ struct Group {
 
   explicit Group(Stage first);
 
-  /// Takes the stage and returns true if its loops fit the group's, and it reads the group's
-  /// results only where the same point or row has stored them.
+  /// Adds the stage and returns true, if its loops fit the group's and it reads the group's results
+  /// only where the same point or row has stored them.
   bool try_add(Stage& stage, size_t max_instructions);
 
   const Member* producer_of(BufferId buffer) const;
 
-  /// Refines the loops of every member.
+  /// The group's loops, which subdivide those of every member.
   Loops loops;
   std::vector<Member> members;
 };

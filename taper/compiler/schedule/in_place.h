@@ -4,9 +4,9 @@
 
 namespace taper::detail::schedule {
 
-/// Lets each buffer take over the memory of a dead one: of the input that it is a state of, of what
-/// it is a copy of, or of what it is computed from element by element. Copies within the same
-/// memory become handovers.
+/// Reuses buffers in place. A buffer may take over the memory of a dead one: the input that it is a
+/// new value of, the buffer that it is a copy of, or one that it is computed from element by
+/// element. A copy within the same memory becomes an ElidedCopy.
 void place_in_place(Plan& plan);
 
 }  // namespace taper::detail::schedule

@@ -12,7 +12,7 @@ bool is_empty(const TensorType& type);
 bool same_count(const TensorType& a, const TensorType& b);
 /// Whether two types of the same sizes have the same strides wherever a stride matters.
 bool same_strides(const TensorType& a, const TensorType& b);
-/// Whether no two elements share a place.
+/// Whether no two elements share an address.
 bool has_distinct_places(const TensorType& type);
 
 /// A dense type whose dimensions are likely to lie in the same order.
@@ -22,7 +22,7 @@ TensorType dense_like(const TensorType& type);
 /// zero still lies within it.
 SymInt bytes_of(const TensorType& type);
 
-/// The place of an element, counted in elements from the start of its buffer.
+/// The offset of an element, counted in elements from the start of its buffer.
 SymInt place_of(const TensorType& type, const Index& at);
 
 /// The likely number of elements, for heuristics.

@@ -1,6 +1,7 @@
 #pragma once
 
-// Decides which values get a buffer. All others are computed anew wherever they are used.
+// Decides which values get a buffer, which Inductor calls realizing them. All others are computed
+// anew wherever they are used.
 
 #include <vector>
 

@@ -6,9 +6,10 @@
 
 namespace taper::detail::schedule {
 
-/// An unrolled loop leaves many thin matmuls, each of which goes through a whole weight or its
-/// gradient for little arithmetic. This joins those that share their right factor by rows, and
-/// those that are only added up by depth. Returns nothing if there are none.
+/// An unrolled loop leaves many thin matmuls, each of which reads a whole weight or writes its
+/// gradient for little arithmetic. This concatenates those that share their right operand along the
+/// rows, and those whose results are only summed along the inner dimension. Returns nothing if
+/// there are none.
 std::optional<Graph> merge_matmuls(const Graph& graph);
 
 }  // namespace taper::detail::schedule

@@ -23,12 +23,12 @@ enum class BufferKind : uint8_t {
   Local,  // Scratch memory of one launch, of which each thread has its own.
 };
 
-/// Holds one value. A change makes a new buffer, which may take over the old one's memory.
+/// Holds one value. A write makes a new buffer, which may take over the old one's memory.
 struct Buffer {
   TensorType type;  // At offset zero.
-  /// The first buffer in the same memory, often this one. Only an owner's place counts.
+  /// The first buffer in the same memory, often this one. Only an owner's kind and position count.
   BufferId owner = no_buffer;
-  /// The written input that this buffer is a state of, and whose elements it lays out alike.
+  /// The written input of which this buffer is a later value, with the same layout.
   BufferId version_of = no_buffer;
 
   BufferKind kind = BufferKind::Arena;

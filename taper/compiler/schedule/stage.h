@@ -32,7 +32,7 @@ struct Stage {
   Loops loops;
   std::vector<loop::Instruction> code;
   std::vector<CheckError> checks;
-  /// Those that it computes, for its kernel's label.
+  /// The nodes that it computes, for its kernel's label.
   std::vector<const Node*> nodes;
 
   BufferId result() const {
@@ -41,7 +41,7 @@ struct Stage {
   const SymInt& stored_index() const { return code.back().index; }
 };
 
-/// A graph in program order, before fusion.
+/// One item of a lowered graph, before fusion.
 using Task = std::variant<Stage, Call>;
 
 /// The Load whose value a stage stores unchanged at the same index, if that is all it does.

@@ -7,7 +7,7 @@
 
 namespace taper::detail {
 
-/// The seed of a stream of draws that stands in for the one draw `key`.
+/// The seed of a nested random stream, derived from the one draw `key`.
 SymInt stream_seed(const Draw& key);
 
 /// Until the end of the scope, this thread's random operators draw from a stream of their own.

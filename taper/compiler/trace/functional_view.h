@@ -6,9 +6,9 @@
 
 namespace taper::detail {
 
-/// How one wrapper's value derives from its storage's: a layout in the storage, then a chain of
-/// views. The layout alone would always do; the chain keeps graphs in the terms the user wrote, and
-/// lets a write go back through each view's scatter.
+/// How a functional tensor's value derives from its storage's value, as PyTorch's ViewMeta: a
+/// layout in the storage, then a chain of views. The layout alone would always do. The chain keeps
+/// graphs in the terms that the user wrote, and lets a write go back through each view's scatter.
 class FunctionalView {
  public:
   FunctionalView(std::shared_ptr<FunctionalStorage> storage, TensorType anchor)

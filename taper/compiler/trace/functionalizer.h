@@ -1,7 +1,8 @@
 #pragma once
 
 // Functionalization: the caller sees tensors with eager mode's layouts, aliasing and mutation, and
-// the slots below see only functions of values.
+// the slots below see only functions of values. Here a *wrapper* is such a tensor, as PyTorch's
+// FunctionalTensorWrapper, and not a subclass.
 
 #include <memory>
 #include <vector>
@@ -21,7 +22,8 @@ struct FunctionalStorage {
   /// The region in which an operator made it, or zero. See `Functionalizer::RegionScope`.
   uint64_t region = 0;
 
-  /// The storage holds more than `value`: it is an input's, which may be part of something larger.
+  /// The storage holds more than `value`, because it is that of an input, which may be a view of
+  /// something larger.
   bool is_partial = false;
   /// A partial storage was used in a way that needs the rest. The values computed since are wrong,
   /// and the caller must start again with the whole storage.

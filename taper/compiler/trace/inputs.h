@@ -1,6 +1,6 @@
 #pragma once
 
-// The real tensors that a trace has met, and the proxies that stand in for them.
+// The inputs of a trace: the real tensors that it has met, and their proxies.
 
 #include <deque>
 #include <map>
@@ -86,7 +86,8 @@ struct Input {
   bool has_new_history() const { return autograd->epoch != epoch; }
 };
 
-/// The storages that a trace takes whole, and how many bytes each must grow to beforehand.
+/// The storages that a trace takes as whole inputs, like AOTAutograd's synthetic bases, and how
+/// many bytes each must grow to beforehand. See docs/aliasing.md.
 using WholeStorages = std::unordered_map<std::shared_ptr<Storage>, int64_t>;
 
 /// The tensor to pass for `buffer`, given the real tensor of its first input.
@@ -100,13 +101,13 @@ class Inputs {
   Inputs(const Functionalizer& functionalizer, WholeStorages whole, ArgumentSymbols& symbols)
       : functionalizer_(functionalizer), whole_(std::move(whole)), symbols_(symbols) {}
 
-  /// The proxy for the tensor that `source` leads to.
-  /// `freedom` is for an argument. One in a whole storage has constant sizes all the same.
+  /// The proxy for the tensor that `source` leads to. `spec` says what may change in an argument,
+  /// but one in a whole storage always has constant sizes.
   const Tensor& proxy(const Source& source, const Tensor& real, const TensorDynamism& spec = {});
 
-  /// Which storages another attempt has to take whole: those where a write overlaps another input,
-  /// that were used beyond an input's own elements, or where a hidden base matters. Nothing if this
-  /// attempt stands.
+  /// Which storages the next trace must take whole: those where a write overlaps another input,
+  /// those that were used beyond an input's own elements, and those where a hidden base matters.
+  /// Nothing if this trace is valid as it is.
   std::optional<WholeStorages> storages_for_retry() const;
 
   /// Throws TraceError if a `grad()` so far should have gone on outside. See OutsideHistory.

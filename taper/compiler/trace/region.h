@@ -25,7 +25,7 @@ struct Region {
   Edges histories;
   /// The positions of the nodes that must run because they may fail.
   std::vector<size_t> effects;
-  /// All that holds inside but may not hold outside.
+  /// The conditions that hold inside the region, but may not hold outside it.
   std::vector<SymBool> facts;
 };
 

@@ -29,7 +29,7 @@ struct Assumption {
   std::shared_ptr<const Watch> object;
 };
 
-/// How the toolkit takes part in a trace.
+/// The hooks through which `fx::trace` takes part in a trace.
 class TraceExtension {
  public:
   TraceExtension() = default;
@@ -39,7 +39,7 @@ class TraceExtension {
 
   /// Sees each node before it is recorded.
   virtual void annotate(Node& node) = 0;
-  /// Stands in for the generator's symbols.
+  /// Gives the key of a random operator, in place of the trace's own seed and counter symbols.
   virtual Draw next_draw(int64_t count) = 0;
   virtual bool is_leaf(const nn::Module& module, const std::string& path) = 0;
   virtual Tensors call_leaf(const nn::Module& module, const ModuleFunction& function,
@@ -70,7 +70,7 @@ class Trace final : Capture, DrawSource, Interceptor {
   /// The trace that this thread is in, or null.
   static Trace* current() { return static_cast<Trace*>(Capture::current()); }
 
-  // These need a session.
+  // These must be called inside a Session.
 
   /// A symbol for a scalar argument.
   Scalar run_time_scalar(const Scalar& value, const ScalarDynamism& spec);
@@ -106,9 +106,9 @@ class Trace final : Capture, DrawSource, Interceptor {
   int64_t draw_count = 0;
   /// For each region, two sequence numbers between which lie those of its history. See region.h.
   std::vector<std::pair<uint64_t, uint64_t>> nested_histories;
-  /// What new nodes get: null outside any submodule.
+  /// The origin that new nodes get. Null outside any submodule.
   std::shared_ptr<const fx::Origin> origin;
-  /// The same, while the node of another graph runs.
+  /// The source location that they get, while the node of another graph runs.
   const SourceLocation* location = nullptr;
   /// The first path under which each real tensor was read from a module.
   ValueMap<std::string> attribute_paths;
@@ -134,7 +134,8 @@ class Trace final : Capture, DrawSource, Interceptor {
 };
 
 /// Calls `run` in a session of a new trace. If the inputs turn out to need their whole storages, or
-/// a possible alias to matter, starts over, so `run` may be called several times.
+/// a possible alias to matter, starts over, so `run` may be called several times. See
+/// docs/aliasing.md.
 std::shared_ptr<Trace> trace_until_settled(const std::function<void(Trace&)>& run);
 
 }  // namespace taper::detail

@@ -14,7 +14,8 @@ namespace taper::detail {
 /// Gives this thread the default environment while it lives, and then the one that it had.
 class DefaultFloatEnvironment {
  public:
-  /// The sticky flags say which exceptions were raised. Keeping them costs tens of nanoseconds.
+  /// Whether to preserve the sticky flags, which say what exceptions were raised. Preserving them
+  /// costs tens of nanoseconds.
   enum class Flags : bool { MayRise, Kept };
 
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): most scopes save nothing.

@@ -16,7 +16,7 @@ class ForkBlocker {
   ForkBlocker& operator=(const ForkBlocker&) = delete;
   ~ForkBlocker() { end(); }
 
-  /// For stretches that are not a scope. They nest.
+  /// For a stretch of code that is not one scope. Calls nest.
   static void begin() noexcept;
   static void end() noexcept;
 };

@@ -8,7 +8,7 @@ namespace taper::detail {
 /// Call this before each use of such a library.
 void watch_for_process_end();
 
-/// Whether its objects may be gone, so that such libraries must not be called.
+/// Whether the process is exiting, so that such libraries must not be called.
 bool is_process_ending();
 
 }  // namespace taper::detail

@@ -14,8 +14,8 @@ namespace taper::detail {
 
 using CacheKey = SmallVector<int64_t, 48>;
 
-/// A table of immutable values that any thread may use. When it is full it starts afresh, which
-/// spares each hit the write that tracking use would take.
+/// A cache of immutable values that any thread may use. When it is full it is cleared. Unlike LRU
+/// eviction, that needs no write on a hit.
 template <class Value>
 class SharedCache {
  public:

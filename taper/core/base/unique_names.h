@@ -11,7 +11,7 @@ class UniqueNames {
  public:
   bool contains(const std::string& name) const { return taken_.contains(name); }
 
-  /// `wish` if it is free, and otherwise `wish_1`, `wish_2` and so on.
+  /// `wish` if that name is free, and otherwise `wish_1`, `wish_2` and so on.
   std::string take(const std::string& wish) {
     std::string name = wish;
     while (!taken_.insert(name).second) name = wish + '_' + std::to_string(++suffixes_[wish]);

@@ -24,8 +24,8 @@ class Expr {
   ValueId id_ = no_value;
 };
 
-/// Appends instructions. One that only computes, loads or binds reuses an equal earlier one, so a
-/// builder must not load what it has stored.
+/// Appends instructions, and eliminates common subexpressions: an instruction that only computes,
+/// loads or binds reuses an equal earlier one. So a builder must not load what it has stored.
 class Builder {
  public:
   Builder();

@@ -9,7 +9,7 @@
 
 namespace taper::detail::loop {
 
-/// Writes a kernel by hand, in the order in which it runs.
+/// Builds a kernel instruction by instruction, without the scheduler.
 class KernelDraft {
  public:
   explicit KernelDraft(Lanes lanes = Lanes::None) { kernel_.lanes = lanes; }

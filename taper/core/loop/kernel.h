@@ -120,7 +120,8 @@ struct Axis {
   SymInt extent;  // Depends on parameters only. May be zero at run time.
 };
 
-/// A run of instructions inside a nest of serial loops, outermost first.
+/// A run of instructions inside a nest of serial loops, outermost first. A softmax, for example,
+/// has a phase for each pass over its row.
 ///
 /// Later phases see all values of a phase without axes, and only the reductions of one with axes.
 struct Phase {

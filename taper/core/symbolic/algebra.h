@@ -43,7 +43,8 @@ struct Structural {
   bool operator()(const Scalar& a, const Scalar& b) const { return identical(a, b); }
 };
 
-/// Whether the condition is known to hold for all values of its symbols.
+/// Whether the condition is known to hold for all values of its symbols, as PyTorch's
+/// `statically_known_true`.
 inline bool always(const SymBool& condition) {
   return condition.is_constant() && condition.value();
 }

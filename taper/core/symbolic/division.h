@@ -11,8 +11,8 @@ namespace taper::detail::sym {
 SymInt quotient_of(const SymInt& a, const SymInt& b);
 SymInt remainder_of(const SymInt& a, const SymInt& b);
 
-/// Puts digits together again: `(x / n) * n + x % n` is `x`, and `(x / m % n) * m + x % m` is
-/// `x % (n * m)`.
+/// Recombines quotients and remainders: `(x / n) * n + x % n` is `x`, and `(x / m % n) * m + x % m`
+/// is `x % (n * m)`.
 Polynomial join_digits(Polynomial sum);
 
 /// The normal form of a sum.

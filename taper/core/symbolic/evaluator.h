@@ -38,7 +38,8 @@ struct Formulas {
   size_t slot_count = 0;
 };
 
-/// Builds the Formulas of many expressions over the same symbols, with shared parts once.
+/// Compiles many expressions over the same symbols into Formulas, which compute each shared part
+/// once.
 class Evaluator {
  public:
   /// The symbols take the first slots, in order.

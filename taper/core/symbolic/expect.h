@@ -1,7 +1,8 @@
 #pragma once
 
-// How a shape rule asks about sizes that may depend on data. Such a size has no value while
-// tracing, so reading a condition on it throws. On any other size these read it, as `value()` does.
+// How a shape rule asks about sizes that may depend on data (PyTorch's unbacked SymInts). Such a
+// size has no value while tracing, so reading a condition on it throws. For any other size, these
+// functions read the condition and record a guard, as `value()` does.
 
 #include <cstdint>
 

@@ -21,8 +21,8 @@ class Knowledge {
   template <class Value>
   using Table = std::unordered_map<Scalar, Value, Structural, Structural>;
 
-  /// The algebra decides by the ranges in its symbols, so a symbol whose range has shrunk is
-  /// swapped for a copy with that range while simplifying.
+  /// The algebra reads ranges from the symbols themselves. So while simplifying, a symbol whose
+  /// range has shrunk is replaced by a copy with that range.
   struct Narrowed {
     SymInt original;
     SymInt copy;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A ragged size stands for a length that differs from row to row. It is a symbol without a value,
-// in eager mode too, and equals nothing but itself.
+// A ragged size (PyTorch's nested int) stands for a length that differs from row to row. It is a
+// symbol without a value, in eager mode too, and equals nothing but itself.
 
 #include <optional>
 
@@ -10,7 +10,7 @@
 
 namespace taper::detail {
 
-/// Each call makes one that differs from all others.
+/// Each call makes a ragged size that differs from all others.
 SymInt make_ragged_size();
 
 bool has_ragged_size(const Scalar& value);

@@ -1,6 +1,7 @@
 #pragma once
 
-// Translation validation: a proof, by Z3, that a trace's guards imply all that it was told.
+// Translation validation: Z3 proves that a trace's guards imply every answer that the ShapeEnv
+// gave.
 
 #include <span>
 

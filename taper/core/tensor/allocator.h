@@ -37,7 +37,8 @@ class DeviceMemory {
   /// Not null even for no bytes. Throws OutOfMemoryError.
   virtual std::byte* allocate(size_t bytes) = 0;
   virtual void deallocate(std::byte* data, size_t bytes) noexcept = 0;
-  /// Follows all earlier work. On return, the host's memory is filled, or may be changed.
+  /// Runs after all earlier work on the device. On return, a destination on the host is filled, and
+  /// a source on the host may be changed.
   virtual void copy(std::byte* to, const std::byte* from, size_t bytes, CopyKind kind) = 0;
   /// Waits for all earlier work, and throws its error.
   virtual void synchronize() = 0;
@@ -45,7 +46,7 @@ class DeviceMemory {
 
 /// False for the lazy device, whose tensors have no addresses.
 bool has_memory(Device device);
-/// Throws DeviceError unless it has.
+/// Throws DeviceError for a device without memory.
 DeviceMemory& memory_of(Device device);
 
 struct DeviceAddress {

@@ -6,8 +6,8 @@
 
 namespace taper::detail {
 
-/// Stands proxies in for real tensors while a thread traces, so that tracing changes nothing real.
-/// Every `Tensor::impl()` asks it.
+/// Maps real tensors to their proxies while a thread traces, so that tracing changes no real
+/// tensor. A proxy is a fake tensor with the real one's layout and autograd state.
 class Capture {
  public:
   Capture();

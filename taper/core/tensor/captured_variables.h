@@ -14,28 +14,29 @@ namespace taper::detail {
 
 struct Storage;
 
-/// What a program knows of a Watchable object, also after the object is gone.
+/// A weak reference from a program to a Watchable object. It tells whether the object still exists.
 struct Watch {
   /// For a Tensor handle: what it holds now. Undefined once it is gone.
   Tensor tensor() const;
 
   std::atomic<bool> is_alive = true;
-  /// The same as an address, which takes no lock to compare.
+  /// The address of that tensor's state, which can be compared without a lock.
   std::atomic<const TensorImpl*> address = nullptr;
 
-  // Under the lock of all watches.
+  // Guarded by the mutex that all watches share.
   std::weak_ptr<TensorImpl> held;
   std::shared_ptr<Watch> owned_by_object;
 };
 
-/// A handle from outside a traced function that the function read.
+/// A Tensor variable from outside a traced function that the function read.
 struct CapturedVariable {
   std::shared_ptr<Watch> watch;
   /// What it held. Null if it was undefined.
   std::shared_ptr<TensorImpl> value;
 };
 
-/// While it exists, the handles that this thread makes count as the traced function's own.
+/// Collects the variables that a traced function captures. While it exists, the Tensor handles that
+/// this thread makes count as the function's own, and not as captured.
 class CapturedVariables {
  public:
   CapturedVariables();
@@ -57,7 +58,7 @@ class CapturedVariables {
 
   std::vector<CapturedVariable> list() const;
 
-  /// For Storage: what `refuse_from_other_thread` has to know of a new one.
+  /// The value of `made_beside_trace` for a new Storage, which `refuse_from_other_thread` reads.
   static uint64_t stamp_new_storage();
 
  private:

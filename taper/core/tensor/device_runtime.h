@@ -18,8 +18,8 @@ class DeviceRuntime {
   DeviceRuntime& operator=(const DeviceRuntime&) = delete;
   virtual ~DeviceRuntime() = default;
 
-  /// Whether to be given this composite whole. It has a shape rule. On a device with memory, the
-  /// tensors may be fake.
+  /// Whether the device runs this composite itself, instead of its decomposition. The composite has
+  /// a shape rule. On a device with memory, the tensors may be fake.
   virtual bool keeps(const Operator& op, Arguments arguments) = 0;
   /// Runs a primitive, or a composite that it keeps. A device without memory, as the lazy one, is
   /// also given the views and mutations.
@@ -50,8 +50,9 @@ Tensor run_transfer(Arguments arguments);
 /// The types of a call's results: those of the shape rule, on the device of the running call.
 TensorTypes result_types(const Operator& op, Arguments arguments);
 
-/// The arguments of a call that has tensors of several devices, all on one. As in PyTorch, a CPU
-/// tensor without dimensions counts as a number, and `copy_` crosses. Else it throws DeviceError.
+/// Moves the arguments of a call that mixes devices to one device. As in PyTorch, a CPU tensor
+/// without dimensions counts as a number, and `copy_` may span two devices. Any other mix throws
+/// DeviceError.
 ArgumentList gather_on_one_device(const Operator& op, Arguments arguments);
 
 /// Thrown when a trace meets a device without memory, for which it has no programs.
@@ -59,7 +60,7 @@ class DeviceInTrace : public TraceError {
  public:
   explicit DeviceInTrace(Device device, std::weak_ptr<Storage> storage = {});
 
-  /// That of the captured tensor, if there was one.
+  /// The storage of the captured tensor, if there was one.
   std::weak_ptr<Storage> storage;
 };
 

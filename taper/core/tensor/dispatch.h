@@ -22,8 +22,8 @@ class Interceptor {
   Interceptor& operator=(const Interceptor&) = delete;
   virtual ~Interceptor() = default;
 
-  /// Whether to be given this composite whole. If not, its body runs, and this interceptor sees
-  /// the operators in it. Overrides and autocast never see inside a body.
+  /// Whether to be given this composite undecomposed. If not, its body runs, and this interceptor
+  /// sees the operators in it. Overrides and autocast never see inside a body.
   virtual bool keeps(const Operator& op, Arguments arguments) const = 0;
 
   virtual Results intercept(const Operator& op, Arguments arguments) = 0;
@@ -35,7 +35,7 @@ Results dispatch(const Operator& op, Arguments arguments);
 /// Passes a call on to the slots after `slot`.
 Results redispatch(Slot slot, const Operator& op, Arguments arguments);
 
-/// Whether the device runs this composite whole, so that graphs should hold it whole too.
+/// Whether the device runs this composite itself, so that a trace should not decompose it.
 bool device_keeps(const Operator& op, Arguments arguments);
 
 /// Installs a mode on this thread until the end of the scope. Modes of one slot nest, and the
@@ -63,7 +63,7 @@ struct DispatchState {
   bool grad_enabled = true;
   /// Null while autocast is off. It is not among the modes, since compiled programs guard on it.
   Interceptor* autocast = nullptr;
-  /// For calls without tensors. While an operator runs, that of its arguments.
+  /// The device of calls without tensors. While an operator runs, it is that of its arguments.
   Device default_device = Device::Cpu;
   /// While an in-place operator computes its result: the storage that it will then overwrite.
   const Storage* overwritten = nullptr;

@@ -20,13 +20,14 @@ void set_rng_state(const RngState& state);
 
 namespace detail {
 
-/// The key of one random operator.
+/// The key of one random operator, from which all its values follow. Taking a key from the
+/// generator is called a draw.
 struct Draw {
   SymInt seed;
   SymInt counter;
 };
 
-/// Stands in for the generator on one thread, to trace draws or to repeat them.
+/// Replaces the generator on one thread, to trace draws or to replay them.
 class DrawSource {
  public:
   DrawSource() = default;

@@ -22,11 +22,12 @@ struct CheckError {
   [[noreturn]] void raise(int64_t first = 0, int64_t second = 0) const;
 };
 
-/// What a primitive describes its loops to. The scheduler implements it.
+/// The interface through which a primitive describes its loops. The scheduler implements it.
 ///
 /// A lowering sees values, never strides. It may run several times, after the shape rule has
-/// passed, with any size or run-time argument symbolic and no relation between them known, so it
-/// must not read a symbolic value. Sizes of 1 are always constants: test with `always(size == 1)`.
+/// passed. Any size or run-time argument may then be symbolic, with no relation between them known,
+/// so it must not read a symbolic value. Sizes of 1 are always constants: test with `always(size ==
+/// 1)`.
 class Lowering {
  public:
   /// One element that a Write primitive stores.

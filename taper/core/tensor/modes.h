@@ -1,7 +1,7 @@
 #pragma once
 
-// The two levels of subclasses, for every call on this thread until the end of a scope. See
-// docs/subclasses.md.
+// PyTorch's TorchFunctionMode and TorchDispatchMode. Each intercepts every call on this thread
+// until the end of a scope. See docs/subclasses.md.
 
 #include <functional>
 #include <memory>

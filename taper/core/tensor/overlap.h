@@ -21,7 +21,7 @@ struct AddressRange {
 AddressRange address_range(const TensorImpl& real);
 AddressRange address_range(const Storage& real);
 
-/// Memory that one input of a program occupies.
+/// The range of memory that one input of a program occupies.
 struct Claim {
   AddressRange range;
   bool is_written = false;

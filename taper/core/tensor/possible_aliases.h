@@ -7,16 +7,17 @@
 
 namespace taper::detail {
 
-/// `reshape` and `contiguous` copy at most sizes, but return an alias where a size is 0 or 1.
-/// Asking which it is would cost a program for each case, and few functions can tell. So a trace
-/// first lets them copy without asking, and starts over if the function turns out to be one that
-/// can.
+/// `reshape` and `contiguous` may copy at most sizes, yet return an alias where a size is 0 or 1. A
+/// guard on that would cost a program for each case, and few functions can tell the difference. So
+/// a trace first lets them copy without a guard, and starts over with guards if the difference
+/// turns out to be observable. See docs/aliasing.md.
 class PossibleAliases {
  public:
-  /// The calling thread's list, or null where operators must ask. Set it with a ScopedValue.
+  /// The calling thread's list, or null where operators must add the guard. Set it with a
+  /// ScopedValue.
   static PossibleAliases*& current();
-  /// The same, or null if the sizes of `source` are constant, so that asking is free, or if a copy
-  /// would lose a history that an alias keeps.
+  /// The same, or null if the sizes of `source` are constant, so that no guard is needed, or if a
+  /// copy would lose a history that an alias keeps.
   static PossibleAliases* current_for(const Tensor& source);
 
   /// Returns `copy`, which eager mode might have made an alias of `source`.
@@ -29,7 +30,8 @@ class PossibleAliases {
   /// Notes that its gradient is asked for. A source gets the gradient of its copy either way.
   static void note_gradient_use(const Tensor& tensor);
 
-  /// Whether one of a pair was written or had such a use since, or the caller can see a difference.
+  /// Whether a copy and its source can be told from aliases: one was written or had such a use, or
+  /// the caller can see the difference.
   bool can_be_told_apart() const;
 
  private:

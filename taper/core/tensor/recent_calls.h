@@ -15,12 +15,12 @@ namespace taper::detail {
 /// having done nothing, if it no longer applies.
 using Repetition = std::function<bool(std::span<std::byte* const> addresses)>;
 
-/// For a back end that has run this call, whose tensors are real. It may be forgotten at any time.
-/// `make_repetition` is called only for the kinds of call that are remembered.
+/// A device calls this after it has run a call on real tensors. The entry may be evicted at any
+/// time. `make_repetition` is called only for the kinds of call that are cached.
 void remember_call(const Operator& op, Arguments arguments, const TensorType& result,
                    const std::function<Repetition()>& make_repetition);
 
-/// The result of a call on real tensors, or an undefined tensor if none like it is remembered.
+/// Runs a call on real tensors from the cache. Returns an undefined tensor on a miss.
 Tensor repeat_call(const Operator& op, Arguments arguments, Device device);
 
 }  // namespace taper::detail

@@ -11,7 +11,8 @@
 
 namespace taper::detail {
 
-/// It never changes, so aliases share it. A change of layout gives the wrapper another.
+/// A wrapper's subclass object and inner tensors. They never change, so aliases share them. A
+/// change of layout gives the wrapper new ones.
 class InnerTensors final : public Interceptor {
  public:
   InnerTensors(std::shared_ptr<const WrapperSubclass> subclass, Results tensors)

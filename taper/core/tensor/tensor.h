@@ -192,9 +192,11 @@ class Tensor {
   const Tensor& relu_() const;
   const Tensor& t_() const;
 
-  /// Internal. Inside a trace, this is the state of the tensor's proxy.
+  /// Internal. Inside a trace, this resolves the tensor to its proxy and returns the proxy's state.
+  /// That makes a captured tensor an input of the trace, and throws for a tensor from another
+  /// trace.
   detail::TensorImpl& impl() const;
-  /// Internal. The state itself, even inside a trace.
+  /// Internal. The tensor's own state, even inside a trace, where it adds no input.
   const std::shared_ptr<detail::TensorImpl>& handle() const { return impl_; }
 
  private:

@@ -26,7 +26,7 @@ struct Storage {
   std::atomic<uint64_t> version = 0;
   /// Counts the calls of `data_ptr`, after which the caller may write.
   std::atomic<uint64_t> exposures = 0;
-  /// The latest trace that another thread was running when this was made, or zero.
+  /// The number of the latest trace, if another thread was tracing when this was made. Else zero.
   uint64_t made_beside_trace = is_anyone_watching() ? stamp_of_new_storage() : 0;
 
   /// A fake storage has a size but no data.
@@ -56,7 +56,7 @@ struct TensorImpl {
   Tensor base;
   ViewOrigin view_origin = ViewOrigin::Operator;
 
-  /// What each layer above attaches to this tensor.
+  /// For each dispatch slot, the interceptor that this tensor carries, such as its autograd state.
   std::array<std::shared_ptr<Interceptor>, slot_count> interceptors;
 
   std::shared_ptr<Interceptor>& interceptor(Slot slot) {

@@ -16,8 +16,8 @@ extern std::atomic<int> watching_threads;
 
 inline bool is_anyone_watching() { return watching_threads.load(std::memory_order_relaxed) != 0; }
 
-/// A member that stands for its owner. Destroying it, assigning to it or moving from it ends its
-/// watch.
+/// A member through which programs watch its owner. Destroying it, assigning to it or moving from
+/// it ends the watch.
 class Watchable {
  public:
   Watchable() noexcept {
@@ -38,7 +38,7 @@ class Watchable {
   ~Watchable() { end(); }
 
   bool is_watched() const { return (state_.load(std::memory_order_acquire) & watched_bit) != 0; }
-  /// The same one until it ends.
+  /// Starts a watch, or returns the one that has been started.
   std::shared_ptr<Watch> watch() const;
   /// Whether a thread made it while tracing, in trace number `first` or a later one.
   bool was_born_since(uint64_t first) const;

@@ -15,7 +15,7 @@ struct Operator;
 
 namespace taper::detail::aten {
 
-/// The programs of the subgraphs among a call's arguments, in order.
+/// The imported subgraphs among a call's arguments, in order.
 using Regions = std::vector<ImportedGraph>;
 
 struct Binding {

@@ -1,7 +1,7 @@
 #pragma once
 
 // A graph of ATen calls as PyTorch writes it. The `.pt2` reader and the `torch.compile` backend
-// both fill this in, and program.h runs it.
+// both fill this in, and imported_graph.h runs it.
 
 #include <memory>
 #include <optional>

@@ -227,7 +227,7 @@ void follow_recorded_dtype(Binding& binding, const Call& call, const Settings& s
 }
 
 void follow_gpu_autocast(Binding& binding, const Call& call) {
-  // The policies agree on which products are narrowed, but not on what is widened.
+  // The policies agree on which matmuls are narrowed, but not on what is widened.
   const std::optional<DType> result = result_dtype(call);
   const std::vector<DType> given = argument_dtypes(call);
   if (binding.op == nullptr || binding.op->writes_arguments() || names_a_dtype(call) || !result ||

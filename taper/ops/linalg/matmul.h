@@ -25,8 +25,8 @@ namespace detail {
 
 struct Operator;
 
-/// `prims::matmul(a, b)`, to which every product comes down. The operands have one dtype, equal
-/// ranks of at least two and equal batch sizes. The result is contiguous.
+/// `prims::matmul(a, b)`, to which every matrix product comes down. The operands have one dtype,
+/// equal ranks of at least two and equal batch sizes. The result is contiguous.
 const Operator& matmul_operator();
 
 }  // namespace detail

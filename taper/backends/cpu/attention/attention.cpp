@@ -110,7 +110,7 @@ class AttentionCall {
   }
   ThreadScratch transposed_scratch() const { return scratch(features_, keys_); }
 
-  // The products of the queries from `first` on with the keys that any of them sees.
+  // The scores of the queries from `first` on with the keys that any of them sees.
   ScoreBlock score(int64_t head, int64_t first, const Panels& keys, std::byte* memory) const {
     const Matrix queries = operand(0, head).row_block(first, block_height_);
     const int64_t seen = is_causal_ ? std::min(keys_, first + queries.rows) : keys_;

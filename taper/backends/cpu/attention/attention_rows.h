@@ -1,6 +1,7 @@
 #pragma once
 
-// The softmax between attention's products, and its gradient, on a block of scores in a cache.
+// The softmax between attention's two matmuls, and its gradient, on a block of scores that fits a
+// cache.
 
 #include <memory>
 #include <vector>

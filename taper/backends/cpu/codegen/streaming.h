@@ -1,7 +1,7 @@
 #pragma once
 
 // An ordinary store first fetches its cache line. That is wasted on a result which the same kernel
-// will push out of the cache again, so such a result is streamed to memory.
+// will push out of the cache again, so such a result is *streamed*: written by non-temporal stores.
 
 #include "taper/compiler/schedule/plan.h"
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// A convolution as a number of smaller ones that all have the same sizes. Those come from a short
-// list, with zeros to fill what is missing, so that code which is made for one size serves many.
+// Splits a convolution into smaller ones that all have the same sizes. Those sizes come from a
+// short list, and the pieces are padded with zeros, so that a oneDNN kernel made for one size
+// serves many.
 
 #include "taper/backends/cpu/library.h"
 #include "taper/ops/nn/convolution_primitives.h"
@@ -25,7 +26,7 @@ class Boxes {
 
   Boxes(const RawTensor& tensor, const Cuts& cuts);
 
-  /// That of one box, in the format of the tensor.
+  /// The type of one box, in the memory format of the tensor.
   const TensorType& type() const { return type_; }
   /// The scratch memory that a box may need.
   size_t scratch_bytes() const;
@@ -62,7 +63,7 @@ class Boxes {
 };
 
 struct ConvolutionPieces {
-  /// Whether images may be cut and filled up. That multiplies by zeros which the convolution does
+  /// Whether images may be cut and padded. Padding multiplies by zeros which the convolution does
   /// not have, and so would turn an infinity into NaN.
   enum class Images : bool { Whole, Cut };
 

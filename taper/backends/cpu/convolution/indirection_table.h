@@ -1,6 +1,7 @@
 #pragma once
 
-// Which pixels of a convolution's input and output each position in its kernel connects.
+// The indirection table of a convolution as an indirect GEMM: which pixels of the input and of the
+// output each *tap* connects. A tap is one position in the convolution's kernel.
 
 #include <vector>
 
@@ -25,10 +26,11 @@ struct Images {
 
 bool has_format(const TensorType& type, MemoryFormat format);
 
-/// The positions in a kernel, in row-major order.
+/// Taps are numbered in row-major order.
 class IndirectionTable {
  public:
-  /// The side whose pixels are gone through in order. The other holds their *partners*.
+  /// The side whose pixels, the *anchors*, are visited in order. A tap connects each anchor with
+  /// one pixel of the other side, its *partner*.
   enum class Anchors : bool { Input, Output };
 
   IndirectionTable(const Sliding& sliding, Anchors anchors, const Shape& input, const Shape& weight,
@@ -43,8 +45,8 @@ class IndirectionTable {
     int64_t stride = 0;
   };
 
-  /// Replaces `offsets` by one for each anchor whose partner at `tap` is not padding. Its offsets
-  /// count from the first of `partners`, and from the first anchor of the run.
+  /// Fills `offsets` with a pair for each anchor whose partner at `tap` is not padding. A pair
+  /// counts from the first of `partners`, and from the first anchor of the run.
   void list_offsets(int64_t tap, const Run& run, const Images& partners,
                     std::vector<OffsetPair>& offsets) const;
 

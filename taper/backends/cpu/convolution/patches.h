@@ -1,7 +1,8 @@
 #pragma once
 
-// How Winograd's method sees images. A *patch* is a square of outputs. It is made from a square of
-// inputs, by way of as many *points*. A *strip* is a row of patches, counted through the batch.
+// How Winograd's method tiles images. A *patch* is a square tile of outputs. It is computed from a
+// larger square of inputs, which the transform turns into as many *points*. A *strip* is a row of
+// patches, numbered through the whole batch.
 
 #include "taper/backends/cpu/convolution/indirection_table.h"
 #include "taper/backends/cpu/convolution/square_transform.h"
@@ -71,7 +72,7 @@ class PatchedImages {
   Squares squares_in(std::byte* copy) const;
 
   void read(const StripRange& band, std::byte* copy) const;
-  /// Spoils the copy. The squares must be the patches.
+  /// Overwrites the copy. The squares must be the patches.
   void write(const StripRange& band, std::byte* copy) const;
 
  private:

@@ -24,8 +24,8 @@ class SquareTransform {
 
   struct Recipe {
     Coefficients m;
-    /// Unless this is zero, results are checked. One is *doubtful* if it is so many times smaller
-    /// than it would be without any cancellation.
+    /// Unless this is zero, results are checked. A result is *doubtful* if it is smaller by this
+    /// factor than it would be without any cancellation.
     float most_cancellation = 0;
   };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Convolutions and their gradients as one product for each tap, on generated tiles. No window is
-// copied, and padding costs no arithmetic.
+// Convolutions and their gradients as an indirect GEMM on generated tiles, with one matmul for each
+// position in the kernel. No window is copied, and padding costs no arithmetic.
 
 #include "taper/backends/cpu/matmul/tiles.h"
 #include "taper/ops/nn/convolution_primitives.h"
@@ -11,7 +11,7 @@ namespace taper::detail::cpu {
 /// With fewer channels or filters in a group, most of a tile would idle.
 inline constexpr int64_t fewest_tiled_channels = 16;
 
-/// The gemm that compute a part.
+/// The kind of IndirectGemm that computes a part.
 constexpr Listed listed_for(ConvolutionPart result) {
   return result == ConvolutionPart::Weight ? Listed::Depth : Listed::Rows;
 }

@@ -10,7 +10,8 @@
 
 namespace taper::detail::cpu {
 
-/// Computes one part from the other two: each goes to its points, and their products come back.
+/// Computes the output or one gradient from the other two tensors: it transforms both, multiplies
+/// them point by point, and transforms the result back.
 class Winograd {
  public:
   /// Compiles the transforms for the selected instruction set. `patch_side` is 2 or 4.

@@ -1,9 +1,10 @@
 #pragma once
 
-// Winograd's method forms products that a result does not hold, and cancels them afterwards. Where
-// those are large, their rounding errors swamp the result: beside a no-data value, or where a large
-// number meets a zero. Such a result is far smaller than the points that it came from. So is one
-// whose own terms happen to cancel, and only adding those up tells the two apart.
+// Detects catastrophic cancellation in Winograd's method. The method forms terms that are not part
+// of a result, and cancels them afterwards. Where those are large, their rounding errors swamp the
+// result: beside a no-data value, or where a large number meets a zero. Such a result is far
+// smaller than the points that it came from. So is one whose own terms happen to cancel, and only
+// the direct sum tells the two apart.
 
 #include <array>
 #include <atomic>
@@ -13,12 +14,13 @@
 
 namespace taper::detail::cpu {
 
-/// Settles the doubtful results of one call. Any number of threads may use it at once.
+/// Checks the doubtful results of one call, and repairs them. Any number of threads may use it at
+/// once.
 class WinogradReview {
  public:
   using Position = std::array<int64_t, 4>;
-  /// Which swamped results are replaced by their plain sums: those whose terms are all zero, or
-  /// all. Any other gives up the call.
+  /// Which swamped results are replaced by their direct sums: those whose terms are all zero, or
+  /// all. Any other makes the call start again by another method.
   enum class Repairs : bool { Zeros, All };
 
   WinogradReview(ConvolutionPart result, const Dims& before, const RawTensor& input,

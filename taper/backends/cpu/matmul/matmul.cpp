@@ -9,7 +9,7 @@
 namespace taper::detail::cpu {
 namespace {
 
-// A multiply-add in a product costs a fraction of an addition in a loop that waits for memory.
+// A multiply-add in a matmul costs a fraction of an addition in a loop that waits for memory.
 constexpr double work_per_multiply_add = 0.25;
 
 // oneDNN has no float64, and is slow to start. But it has kernels for thin results, where packing
@@ -21,7 +21,7 @@ bool suits_tiles(DType dtype, const Matrix& a, const Matrix& b, bool stays_packe
          a.rows * b.columns * a.columns <= thin * thin * thin;
 }
 
-/// A batch of products, none of which is empty.
+/// A batch of matmuls, none of which is empty.
 class MatmulBatch {
  public:
   MatmulBatch(const RawTensor& a, const RawTensor& b, const RawTensor& c)

@@ -1,7 +1,7 @@
 #pragma once
 
-// The innermost loops of matrix products, which the loop IR cannot express because they keep a
-// whole tile in registers. Their strides count bytes.
+// The GEMM microkernels, or *tiles*: the innermost loops of a matmul. The loop IR cannot express
+// them, because they keep a whole tile in registers. Their strides count bytes.
 
 #include "taper/backends/cpu/codegen/isa.h"
 #include "taper/backends/cpu/codegen/kernel_compiler.h"
@@ -24,14 +24,15 @@ struct TileGemm {
   Word accumulates = 0;
 };
 
-/// What a product takes from a list of offsets, its fourth buffer, rather than from strides.
+/// What an indirect GEMM takes from a list of OffsetPairs, its fourth buffer, instead of from
+/// strides.
 enum class Listed : uint8_t {
   Nothing,
   Rows,   // Each link has a row of `a` and one of `c`.
   Depth,  // Each link has a column of `a` and a row of `b`.
 };
 
-/// Two offsets.
+/// One entry of such a list.
 struct OffsetPair {
   Word in_a = 0;
   Word in_other = 0;

@@ -4,11 +4,11 @@
 
 namespace taper::detail::cpu {
 
-/// A product of any size, cut into blocks that fit the caches.
+/// A matmul of any size, cut into blocks that fit the caches.
 class TiledMatmul {
  public:
-  /// Prepares for factors of the sizes of `a` and `b`, which are not empty. The number of threads
-  /// does not change the result. With one, the product may run inside a task.
+  /// Prepares for operands with the sizes of `a` and `b`, which are not empty. The number of
+  /// threads does not change the result. With one, the matmul may run inside a task.
   TiledMatmul(const Tiles& tiles, const Matrix& a, const Matrix& b, int threads);
 
   size_t scratch_bytes() const { return (left_bytes_ + right_bytes_) * threads_; }

@@ -14,7 +14,7 @@ void run_routine(const MachineCode& code, const std::array<void*, 4>& buffers,
   code.entry(buffers.data(), words.data(), 0, 1, nullptr);
 }
 
-/// Compiles `routines`, and after them the products by rising width.
+/// Compiles `routines`, and after them the GEMMs by rising width.
 auto with_gemms(std::vector<Routine> routines, DType dtype, Listed listed) {
   for (int vectors = 1; vectors <= vectors_per_panel(selected_isa()); ++vectors) {
     routines.push_back(tile_gemm(dtype, vectors, listed));

@@ -1,6 +1,6 @@
 #pragma once
 
-// Products of blocks that fit a cache, on one thread, in float32 or float64.
+// Matmuls of blocks that fit a cache, on one thread, in float32 or float64.
 
 #include <memory>
 #include <vector>
@@ -11,7 +11,7 @@
 
 namespace taper::detail::cpu {
 
-/// A right factor, copied so that each panel of columns lies row after row.
+/// A packed right operand: each panel of columns lies row after row.
 struct Panels {
   std::byte* data = nullptr;
   int64_t panel_stride = 0;  // In bytes.
@@ -24,7 +24,7 @@ class Tiles {
  public:
   /// Compiles the routines for the selected instruction set.
   explicit Tiles(DType dtype);
-  /// The process's own.
+  /// The instance that the process shares.
   static const Tiles& of(DType dtype);
 
   int64_t item_bytes() const { return item_; }
@@ -53,15 +53,16 @@ class Tiles {
   int64_t item_;
   int64_t lanes_;
   int64_t panel_width_;
-  /// The two packings, the transposition, and then the products by rising width.
+  /// The two packing routines, the transposition, and then the GEMMs by rising width.
   std::vector<std::shared_ptr<const MachineCode>> code_;
 };
 
-/// Products with one panel, whose rows or whose terms lie wherever a list says.
+/// A matmul with one packed panel, in which a list of offsets says where the rows, or the terms of
+/// each sum, lie.
 class IndirectGemm {
  public:
   IndirectGemm(DType dtype, Listed listed);
-  /// The process's own.
+  /// The instance that the process shares.
   static const IndirectGemm& of(DType dtype, Listed listed);
 
   int64_t lanes() const { return lanes_; }
