@@ -18,7 +18,7 @@
 TAPER_API_BEGIN
 
 namespace taper::detail {
-/// Sets the mode of one module for good, so that asking for the other one throws.
+/// Fixes one module in training or evaluation mode, so that asking for the other mode throws.
 void fix_mode(nn::Module& module, bool training);
 }  // namespace taper::detail
 

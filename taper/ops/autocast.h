@@ -9,7 +9,7 @@ TAPER_API_BEGIN
 
 namespace taper {
 
-/// Until the end of the scope, products and convolutions on this thread run in `dtype`, and losses
+/// Until the end of the scope, matmuls and convolutions on this thread run in `dtype`, and losses
 /// in float32, by PyTorch's policy for the CPU. See docs/mixed-precision.md.
 class Autocast {
  public:

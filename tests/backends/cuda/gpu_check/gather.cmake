@@ -1,4 +1,5 @@
 # Fills `folder` with `programs`, the libraries that they need beyond the system's, and the scripts.
+# `internals` is the libtaper that the tests link, which serves the other programs too.
 cmake_policy(VERSION 3.25)
 string(REPLACE , ";" programs ${programs})
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR libraries
@@ -20,7 +21,8 @@ function(add_stripped subfolder)
   endforeach()
 endfunction()
 add_stripped(bin ${programs})
-add_stripped(lib ${libraries})
+list(FILTER libraries EXCLUDE REGEX "/libtaper\\.so[.0-9]*$")
+add_stripped(lib ${libraries} ${internals})
 
 file(GLOB scripts ${source}/bench/*.py)
 file(COPY ${scripts} DESTINATION ${folder}/bench)
