@@ -16,7 +16,9 @@
 #include "taper/core/tensor/tensor_impl.h"
 
 namespace taper::fx {
-class TAPER_API Argument;
+TAPER_API_BEGIN
+class Argument;
+TAPER_API_END
 }
 
 namespace taper::detail {

@@ -15,14 +15,18 @@
 
 namespace taper {
 
-class TAPER_API Scalar;
-class TAPER_API Tensor;
+TAPER_API_BEGIN
+class Scalar;
+class Tensor;
+TAPER_API_END
 
 namespace detail {
 
 class Capture;
 class CapturedVariables;
-class TAPER_API DrawSource;
+TAPER_API_BEGIN
+class DrawSource;
+TAPER_API_END
 class PossibleAliases;
 class ShapeEnv;
 
