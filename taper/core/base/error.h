@@ -13,8 +13,8 @@ class Error : public std::exception {
 
   const char* what() const noexcept override { return text_.c_str(); }
 
-  /// Prefixes the message with an operator's name, replacing any earlier one. Dispatch calls this
-  /// while unwinding, so the user reads the operator they called, not one it decomposed into.
+  /// Prefixes the message with an operator's name. Dispatch calls this while unwinding, so the one
+  /// that the user called comes last and wins. An empty name makes the present message final.
   void set_operator(std::string_view name);
 
  private:
