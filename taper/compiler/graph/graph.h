@@ -15,9 +15,11 @@
 #include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/tensor_impl.h"
 
+TAPER_API_BEGIN
 namespace taper::fx {
-class TAPER_API Argument;
+class Argument;
 }
+TAPER_API_END
 
 namespace taper::detail {
 
