@@ -15,6 +15,8 @@ SANITIZED = [
     ("memcheck", "cuda_device_tests", "CudaTraining.*:Cuda.views*:CudaErrors.*compiled*", "1"),
     ("memcheck", "cuda_device_tests", "CudaGraphs.results*:CudaGraphs.opaque*", "0"),
     ("racecheck", "cuda_device_tests", "CudaTraining.a_gpt*", "1"),
+    ("memcheck", "cuda_library_tests", "CudaAttention.any*:CudaMatmul.each*", "1"),
+    ("racecheck", "cuda_library_tests", "CudaAttention.any*:CudaMatmul.each*", "1"),
     ("synccheck", "cuda_device_tests", "CudaTraining.a_gpt*", "1"),
 ]
 

@@ -30,7 +30,8 @@ using Flags = SmallVector<bool, 8>;
 /// Hooks by a number that is unique in the process and rises with each registration.
 using Hooks = std::map<uint64_t, std::function<Tensor(const Tensor&)>>;
 
-/// One step of a history: maps the gradients of its results to those of its inputs.
+/// A node of the autograd graph, as PyTorch's `grad_fn`. It maps the gradients of its results to
+/// those of its inputs. The nodes that a tensor leads to are its *history*.
 class TAPER_API GradNode {
  public:
   struct Result {
@@ -68,7 +69,7 @@ class TAPER_API GradNode {
   uint64_t sequence_;
 };
 
-/// Destroys a node without recursing, however long the history that dies with it.
+/// Destroys a node, and the nodes that only it kept alive, without recursion.
 TAPER_API void destroy_grad_node(GradNode* node) noexcept;
 
 template <std::derived_from<GradNode> T, class... Args>

@@ -71,7 +71,7 @@ TAPER_API std::shared_ptr<AutogradState> make_state(const Tensor& tensor);
 /// The `grad_condition` of the tensor's state, if it has one.
 TAPER_API Tensor grad_condition(const Tensor& tensor);
 
-/// Where the tensor's gradient goes now.
+/// The tensor's gradient edge. That of a view is first brought up to date with its base.
 TAPER_API Edge history(const Tensor& tensor);
 
 /// Replaces the history of this tensor alone.

@@ -17,8 +17,8 @@ TAPER_API const SavedValueKeeper*& current_saved_value_keeper();
 class SavedTensor {
  public:
   SavedTensor() = default;
-  /// `own_result` tells which result of the keeping node this is, if one. The node then holds no
-  /// reference to itself.
+  /// If the tensor is a result of the node that saves it, `own_result` tells which. That avoids a
+  /// reference cycle.
   TAPER_API explicit SavedTensor(const Tensor& tensor, const Edge* own_result = nullptr);
 
   /// The value, with its history if gradients are enabled. Throws AutogradError, naming `saver`, if

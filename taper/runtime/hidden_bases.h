@@ -8,7 +8,8 @@
 namespace taper::detail::runtime {
 
 /// An input outside a whole storage is traced as if it were no view, so that one program serves
-/// views and others alike. That holds only while autograd need not connect it with its base.
+/// views and others alike. That holds only while autograd need not connect it with its base. See
+/// docs/aliasing.md.
 struct HiddenBases {
   /// What the function does to such an input.
   struct Suspect {

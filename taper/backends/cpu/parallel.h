@@ -22,9 +22,10 @@ inline int threads_for(double work) {
 /// Calls `run(task, thread)` for each task below `count`, where `thread` is below `threads`.
 ///
 /// Each thread starts on its own run of tasks, whose data the step before left in its cache, and
-/// then helps the others: cores differ in speed, by design or because they are shared. So results
-/// must not depend on which thread runs a task, and no task may wait for another: OpenMP may grant
-/// any number of threads, down to one. The error of the lowest task that throws is thrown.
+/// then steals from the others: cores differ in speed, by design or because they are shared. So
+/// results must not depend on which thread runs a task, and no task may wait for another: OpenMP
+/// may grant any number of threads, down to one. If tasks throw, the error of the lowest is
+/// rethrown.
 TAPER_API void run_tasks(int threads, int64_t count, const std::function<void(int64_t, int)>& run);
 
 template <class Function>

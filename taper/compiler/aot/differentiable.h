@@ -109,7 +109,7 @@ class DifferentiableProgram final : public runtime::GradNodeFactory,
   std::vector<bool> is_used_;
   std::shared_ptr<runtime::ForwardPass> pass_ = std::make_shared<runtime::ForwardPass>();
   std::vector<Scalar> symbols_;
-  /// Those for one request differ in their guards. Under the trace's mutex.
+  /// The passes for one request differ in their guards. Guarded by the trace's mutex.
   std::multimap<Request, std::shared_ptr<const Backward>> backwards_;
 };
 

@@ -15,11 +15,11 @@
 #include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/tensor_impl.h"
 
-namespace taper::fx {
 TAPER_API_BEGIN
+namespace taper::fx {
 class Argument;
-TAPER_API_END
 }
+TAPER_API_END
 
 namespace taper::detail {
 

@@ -11,22 +11,16 @@
 #include <functional>
 #include <optional>
 
-#include "taper/core/base/export.h"
-
 namespace taper {
 
-TAPER_API_BEGIN
 class Scalar;
 class Tensor;
-TAPER_API_END
 
 namespace detail {
 
 class Capture;
 class CapturedVariables;
-TAPER_API_BEGIN
 class DrawSource;
-TAPER_API_END
 class PossibleAliases;
 class ShapeEnv;
 

@@ -20,13 +20,14 @@ enum class Fault : uint8_t { Shape, Index, Value, Autograd };
 /// Whether `value` has a symbol that only the running program knows.
 bool depends_on_data(const Scalar& value);
 
-/// For a condition without which the caller throws. If it depends on data, the program checks it
-/// when it runs, the rest of the trace relies on it, and the answer is true.
+/// For a condition without which the caller throws, as `torch._check`. If it depends on data, the
+/// answer is true: the program checks it when it runs, and the rest of the trace relies on it.
 TAPER_API bool expect(const SymBool& condition, Fault fault = Fault::Shape);
 /// The same for equal ranks and sizes.
 TAPER_API bool expect_equal(const Shape& a, const Shape& b);
 
-/// For a condition that only allows a shortcut. If it depends on data, the answer is false.
+/// For a condition that only allows a shortcut, as PyTorch's `guard_or_false`. If it depends on
+/// data, the answer is false.
 TAPER_API bool surely(const SymBool& condition);
 
 }  // namespace taper::detail

@@ -54,7 +54,7 @@ TAPER_API Dims memory_order(int64_t rank, const SmallVector<const TensorType*, 3
 bool is_contiguous(const TensorType& type, MemoryFormat format = MemoryFormat::Contiguous);
 /// Whether the elements fill a block of memory, each place once.
 bool is_dense(const TensorType& type);
-/// False if no two elements share a place. True is only a suspicion.
+/// False if no two elements share an address. True means only that they might.
 TAPER_API bool may_overlap_itself(const TensorType& type);
 /// How many elements lie from the first to the last, inclusive; zero if there are none.
 TAPER_API SymInt span(const TensorType& type);

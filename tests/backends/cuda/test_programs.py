@@ -134,9 +134,10 @@ def test_the_demo_has_the_loss_of_the_cpu():
 
 @only_long
 def test_ptxas_accepts_every_kernel_of_the_device_tests(kernels):
+    quick = {name: value for name, value in os.environ.items() if name != "TAPER_LONG_TESTS"}
     for program in Path(os.environ["TAPER_BUILD_DIR"]).glob("bin/cuda_*_tests"):
         if program.name != "cuda_simulator_tests":  # Some of its PTX is wrong on purpose.
-            subprocess.run([program], check=True, env=os.environ | {"TAPER_LONG_TESTS": "0"})
+            subprocess.run([program], check=True, env=quick)
     assemble(kernels)
 
 

@@ -22,8 +22,8 @@ using SharedCode = std::shared_ptr<const MachineCode>;
 class LiveKernels {
  public:
   static LiveKernels& instance() {
-    static auto* kernels = new LiveKernels;  // Leaked, so that it works during exit.
-    return *kernels;
+    static LiveKernels kernels;
+    return kernels;
   }
 
   SharedCode find(const std::string& key) {

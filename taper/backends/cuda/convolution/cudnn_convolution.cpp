@@ -148,10 +148,10 @@ std::shared_ptr<const Plan> Plan::find(const Problem& problem, Format format) {
     for (const int64_t word : *list) key.push_back(word);
   }
   constexpr size_t capacity = 4096;
-  static auto* const plans = new SharedCache<Plan>(capacity);
+  static SharedCache<Plan> plans(capacity);
   const StreamLock lock;
   std::shared_ptr<const Plan> plan =
-      plans->find_or_make(key, [&] { return std::make_shared<const Plan>(problem, format); });
+      plans.find_or_make(key, [&] { return std::make_shared<const Plan>(problem, format); });
   return plan->algorithm_ ? plan : nullptr;
 }
 

@@ -179,9 +179,9 @@ bool try_product(const Product& product) {
       key.push_back(word);
   }
   constexpr size_t capacity = 4096;
-  static auto* const plans = new SharedCache<Plan>(capacity);
-  const auto plan = plans->find_or_make(
-      key, [&] { return std::make_shared<const Plan>(*api, product, layouts); });
+  static SharedCache<Plan> plans(capacity);
+  const auto plan =
+      plans.find_or_make(key, [&] { return std::make_shared<const Plan>(*api, product, layouts); });
   if (plan->has_kernel()) plan->run(product);
   return plan->has_kernel();
 }

@@ -34,12 +34,12 @@ void TileKernel::launch_with(int64_t blocks, std::span<const std::byte> argument
   if (blocks == 0) return;
   check_extents("the number of tiles", {blocks});
   constexpr size_t capacity = 1024;
-  static auto* const cache = new SharedCache<FunctionHandle>(capacity);
+  static SharedCache<FunctionHandle> cache(capacity);
   CacheKey key = variant;
   key.push_back(static_cast<int64_t>(dtype));
   key.push_back(warps);
   key.push_back(static_cast<int64_t>(std::hash<std::string_view>()(name)));
-  const auto function = cache->find_or_make(key, [&] {
+  const auto function = cache.find_or_make(key, [&] {
     return std::make_shared<const FunctionHandle>(
         compile_tile_kernel(*this, key, arguments.size() / sizeof(int64_t)));
   });
