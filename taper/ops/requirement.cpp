@@ -31,8 +31,8 @@ struct Require {
   }
   static Expr lower(Lowering& loop, const Index& at, const Tensor& holds, Requirement requirement) {
     const Expr condition = loop.load(holds, at);
-    const Expr unused = loop.builder().value(0, DType::Int64);
-    loop.check(condition, error_for(requirement), unused, unused);
+    const Expr code = loop.builder().value(static_cast<int>(requirement), DType::Int64);
+    loop.check(condition, error_for(requirement), code, code);
     return condition;
   }
 };
