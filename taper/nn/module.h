@@ -104,7 +104,7 @@ class Module {
   /// Converts floating parameters, their gradients and buffers. Parameters keep their identity.
   void to(DType dtype) const;
   /// Moves parameters, their gradients and buffers, in the same way.
-  void to(Device device) const;
+  virtual void to(Device device) const;
   /// Makes every parameter's gradient undefined.
   void zero_grad() const;
 

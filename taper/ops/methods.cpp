@@ -20,6 +20,7 @@ const Tensor& assignable(const Tensor& temporary) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-unhandled-self-assignment): copy_ does.
 const Tensor& Tensor::operator=(const Tensor& source) && { return assignable(*this).copy_(source); }
 const Tensor& Tensor::operator=(const Scalar& value) && { return assignable(*this).fill_(value); }
 

@@ -15,7 +15,8 @@ namespace taper::detail::runtime {
 /// results alias what, their histories, and changes to the inputs' layouts, histories and `grad()`.
 ///
 /// Every tensor that leaves the trace is rebuilt with the storage, layout, base and history that
-/// its proxy had, so whatever the caller does next behaves as it would have in eager mode.
+/// its proxy had, so whatever the caller does next behaves as it would have in eager mode. See
+/// docs/aliasing.md.
 struct Boundary {
   /// An input, or a tensor that the function made.
   struct Reference {

@@ -264,8 +264,8 @@ class ProgramReader {
   template <class... Kinds>
   void read(std::variant<Kinds...>& value) {
     auto skipped = next<size_t>();
-    if (!((skipped-- == 0 && (value = next<Kinds>(), true)) || ...))
-      fail_for_damage("it has a step or an argument of no known kind");
+    const bool is_known = ((skipped-- == 0 && (value = next<Kinds>(), true)) || ...);
+    if (!is_known) fail_for_damage("it has a step or an argument of no known kind");
   }
   template <class T>
   void read(std::shared_ptr<const T>& shared) {

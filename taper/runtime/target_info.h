@@ -34,6 +34,10 @@ struct TargetInfo {
 
   /// Elementwise launches of up to this many points start together with others, where they can.
   int64_t max_batched_points = 0;
+
+  /// Whether the steps after a failed check still run. Kernels then leave the inputs alone, but a
+  /// library does not, so no call may write straight into one.
+  bool reports_failures_late = false;
 };
 
 }  // namespace taper::detail

@@ -77,11 +77,13 @@ def test_the_package_needs_nothing_from_the_environment(prefix):
 
 
 def test_z3_is_opened_only_to_validate(prefix, tmp_path):
-    x = torch.ones(8, 1)
-    sizes = ({0: torch.export.Dim.DYNAMIC},)
-    torch.export.save(
-        torch.export.export(Line(), (x,), dynamic_shapes=sizes), tmp_path / "line.pt2"
-    )
+    class Positive(torch.nn.Module):
+        def forward(self, x):
+            kept = x[x > 0]
+            torch._check(kept.size(0) > 1)  # Something to prove.
+            return kept[1:].sum()
+
+    torch.export.save(torch.export.export(Positive(), (torch.ones(8),)), tmp_path / "line.pt2")
 
     def run_line(validates):
         settings = {**os.environ, "TAPER_VALIDATE_SHAPES": validates, "LD_DEBUG": "libs"}

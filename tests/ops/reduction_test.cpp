@@ -72,7 +72,7 @@ TEST(Reduction, finding_an_extreme_of_bytes_takes_less_memory_than_they_do) {
   empty_cache();  // Temporaries will end up there.
   expect_values(argmax(x), {count - 5});
   expect_values(argmin(x), {0});
-  expect_values(max(x.view({2, -1}), 1).indices, {0, (count / 2) - 5});
+  expect_values(max(x.view({2, -1}), 1).indices, {0, (count / 2.0) - 5});
   expect_values(mean(x, {}, KeepDim::No, Float64), {14.0 / count});
   EXPECT_LT(memory_stats().cached_bytes, count);
 }

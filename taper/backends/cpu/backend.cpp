@@ -68,6 +68,7 @@ class CpuBackend final : public Backend {
 };
 
 // Registers itself when the library is loaded, so that users call no `init()`.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 CpuBackend cpu_backend;
 
 }  // namespace

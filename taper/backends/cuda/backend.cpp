@@ -65,6 +65,7 @@ class CudaBackend final : public Backend {
 };
 
 // Registers itself when the library is loaded. The driver is opened only on first use.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 CudaBackend cuda_backend;
 
 }  // namespace

@@ -87,6 +87,7 @@ class StepGraph::LaunchList final : public Recorder {
   bool has_only_launches(size_t count) const { return !has_opaque_ && launches_.size() == count; }
 
   void give_to(GraphExecHandle executable, NodeHandle node, size_t position) {
+    // NOLINTNEXTLINE(misc-misplaced-const)
     const auto& [kernel, shape, offset] = launches_[position];
     void* argument = parameters_.data() + offset;
     const KernelNodeParameters node_parameters = {.function = kernel,

@@ -169,6 +169,7 @@ class LazyDevice final : public DeviceRuntime {
 };
 
 // Installs itself when the library is loaded, so that users call no `init()`.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 LazyDevice lazy_device;
 
 }  // namespace

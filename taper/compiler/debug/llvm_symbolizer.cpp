@@ -25,6 +25,7 @@ std::vector<SourceLine> symbolize_with_llvm(const char* binary, uint64_t address
 }
 
 // When the library is loaded, so that users call no `init()`.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
 [[maybe_unused]] const bool has_symbolizer = (install_symbolizer(symbolize_with_llvm), true);
 
 }  // namespace

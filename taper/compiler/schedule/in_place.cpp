@@ -95,7 +95,9 @@ class Placer {
 
   void place(BufferId fresh, const Accesses& accesses) {
     const BufferId input = buffer(fresh).version_of;
-    if (input != no_buffer && may_overwrite(occupants_[input], fresh)) {
+    const bool may_update =
+        !plan_.target.reports_failures_late || std::holds_alternative<Launch>(plan_.steps[time_]);
+    if (input != no_buffer && may_update && may_overwrite(occupants_[input], fresh)) {
       take_over(input, fresh);
       return;
     }

@@ -11,16 +11,25 @@
 #include <functional>
 #include <optional>
 
-namespace taper {
+#include "taper/core/base/export.h"
 
+// GCC takes a class's visibility from its first declaration.
+TAPER_API_BEGIN
+namespace taper {
 class Scalar;
 class Tensor;
+namespace detail {
+class DrawSource;
+}
+}  // namespace taper
+TAPER_API_END
+
+namespace taper {
 
 namespace detail {
 
 class Capture;
 class CapturedVariables;
-class DrawSource;
 class PossibleAliases;
 class ShapeEnv;
 

@@ -40,7 +40,7 @@ class ExportedModule : public nn::Module {
 
   using nn::Module::to;
   /// Also moves the graph's constants, which each call would otherwise copy.
-  void to(Device device) const;
+  void to(Device device) const override;
 
   /// The arguments of `forward`. What is nested in one has a name such as "batch.mask" or "pair.0".
   const std::vector<std::string>& input_names() const;

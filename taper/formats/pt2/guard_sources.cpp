@@ -17,7 +17,7 @@ std::string placeholder_for(const std::vector<std::string>& keys) {
 }
 
 std::string measure_name(const std::string& input, const Source& source) {
-  const std::string tensor = source.is_of_base ? input + "._base" : input;
+  std::string tensor = source.is_of_base ? input + "._base" : input;
   switch (source.kind) {
     case Source::Kind::Size: return fmt::format("{}.size({})", tensor, source.dim);
     case Source::Kind::Stride: return fmt::format("{}.stride({})", tensor, source.dim);

@@ -12,6 +12,7 @@ constexpr size_t mebibyte = 1 << 20;
 TEST(CudaAllocator, live_blocks_never_overlap_and_all_comes_back) {
   cuda::empty_cache();
   const MemoryStats before = cuda::memory_stats();
+  // NOLINTNEXTLINE(bugprone-random-generator-seed)
   std::mt19937 random(1);
   std::map<std::byte*, Allocation> live;
   for (int i = 0; i < 600; ++i) {

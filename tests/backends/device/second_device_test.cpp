@@ -22,7 +22,7 @@ TEST(SecondDevice, the_host_cannot_read_its_memory) {
 /// The losses of a few steps, with sizes that change.
 std::vector<double> train_on(Device device, const CompileOptions& options = {}) {
   manual_seed(1);
-  const nn::Sequential model(nn::Embedding(11, 8), nn::LayerNorm({8}), nn::Linear(8, 16),
+  const nn::Sequential model(nn::Embedding(11, 8), nn::LayerNorm(8), nn::Linear(8, 16),
                              nn::Dropout(0.25), nn::Linear(16, 11));
   model.to(device);
   const optim::AdamW optimizer(model.parameters(), {.lr = 0.05});
@@ -53,7 +53,7 @@ std::vector<double> train_on(Device device, const CompileOptions& options = {}) 
 TEST(SecondDevice, a_compiled_step_trains_as_on_the_cpu_at_each_stage) {
   const std::vector<double> expected = train_on(Device::Cpu);
   EXPECT_LT(expected.back(), expected.front() / 2);
-  const fx::Pass unchanged = [](fx::Graph graph) { return graph; };
+  const fx::Pass unchanged = [](const fx::Graph& graph) { return graph; };
   for (const CompileOptions& options :
        std::vector<CompileOptions>{{},
                                    {.passes = {unchanged}},

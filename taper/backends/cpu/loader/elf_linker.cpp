@@ -28,7 +28,7 @@ std::string_view part_of_object(std::string_view bytes, uint64_t offset, uint64_
 template <class T>
 std::vector<T> table_in(std::string_view bytes) {
   std::vector<T> table(bytes.size() / sizeof(T));
-  std::copy_n(bytes.data(), table.size() * sizeof(T), reinterpret_cast<char*>(table.data()));
+  bytes.copy(reinterpret_cast<char*>(table.data()), table.size() * sizeof(T));
   return table;
 }
 

@@ -144,7 +144,7 @@ void AttentionCall::backward(const RawTensor& grad, const RawTensors& gradients)
   run_batches(*this, grad, gradients, &AttentionBatch::backward);
 }
 
-const Library attention_library = {
+constexpr Library attention_library = {
     .op = &attention_operator,
     .takes = &takes_heads<0>,
     .can_read = &cpu::has_contiguous_rows,
@@ -152,7 +152,7 @@ const Library attention_library = {
               Arguments arguments) { call_of(operands, arguments).forward(results[0]); },
 };
 
-const Library attention_backward_library = {
+constexpr Library attention_backward_library = {
     .op = &attention_backward_operator,
     .takes = &takes_heads<1>,
     .can_read = &cpu::has_contiguous_rows,

@@ -181,7 +181,8 @@ class VariantPlanner {
     // A small kernel ends soonest with the least work in each thread. Pieces should rather be
     // alike, and have enough work to hide the search for theirs.
     const auto is_below = [&](int64_t count) { return !is_piece_ && always(points_ <= count); };
-    if (is_below(usual_block * most_steps)) return add_for_any_size({.threads = small_block});
+    if (is_below(int64_t{usual_block} * most_steps))
+      return add_for_any_size({.threads = small_block});
     if (kernel_.axes.empty()) return add_for_any_size({});
     const int threads = is_below(busy_threads * most_steps) ? small_block : usual_block;
     const auto steps = [&](int lanes) {
@@ -241,7 +242,7 @@ class VariantPlanner {
     // The next call's rows may be longer than the first's.
     if (!length_.is_constant())
       steps = std::min<int64_t>(std::bit_ceil<uint64_t>(steps), most_slots / mapping.lanes);
-    const SymBool fits = (length_ > 0) & (length_ <= steps * per_step);
+    SymBool fits = (length_ > 0) & (length_ <= steps * per_step);
     if (always(~fits)) return false;
     mapping.is_resident = true;
     mapping.steps = static_cast<int>(steps);

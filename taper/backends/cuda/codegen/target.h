@@ -20,6 +20,7 @@ inline constexpr TargetInfo gpu_target = {
     .column_piece = 512,
     .min_pieces = 8,
     .max_batched_points = 1 << 21,
+    .reports_failures_late = true,
 };
 
 }  // namespace taper::detail::cuda

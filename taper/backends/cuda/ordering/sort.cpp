@@ -156,7 +156,7 @@ void sort_rows(const RawTensors& operands, const RawTensors& results, Arguments 
 
 }  // namespace
 
-const Library sort_library = {
+constexpr Library sort_library = {
     .op = &sort_order_operator,
     .takes = [](Arguments arguments) { return may_be_counted(arguments[0].tensor()); },
     .can_read = [](const TensorType&) { return true; },

@@ -35,6 +35,7 @@ struct MatricesArgument {
 struct BatchedMatrix : Matrix {
   BatchWords<int64_t> batch_strides{};
 
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it keeps the batch.
   BatchedMatrix transposed() const { return {Matrix::transposed(), batch_strides}; }
   MatricesArgument<int64_t> argument() const;
   /// The largest power of two, up to `most`, that divides the address of each row.

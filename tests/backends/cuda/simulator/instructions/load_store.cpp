@@ -56,6 +56,7 @@ void run_load(const Transfer& load, Warp& warp, Mask lanes) {
       } else {
         int first = first_lane(lanes);
         for_each_lane(lanes, [&](int lane) {
+          // NOLINTNEXTLINE(bugprone-signed-char-misuse): a signed load extends the sign.
           result[lane] = element_at<Element>(data[is_uniform ? first : lane], i);
         });
       }

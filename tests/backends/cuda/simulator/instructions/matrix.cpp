@@ -10,7 +10,7 @@ namespace simulator {
 namespace {
 
 template <typename Run>
-void append_for_whole_warp(Instruction& in, Run run) {
+void append_for_whole_warp(Instruction& in, const Run& run) {
   in.require({"sync"});
   in.require({"aligned"});
   auto checked = [run](Warp& warp, const Step&, Mask lanes) {

@@ -186,10 +186,11 @@ TEST_F(DriverRules, an_update_changes_only_later_launches) {
   void* node = nullptr;
   size_t count = 1;
   call("cuGraphGetNodes", original, &node, &count);
-  std::vector<void*> parameters(9), arguments{&hundreds, &total};  // CUDA_KERNEL_NODE_PARAMS
+  std::vector<void*> parameters(9),
+      arguments{as_parameter(hundreds), as_parameter(total)};  // CUDA_KERNEL_NODE_PARAMS
   call("cuGraphKernelNodeGetParams_v2", node, parameters.data());
   EXPECT_EQ(parameters[0], accumulate);
-  parameters[5] = arguments.data();
+  parameters[5] = static_cast<void*>(arguments.data());
   call("cuGraphExecKernelNodeSetParams_v2", executable, node, parameters.data());
   call("cuGraphLaunch", executable, stream);
   EXPECT_EQ(final_total(), 111);

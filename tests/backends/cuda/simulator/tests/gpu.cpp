@@ -68,7 +68,7 @@ void* function_of(void* module, const std::string& name) {
 }
 
 Result try_launch(void* function, Geometry geometry, void* in, void* out, void* stream) {
-  std::array<void*, 2> parameters{&in, &out};
+  std::array<void*, 2> parameters{as_parameter(in), as_parameter(out)};
   return attempt("cuLaunchKernel", function, geometry.blocks, 1, 1, geometry.threads, 1, 1,
                  geometry.shared_bytes, stream, parameters.data(), nullptr);
 }

@@ -93,4 +93,7 @@ class Simulated : public Gpu {
   Settings settings_;
 };
 
+/// A launch takes the address of each argument.
+inline void* as_parameter(void*& pointer) { return static_cast<void*>(&pointer); }
+
 }  // namespace simulator

@@ -60,7 +60,7 @@ TEST_F(Spaces, a_large_parameter_is_read_at_any_offset) {
   uint8_t small = 200;
   Words large = words(8000, [](int i) { return i; });
   void* out = to_device(Words(32));
-  std::vector<void*> parameters{&small, large.data(), &out};
+  std::vector<void*> parameters{&small, large.data(), as_parameter(out)};
   call("cuLaunchKernel", function, 1, 1, 1, 32, 1, 1, 0, nullptr, parameters.data(), nullptr);
   EXPECT_EQ(to_host<uint32_t>(out, 32), words(32, [](int t) { return 250 * t + 201; }));
 }

@@ -26,7 +26,7 @@ TEST_F(Threads, know_their_place_in_three_dimensions) {
     st.global.b32 [w0], r1;)")));
   constexpr int threads = 5 * 3 * 4, count = 2 * 3 * 2 * threads;
   void* out = to_device(Words(count));
-  std::vector<void*> parameters{&out, &out};
+  std::vector<void*> parameters{as_parameter(out), as_parameter(out)};
   call("cuLaunchKernel", function, 2, 3, 2, 5, 3, 4, 0, nullptr, parameters.data(), nullptr);
   EXPECT_EQ(to_host<uint32_t>(out, count), words(count, [](int i) {
               int lane = i % threads % 32;
