@@ -213,6 +213,9 @@ void ImportedGraph::Steps::check_dtypes(const Step& step, const Values& frame) c
       (autocast_dtype() && !context.has_own_autocast)) {
     return;
   }
+  // An export does not see autocast act inside an operator's kernel, as it does in affine_grid.
+  if (wrong->dtype == DType::Float32 && autocast_dtype() == frame[*wrong->slot].tensor().dtype())
+    return;
   fail<DTypeError>(
       "gives {} here, but PyTorch recorded {}. Convert the operands to the dtype that you want.",
       frame[*wrong->slot].tensor().dtype(), *wrong->dtype);

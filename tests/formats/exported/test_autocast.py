@@ -39,6 +39,7 @@ def calls(x):
     yield from (F.pad(batch, (1, 1), mode) for mode in ("constant", "reflect", "replicate"))
     yield F.grid_sample(image, x.view(1, 2, 4, 2), align_corners=False)
     yield from (torch.cat([x, x @ x]), torch.stack([x, x]), x.index_copy(0, labels, x @ x))
+    yield F.affine_grid(batch[:, :, :3], [2, 1, 2, 2], align_corners=False) + 1
     yield torch.rnn_tanh_cell(x, x, x, x)
 
 
