@@ -112,7 +112,13 @@ def outcome(function, samples, convert=lambda tensor: tensor):
 
     def own_copy(tensor):
         """Samples share tensors, and some operators write to theirs."""
-        return convert(copy.deepcopy(tensor.detach())).requires_grad_(tensor.requires_grad)
+        # Only a deep copy keeps gaps in the strides, and sparse tensors have neither.
+        own = (
+            copy.deepcopy(tensor.detach())
+            if tensor.layout == torch.strided
+            else tensor.detach().clone()
+        )
+        return convert(own).requires_grad_(tensor.requires_grad)
 
     samples = tree_map_only(Tensor, own_copy, samples)
     results = tree_leaves(function(samples))
