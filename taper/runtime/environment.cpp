@@ -16,6 +16,11 @@ std::optional<size_t> Environment::add_override(std::shared_ptr<const FunctionOv
   return overrides.size() - 1;
 }
 
+bool Environment::may_end() const {
+  return std::ranges::any_of(captured, [](const auto& one) { return one.variable != nullptr; }) ||
+         std::ranges::any_of(assumptions, [](const auto& one) { return one.object != nullptr; });
+}
+
 bool Environment::has_ended() const {
   return std::ranges::any_of(assumptions, &Assumption::has_ended) ||
          std::ranges::any_of(captured, &CapturedTensor::is_gone);

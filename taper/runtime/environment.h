@@ -74,6 +74,8 @@ struct Environment {
 
   /// Whether an object that the trace read is gone, so that no call will fit again.
   bool has_ended() const;
+  /// Whether there is any such object.
+  bool may_end() const;
 
   std::vector<CapturedTensor> captured;
   std::vector<Assumption> assumptions;

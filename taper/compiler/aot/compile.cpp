@@ -66,17 +66,23 @@ struct ProgramCache::State {
   template <class Attempt>
   bool serve(const FlatValues& arguments, const FlatFunction& function, const Attempt& attempt) {
     policy.check(arguments);
-    const RunningCall running(running_calls);
+    std::optional<RunningCall> running;
     int64_t tried = 0;
     for (bool is_first_try = true;; is_first_try = false) {
       const int64_t known = compile_count;
-      for (const Entry* entry = newest; entry != nullptr && entry->number > tried;
-           entry = entry->older) {
+      const Entry* entry = newest;
+      // Counting costs a small call a twentieth of its time, so only calls that need it do.
+      if (may_drop && !running) {
+        running.emplace(running_calls);
+        entry = newest;
+      }
+      for (; entry != nullptr && entry->number > tried; entry = entry->older) {
         if (!attempt(entry->program)) continue;
         if (is_first_try && !entry->was_reused) entry->was_reused = true;
         return true;
       }
       tried = known;
+      if (!running) running.emplace(running_calls);
       if (!grow(tried, function, arguments)) return false;
     }
   }
@@ -152,6 +158,7 @@ struct ProgramCache::State {
     }
     entries.back()->number = seen + 1;
     entries.back()->older = newest.load();
+    if (entries.back()->program.may_become_obsolete()) may_drop = true;
     newest = entries.back().get();
     ++compile_count;
     if (is_logged(LogTopic::Guards)) {
@@ -178,6 +185,8 @@ struct ProgramCache::State {
   std::atomic<const Entry*> newest = nullptr;
   std::atomic<int64_t> compile_count = 0;
   std::atomic<int> running_calls = 0;
+  /// Set before the list has a program that may be dropped.
+  std::atomic<bool> may_drop = false;
   Mutex mutex;
   std::vector<std::unique_ptr<Entry>> entries;
   std::vector<std::unique_ptr<Entry>> unlisted;

@@ -32,6 +32,7 @@ class Specialization {
 
   /// Whether no call will ever fit it again.
   bool is_obsolete() const { return environment_.has_ended(); }
+  bool may_become_obsolete() const { return environment_.may_end(); }
 
   const DynamicSpec& spec() const { return spec_; }
   /// Empty unless the pipeline had a journal, or guards were logged.

@@ -127,6 +127,18 @@ std::vector<CapturedVariable> CapturedVariables::list() const {
 
 }  // namespace detail
 
+void Tensor::finish_copy(const Tensor& source) {
+  watchable_.note_birth();
+  source.record_read();
+}
+
+void Tensor::finish_move(Tensor& source) noexcept {
+  watchable_.note_birth();
+  // The trace has to see what the source held.
+  source.impl_ = std::move(impl_);
+  impl_ = source.take();
+}
+
 void Tensor::record_read() const {
   const auto [variables, records_reads] = detail::trace_context.watching;
   if (variables == nullptr || !records_reads || detail::trace_context.capture == nullptr) return;

@@ -58,8 +58,15 @@ class Tensor {
   /// An undefined tensor, which stands for PyTorch's `None`.
   Tensor() = default;
   explicit Tensor(std::shared_ptr<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
-  Tensor(const Tensor& other) : impl_(other.read()) {}
-  Tensor(Tensor&& other) noexcept : impl_(other.take()) {}
+  Tensor(const Tensor& other) : impl_(other.impl_), watchable_(detail::Watchable::Unborn()) {
+    if (detail::is_anyone_watching()) [[unlikely]]
+      finish_copy(other);
+  }
+  Tensor(Tensor&& other) noexcept
+      : impl_(std::move(other.impl_)), watchable_(detail::Watchable::Unborn()) {
+    if (detail::is_anyone_watching() || other.watchable_.is_watched()) [[unlikely]]
+      finish_move(other);
+  }
   ~Tensor() = default;
 
   /// Makes this variable a handle to `other`. No elements change.
@@ -226,6 +233,9 @@ class Tensor {
       report_change();
     return *this;
   }
+  // Out of line, so that the constructors stay small enough to inline.
+  void finish_copy(const Tensor& source);
+  void finish_move(Tensor& source) noexcept;
   void record_read() const;
   void report_change() const noexcept;
 

@@ -28,6 +28,9 @@ class Watchable {
     if (is_anyone_watching()) [[unlikely]]
       note_birth();
   }
+  /// For an owner that calls `note_birth` itself.
+  struct Unborn {};
+  explicit Watchable(Unborn /*tag*/) noexcept {}
   Watchable(const Watchable& /*other*/) noexcept : Watchable() {}
   Watchable(Watchable&& other) noexcept : Watchable() { other.end(); }
   Watchable& operator=(const Watchable& other) noexcept {
@@ -44,13 +47,13 @@ class Watchable {
   bool is_watched() const { return (state_.load(std::memory_order_acquire) & watched_bit) != 0; }
   /// Starts a watch, or returns the one that has been started.
   std::shared_ptr<Watch> watch() const;
+  void note_birth() noexcept;
   /// Whether a thread made it while tracing, in trace number `first` or a later one.
   bool was_born_since(uint64_t first) const;
 
  private:
   static constexpr uintptr_t watched_bit = 1;
 
-  void note_birth() noexcept;
   void end() noexcept {
     if (is_watched()) [[unlikely]]
       end_watch();
