@@ -52,11 +52,14 @@ Tensor term_of(const Tensor& parameter) {
   const auto subclass = detail::dtensor_of(parameter);
   if (grad.defined() && subclass != nullptr)
     grad = to_local(redistribute(grad, subclass->placements()));
-  if (grad.defined() && grad.numel() != 0) return flatten(grad);
+  const Tensor condition = detail::grad_condition(parameter);
+  const bool has_elements = grad.defined() && grad.numel() != 0;
+  if (has_elements && !condition.defined()) return flatten(grad);
   const DefaultDevice device(parameter.device());
   const Tensor absent = detail::absent_gradient(length_in_bucket(parameter), parameter.dtype());
-  const Tensor condition = detail::grad_condition(parameter);
-  return condition.defined() ? where(condition, 0, absent) : absent;
+  if (!condition.defined()) return absent;
+  return has_elements ? where(condition, detail::present_gradient(flatten(grad)), absent)
+                      : where(condition, 0, absent);
 }
 
 /// Averages the gradients of one backward pass. Buckets start in their order, whichever is full
@@ -89,6 +92,7 @@ class Averaging final : public detail::PassState {
     std::vector<int64_t> present;
     int64_t start = 0;
     for (const Tensor& parameter : (*buckets_)[means_.size()]) {
+      detail::settle_presence(parameter);
       terms.push_back(term_of(parameter));
       if (surely_has_gradient(parameter)) {
         terms.back() = detail::present_gradient(terms.back());

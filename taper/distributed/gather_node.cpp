@@ -1,47 +1,13 @@
 #include "taper/distributed/gather_node.h"
 
-#include <map>
-
 #include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
 #include "taper/core/tensor/grad_mode.h"
-#include "taper/distributed/dtensor_parts.h"
 #include "taper/distributed/presence.h"
 #include "taper/ops/ops.h"
 
 namespace taper::detail {
 namespace {
-
-/// In a trace, a gradient that this rank lacks reaches `grad()` in any case. This then makes it
-/// depend on whether some rank had it.
-class UnitPresence final : public PassState {
- public:
-  explicit UnitPresence(std::shared_ptr<const ShardedUnit> unit) : unit_(std::move(unit)) {}
-
-  /// An undefined `is_present` means that it surely is.
-  void add(size_t position, const Tensor& is_present) {
-    const Tensor& parameter = unit_->parameters[position];
-    const auto [known, is_first] = conditions_.try_emplace(position, is_present);
-    if (is_first && (!is_present.defined() || !parameter.grad().defined())) return;
-    const Tensor earlier = is_first ? grad_condition(parameter) : known->second;
-    known->second = earlier.defined() && is_present.defined() ? earlier | is_present : Tensor();
-  }
-
-  void finish() override {
-    for (auto [position, condition] : conditions_) {
-      const Tensor& parameter = unit_->parameters[position];
-      if (!condition.defined() || !parameter.grad().defined()) continue;
-      // The loss may also use the parameter outside the model's call, as a penalty does.
-      const Tensor shard = local_of(parameter.grad());
-      if (shard.numel() != 0) condition = condition | is_present(flatten(shard)[0]);
-      make_state(parameter)->set_grad_if(parameter.grad(), condition);
-    }
-  }
-
- private:
-  std::shared_ptr<const ShardedUnit> unit_;
-  std::map<size_t, Tensor> conditions_;
-};
 
 class GatherNode final : public GradNode {
  public:
@@ -61,9 +27,7 @@ class GatherNode final : public GradNode {
   /// Whether the shard of a gradient goes on.
   bool passes(size_t position, const Tensor& shard, const Tensor& is_present) const {
     if (is_fake(shard) && pass_accumulates()) {
-      PassState& state =
-          pass_state(unit_.get(), [&] { return std::make_unique<UnitPresence>(unit_); });
-      static_cast<UnitPresence&>(state).add(position, is_present);
+      expect_gradient_if(unit_->parameters[position], is_present);
       return true;
     }
     if (!is_present.defined()) return true;

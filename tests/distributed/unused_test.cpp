@@ -21,6 +21,20 @@ struct Branches : nn::Module {
 
 enum class Compiles : uint8_t { Nothing, Forward, Backward, Step };
 
+template <class Function>
+auto compile_if(bool compiles, Function function) {
+  const std::function plain = function;
+  return compiles ? decltype(plain)(compile(function)) : plain;
+}
+
+void expect_same_parameters(const nn::Module& model, const nn::Module& alone) {
+  for (const auto& [name, parameter] : model.named_parameters()) {
+    SCOPED_TRACE(name);
+    EXPECT_EQ(parameter.grad().defined(), alone.attribute(name)->grad().defined());
+    expect_close(full_tensor(parameter), *alone.attribute(name));
+  }
+}
+
 /// Only the last rank takes the branch, and only in the second of three steps.
 void expect_steps_of_one_process(bool shards, Compiles compiles) {
   manual_seed(3);
@@ -35,16 +49,13 @@ void expect_steps_of_one_process(bool shards, Compiles compiles) {
   const optim::AdamW reference(alone.parameters(), options);
   const optim::AdamW optimizer(model.parameters(), options);
 
-  const auto at = [&](Compiles stage, auto function) {
-    const std::function plain = function;
-    return compiles == stage ? decltype(plain)(compile(function)) : plain;
-  };
-  const auto forward = at(Compiles::Forward, [&](const Tensor& x, bool branch) {
+  const auto forward = compile_if(compiles == Compiles::Forward, [&](const Tensor& x, bool branch) {
     return sharded ? (*sharded)(model, x, branch) : model(x, branch);
   });
   const auto backward =
-      at(Compiles::Backward, [&](const Tensor& x, bool branch) { forward(x, branch).backward(); });
-  const auto step = at(Compiles::Step, [&](const Tensor& x, bool branch) {
+      compile_if(compiles == Compiles::Backward,
+                 [&](const Tensor& x, bool branch) { forward(x, branch).backward(); });
+  const auto step = compile_if(compiles == Compiles::Step, [&](const Tensor& x, bool branch) {
     optimizer.zero_grad();
     backward(x, branch);
     optimizer.step();
@@ -62,11 +73,8 @@ void expect_steps_of_one_process(bool shards, Compiles compiles) {
       (alone(x, takes_branch(r)) / world_size()).backward();
     reference.step();
     step(x, takes_branch(rank()));
-    for (const auto& [name, parameter] : model.named_parameters()) {
-      SCOPED_TRACE(name + " in step " + std::to_string(i));
-      EXPECT_EQ(parameter.grad().defined(), alone.attribute(name)->grad().defined());
-      expect_close(full_tensor(parameter), *alone.attribute(name));
-    }
+    SCOPED_TRACE("step " + std::to_string(i));
+    expect_same_parameters(model, alone);
   }
 }
 
@@ -77,6 +85,95 @@ TEST(Unused, parameters_take_the_steps_of_one_process) {
       SCOPED_TRACE((shards ? "fsdp " : "ddp ") + std::to_string(static_cast<int>(compiles)));
       expect_steps_of_one_process(shards, compiles);
     }
+  }
+}
+
+/// Two units, so that the replicas start to average before the backward pass has met the last one.
+struct Pair : nn::Module {
+  nn::Child<Branches> first = register_module("first", Branches());
+  nn::Child<Branches> second = register_module("second", Branches());
+
+  Tensor operator()(const Tensor& x, bool takes_branch) const {
+    const Tensor loss = first(x, takes_branch);
+    return loss + second(x, takes_branch);
+  }
+};
+
+/// Shards within each of two replicas. Only the last rank takes the branch, in the second step.
+void expect_hybrid_steps_of_one_process(Compiles compiles, bool scales_and_clips) {
+  manual_seed(3);
+  const Pair alone;
+  manual_seed(3);
+  const Pair model;
+  const DeviceMesh mesh({2, 2}, {"replicas", "shards"});
+  const FullySharded sharded = fully_shard(
+      model, {.group = mesh["shards"], .units = std::vector<std::string>{"first", "second"}});
+  const DistributedDataParallel replicated(model, {.group = mesh["replicas"], .bucket_bytes = 40});
+  const optim::AdamWOptions options{.lr = 0.1, .weight_decay = 0.5};
+  const optim::AdamW reference(alone.parameters(), options);
+  const optim::AdamW optimizer(model.parameters(), options);
+  const optim::GradScaler scaler;
+  const auto clip = [](const Pair& pair) { optim::clip_grad_norm_(pair.parameters(), 0.5); };
+
+  const auto backward =
+      compile_if(compiles == Compiles::Backward, [&](const Tensor& x, bool branch) {
+        const Tensor loss = sharded(model, x, branch);
+        (scales_and_clips ? scaler.scale(loss) : loss).backward();
+      });
+  const auto step = compile_if(compiles == Compiles::Step, [&](const Tensor& x, bool branch) {
+    optimizer.zero_grad();
+    backward(x, branch);
+    if (!scales_and_clips) return optimizer.step();
+    scaler.step(optimizer, [&] { clip(model); });
+    scaler.update();
+  });
+
+  const Tensor x = ones({2, 3});
+  for (int i = 0; i < 3; ++i) {
+    const auto takes_branch = [&](int64_t r) { return i == 1 && r == world_size() - 1; };
+    reference.zero_grad();
+    for (int64_t r = 0; r < world_size(); ++r)
+      (alone(x * (r + 1), takes_branch(r)) / world_size()).backward();
+    if (scales_and_clips) clip(alone);
+    reference.step();
+    step(x * (rank() + 1), takes_branch(rank()));
+    SCOPED_TRACE("step " + std::to_string(i));
+    expect_same_parameters(model, alone);
+  }
+}
+
+TEST(Unused, replicas_of_a_sharded_model_take_the_steps_of_one_process) {
+  if (world_size() != 4) GTEST_SKIP();
+  for (const Compiles compiles : {Compiles::Nothing, Compiles::Backward, Compiles::Step}) {
+    SCOPED_TRACE(static_cast<int>(compiles));
+    expect_hybrid_steps_of_one_process(compiles, false);
+  }
+}
+
+TEST(Unused, replicas_of_a_sharded_model_scale_and_clip_as_one_process) {
+  if (world_size() != 4) GTEST_SKIP();
+  for (const Compiles compiles : {Compiles::Nothing, Compiles::Step}) {
+    SCOPED_TRACE(static_cast<int>(compiles));
+    expect_hybrid_steps_of_one_process(compiles, true);
+  }
+}
+
+TEST(Unused, an_overflow_in_one_shard_skips_the_step_of_every_rank) {
+  for (const bool compiles : {false, true}) {
+    const Branches model;
+    const FullySharded sharded = fully_shard(model);
+    const optim::AdamW optimizer(model.parameters());
+    const optim::GradScaler scaler({.init_scale = 8});
+    const Tensor before = full_tensor(model.common->weight).detach().clone();
+    const auto step = compile_if(compiles, [&](const Tensor& x, const Tensor& factors) {
+      optimizer.zero_grad();
+      scaler.scale(sharded([&] { return (model.common(x) * factors).sum(); })).backward();
+      scaler.step(optimizer);
+      scaler.update();
+    });
+    step(ones({2, 3}), tensor({3e38F, 1.F, 1.F, 1.F, 1.F}));
+    expect_close(full_tensor(model.common->weight), before);
+    expect_values(scaler.state_dict().at("scale"), {4});
   }
 }
 
