@@ -217,6 +217,22 @@ class AttentionBlock {
                      ir_.nth(tiles_.staging, ir_.warp()));
   }
 
+  /// Tensor cores take 16-bit factors, so the weights go in two parts that add up to them. The
+  /// first is a little too small, so that both are positive and an infinite value stays infinite.
+  void accumulate_unrounded(WarpTile& sums, WarpTile& weights, const SharedMatrix& streamed,
+                            const Int& stage) {
+    if (!uses_tensor_cores(ir_.dtype())) return accumulate(sums, weights, streamed, stage);
+    constexpr double share = 1 - (1.0 / 128);
+    weights.update([&](int, int, Value* whole) { return ir_.CreateFMul(whole, constant(share)); });
+    accumulate(sums, weights, streamed, stage);
+    weights.update([&](int, int, Value* first) {
+      Value* rounded = ir_.cast(first, ir_.wide_dtype(), ir_.dtype());
+      return ir_.CreateFSub(ir_.CreateFMul(first, constant(1 / share)),
+                            ir_.cast(rounded, ir_.dtype(), ir_.wide_dtype()));
+    });
+    accumulate(sums, weights, streamed, stage);
+  }
+
   void store(const WarpTile& sums, const MatricesArgument<Value*>& result, Value* features) {
     sums.store(ir_.from(matrix(result, kept_count(), features), warp_first_, 0));
   }
@@ -275,7 +291,7 @@ class AttentionBlock {
       mask(weights, position, hidden());
       for (int i = 0; i < output.height(); ++i) factors[i] = exponentiate(weights, i, rows[i]);
       output.update(rescale);
-      accumulate(output, weights, tiles_.streamed_second, stage);
+      accumulate_unrounded(output, weights, tiles_.streamed_second, stage);
     });
     for (int i = 0; i < output.height(); ++i) factors[i] = factor_for(output, rows[i]);
     output.update(rescale);

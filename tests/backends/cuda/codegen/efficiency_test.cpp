@@ -126,12 +126,13 @@ std::string output_of(const std::string& command) {
 }
 
 TEST(GpuEfficiency, ptxas_takes_each_variant_without_spilling) {
-  if (output_of("command -v ptxas").empty()) GTEST_SKIP() << "ptxas is not on the path.";
+  const std::string path = R"(PATH="$CUDA_HOME/bin:$PATH"; )";
+  if (output_of(path + "command -v ptxas").empty()) GTEST_SKIP() << "ptxas is not on the path.";
   const std::string file = fmt::format("{}/taper-{}.ptx", testing::TempDir(), getpid());
   for (const Typical& kernel : typical_kernels()) {
     for (const std::string& ptx : modules_of(kernel)) {
       std::ofstream(file) << ptx;
-      EXPECT_THAT(output_of(fmt::format("ptxas -arch=sm_90 -v -o /dev/null '{}'", file)),
+      EXPECT_THAT(output_of(fmt::format("{}ptxas -arch=sm_90 -v -o /dev/null '{}'", path, file)),
                   testing::HasSubstr(" 0 bytes stack frame, 0 bytes spill stores"))
           << kernel.name;
     }
