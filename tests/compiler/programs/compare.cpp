@@ -48,25 +48,33 @@ bool calls_library_math(const Program& program) {
       [&](const char* name) { return text.find(name) != std::string::npos; });
 }
 
-bool views_as_floats(const Program& program) {
-  return std::regex_search(to_string(program), std::regex(R"(view\(v\d+, DType::B?Float)"));
+/// The floating dtypes as which the program views other tensors.
+std::vector<DType> floating_views_in(const Program& program) {
+  const std::string text = to_string(program);
+  std::vector<DType> dtypes;
+  for (const auto& [dtype, name] :
+       {std::pair(DType::Float16, "Float16"), std::pair(DType::BFloat16, "BFloat16"),
+        std::pair(DType::Float32, "Float32"), std::pair(DType::Float64, "Float64")}) {
+    if (std::regex_search(text, std::regex(R"(view\(v\d+, DType::)" + std::string(name))))
+      dtypes.push_back(dtype);
+  }
+  return dtypes;
 }
 
-/// Whether an integer is a NaN that a view as floats may have stored. Each device has its own bits
-/// for that.
-bool holds_nan(const TensorState& state, size_t offset) {
-  const int64_t size = itemsize(state.dtype);
-  if (!is_integer(state.dtype) || size == 1 || offset + size > state.bytes.size()) return false;
-  const DType floats = size == 2 ? DType::Float16 : size == 4 ? DType::Float32 : DType::Float64;
-  return std::isnan(element_of({.dtype = floats, .bytes = state.bytes.substr(offset, size)}, 0));
+/// Whether the byte at `offset` is part of a NaN, to a view of that dtype. IEEE 754 leaves the sign
+/// and the payload of a computed NaN open, so they change with the device and with fusion.
+bool holds_nan(const TensorState& state, size_t offset, DType dtype) {
+  const size_t size = itemsize(dtype);
+  const size_t start = offset / size * size;
+  return start + size <= state.bytes.size() && itemsize(state.dtype) <= itemsize(dtype) &&
+         std::isnan(element_of({.dtype = dtype, .bytes = state.bytes.substr(start, size)}, 0));
 }
 
 /// How two floats may differ. A tolerance of zero allows only the sign of a zero.
 struct Leeway {
   Leeway(const Program& program, const Snapshot& snapshot, std::optional<DType> rounded,
          bool is_other_device)
-      : infinity_may_be_nan(snapshot.follows_create_graph),
-        has_other_nans(is_other_device && views_as_floats(program)) {
+      : infinity_may_be_nan(snapshot.follows_create_graph), program(program) {
     // A gradient is summed over a marked dimension even where that has one element, and loses a -0.
     if (snapshot.follows_create_graph || (snapshot.follows_sum && !program.marks.empty()))
       tolerance = Tolerance();
@@ -81,7 +89,7 @@ struct Leeway {
 
   std::optional<Tolerance> tolerance;
   bool infinity_may_be_nan;
-  bool has_other_nans;
+  const Program& program;
 };
 
 /// The offset of the first element that differs by more than the leeway.
@@ -91,7 +99,11 @@ std::optional<size_t> find_mismatch(const TensorState& eager, const TensorState&
   if (eager.bytes == compiled.bytes) return std::nullopt;
   for (size_t at = 0; at < eager.bytes.size(); at += size) {
     if (eager.bytes.compare(at, size, compiled.bytes, at, size) == 0) continue;
-    if (leeway.has_other_nans && holds_nan(eager, at) && holds_nan(compiled, at)) continue;
+    const auto are_nans = [&](DType dtype) {
+      return holds_nan(eager, at, dtype) && holds_nan(compiled, at, dtype);
+    };
+    if (is_integer(eager.dtype) && std::ranges::any_of(floating_views_in(leeway.program), are_nans))
+      continue;
     if (!is_floating(eager.dtype) || at + size > eager.bytes.size()) return at;
     const double expected = element_of(eager, at);
     const double actual = element_of(compiled, at);
