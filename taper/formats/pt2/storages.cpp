@@ -12,6 +12,9 @@ bool lies_within(const TensorType& type, const SymInt& bytes) try {
   SymInt extent = itemsize(type.dtype);
   for (int64_t d = 0; d < type.dim(); ++d) {
     if (type.sizes[d] < 0 || type.strides[d] < 0) return false;
+    // Such a stride reaches no element, but would overflow once it is counted in bytes.
+    constexpr int64_t beyond_any_memory = int64_t{1} << 48;
+    if (type.sizes[d] == 1 && type.strides[d] > beyond_any_memory) return false;
     extent *= max(type.sizes[d], 1);
   }
   const SymInt end = (type.offset + span(type)) * itemsize(type.dtype);
