@@ -32,8 +32,8 @@ AttentionTiling choose_tiling(AttentionVariant variant, int64_t heads, int64_t p
     if (row_bytes > most_long_step_bytes) tiling.step = 32;
     if (row_bytes > most_long_step_bytes + 128) tiling.step = 16;
   } else {
-    const bool is_tall = variant.dtype == DType::Float32 && row_bytes <= 256 && fills_gpu(64);
-    tiling = {.warps = 4, .warp_rows = is_tall ? 16 : 8, .step = 32};
+    // Taller tiles are slower on an H200, even where they fill it.
+    tiling = {.warps = 4, .warp_rows = 8, .step = 32};
   }
   tiling.separates_values =
       variant.stage == AttentionStage::Gradients && row_bytes > (on_tensor_cores ? 192 : 512);

@@ -79,10 +79,18 @@ TEST_F(DriverRules, invalid_ptx_is_refused_by_name) {
   EXPECT_THAT(log, testing::HasSubstr("invent"));
   for (const char* body : {"add.s32.odd r0, r1, r2;", "add.s32 r0, r1;", "add.s32 r0, r1, w0;",
                            "mov.b32 r0, undeclared;", "bra nowhere;", "cvt.f32.f64 r0, w0;",
-                           "add.f32 r0, r1, 1;", "ld.global.v4.b32 {r0, r1}, [in];", "{",
-                           ".shared .b8 large[49153]; st.shared.b8 [large], t;"}) {
+                           "add.f32 r0, r1, 1;", "ld.global.v4.b32 {r0, r1}, [in];", "{"}) {
     EXPECT_EQ(try_load(&module, kernel_text(body), &log), InvalidPtx) << body;
   }
+}
+
+// PTX promises only 48 KiB, though an H200's driver loads more.
+TEST_F(Simulated, static_shared_memory_has_a_limit) {
+  void* module = nullptr;
+  std::string log;
+  const char* body = ".shared .b8 large[49153]; st.shared.b8 [large], t;";
+  EXPECT_EQ(try_load(&module, kernel_text(body), &log), InvalidPtx);
+  EXPECT_THAT(log, testing::HasSubstr("static shared memory"));
 }
 
 TEST_F(DriverRules, launches_have_limits) {
