@@ -56,7 +56,7 @@ Tensor term_of(const Tensor& parameter) {
   const bool has_elements = grad.defined() && grad.numel() != 0;
   if (has_elements && !condition.defined()) return flatten(grad);
   const DefaultDevice device(parameter.device());
-  const Tensor absent = detail::absent_gradient(length_in_bucket(parameter), parameter.dtype());
+  Tensor absent = detail::absent_gradient(length_in_bucket(parameter), parameter.dtype());
   if (!condition.defined()) return absent;
   return has_elements ? where(condition, detail::present_gradient(flatten(grad)), absent)
                       : where(condition, 0, absent);
