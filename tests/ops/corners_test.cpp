@@ -1,5 +1,6 @@
 // Corners that operators of several families share, and that the table's smooth inputs miss.
 
+#include "taper/core/symbolic/algebra.h"
 #include "taper/ops/ops.h"
 #include "tests/ops/call_text.h"
 #include "tests/support/expect.h"
@@ -17,6 +18,18 @@ TEST(Corners, ties_and_zeros_get_pytorchs_gradients) {
                 {30, 0, 0});
   expect_values(slope_of("median(#0)", {tensor({1., 2., 2.})}), {0, 0.5, 0.5});
   expect_values(slope_of("linalg_det(#0)", {tensor({1., 2., 2., 4.}, {2, 2})}), {4, -2, -2, 1});
+}
+
+TEST(Corners, einsum_takes_the_cheapest_order) {
+  // In the written order, the first product alone would take a terabyte.
+  const Tensor v = ones({1 << 19}, DType::Int32);
+  expect_values(einsum("i,j,j,i->", {to(v, DType::Float64), v, v, v}), {0x1p38});
+
+  const Tensors x = {randn({9, 7}), randn({7, 8, 3}), randn({8, 2})};
+  const Tensor written = einsum("ikb,kl->lib", {einsum("ij,jkb->ikb", {x[0], x[1]}), x[2]});
+  const Tensor cheapest = einsum("ij,jkb,kl->lib", x);
+  expect_close(cheapest, written, Tolerance{.relative = 1e-5, .absolute = 1e-5});
+  EXPECT_TRUE(identical(cheapest.strides(), written.strides()));
 }
 
 TEST(Corners, gradients_that_pytorch_lacks_are_not_dropped) {

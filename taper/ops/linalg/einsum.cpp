@@ -1,8 +1,10 @@
 #include "taper/ops/linalg/einsum.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
+#include "taper/core/symbolic/algebra.h"
 #include "taper/ops/linalg/matmul.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/reduction/reduction.h"
@@ -85,35 +87,131 @@ struct Factor {
   }
 };
 
-/// The product, summed over all labels but the `needed` ones.
-Factor contract(Factor a, Factor b, const Labels& needed) {
-  a.sum_all_but(chained(needed, b.labels), a.values.dtype());
-  b.sum_all_but(chained(needed, a.labels), b.values.dtype());
+/// The parts that labels play in the product of two factors.
+struct Roles {
   Labels batch;
   Labels rows;
   Labels inner;
   Labels columns;
-  for (const int64_t label : a.labels) {
-    (!has_label(b.labels, label) ? rows
-     : has_label(needed, label)  ? batch
-                                 : inner)
-        .push_back(label);
+
+  /// A label of one factor alone that is not `needed` plays none, since it is summed first.
+  Roles(const Labels& a, const Labels& b, const Labels& needed) {
+    for (const int64_t label : a) {
+      if (has_label(b, label)) {
+        (has_label(needed, label) ? batch : inner).push_back(label);
+      } else if (has_label(needed, label)) {
+        rows.push_back(label);
+      }
+    }
+    for (const int64_t label : b) {
+      if (!has_label(a, label) && has_label(needed, label)) columns.push_back(label);
+    }
   }
-  for (const int64_t label : b.labels) {
-    if (!has_label(a.labels, label)) columns.push_back(label);
-  }
+
+  Labels of_product() const { return chained(chained(batch, rows), columns); }
+};
+
+/// The product, summed over all labels but the `needed` ones.
+Factor contract(Factor a, Factor b, const Labels& needed) {
+  a.sum_all_but(chained(needed, b.labels), a.values.dtype());
+  b.sum_all_but(chained(needed, a.labels), b.values.dtype());
+  const Roles roles(a.labels, b.labels, needed);
+  const Labels& batch = roles.batch;
   const auto matrices = [&](const Factor& factor, const Labels& down, const Labels& across) {
     Shape sizes = factor.sizes_of(batch);
     sizes.push_back(numel(factor.sizes_of(down)));
     sizes.push_back(numel(factor.sizes_of(across)));
     return reshape(factor.arranged(chained(chained(batch, down), across)), sizes);
   };
-  const Tensor left = matrices(a, rows, inner);
-  const Tensor right = matrices(b, inner, columns);
-  const Shape sizes = joined(a.sizes_of(chained(batch, rows)), b.sizes_of(columns));
-  return {.values = reshape(inner.empty() ? left * right : matmul(left, right), sizes),
-          .labels = chained(chained(batch, rows), columns)};
+  const Tensor left = matrices(a, roles.rows, roles.inner);
+  const Tensor right = matrices(b, roles.inner, roles.columns);
+  const Shape sizes = joined(a.sizes_of(chained(batch, roles.rows)), b.sizes_of(roles.columns));
+  return {.values = reshape(roles.inner.empty() ? left * right : matmul(left, right), sizes),
+          .labels = roles.of_product()};
 }
+
+/// Finds the order of products with the fewest multiplications. A set of factors is a bit mask.
+class CheapestOrder {
+ public:
+  /// The search takes time in three to the power of their number.
+  static constexpr size_t most_factors = 8;
+
+  CheapestOrder(const std::vector<Factor>& factors, const Labels& result)
+      : factors_(factors), result_(result), ways_(size_t{1} << factors.size()) {
+    for (size_t i = 0; i < factors.size(); ++i) {
+      for (const int64_t label : factors[i].labels) {
+        Use& use = uses_[label];
+        use.factors |= size_t{1} << i;
+        use.size = static_cast<double>(estimate(factors[i].sizes_of(label).front()));
+      }
+    }
+    for (size_t set = 1; set < ways_.size(); ++set) {
+      if (std::has_single_bit(set)) continue;
+      // Among equals, the written order wins.
+      const size_t last = std::bit_floor(set);
+      ways_[set] = {cost_of(set - last, last), set - last};
+      for (size_t left = set - last; left != 0; left = (left - 1) & (set - last)) {
+        if (const double cost = cost_of(left, set - left); cost < ways_[set].cost)
+          ways_[set] = {cost, left};
+      }
+    }
+  }
+
+  /// It lies in memory as it would in the written order, so that its strides do not depend on
+  /// sizes.
+  Factor product() const {
+    const size_t all = ways_.size() - 1;
+    Labels written = factors_.front().labels;
+    for (size_t i = 1; i < factors_.size(); ++i)
+      written =
+          Roles(written, factors_[i].labels, needed_beyond((size_t{2} << i) - 1)).of_product();
+    const Factor found = product_of(all);
+    if (found.labels == written) return found;
+    return {found.arranged(written).contiguous(), written};
+  }
+
+ private:
+  struct Use {
+    size_t factors = 0;
+    double size = 0;
+  };
+
+  struct Way {
+    double cost = 0;
+    size_t left = 0;
+  };
+
+  double cost_of(size_t left, size_t right) const {
+    double points = 1;
+    for (const auto& [label, use] : uses_) {
+      const bool is_in_left = (use.factors & left) != 0;
+      const bool is_in_right = (use.factors & right) != 0;
+      const bool is_needed = (use.factors & ~(left | right)) != 0 || has_label(result_, label);
+      if ((is_in_left && is_in_right) || ((is_in_left || is_in_right) && is_needed))
+        points *= use.size;
+    }
+    return ways_[left].cost + ways_[right].cost + points;
+  }
+
+  Labels needed_beyond(size_t set) const {
+    Labels needed = result_;
+    for (const auto& [label, use] : uses_) {
+      if ((use.factors & ~set) != 0) needed.push_back(label);
+    }
+    return needed;
+  }
+
+  Factor product_of(size_t set) const {
+    if (std::has_single_bit(set)) return factors_[std::countr_zero(set)];
+    Factor left = product_of(ways_[set].left);
+    return contract(std::move(left), product_of(set - ways_[set].left), needed_beyond(set));
+  }
+
+  const std::vector<Factor>& factors_;
+  const Labels& result_;
+  std::map<int64_t, Use> uses_;
+  std::vector<Way> ways_;
+};
 
 std::vector<Factor> parse_factors(std::string_view text, const Tensors& tensors) {
   if (std::ranges::count(text, ',') + 1 != std::ssize(tensors)) {
@@ -195,6 +293,8 @@ struct Einsum {
     if (path && path->size() != 2 * (factors.size() - 1)) {
       fail<ValueError>("the path {} must have a pair for each product.", *path);
     }
+    if (!path && factors.size() > 2 && factors.size() <= CheapestOrder::most_factors)
+      factors = {CheapestOrder(factors, result).product()};
     for (size_t step = 0; factors.size() > 1; step += 2) {
       Factor b = take_next(factors, path ? std::max((*path)[step], (*path)[step + 1]) : 1);
       Factor a = take_next(factors, path ? std::min((*path)[step], (*path)[step + 1]) : 0);
