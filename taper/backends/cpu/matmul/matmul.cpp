@@ -1,5 +1,6 @@
 #include "taper/ops/linalg/matmul.h"
 
+#include <bit>
 #include <cstring>
 
 #include "taper/backends/cpu/matmul/gemm.h"
@@ -71,6 +72,55 @@ class MatmulBatch {
   int threads_each_;
 };
 
+void multiply_alone(DType dtype, const Matrix& a, const Matrix& b, const Matrix& c) {
+  if (!suits_tiles(dtype, a, b, false)) return gemm(dtype, a, b, c, 1);
+  const TiledMatmul tiled(Tiles::of(dtype), a, b, 1);
+  tiled.run(a, b, c, Allocation(tiled.scratch_bytes()).data(), nullptr);
+}
+
+template <class T>
+void add_up(const RawTensor& partials, const RawTensor& total) {
+  const int64_t length = numel(total.type.sizes).value();
+  const T* terms = reinterpret_cast<const T*>(partials.data);
+  T* sums = reinterpret_cast<T*>(total.data);
+  std::copy_n(terms, length, sums);
+  for (int64_t piece = 1; piece < partials.type.sizes.front().value(); ++piece) {
+    terms += length;
+#pragma omp simd
+    for (int64_t i = 0; i < length; ++i) sums[i] += terms[i];
+  }
+}
+
+/// A small result of very many terms, as a layer's weight gradient is, has too few tiles for the
+/// threads. So they share the terms, in pieces that do not depend on their number. Returns whether
+/// the product is of that kind.
+bool multiply_in_pieces(const RawTensor& a, const RawTensor& b, const RawTensor& c) {
+  constexpr int64_t most_elements = 1 << 14;
+  constexpr int64_t shortest_piece = 256;
+  constexpr int64_t fewest_pieces = 4;
+  constexpr int64_t most_pieces = 32;
+  const DType dtype = c.type.dtype;
+  const int64_t elements = numel(c.type.sizes).value();
+  const int64_t depth = a.type.sizes.back().value();
+  const auto pieces =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(depth / shortest_piece, most_pieces)));
+  if (c.type.dim() != 2 || compute_dtype(dtype) != dtype || elements > most_elements ||
+      pieces < fewest_pieces || c.type.sizes[0] < tile_rows || b.packed_forms != nullptr)
+    return false;
+
+  const int64_t length = ceil_div(depth, pieces);
+  const Allocation memory(pieces * elements * itemsize(dtype));
+  const RawTensor partials{memory.data(),
+                           contiguous_type(dtype, {pieces, c.type.sizes[0], c.type.sizes[1]})};
+  const int threads = threads_for(static_cast<double>(elements * depth) * work_per_multiply_add);
+  for_each_task(threads, pieces, [&](int64_t piece, int) {
+    multiply_alone(dtype, matrix_at(a, 0).column_block(piece * length, length),
+                   matrix_at(b, 0).row_block(piece * length, length), matrix_at(partials, piece));
+  });
+  dtype == DType::Float32 ? add_up<float>(partials, c) : add_up<double>(partials, c);
+  return true;
+}
+
 void multiply(const RawTensors& operands, const RawTensors& results, Arguments /*arguments*/) {
   const RawTensor& c = results[0];
   const int64_t elements = numel(c.type.sizes).value();
@@ -79,7 +129,8 @@ void multiply(const RawTensors& operands, const RawTensors& results, Arguments /
     std::memset(c.data, 0, elements * itemsize(c.type.dtype));
     return;
   }
-  MatmulBatch(operands[0], operands[1], c).run();
+  if (!multiply_in_pieces(operands[0], operands[1], c))
+    MatmulBatch(operands[0], operands[1], c).run();
 }
 
 bool takes_matmul(Arguments arguments) {
