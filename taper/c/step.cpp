@@ -70,7 +70,10 @@ Step::Step(const ExportedModule& model, const std::string& label)
       buffers_(non_parameters_of(model)),
       compiled_(compile([&model](const Tensors& inputs,
                                  const Seeds& seeds) { return compute(model, inputs, seeds); },
-                        {.names = {"inputs", "seeds"}, .label = label, .freeze = true})) {}
+                        {.names = {"inputs", "seeds"},
+                         .label = label,
+                         .freeze = true,
+                         .varying_dims = model.varying_dims()})) {}
 
 Tensors Step::operator()(const Tensors& inputs, const Seeds& seeds) {
   // A buffer that is updated from an input would otherwise keep the history of every call.

@@ -57,6 +57,9 @@ struct CompileOptions {
   /// For inference: keeps copies of captured weights in the forms that run fastest. See
   /// docs/compile.md for the memory that this takes, and what it may change.
   bool freeze = false;
+  /// For each tensor among the arguments, in order: dimensions that count as having changed, so
+  /// that they are symbolic from the first call. Unlike `shapes`, these declare nothing.
+  std::vector<Dims> varying_dims;
 };
 
 namespace detail {

@@ -59,7 +59,7 @@ bool DynamicSpec::fix() {
 }
 
 ShapePolicy::ShapePolicy(const CompileOptions& options)
-    : unmarked_(options.dynamic), names_(options.names) {
+    : unmarked_(options.dynamic), names_(options.names), varying_dims_(options.varying_dims) {
   for (size_t parameter = 0; parameter < options.shapes.size(); ++parameter) {
     for (size_t dimension = 0; dimension < options.shapes[parameter].size(); ++dimension) {
       const Dim& dim = options.shapes[parameter][dimension];
@@ -185,9 +185,12 @@ DynamicSpec ShapePolicy::spec_for(const FlatValues& arguments) const {
   DynamicSpec spec;
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
     TensorDynamism& tensor = spec.tensors.emplace_back(name_of(arguments, &FlatCounts::tensors, i));
-    for (int64_t d = 0; d < arguments.tensors[i].dim(); ++d)
+    std::vector<bool> varies;
+    for (int64_t d = 0; d < arguments.tensors[i].dim(); ++d) {
       tensor.sizes.push_back(mark_of(parameter_of(arguments, &FlatCounts::tensors, i), d));
-    complete(tensor, arguments.tensors[i], std::vector<bool>(tensor.sizes.size()));
+      varies.push_back(i < varying_dims_.size() && std::ranges::count(varying_dims_[i], d) != 0);
+    }
+    complete(tensor, arguments.tensors[i], varies);
   }
   for (size_t i = 0; i < arguments.scalars.size(); ++i) {
     spec.scalars.push_back({name_of(arguments, &FlatCounts::scalars, i),

@@ -63,6 +63,7 @@ class ShapePolicy {
 
   Dynamic unmarked_;
   std::vector<std::string> names_;
+  std::vector<Dims> varying_dims_;
   std::vector<Mark> marks_;
   /// By the argument's name and rank.
   std::map<std::pair<std::string, int64_t>, Sightings> sightings_;

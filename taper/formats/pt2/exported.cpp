@@ -145,6 +145,17 @@ void ExportedModule::to(Device device) const {
   }
 }
 
+std::vector<Dims> ExportedModule::varying_dims() const {
+  std::vector<Dims> all;
+  for (const pt2::Input& input : model_->signature.inputs) {
+    Dims& dims = all.emplace_back();
+    for (int64_t dim = 0; dim < std::ssize(input.sizes); ++dim) {
+      if (!input.sizes[dim].names().empty()) dims.push_back(dim);
+    }
+  }
+  return all;
+}
+
 const std::vector<std::string>& ExportedModule::input_names() const { return model_->input_names; }
 const std::vector<std::string>& ExportedModule::output_names() const {
   return model_->output_names;

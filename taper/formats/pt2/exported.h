@@ -46,6 +46,8 @@ class ExportedModule : public nn::Module {
   const std::vector<std::string>& input_names() const;
   /// Keys and positions in the result, such as "logits" or "state.0". A lone tensor is "0".
   const std::vector<std::string>& output_names() const;
+  /// For each input, the dimensions that the export left dynamic, as CompileOptions takes them.
+  std::vector<Dims> varying_dims() const;
 
   /// Puts named inputs in the order of a call. Throws ValueError for a missing or unknown name.
   /// Those that were saved without names, alone or in a sequence, keep their order.
