@@ -79,6 +79,7 @@ set_source_files_properties(ops/list_test.cpp PROPERTIES
 set_source_files_properties(manual/page.cpp PROPERTIES
   COMPILE_DEFINITIONS DOCS_FOLDER="${PROJECT_SOURCE_DIR}/docs")
 target_link_libraries(cpu_tests PRIVATE OpenMP::OpenMP_CXX)
+target_link_libraries(schedule_tests PRIVATE OpenMP::OpenMP_CXX)
 target_link_libraries(random_programs PUBLIC OpenMP::OpenMP_CXX)
 target_link_libraries(programs_tests PRIVATE random_programs)
 target_link_libraries(fuzz_tests PRIVATE fuzz_targets)

@@ -10,6 +10,9 @@ const Operator& add_operator();
 const Operator& cat_operator();
 const Operator& full_operator();
 const Operator& permute_operator();
+const Operator& put_operator();
+const Operator& put_range_operator();
+const Operator& take_operator();
 const Operator& take_range_operator();
 
 }  // namespace taper::detail

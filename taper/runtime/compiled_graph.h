@@ -8,6 +8,7 @@
 // arena.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -35,6 +36,12 @@ struct Launch {
     size_t bytes = 0;
   };
 
+  /// A buffer in the memory that each thread has for its block of a row loop.
+  struct InBlock {
+    size_t buffer = 0;
+    int64_t offset = 0;  // A plain number.
+  };
+
   SmallVector<size_t, 4> addresses;  // For each of the kernel's buffers. A local one's is unused.
   SmallVector<size_t, 8> parameters;
   std::vector<Local> locals;
@@ -43,11 +50,24 @@ struct Launch {
   size_t points = 0;
   /// A plain number and not a slot. Its unit is the cost of one addition.
   double work_per_point = 0;
+
+  // For a launch of a row loop, whose points are those of one block.
+
+  std::vector<InBlock> in_block;
+  /// The blocks must take turns at it, in their order.
+  bool is_ordered = false;
 };
 
-/// One launch, or several that may run at the same time, as the pieces of `cat`.
+/// Launches that all run on one block of rows before they run on the next.
+struct RowLoop {
+  size_t block_count = 0;
+  int64_t block_bytes = 0;  // A plain number.
+};
+
+/// One launch, a row loop, or launches that may run at the same time, as the pieces of `cat`.
 struct KernelStep {
   std::vector<Launch> launches;
+  std::optional<RowLoop> row_loop;
   /// As `Backend::generate` gave them.
   std::vector<std::string> code;
   std::vector<size_t> sizes;
@@ -110,6 +130,11 @@ struct CompiledGraph {
   std::vector<Step> steps;
   /// For profiles: one for each launch, call and wait.
   std::shared_ptr<const ProgramLabels> labels;
+
+  /// None, or a graph of what depends only on the frozen inputs in `folded_inputs`. It runs when
+  /// one of those has changed. Its results are this graph's last inputs, which a caller leaves out.
+  std::vector<CompiledGraph> folded;
+  std::vector<size_t> folded_inputs;
 };
 
 }  // namespace taper::detail::runtime

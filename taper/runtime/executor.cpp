@@ -48,6 +48,9 @@ Executor::Executor(CompiledGraph graph)
     if (call != nullptr && call->uses_library) loaded.library = backend_.find_library(*call->op);
   }
   for (const size_t input : graph_.frozen_inputs) frozen_inputs_[input];
+  for (const CompiledGraph& folded : graph_.folded)
+    folded_ =
+        std::make_unique<FoldedValues>(std::make_unique<Executor>(folded), graph_.folded_inputs);
   runner_ = backend_.make_runner(graph_);
 }
 
@@ -83,9 +86,11 @@ void Executor::run_steps(Frame& frame) const {
 
 void Executor::run_in_turn(Frame& frame, size_t first, size_t end) const {
   std::optional<RunTimer> timer;
+  std::vector<double> launch_times;
   if (current_timeline() != nullptr) [[unlikely]] {
     backend_.synchronize();
     timer.emplace(graph_.labels, std::span<const Word>(frame.slots.data(), graph_.symbol_count));
+    frame.launch_times = &launch_times;
   }
   for (size_t i = first; i < end; ++i) {
     const Step& step = graph_.steps[i];
@@ -99,11 +104,21 @@ void Executor::run_in_turn(Frame& frame, size_t first, size_t end) const {
     if (!timer) continue;
     backend_.synchronize();
     const auto* kernel = std::get_if<KernelStep>(&step);
-    timer->end_steps(kernel != nullptr ? kernel->launches.size() : 1);
+    timer->end_steps(kernel != nullptr ? kernel->launches.size() : 1, launch_times);
+    launch_times.clear();
   }
+  frame.launch_times = nullptr;
+}
+
+Tensors Executor::with_folded(std::span<const Tensor> inputs) const {
+  Tensors all(inputs.begin(), inputs.end());
+  std::ranges::move(folded_->get(inputs), std::back_inserter(all));
+  return all;
 }
 
 Results Executor::run(std::span<const Tensor> inputs, std::span<const Word> symbols) const {
+  Tensors all_inputs;
+  if (folded_ != nullptr) inputs = all_inputs = with_folded(inputs);
   ensure(inputs.size() == graph_.input_count, "a program is given a tensor for each input");
   const DefaultFloatEnvironment environment;
   const auto is_there = [&](const Tensor& x) { return x.handle()->type.device == graph_.device; };

@@ -5,6 +5,7 @@
 
 #include "taper/runtime/backend.h"
 #include "taper/runtime/executable.h"
+#include "taper/runtime/folded_values.h"
 #include "taper/runtime/frozen_input.h"
 
 namespace taper::detail::runtime {
@@ -36,11 +37,15 @@ class Executor final : public Executable {
   Results run_across_devices(std::span<const Tensor> inputs, std::span<const Word> symbols) const;
   void run_in_turn(Frame& frame, size_t first, size_t end) const;
 
+  /// The caller's inputs, and then the results of the folded graph.
+  Tensors with_folded(std::span<const Tensor> inputs) const;
+
   CompiledGraph graph_;
   Backend& backend_;
   std::vector<LoadedStep> steps_;
   std::unique_ptr<StepRunner> runner_;
   mutable std::map<size_t, FrozenInput> frozen_inputs_;
+  std::unique_ptr<FoldedValues> folded_;
 };
 
 }  // namespace taper::detail::runtime

@@ -21,6 +21,8 @@ struct Frame {
   std::vector<std::unique_ptr<Work>> collectives;
   /// Whether the graph is one eager call.
   bool is_eager = false;
+  /// Under a profile: where a step may put the time that each of its launches took, in any unit.
+  std::vector<double>* launch_times = nullptr;
 };
 
 }  // namespace taper::detail::runtime

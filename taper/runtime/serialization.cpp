@@ -53,15 +53,19 @@ TAPER_FIELDS(ProgramLabels, steps, formulas, sizes)
 TAPER_FIELDS(SlotType, dtype, device, sizes_and_strides)
 TAPER_FIELDS(CheckError, fault, message)
 TAPER_FIELDS(Launch::Local, buffer, bytes)
-TAPER_FIELDS(Launch, addresses, parameters, locals, checks, parallel_points, points, work_per_point)
-TAPER_FIELDS(KernelStep, launches, code, sizes, interpreted)
+TAPER_FIELDS(Launch::InBlock, buffer, offset)
+TAPER_FIELDS(Launch, addresses, parameters, locals, checks, parallel_points, points, work_per_point,
+             in_block, is_ordered)
+TAPER_FIELDS(RowLoop, block_count, block_bytes)
+TAPER_FIELDS(KernelStep, launches, row_loop, code, sizes, interpreted)
 TAPER_FIELDS(CallStep::Place, address, byte_offset, type)
 TAPER_FIELDS(CallStep::RunTimeArgument, position, slots)
 TAPER_FIELDS(CallStep, op, uses_library, arguments, run_time_arguments, operands, results)
 TAPER_FIELDS(WaitStep, collective)
 TAPER_FIELDS(CompiledGraph::Block, offset, bytes)
 TAPER_FIELDS(CompiledGraph, device, symbol_count, formulas, input_count, written_inputs,
-             frozen_inputs, repeated_inputs, outputs, arena_bytes, blocks, steps, labels)
+             frozen_inputs, repeated_inputs, outputs, arena_bytes, blocks, steps, labels, folded,
+             folded_inputs)
 
 TAPER_FIELDS(SegmentStep, segment)
 TAPER_FIELDS(ItemStep, name, range)

@@ -32,6 +32,10 @@ struct TargetInfo {
   int64_t column_piece = 0;
   int64_t min_pieces = 0;
 
+  /// The most rows that a block of a row loop has, which is a multiple of 32. Zero if the device
+  /// runs no such loops; see compiler/schedule/rows.
+  int64_t rows_per_block = 0;
+
   /// Elementwise launches of up to this many points start together with others, where they can.
   int64_t max_batched_points = 0;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ctime>
+#include <numeric>
 
 #include "taper/runtime/expressions.h"
 
@@ -45,12 +46,14 @@ RunTimer::RunTimer(std::shared_ptr<const ProgramLabels> labels, std::span<const 
   run_.times.push_back(seconds_now());
 }
 
-void RunTimer::end_steps(size_t count) {
+void RunTimer::end_steps(size_t count, std::span<const double> shares) {
   const double start = run_.times.back();
   const double end = seconds_now();
-  for (size_t i = 1; i <= count; ++i)
-    run_.times.push_back(
-        std::lerp(start, end, static_cast<double>(i) / static_cast<double>(count)));
+  std::vector<double> totals(count, 1);
+  if (std::reduce(shares.begin(), shares.end()) > 0) std::ranges::copy(shares, totals.begin());
+  std::partial_sum(totals.begin(), totals.end(), totals.begin());
+  for (const double total : totals)
+    run_.times.push_back(std::lerp(start, end, total / totals.back()));
 }
 
 Shape evaluated(const Shape& numbers, std::span<const Scalar> symbols,

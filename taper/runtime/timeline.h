@@ -53,8 +53,8 @@ class RunTimer {
  public:
   RunTimer(std::shared_ptr<const ProgramLabels> labels, std::span<const Word> symbols);
 
-  /// Steps that have run together share their time equally.
-  void end_steps(size_t count = 1);
+  /// Steps that have run together share their time in proportion to `shares`, or else equally.
+  void end_steps(size_t count = 1, std::span<const double> shares = {});
 
  private:
   TimedRun& run_;

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "taper/backends/cpu/codegen/kernel_compiler.h"
+#include "taper/backends/cpu/codegen/register_tiles.h"
 #include "taper/backends/cpu/codegen/streaming.h"
 #include "taper/backends/cpu/kernel_step.h"
 #include "taper/backends/cpu/library.h"
@@ -26,6 +27,8 @@ constexpr TargetInfo target_info = {
     .max_split_columns = 4096,
     .column_piece = 32,
     .min_pieces = 4,
+    // Two of the widest vectors of float32, which lets a product use each weight twice.
+    .rows_per_block = 32,
 };
 
 class CpuBackend final : public Backend {
@@ -49,8 +52,10 @@ class CpuBackend final : public Backend {
                                    std::span<const LaunchGroup> groups) override {
     std::vector<loop::Kernel> kernels;
     for (const LaunchGroup& group : groups) {
-      for (const schedule::Launch* launch : group)
-        kernels.push_back(with_streaming(*launch, plan, last_cache_bytes()));
+      for (const schedule::Launch* launch : group) {
+        kernels.push_back(launch->blocking ? with_register_tiles(launch->kernel, selected_isa())
+                                           : with_streaming(*launch, plan, last_cache_bytes()));
+      }
     }
     std::vector<std::string> objects = compile_kernel_objects(kernels);
     auto next = std::make_move_iterator(objects.begin());

@@ -76,6 +76,8 @@ class Emitter {
         groups_.back().push_back(launch);
         auto& kernel = std::get<runtime::KernelStep>(graph_.steps.back());
         kernel.launches.push_back(launch_of(*launch));
+        if (launch->blocking)
+          kernel.row_loop = {evaluator_.add(launch->blocking->blocks.extent), plan_.block_bytes};
         if (engine_ == Engine::Interpreter) kernel.interpreted.push_back(launch->kernel);
       } else if (const auto* call = std::get_if<schedule::Call>(&step)) {
         graph_.steps.emplace_back(call_of(*call));
@@ -109,8 +111,12 @@ class Emitter {
         launch.locals.push_back(
             {launch.addresses.size(), evaluator_.add(schedule::bytes_of(buffer.type))});
       }
-      launch.addresses.push_back(is_local ? 0 : address_of(id));
+      const bool is_in_block = buffer.kind == BufferKind::Block;
+      if (is_in_block)
+        launch.in_block.push_back({launch.addresses.size(), buffer.arena_offset.value()});
+      launch.addresses.push_back(is_local || is_in_block ? 0 : address_of(id));
     }
+    launch.is_ordered = planned.blocking && planned.blocking->is_ordered;
     for (const Scalar& argument : planned.arguments)
       launch.parameters.push_back(evaluator_.add(argument));
     for (const loop::Instruction& instruction : planned.kernel.code)

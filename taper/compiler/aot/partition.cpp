@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "taper/compiler/aot/emit.h"
-#include "taper/compiler/aot/min_cut.h"
 #include "taper/compiler/schedule/materialize.h"
+#include "taper/compiler/schedule/min_cut.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/runtime/executable.h"

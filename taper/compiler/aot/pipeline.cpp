@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "taper/compiler/aot/emit.h"
+#include "taper/compiler/aot/fold.h"
 #include "taper/compiler/aot/journal.h"
 #include "taper/compiler/aot/user_graph.h"
 #include "taper/compiler/fx/state.h"
@@ -107,13 +108,20 @@ std::unique_ptr<Executable> Pipeline::make_kernels(const Graph& segment, const V
                                                    const std::string& title) const {
   const Engine engine =
       stop_after_ == CompileStage::Fusion ? Engine::Interpreter : current_engine();
-  schedule::Plan plan = plan_for(segment, engine);
+  const std::optional<FoldedGraph> cut = fold_frozen(segment, weights);
+  const Graph& graph = cut ? cut->rest : segment;
+  schedule::Plan plan = plan_for(graph, engine);
   lap("Fusion and memory plan");
   if (is_logged(LogTopic::Kernels))
     write_log(LogTopic::Kernels, subject() + ": " + title, to_string(plan));
   runtime::CompiledGraph compiled = emit(plan, engine);
-  for (size_t i = 0; i < segment.inputs.size(); ++i) {
-    if (weights.contains(key_of(segment.inputs[i]))) compiled.frozen_inputs.push_back(i);
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    if (i >= segment.inputs.size() || weights.contains(key_of(graph.inputs[i])))
+      compiled.frozen_inputs.push_back(i);
+  }
+  if (cut) {
+    compiled.folded = {emit(plan_for(cut->folded, engine), engine)};
+    compiled.folded_inputs = cut->positions;
   }
   auto program = std::make_unique<runtime::Executor>(std::move(compiled));
   lap("Code generation");

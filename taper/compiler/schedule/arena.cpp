@@ -85,14 +85,13 @@ SymInt block_size(const Buffer& buffer) {
   return (bytes_of(buffer.type) + (buffer_alignment - 1)) / buffer_alignment * buffer_alignment;
 }
 
-SmallVector<BufferId, 8> arena_owners(const Plan& plan, const Step& step) {
+SmallVector<BufferId, 8> arena_owners(const Plan& plan, const Step& step, BufferKind kind) {
   SmallVector<BufferId, 8> owners;
   const auto add = [&](BufferId id) {
     const BufferId owner = plan.buffers[id].owner;
     const Buffer& buffer = plan.buffers[owner];
     const bool is_new = std::ranges::find(owners, owner) == owners.end();
-    if (buffer.kind == BufferKind::Arena && !is_empty(buffer.type) && is_new)
-      owners.push_back(owner);
+    if (buffer.kind == kind && !is_empty(buffer.type) && is_new) owners.push_back(owner);
   };
   const Accesses accesses = accesses_of(step);
   std::ranges::for_each(accesses.reads, add);
@@ -100,12 +99,27 @@ SmallVector<BufferId, 8> arena_owners(const Plan& plan, const Step& step) {
   return owners;
 }
 
+/// Gives offsets to the buffers of constant size, and returns the bytes that they need.
+int64_t place_constant_blocks(const std::vector<ArenaEvent>& events, Plan& plan) {
+  ConstantBlocks constant;
+  for (const ArenaEvent& event : events) {
+    Buffer& buffer = plan.buffers[event.buffer];
+    if (!bytes_of(buffer.type).is_constant()) continue;
+    if (event.begins) {
+      buffer.arena_offset = constant.take(block_size(buffer).value());
+    } else {
+      constant.give_back(buffer.arena_offset.value(), block_size(buffer).value());
+    }
+  }
+  return constant.end();
+}
+
 }  // namespace
 
-std::vector<ArenaEvent> arena_events(const Plan& plan) {
+std::vector<ArenaEvent> arena_events(const Plan& plan, BufferKind kind) {
   std::vector<int> steps_left(plan.buffers.size());
   for (const Step& step : plan.steps) {
-    for (const BufferId owner : arena_owners(plan, step)) ++steps_left[owner];
+    for (const BufferId owner : arena_owners(plan, step, kind)) ++steps_left[owner];
   }
   std::vector<ArenaEvent> events;
   std::vector<bool> has_begun(plan.buffers.size());
@@ -113,11 +127,11 @@ std::vector<ArenaEvent> arena_events(const Plan& plan) {
       ends;  // Launches that run together keep their memory until all have ended.
   for (const Step& step : plan.steps) {
     const auto* launch = std::get_if<Launch>(&step);
-    if (launch == nullptr || !launch->joins_previous) {
+    if (launch == nullptr || !launch->joins_previous || kind == BufferKind::Block) {
       events.insert(events.end(), ends.begin(), ends.end());
       ends.clear();
     }
-    const auto owners = arena_owners(plan, step);
+    const auto owners = arena_owners(plan, step, kind);
     for (const BufferId owner : owners) {
       if (!has_begun[owner]) events.push_back({owner, true});
       has_begun[owner] = true;
@@ -131,19 +145,9 @@ std::vector<ArenaEvent> arena_events(const Plan& plan) {
 }
 
 void plan_arena(Plan& plan) {
-  const std::vector<ArenaEvent> events = arena_events(plan);
-  ConstantBlocks constant;
-  for (const ArenaEvent& event : events) {
-    Buffer& buffer = plan.buffers[event.buffer];
-    if (!bytes_of(buffer.type).is_constant()) continue;
-    if (event.begins) {
-      buffer.arena_offset = constant.take(block_size(buffer).value());
-    } else {
-      constant.give_back(buffer.arena_offset.value(), block_size(buffer).value());
-    }
-  }
-
-  SymbolicBlocks symbolic(constant.end());
+  plan.block_bytes = place_constant_blocks(arena_events(plan, BufferKind::Block), plan);
+  const std::vector<ArenaEvent> events = arena_events(plan, BufferKind::Arena);
+  SymbolicBlocks symbolic(place_constant_blocks(events, plan));
   for (const ArenaEvent& event : events) {
     Buffer& buffer = plan.buffers[event.buffer];
     if (bytes_of(buffer.type).is_constant()) continue;

@@ -15,10 +15,10 @@ struct ArenaEvent {
   bool begins = false;
 };
 
-/// In the order of the steps. Buffers without elements have none.
-std::vector<ArenaEvent> arena_events(const Plan& plan);
+/// In the order of the steps. Buffers without elements have none. `kind` is Arena or Block.
+std::vector<ArenaEvent> arena_events(const Plan& plan, BufferKind kind);
 
-/// Gives each buffer in the arena an offset, reusing the memory of dead ones.
+/// Gives each buffer in the arena or in a block an offset, reusing the memory of dead ones.
 void plan_arena(Plan& plan);
 
 }  // namespace taper::detail::schedule

@@ -43,6 +43,11 @@ class KernelAssembler {
     kernel.lanes = launch_.coverage != Coverage::Ordered ? choose_lanes()
                    : may_store_across_lanes              ? loop::Lanes::Parallel
                                                          : loop::Lanes::None;
+    const Stage& first = group_.members.front().stage;
+    kernel.lanes = first.lanes.value_or(kernel.lanes);
+    launch_.blocking = first.blocking;
+    kernel.is_blocked = first.blocking.has_value();
+    if (first.blocking) kernel.axes.insert(kernel.axes.begin(), first.blocking->blocks);
     launch_.arguments = extract_parameters(kernel);
     return std::move(launch_);
   }
@@ -237,7 +242,8 @@ class KernelAssembler {
 // Whether each buffer must reach memory.
 std::vector<bool> find_stored(const std::vector<FusedTask>& tasks, const Plan& plan) {
   std::vector<bool> is_stored;
-  for (const Buffer& buffer : plan.buffers) is_stored.push_back(buffer.kind != BufferKind::Arena);
+  for (const Buffer& buffer : plan.buffers)
+    is_stored.push_back(buffer.kind != BufferKind::Arena && buffer.kind != BufferKind::Block);
   for (const FusedTask& task : tasks) {
     if (const auto* call = std::get_if<Call>(&task)) {
       for (const Location& operand : call->operands) is_stored[operand.buffer] = true;
@@ -271,7 +277,11 @@ void assemble(std::vector<FusedTask> tasks, Plan& plan) {
       continue;
     }
     Launch launch = KernelAssembler(std::get<Group>(task), is_stored, plan).run();
-    if (has_effects(launch)) plan.steps.emplace_back(std::move(launch));
+    if (!has_effects(launch)) continue;
+    const auto* last = plan.steps.empty() ? nullptr : std::get_if<Launch>(&plan.steps.back());
+    launch.joins_previous =
+        launch.blocking && last != nullptr && is_same_loop(last->blocking, launch.blocking);
+    plan.steps.emplace_back(std::move(launch));
   }
 }
 

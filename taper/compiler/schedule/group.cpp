@@ -77,7 +77,8 @@ bool Group::try_add(Stage& stage, size_t max_instructions) {
   size_t instructions = stage.code.size();
   for (const Member& member : members) instructions += member.stage.code.size();
   if (instructions > max_instructions || stage.coverage != Coverage::Whole ||
-      members.front().stage.coverage != Coverage::Whole) {
+      members.front().stage.coverage != Coverage::Whole ||
+      !is_same_loop(stage.blocking, members.front().stage.blocking)) {
     return false;
   }
 

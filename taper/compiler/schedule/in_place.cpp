@@ -66,11 +66,13 @@ class Placer {
     for (time_ = 0; time_ < plan_.steps.size(); ++time_) {
       Step& step = plan_.steps[time_];
       const Accesses accesses = accesses_of(step);
+      const auto* launch = std::get_if<Launch>(&step);
+      // The earlier launches of a row loop still read their operands for later blocks.
+      const bool is_in_loop = launch != nullptr && launch->blocking;
       for (const BufferId fresh : accesses.writes) {
-        if (!is_placed_[fresh]) place(fresh, accesses);
+        if (!is_placed_[fresh] && !is_in_loop) place(fresh, accesses);
         is_placed_[fresh] = true;
       }
-      const auto* launch = std::get_if<Launch>(&step);
       if (launch == nullptr || launch->coverage != Coverage::Copy) continue;
       const ElidedCopy copy{accesses.reads.front(), accesses.writes.front()};
       if (buffer(copy.from).owner == buffer(copy.to).owner) step = copy;

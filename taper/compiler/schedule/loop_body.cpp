@@ -6,6 +6,7 @@
 #include "taper/core/base/scoped_value.h"
 #include "taper/core/loop/op_traits.h"
 #include "taper/core/symbolic/algebra.h"
+#include "taper/ops/linalg/matmul.h"
 
 namespace taper::detail::schedule {
 namespace {
@@ -23,7 +24,7 @@ class WriteRecorder final : public LoopBody {
 Writes writes_of(const Node& node) {
   WriteRecorder recorder;
   LoopBody& body = recorder;
-  body.result_type_ = &type_of(node.results.front());
+  body.node_ = &node;
   node.op->lower_writes(body, node.arguments);
   std::erase_if(body.writes_.nests,
                 [](const WriteNest& write) { return identical(numel(write.nest.extents), 0); });
@@ -44,19 +45,33 @@ Index LoopBody::open_loops(const Shape& extents, const Dims& serial) {
   return at;
 }
 
-Expr LoopBody::compute(const Node& node, const Index& at) {
-  const ScopedValue scope(result_type_, &type_of(node.results.front()));
+Expr LoopBody::lower(const Node& node, const Index& at, Unrolling* unrolling) {
+  const ScopedValue scope(node_, &node);
+  const ScopedValue terms(unrolling_, unrolling);
   const Expr element = node.op->lower(*this, at, node.arguments);
-  if (element.type() != result_type_->dtype) {
+  if (element.type() != result_type().dtype) {
     fail<InternalError>("{} lowers to {}, but its result is {}", node.op->schema.qualified_name(),
-                        element.type(), result_type_->dtype);
+                        element.type(), result_type().dtype);
   }
   return element;
 }
 
+Expr LoopBody::compute(const Node& node, const Index& at) { return lower(node, at, nullptr); }
+
+Expr LoopBody::compute_unrolled(const Node& node, const Index& at) {
+  for (Unrolling unrolling;; unrolling.terms = 1) {
+    const Expr element = lower(node, at, &unrolling);
+    if (++unrolling.term == unrolling.terms) return element;
+  }
+}
+
+Lowering::Store LoopBody::compute(const Node& node, const WriteNest& write, const Index& at) {
+  const ScopedValue scope(node_, &node);
+  return write.element(*this, at);
+}
+
 Lowering::Store LoopBody::compute(const Node& node, const WriteNest& write) {
-  const ScopedValue scope(result_type_, &type_of(node.results.front()));
-  return write.element(*this, open_loops(write.nest.extents, write.nest.serial));
+  return compute(node, write, open_loops(write.nest.extents, write.nest.serial));
 }
 
 void LoopBody::check(const Expr& condition, const CheckError& error, const Expr& first,
@@ -69,16 +84,37 @@ void LoopBody::check(const Expr& condition, const CheckError& error, const Expr&
   checks_.push_back(error);
 }
 
-SymInt LoopBody::reduction_axis(const SymInt& extent) { return open_loop(extent, true); }
+SymInt LoopBody::reduction_axis(const SymInt& extent) {
+  if (unrolling_ == nullptr) return open_loop(extent, true);
+  const int64_t position = unrolling_->term / unrolling_->terms % extent.value();
+  unrolling_->terms *= extent.value();
+  return position;
+}
+
+bool LoopBody::may_contract(const Expr& term) const {
+  return node_->op == &matmul_operator() && is_floating(term.type());
+}
 
 Expr LoopBody::accumulate(loop::Op op, loop::Reduction reduction, const Expr& value) {
   return builder_.emit({.op = op,
                         .type = value.type(),
                         .reduction = reduction,
+                        .may_contract = may_contract(value),
                         .operands = {value.id(), loop::no_value, loop::no_value}});
 }
 
 Expr LoopBody::reduce(loop::Reduction reduction, const Expr& value) {
+  if (unrolling_ != nullptr) {
+    const Expr before =
+        unrolling_->total.value_or(like(value, identity_of(reduction, value.type())));
+    if (!may_contract(value))
+      return unrolling_->total.emplace(apply(combiner_of(reduction), before, value));
+    return unrolling_->total.emplace(
+        builder_.emit({.op = loop::Op::Add,
+                       .type = value.type(),
+                       .may_contract = true,
+                       .operands = {value.id(), before.id(), loop::no_value}}));
+  }
   if (!has_no_points_ && has_serial(loops_)) return accumulate(loop::Op::Reduce, reduction, value);
   std::erase_if(loops_, [](const Loop& loop) { return loop.is_serial; });
   const Expr identity = like(value, identity_of(reduction, value.type()));

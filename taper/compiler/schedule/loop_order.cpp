@@ -151,4 +151,11 @@ void arrange_loops(Stage& stage) {
   merge_neighbours(stage);
 }
 
+void arrange_loops_by(Stage& stage, const Instruction& access) {
+  split_at_divisions(stage);
+  if (stage.loops.size() < 2) return;
+  sort_by_step(stage, access.index);
+  merge_neighbours(stage);
+}
+
 }  // namespace taper::detail::schedule

@@ -5,6 +5,7 @@
 
 #include "taper/compiler/schedule/layout.h"
 #include "taper/compiler/schedule/materialize.h"
+#include "taper/compiler/schedule/rows/lower_loop.h"
 #include "taper/compiler/schedule/stage_builder.h"
 
 namespace taper::detail::schedule {
@@ -16,8 +17,13 @@ TensorType row_major(const TensorType& type) {
 
 class GraphLowering {
  public:
-  GraphLowering(const Graph& graph, const Backend& backend, Plan& plan)
-      : graph_(graph), backend_(backend), plan_(plan), decision_(materialize(graph, backend)) {}
+  GraphLowering(const Graph& graph, std::span<const RowLoop> loops, const Backend& backend,
+                Plan& plan)
+      : graph_(graph),
+        loops_(loops),
+        backend_(backend),
+        plan_(plan),
+        decision_(materialize(graph, backend)) {}
 
   std::vector<Task> run() {
     declare_interface();
@@ -103,7 +109,9 @@ class GraphLowering {
     const bool has_no_elements = std::ranges::all_of(
         node.results, [](const Tensor& value) { return is_empty(type_of(value)); });
     const bool is_called = is_call(node, backend_);
-    if (has_no_elements && !(is_called && node.op->is_check)) {
+    if (node.op == &row_loop_operator()) {
+      lower_loop(node);
+    } else if (has_no_elements && !(is_called && node.op->is_check)) {
       for (const Tensor& value : node.results) locate(value, add_buffer(plan_, type_of(value)));
     } else if (is_called) {
       lower_call(node);
@@ -166,6 +174,19 @@ class GraphLowering {
       locate(value, call.results.emplace_back(add_buffer(plan_, type_of(value))));
     }
     tasks_.emplace_back(std::move(call));
+  }
+
+  void lower_loop(const Node& node) {
+    std::vector<Location> operands;
+    for_each_tensor(node.arguments, [&](const Tensor& value) {
+      const Location* location = sources_.find(value);
+      operands.push_back(location != nullptr ? *location
+                                             : copy_of(value, row_major(type_of(value))));
+    });
+    std::vector<Location> results;
+    for (const Tensor& value : node.results)
+      locate(value, results.emplace_back(add_buffer(plan_, dense_like(type_of(value)))));
+    lower_row_loop(loops_[unbox<int64_t>(node.arguments.back())], operands, results, plan_, tasks_);
   }
 
   // Where a Write node's base lies, if the result should be a new state of that whole buffer.
@@ -232,6 +253,7 @@ class GraphLowering {
   }
 
   const Graph& graph_;
+  std::span<const RowLoop> loops_;
   const Backend& backend_;
   Plan& plan_;
   const Materialization decision_;
@@ -247,8 +269,9 @@ class GraphLowering {
 
 }  // namespace
 
-std::vector<Task> lower(const Graph& graph, const Backend& backend, Plan& plan) {
-  return GraphLowering(graph, backend, plan).run();
+std::vector<Task> lower(const Graph& graph, std::span<const RowLoop> loops, const Backend& backend,
+                        Plan& plan) {
+  return GraphLowering(graph, loops, backend, plan).run();
 }
 
 }  // namespace taper::detail::schedule

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "taper/compiler/schedule/layout.h"
-#include "taper/compiler/schedule/loop_body.h"
+#include "taper/compiler/schedule/probe.h"
 
 namespace taper::detail::schedule {
 namespace {
@@ -15,37 +15,6 @@ constexpr int max_inlined_depth = 32;
 constexpr size_t never = std::numeric_limits<size_t>::max();
 
 double count_of(const Tensor& value) { return estimate_count(type_of(value).sizes); }
-
-/// Runs one node's lowering to see what it loads and what its own arithmetic costs.
-class Probe final : public LoopBody {
- public:
-  struct Load {
-    Tensor tensor;
-    Index at;
-  };
-
-  loop::Expr load(const Tensor& tensor, const Index& at) override {
-    const auto found = std::ranges::find_if(loads_, [&](const Load& earlier) {
-      return key_of(earlier.tensor) == key_of(tensor) && identical(earlier.at, at);
-    });
-    const auto number = static_cast<int32_t>(found - loads_.begin());
-    if (found == loads_.end()) loads_.push_back({tensor, at});
-    return builder().load(number, type_of(tensor).dtype, 0);
-  }
-
-  const std::vector<Load>& loads() const { return loads_; }
-
-  int arithmetic_cost() {
-    int cost = 0;
-    for (const loop::Instruction& instruction : builder().code()) {
-      if (instruction.op != loop::Op::Load) cost += cost_of(instruction);
-    }
-    return cost;
-  }
-
- private:
-  std::vector<Load> loads_;
-};
 
 /// How a value is used. Times are positions among the graph's nodes.
 struct Uses {
@@ -70,11 +39,13 @@ struct LiveNode {
   size_t time = 0;
   int arithmetic_cost = 0;
   SmallVector<Tensor, 3> loaded;
+  /// How often an element runs that arithmetic. Zero if it needs a loop for that.
+  int terms = 1;
 };
 
 class Analysis {
  public:
-  Analysis(const Graph& graph, const Backend& backend) : graph_(graph), backend_(backend) {}
+  Analysis(const Graph& graph, const InliningRules& rules) : graph_(graph), rules_(rules) {}
 
   Materialization run() {
     find_roots();
@@ -144,7 +115,7 @@ class Analysis {
   LiveNode record_uses(size_t time) {
     const Node& node = graph_.nodes[time];
     LiveNode live{.time = time};
-    if (is_call(node, backend_)) {
+    if (rules_.is_call(node)) {
       for_each_tensor(node.arguments, [&](const Tensor& operand) {
         read(operand, 0, 0, time);
         uses_[key_of(root_of(operand))].needs_buffer = true;
@@ -167,8 +138,18 @@ class Analysis {
       probe.compute(node, probe.open_loops(type_of(value).sizes));
       read_loads(probe, live);
       live.arithmetic_cost = probe.arithmetic_cost();
+      if (node.op->form == Form::Reduce) live.terms = unrolled_terms(probe);
     }
     return live;
+  }
+
+  int unrolled_terms(Probe& probe) const {
+    const SymInt terms = numel(extents_of(loops_where(probe.loops(), true)));
+    const auto reductions =
+        std::ranges::count(probe.builder().code(), loop::Op::Reduce, &loop::Instruction::op);
+    const bool is_short = terms.is_constant() && terms.value() <= rules_.max_unrolled_terms;
+    return is_short && reductions <= 1 && !probe.has_no_points() ? static_cast<int>(terms.value())
+                                                                 : 0;
   }
 
   void record_writes(const Node& node, LiveNode& live) {
@@ -205,6 +186,7 @@ class Analysis {
       if (count_of(root_of(operand)) >= count_of(value))
         sum.full_size_loads += part.full_size_loads;
     }
+    sum.cost *= live.terms;
     return sum;
   }
 
@@ -221,17 +203,18 @@ class Analysis {
              (is_used_late && count < count_of(root_of(value)));
     }
     if (uses.needs_buffer || is_used_late || is_deep) return true;
-    if (uses.most_read_at_once > count)
-      return expression.cost > backend_.target().max_broadcast_cost;
-    if (uses.elements_read <= count) return expression.cost > backend_.target().max_inlined_cost;
-    return expression.cost > backend_.target().max_repeated_cost || expression.full_size_loads > 1;
+    if (uses.most_read_at_once > count * rules_.max_inlined_repeats) return true;
+    if (uses.most_read_at_once > count) return expression.cost > rules_.target.max_broadcast_cost;
+    if (uses.elements_read <= count) return expression.cost > rules_.target.max_inlined_cost;
+    return expression.cost > rules_.target.max_repeated_cost || expression.full_size_loads > 1;
   }
 
   void decide(const LiveNode& live) {
     const Node& node = graph_.nodes[live.time];
     result_.nodes.push_back(&node);
-    const bool may_inline = (node.op->form == Form::Map || node.op->form == Form::View) &&
-                            !node.op->is_check && !is_call(node, backend_);
+    const bool may_inline = node.op->form != Form::Write && live.terms > 0 && !node.op->is_check &&
+                            !rules_.is_call(node);
+    if (may_inline && node.op->form == Form::Reduce) result_.unrolled.insert(&node);
     if (may_inline) {
       const Expression expression = inline_operands(live, node.results.front());
       if (!is_worth_a_buffer(live, expression)) {
@@ -246,7 +229,7 @@ class Analysis {
   }
 
   const Graph& graph_;
-  const Backend& backend_;
+  const InliningRules& rules_;
   ValueMap<size_t> times_;
   ValueMap<Uses> uses_;  // Of the live values.
   ValueMap<ValueKey> scattered_into_;
@@ -267,8 +250,13 @@ bool is_call(const Node& node, const Backend& backend) {
          backend.library_for(*node.op, node.arguments) != nullptr;
 }
 
+Materialization materialize(const Graph& graph, const InliningRules& rules) {
+  return Analysis(graph, rules).run();
+}
+
 Materialization materialize(const Graph& graph, const Backend& backend) {
-  return Analysis(graph, backend).run();
+  return materialize(graph,
+                     {backend.target(), [&](const Node& node) { return is_call(node, backend); }});
 }
 
 ValueSet materialized_values(const Graph& graph, const Backend& backend) {

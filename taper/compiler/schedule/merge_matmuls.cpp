@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "taper/compiler/schedule/dataflow.h"
 #include "taper/compiler/schedule/layout.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/ops/handles.h"
@@ -39,11 +40,11 @@ struct MatmulSum {
 
 class MatmulMerger {
  public:
-  explicit MatmulMerger(const Graph& graph) : graph_(graph), is_emitted_(graph.nodes.size()) {}
+  explicit MatmulMerger(const Graph& graph)
+      : graph_(graph), flow_(graph), is_emitted_(graph.nodes.size()) {}
 
   std::optional<Graph> run() {
-    index_values();
-    for (const Node& node : graph_.nodes) follow_sums(node);
+    for (const Node* node : flow_.nodes()) follow_sums(*node);
     std::erase_if(sums_, [](const auto& sum) { return sum.second.matmuls.size() < fewest_merged; });
     find_siblings();
     if (sums_.empty() && siblings_.empty()) return std::nullopt;
@@ -68,19 +69,10 @@ class MatmulMerger {
  private:
   size_t position_of(const Node& node) const { return &node - graph_.nodes.data(); }
 
-  void index_values() {
-    for (const Node& node : graph_.nodes) {
-      for_each_tensor(node.arguments, [&](const Tensor& value) { ++use_counts_[key_of(value)]; });
-      for (const Tensor& value : node.results) producers_[key_of(value)] = &node;
-    }
-    for (const Tensor& value : graph_.outputs) ++use_counts_[key_of(value)];
-    for (const Graph::Write& write : graph_.writes) ++use_counts_[key_of(write.value)];
-  }
-
   /// Null unless the value is a sum of matmuls that has just one use.
   MatmulSum* absorbable(const Tensor& value) {
     const auto found = sums_.find(key_of(value));
-    return found != sums_.end() && use_counts_[key_of(value)] == 1 ? &found->second : nullptr;
+    return found != sums_.end() && flow_.use_count(value) == 1 ? &found->second : nullptr;
   }
 
   void follow_sums(const Node& node) {
@@ -92,19 +84,9 @@ class MatmulMerger {
       MatmulSum sum = std::exchange(*source, {});
       sum.is_transposed ^= unbox<Dims>(node.arguments[1])[0] % 2 != 0;
       sums_[key_of(node.results[0])] = std::move(sum);
-    } else if (node.op == &add_operator() && !sums_.empty() && is_plain_addition(node)) {
+    } else if (!sums_.empty() && is_plain_addition(node)) {
       follow_addition(factor_of(node, 0), factor_of(node, 1), node.results[0]);
     }
-  }
-
-  static bool is_plain_addition(const Node& node) {
-    const TensorType& type = type_of(node.results[0]);
-    const auto is_alike = [&](const Argument& argument) {
-      const auto* term = argument.get_if<Tensor>();
-      return term != nullptr && term->dtype() == type.dtype && identical(term->sizes(), type.sizes);
-    };
-    return is_alike(node.arguments[0]) && is_alike(node.arguments[1]) &&
-           identical(*node.arguments[2].get_if<Scalar>(), Scalar(1));
   }
 
   void follow_addition(const Tensor& so_far, const Tensor& next, const Tensor& result) {
@@ -125,8 +107,7 @@ class MatmulMerger {
   std::vector<const Node*> sources_of(Tensor value) const {
     std::vector<const Node*> nodes;
     while (true) {
-      const auto found = producers_.find(key_of(value));
-      const Node* node = nodes.emplace_back(found == producers_.end() ? nullptr : found->second);
+      const Node* node = nodes.emplace_back(flow_.producer(value));
       if (node == nullptr || node->op->form != Form::View) return nodes;
       value = factor_of(*node, 0);
     }
@@ -214,10 +195,9 @@ class MatmulMerger {
   }
 
   const Graph& graph_;
+  Dataflow flow_;
   Graph merged_;
   std::vector<bool> is_emitted_;
-  ValueMap<int> use_counts_;
-  ValueMap<const Node*> producers_;
   ValueMap<MatmulSum> sums_;
   /// By the first matmul of each group.
   std::map<const Node*, std::vector<const Node*>> siblings_;

@@ -47,6 +47,7 @@ std::string describe_place(const Buffer& buffer, BufferId id) {
     case BufferKind::Input: return fmt::format("input {}", buffer.position);
     case BufferKind::Output: return fmt::format("output {}", buffer.position);
     case BufferKind::Arena: return fmt::format("arena + {}", buffer.arena_offset);
+    case BufferKind::Block: return fmt::format("block + {}", buffer.arena_offset);
     case BufferKind::Local: break;
   }
   return "local";
@@ -79,7 +80,9 @@ class KernelListing {
 
 std::string describe(const Step& step, KernelListing& kernels) {
   if (const auto* launch = std::get_if<Launch>(&step)) {
-    return fmt::format("{} k{}(b{}{}{})  # {}", launch->joins_previous ? "  with" : "launch",
+    const char* first = launch->blocking ? "for each block of rows\n  launch" : "launch";
+    const char* joined = launch->blocking ? "  then" : "  with";
+    return fmt::format("{} k{}(b{}{}{})  # {}", launch->joins_previous ? joined : first,
                        kernels.number_of(launch->kernel), fmt::join(launch->buffers, ", b"),
                        launch->arguments.empty() ? "" : "; ", fmt::join(launch->arguments, ", "),
                        name_of(launch->label));
@@ -95,6 +98,10 @@ std::string describe(const Step& step, KernelListing& kernels) {
 }
 
 }  // namespace
+
+bool is_same_loop(const std::optional<Blocking>& a, const std::optional<Blocking>& b) {
+  return a && b ? identical(a->blocks.symbol, b->blocks.symbol) : !a && !b;
+}
 
 Location add_buffer(Plan& plan, const TensorType& type, BufferKind kind) {
   const auto id = static_cast<BufferId>(plan.buffers.size());

@@ -2,6 +2,7 @@
 
 // A graph as a flat list of steps over buffers. Any size may be an expression of its symbols.
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -21,6 +22,7 @@ enum class BufferKind : uint8_t {
   Output,
   Arena,
   Local,  // Scratch memory of one launch, of which each thread has its own.
+  Block,  // A value of one block of a row loop, in memory of which each thread has its own.
 };
 
 /// Holds one value. A write makes a new buffer, which may take over the old one's memory.
@@ -33,7 +35,7 @@ struct Buffer {
 
   BufferKind kind = BufferKind::Arena;
   size_t position = 0;  // Among the inputs or the outputs.
-  SymInt arena_offset;  // In bytes.
+  SymInt arena_offset;  // In bytes, within the arena or the memory of a block.
 };
 
 /// A value as strides and an offset into a buffer.
@@ -51,6 +53,17 @@ enum class Coverage : uint8_t {
   Copy,     // Each element once, from the same place in one other buffer.
 };
 
+/// What a launch of a row loop knows of that loop.
+struct Blocking {
+  /// Numbers the blocks, and tells one loop from another.
+  loop::Axis blocks;
+  /// The blocks must take turns at this launch, in their order.
+  bool is_ordered = false;
+};
+
+/// Whether both are in one row loop, or neither is in any.
+bool is_same_loop(const std::optional<Blocking>& a, const std::optional<Blocking>& b);
+
 struct Launch {
   loop::Kernel kernel;
   Coverage coverage = Coverage::Whole;
@@ -62,6 +75,8 @@ struct Launch {
   StepLabel label;
   /// Whether it may run at the same time as the launch before it, and as any that that one joins.
   bool joins_previous = false;
+  /// If set, the points are those of one block, and joined launches run in turn on each block.
+  std::optional<Blocking> blocking;
 };
 
 /// A Host primitive, or an operator that the back end has a library for.
@@ -98,6 +113,7 @@ struct Plan {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   SymInt arena_bytes;
+  int64_t block_bytes = 0;
 };
 
 /// Appends a buffer in memory of its own, with the sizes and strides of `type`.

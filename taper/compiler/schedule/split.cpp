@@ -141,7 +141,8 @@ class ReductionSplitter {
 
 // Returns whether it appended anything in the stage's place.
 bool split_reduction(const Stage& stage, Plan& plan, std::vector<Task>& tasks) {
-  if (std::ranges::count(stage.code, Op::Reduce, &Instruction::op) != 1) return false;
+  if (stage.blocking || std::ranges::count(stage.code, Op::Reduce, &Instruction::op) != 1)
+    return false;
   const std::optional<Cut> cut = choose_cut(stage, plan);
   if (!cut) return false;
   const auto reduce = std::ranges::find(stage.code, Op::Reduce, &Instruction::op);

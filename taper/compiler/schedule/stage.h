@@ -34,6 +34,9 @@ struct Stage {
   std::vector<CheckError> checks;
   /// The nodes that it computes, for its kernel's label.
   std::vector<const Node*> nodes;
+  std::optional<Blocking> blocking;
+  /// If set, the kernel has these lanes whatever its loops suggest.
+  std::optional<loop::Lanes> lanes;
 
   BufferId result() const {
     return code.back().op == loop::Op::Store ? code.back().buffer : no_buffer;

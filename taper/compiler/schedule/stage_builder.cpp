@@ -5,52 +5,48 @@
 #include "taper/core/loop/op_traits.h"
 
 namespace taper::detail::schedule {
-namespace {
 
 using loop::Expr;
 using loop::Op;
 
-class StageBuilder final : public LoopBody {
- public:
-  explicit StageBuilder(const Sources& sources) : sources_(sources) {}
+Expr StageBuilder::load(const Tensor& tensor, const Index& at) {
+  const TensorType& type = type_of(tensor);
+  // Only a failed check or a branch not taken asks for an element that does not exist.
+  if (is_empty(type)) return builder().value(0, type.dtype);
+  if (const Location* location = sources_.find(tensor)) return load(*location, at);
 
-  Expr load(const Tensor& tensor, const Index& at) override {
-    const TensorType& type = type_of(tensor);
-    // Only a failed check or a branch not taken asks for an element that does not exist.
-    if (is_empty(type)) return builder().value(0, type.dtype);
-    if (const Location* location = sources_.find(tensor)) return load(*location, at);
-
-    for (const auto& [earlier_at, element] : computed_[key_of(tensor)]) {
-      if (identical(earlier_at, at)) return element;
-    }
-    const Expr element = compute(note(*sources_.inlined.at(key_of(tensor))), at);
-    computed_[key_of(tensor)].emplace_back(at, element);
-    return element;
+  for (const auto& [earlier_at, element] : computed_[key_of(tensor)]) {
+    if (identical(earlier_at, at)) return element;
   }
+  const Node& node = note(*sources_.inlined.at(key_of(tensor)));
+  const Expr element =
+      node.op->form == Form::Reduce ? compute_unrolled(node, at) : compute(node, at);
+  computed_[key_of(tensor)].emplace_back(at, element);
+  return element;
+}
 
-  Expr load(const Location& location, const Index& at) {
-    return builder().load(location.buffer, location.type.dtype, place_of(location.type, at));
-  }
+Expr StageBuilder::load(const Location& location, const Index& at) {
+  return builder().load(location.buffer, location.type.dtype, place_of(location.type, at));
+}
 
-  Stage store(const Location& target, const Index& at, const Expr& value, Coverage coverage) {
-    builder().emit({.op = Op::Store,
-                    .type = value.type(),
-                    .operands = {value.id(), loop::no_value, loop::no_value},
-                    .buffer = target.buffer,
-                    .index = place_of(target.type, at)});
-    Stage stage{coverage, loops(), builder().code(), checks(), nodes_};
-    remove_dead_code(stage.code);
-    arrange_loops(stage);
-    return stage;
-  }
+Stage StageBuilder::store_at(BufferId buffer, const SymInt& place, const Expr& value,
+                             Coverage coverage) {
+  builder().emit({.op = Op::Store,
+                  .type = value.type(),
+                  .operands = {value.id(), loop::no_value, loop::no_value},
+                  .buffer = buffer,
+                  .index = place});
+  Stage stage{coverage, loops(), builder().code(), checks(), nodes_};
+  remove_dead_code(stage.code);
+  return stage;
+}
 
-  const Node& note(const Node& node) { return *nodes_.emplace_back(&node); }
-
- private:
-  const Sources& sources_;
-  std::vector<const Node*> nodes_;
-  ValueMap<SmallVector<std::pair<Index, Expr>, 1>> computed_;
-};
+Stage StageBuilder::store(const Location& target, const Index& at, const Expr& value,
+                          Coverage coverage) {
+  Stage stage = store_at(target.buffer, place_of(target.type, at), value, coverage);
+  arrange_loops(stage);
+  return stage;
+}
 
 Expr combine(loop::Reduction reduction, const Expr& old, const Expr& value) {
   if (old.type() == DType::Bool) {
@@ -60,8 +56,6 @@ Expr combine(loop::Reduction reduction, const Expr& old, const Expr& value) {
   const DType wide = compute_dtype(old.type());
   return cast(apply(combiner_of(reduction), cast(old, wide), cast(value, wide)), old.type());
 }
-
-}  // namespace
 
 const Location* Sources::find(const Tensor& value) const {
   const auto found = locations.find(key_of(value));

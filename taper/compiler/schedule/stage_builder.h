@@ -15,6 +15,31 @@ struct Sources {
   const Location* find(const Tensor& value) const;
 };
 
+/// Builds one stage, in which inlined values are computed and the others are loaded.
+class StageBuilder : public LoopBody {
+ public:
+  explicit StageBuilder(const Sources& sources) : sources_(sources) {}
+
+  loop::Expr load(const Tensor& tensor, const Index& at) override;
+  loop::Expr load(const Location& location, const Index& at);
+
+  /// Adds a node to the stage's label.
+  const Node& note(const Node& node) { return *nodes_.emplace_back(&node); }
+
+  /// Ends the stage, and arranges its loops.
+  Stage store(const Location& target, const Index& at, const loop::Expr& value, Coverage coverage);
+  /// Ends it with its loops as they were opened.
+  Stage store_at(BufferId buffer, const SymInt& place, const loop::Expr& value, Coverage coverage);
+
+ private:
+  const Sources& sources_;
+  std::vector<const Node*> nodes_;
+  ValueMap<SmallVector<std::pair<Index, loop::Expr>, 1>> computed_;
+};
+
+/// What a nest that combines stores in place of `old`.
+loop::Expr combine(loop::Reduction reduction, const loop::Expr& old, const loop::Expr& value);
+
 // Each of these gives a stage that stores to `target`, with its loops arranged.
 
 /// Computes a Map, Reduce or View node.

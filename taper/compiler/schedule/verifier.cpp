@@ -73,9 +73,9 @@ class LiveBlocks {
   std::unordered_set<SymInt, Structural, Structural> symbolic_;
 };
 
-void verify_arena(const Plan& plan) {
+void verify_arena(const Plan& plan, BufferKind kind, const SymInt& total_bytes) {
   LiveBlocks live;
-  for (const ArenaEvent& event : arena_events(plan)) {
+  for (const ArenaEvent& event : arena_events(plan, kind)) {
     const Buffer& buffer = plan.buffers[event.buffer];
     const SymInt bytes = bytes_of(buffer.type);
     if (!event.begins) {
@@ -83,7 +83,7 @@ void verify_arena(const Plan& plan) {
       continue;
     }
     require(live.add(buffer.arena_offset, bytes), plan, event.buffer, "overlaps a live buffer");
-    require(!always(buffer.arena_offset + bytes > plan.arena_bytes), plan, event.buffer,
+    require(!always(buffer.arena_offset + bytes > total_bytes), plan, event.buffer,
             "ends outside the arena");
   }
 }
@@ -95,7 +95,8 @@ void verify(const Plan& plan) {
     if (const auto* launch = std::get_if<Launch>(&step)) loop::verify(launch->kernel);
   }
   verify_contents(plan);
-  verify_arena(plan);
+  verify_arena(plan, BufferKind::Arena, plan.arena_bytes);
+  verify_arena(plan, BufferKind::Block, plan.block_bytes);
 }
 
 }  // namespace taper::detail::schedule

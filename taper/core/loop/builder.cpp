@@ -20,7 +20,8 @@ struct SameInstruction {
 
   bool operator()(const Instruction& a, const Instruction& b) const {
     return a.op == b.op && a.type == b.type && a.operands == b.operands && a.buffer == b.buffer &&
-           identical(a.index, b.index) && identical(a.scalar, b.scalar);
+           a.may_contract == b.may_contract && identical(a.index, b.index) &&
+           identical(a.scalar, b.scalar);
   }
 };
 

@@ -86,8 +86,9 @@ class Interpreter::Run {
     std::ranges::copy(parameters, words_.begin());
   }
 
-  Failure run() {
-    for_each_point(code_.loops, [&] {
+  Failure run(int64_t block) {
+    if (kernel_.is_blocked) words_[code_.loops.front().position] = block;
+    for_each_point(std::span(code_.loops).subspan(kernel_.is_blocked ? 1 : 0), [&] {
       for (size_t phase = 0; phase < kernel_.phases.size(); ++phase) run_phase(phase);
     });
     return failure_;
@@ -178,11 +179,12 @@ class Interpreter::Run {
 
 Interpreter::Interpreter(Kernel kernel) : code_(std::make_shared<const Code>(std::move(kernel))) {}
 
-Failure Interpreter::run(std::span<void* const> buffers, std::span<const Word> parameters) const {
+Failure Interpreter::run(std::span<void* const> buffers, std::span<const Word> parameters,
+                         int64_t block) const {
   const Kernel& kernel = code_->kernel;
   ensure(buffers.size() == kernel.buffers.size() && parameters.size() == kernel.parameters.size(),
          "a kernel is given each of its buffers and parameters");
-  return Run(*code_, buffers, parameters).run();
+  return Run(*code_, buffers, parameters).run(block);
 }
 
 }  // namespace taper::detail::loop

@@ -14,8 +14,9 @@ class Interpreter {
  public:
   explicit Interpreter(Kernel kernel);
 
-  /// May run on several threads.
-  Failure run(std::span<void* const> buffers, std::span<const Word> parameters) const;
+  /// May run on several threads. `block` is for a blocked kernel.
+  Failure run(std::span<void* const> buffers, std::span<const Word> parameters,
+              int64_t block = 0) const;
 
  private:
   struct Code;

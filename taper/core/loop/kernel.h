@@ -108,6 +108,8 @@ struct Instruction {
   Op op = Op::Value;
   DType type = DType::Int64;  // Of the result; for Store, of the operand.
   Reduction reduction = Reduction::Add;
+  /// For an Add or a Reduce within a matmul: if operands[0] is a product, it need not be rounded.
+  bool may_contract = false;
   std::array<ValueId, 3> operands = {no_value, no_value, no_value};
   int32_t buffer = -1;
   int32_t check = -1;
@@ -144,6 +146,9 @@ enum class Lanes : uint8_t {
   Parallel,  // The last parallel axis.
   Serial,    // The last axis of each phase that has one. Such phases have no Scan, and their
              // iterations meet only in reductions.
+  /// As Serial, where the last phase has two axes of constant extent, and the first is a multiple
+  /// of 16. An access that is contiguous along the first moves square tiles through the registers.
+  Transposed,
 };
 
 /// For each point of `axes`, in any order or at once, runs the phases in turn.
@@ -157,6 +162,10 @@ struct Kernel {
   std::vector<Phase> phases;
   std::vector<Instruction> code;
   Lanes lanes = Lanes::None;
+  /// The first axis numbers blocks of rows, and one run covers just the block that the caller
+  /// names. The caller may so give each block other memory, or have the blocks take turns at a
+  /// buffer.
+  bool is_blocked = false;
 };
 
 /// What a failed Check reports. Of several failures, any one may be reported.

@@ -18,8 +18,9 @@ class Printer {
   explicit Printer(const Kernel& kernel) : kernel_(kernel) {}
 
   std::string print() {
-    constexpr std::array lane_names = {"none", "parallel", "serial"};
-    write("kernel lanes={}\n", lane_names.at(static_cast<size_t>(kernel_.lanes)));
+    constexpr std::array lane_names = {"none", "parallel", "serial", "transposed"};
+    write("kernel lanes={}{}\n", lane_names.at(static_cast<size_t>(kernel_.lanes)),
+          kernel_.is_blocked ? ", blocked" : "");
     for (size_t i = 0; i < kernel_.buffers.size(); ++i) {
       const Buffer& buffer = kernel_.buffers[i];
       write("  {} b{}: {}{}\n", buffer.is_local ? "local" : "buffer", i, buffer.type,
@@ -104,7 +105,7 @@ class Printer {
       write(" #{}", instruction.check);
     }
     for (int i = 0; i < operand_count(op); ++i) write(" v{}", instruction.operands[i]);
-    write("\n");
+    write("{}\n", instruction.may_contract ? ", contracted" : "");
   }
 
   const Kernel& kernel_;

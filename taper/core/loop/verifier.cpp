@@ -24,6 +24,8 @@ class Verifier {
         require(!buffer.is_local, "parallel lanes cannot share a local buffer");
       }
     }
+    require(!kernel_.is_blocked || !kernel_.axes.empty(), "blocks need a parallel axis");
+    if (kernel_.lanes == Lanes::Transposed) verify_tiles();
     ValueId begin = 0;
     for (const Phase& phase : kernel_.phases) {
       require(begin <= phase.end && phase.end <= std::ssize(kernel_.code),
@@ -40,6 +42,15 @@ class Verifier {
     fail<InternalError>("invalid kernel{}: {}\n{}",
                         current_ == no_value ? "" : fmt::format(" at v{}", current_), rule,
                         to_string(kernel_));
+  }
+
+  void verify_tiles() const {
+    require(!kernel_.phases.empty() && kernel_.phases.back().axes.size() == 2,
+            "transposed lanes need two serial axes");
+    const std::vector<Axis>& axes = kernel_.phases.back().axes;
+    require(axes[0].extent.is_constant() && axes[1].extent.is_constant() &&
+                axes[0].extent.value() % 16 == 0,
+            "transposed lanes need whole tiles");
   }
 
   void define(const Scalar& symbol) {

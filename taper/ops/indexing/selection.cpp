@@ -4,6 +4,7 @@
 
 #include "taper/core/tensor/overlap.h"
 #include "taper/ops/creation/creation.h"
+#include "taper/ops/handles.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
 #include "taper/ops/preconditions.h"
@@ -221,8 +222,18 @@ const Tensor& add_to_slices(const Tensor& x, const Update& update) {
 }  // namespace
 
 Tensor checked_index(const Tensor& index, const SymInt& size, IndexKind kind) {
-  return call<CheckIndex>(index, size, kind);
+  // An index that was only expanded is checked, and later followed, once for each row.
+  Tensor distinct = index;
+  for (int64_t d = 0; d < index.dim(); ++d) {
+    if (always(index.stride(d) == 0) && always(index.size(d) > 1))
+      distinct = narrow(distinct, d, 0, 1);
+  }
+  const Tensor checked = call<CheckIndex>(distinct, size, kind);
+  return identical(distinct.sizes(), index.sizes()) ? checked : expand(checked, index.sizes());
 }
+
+const Operator& take_operator() { return operator_of<Take>(); }
+const Operator& put_operator() { return operator_of<Put>(); }
 
 Tensor take(const Tensor& x, const Selection& selection) {
   return call<Take>(x, selection.sizes, selection.axes, selection.positions);

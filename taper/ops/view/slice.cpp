@@ -301,6 +301,7 @@ struct SelectScatter {
 
 }  // namespace
 
+const Operator& put_range_operator() { return operator_of<PutRange>(); }
 const Operator& take_range_operator() { return operator_of<TakeRange>(); }
 
 void register_slice(Registry& registry) {

@@ -1,4 +1,4 @@
-#include "taper/compiler/aot/min_cut.h"
+#include "taper/compiler/schedule/min_cut.h"
 #include "tests/support/expect.h"
 #include "tests/support/leaf.h"
 #include "tests/support/operator_log.h"

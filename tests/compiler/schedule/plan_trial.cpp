@@ -86,6 +86,11 @@ std::vector<const Launch*> launches_of(const Plan& plan) {
 
 size_t count_kernels(const Plan& plan) { return launches_of(plan).size(); }
 
+size_t count_row_loops(const Plan& plan) {
+  return std::ranges::count_if(
+      launches_of(plan), [](const Launch* one) { return one->blocking && !one->joins_previous; });
+}
+
 size_t count_calls(const Plan& plan) {
   return std::ranges::count_if(plan.steps,
                                [](const Step& step) { return std::holds_alternative<Call>(step); });

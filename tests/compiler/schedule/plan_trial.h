@@ -20,6 +20,7 @@ Plan checked_batched_plan(const Function& function, const Tensors& arguments);
 
 std::vector<const Launch*> launches_of(const Plan& plan);
 size_t count_kernels(const Plan& plan);
+size_t count_row_loops(const Plan& plan);
 size_t count_calls(const Plan& plan);
 /// The most points that any one launch runs over.
 int64_t largest_launch(const Plan& plan);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "taper/backends/cpu/codegen/transposed_tiles.h"
 #include "taper/backends/cpu/codegen/vector_builder.h"
 #include "taper/backends/cpu/codegen/vector_indexer.h"
 #include "taper/backends/cpu/codegen/vector_plan.h"
@@ -45,9 +46,12 @@ class Accumulator {
 
   bool sums_in_blocks() const { return total_ != nullptr; }
 
-  Value* update(size_t strip, Value* operand, Value* mask) {
+  /// With a `factor`, adds its product with the operand.
+  Value* update(size_t strip, Value* operand, Value* factor, Value* mask) {
     Value* before = ir_.read(partials_[strip]);
-    Value* after = combine(before, operand);
+    if (factor != nullptr) ir_.unify({&operand, &factor, &before});
+    Value* after =
+        factor != nullptr ? ir_.multiply_add(operand, factor, before) : combine(before, operand);
     if (mask != nullptr) after = ir_.CreateSelect(mask, after, before);
     ir_.CreateStore(after, partials_[strip]);
     return after;
@@ -105,8 +109,12 @@ class KernelEmitter {
 
   void emit() {
     read_arguments();
-    find_share();
-    emit_parallel_loops(0);
+    if (kernel_.is_blocked) {
+      emit_block_loops(0);
+    } else {
+      find_share();
+      emit_parallel_loops(0);
+    }
     ir_.CreateRetVoid();
     if (std::ranges::any_of(kernel_.buffers, &loop::Buffer::is_streamed)) ir_.fence_returns();
   }
@@ -204,6 +212,20 @@ class KernelEmitter {
     ir_.return_if(ir_.CreateICmpSLE(left, ir_.int64(0)));
   }
 
+  // The part is the block, and no other axis is shared among threads or can be empty.
+  void emit_block_loops(int depth) {
+    if (depth == point_depth()) return emit_phases();
+    emit_code(0, static_cast<ValueId>(kernel_.code.size()), depth);
+    const Axis& axis = kernel_.axes[depth];
+    if (depth == 0) {
+      indexer_.define(axis.symbol, function_.getArg(Part), 1);
+      return emit_block_loops(1);
+    }
+    emit_strips(axis, depth + 1, depth + 1 == point_depth() ? plan_.parallel_strips : Strips(1),
+                ir_.int64(0), indexer_.evaluate(axis.extent),
+                [&](size_t) { emit_block_loops(depth + 1); });
+  }
+
   // Covers [begin, end) of the last parallel axis.
   void emit_row(Value* begin, Value* end) {
     const Axis& axis = kernel_.axes.back();
@@ -287,8 +309,11 @@ class KernelEmitter {
       const Scalar identity = identity_of(instruction.reduction, instruction.type);
       Value* start =
           emit_cast(ir_, indexer_.evaluate(identity), identity.dtype(), instruction.type);
+      // A row loop takes only such matmuls as a library would sum in one go.
+      const bool has_blocks =
+          (is_long(0) || is_long(1)) && !(kernel_.is_blocked && instruction.may_contract);
       const auto added = state.accumulators.try_emplace(id, ir_, instruction, start, widths,
-                                                        result_width, is_long(0) || is_long(1));
+                                                        result_width, has_blocks);
       sums_in_blocks |= added.first->second.sums_in_blocks();
     }
     for (size_t strip = 0; sums_in_blocks && strip < state.strips.size(); ++strip) {
@@ -301,6 +326,12 @@ class KernelEmitter {
     if (axes.empty()) return emit_innermost(state, 0);
     const int depth = point_depth() + static_cast<int>(level);
     emit_code(state.begin, state.phase.end, depth);
+    if (kernel_.lanes == loop::Lanes::Transposed) {
+      return emit_transposed_tiles(
+          {ir_, indexer_, kernel_, plan_, buffers_, values_,
+           [&](ValueId id, int at_depth) { emit_code(id, id + 1, at_depth); }},
+          state.begin);
+    }
     const bool is_last = level + 1 == axes.size();
     emit_strips(axes[level], depth + 1, is_last ? state.strips : Strips(1), ir_.int64(0),
                 indexer_.evaluate(axes[level].extent), [&](size_t strip) {
@@ -313,12 +344,20 @@ class KernelEmitter {
     Value* mask = state.strips[strip].is_masked ? indexer_.lanes().mask : nullptr;
     for (ValueId id = state.begin; id < state.phase.end; ++id) {
       if (const auto found = state.accumulators.find(id); found != state.accumulators.end()) {
-        values_[id] = found->second.update(strip, values_[kernel_.code[id].operands[0]], mask);
+        const auto [operand, factor] = factors_of_term(kernel_.code[id]);
+        values_[id] = found->second.update(strip, operand, factor, mask);
       } else {
         emit_code(id, id + 1, depth);
       }
     }
     if (state.steps_left[strip] != nullptr) count_step(state, strip);
+  }
+
+  /// The first operand and null, or its two factors if it need not be rounded.
+  std::pair<Value*, Value*> factors_of_term(const Instruction& sum) const {
+    const Instruction& term = kernel_.code[sum.operands[0]];
+    if (!sum.may_contract || term.op != Op::Mul) return {values_[sum.operands[0]], nullptr};
+    return {values_[term.operands[0]], values_[term.operands[1]]};
   }
 
   // One counter serves a nest of any shape, at the price of a branch that is easy to predict.
@@ -355,7 +394,8 @@ class KernelEmitter {
       case Op::Value: return indexer_.evaluate(instruction.scalar);
       case Op::Load:
         // A sum down columns jumps from row to row, which the CPU's own prefetcher does not follow.
-        if (kernel_.lanes == loop::Lanes::Parallel && depth > point_depth()) {
+        if (kernel_.lanes == loop::Lanes::Parallel && !kernel_.is_blocked &&
+            depth > point_depth()) {
           indexer_.prefetch_next_step(buffers_[instruction.buffer], type, instruction.index);
         }
         return indexer_.load(buffers_[instruction.buffer], type, instruction.index);
@@ -368,6 +408,12 @@ class KernelEmitter {
                        kernel_.buffers[instruction.buffer].is_streamed);
         return nullptr;
       case Op::Check: emit_check(instruction.check, a, b, c); return nullptr;
+      case Op::Add:
+        if (auto [x, y] = factors_of_term(instruction); y != nullptr) {
+          ir_.unify({&x, &y, &b});
+          return ir_.multiply_add(x, y, b);
+        }
+        [[fallthrough]];
       default: return emit_arithmetic(ir_, instruction.op, operand_type(), a, b);
     }
   }

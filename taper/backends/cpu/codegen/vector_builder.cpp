@@ -70,6 +70,40 @@ Value* VectorBuilder::slice(Value* vector, int first, int width) {
   return CreateShuffleVector(vector, consecutive(first, width, width_of(vector)));
 }
 
+// The squares within each 16 bytes go first, and then those pieces as a whole. Each of these
+// shuffles is one instruction that needs no register for its pattern.
+void VectorBuilder::transpose(llvm::MutableArrayRef<Value*> rows) {
+  const int width = width_of(rows.front());
+  const auto piece =
+      std::min(width, static_cast<int>(128 / rows.front()->getType()->getScalarSizeInBits()));
+  const int pieces = width / piece;
+  const auto shuffle = [&](Value* a, Value* b, const auto& source_of) {
+    llvm::SmallVector<int, 16> pattern;
+    for (int lane = 0; lane < width; ++lane)
+      pattern.push_back(source_of(lane / piece, lane % piece));
+    return CreateShuffleVector(a, b, pattern);
+  };
+  for (int step = 1; step < piece; step *= 2) {
+    const llvm::SmallVector<Value*, 16> old(rows.begin(), rows.end());
+    for (int row = 0; row < width; ++row) {
+      const int from = (row / piece * piece) + (row % piece / 2);
+      rows[row] = shuffle(old[from], old[from + (piece / 2)], [&](int p, int i) {
+        return (i % 2 * width) + (p * piece) + (row % 2 * piece / 2) + (i / 2);
+      });
+    }
+  }
+  for (int step = 1; step < pieces; step *= 2) {
+    const llvm::SmallVector<Value*, 16> old(rows.begin(), rows.end());
+    for (int row = 0; row < width; ++row) {
+      const int half = pieces / 2;
+      const int from = (row / piece % half * 2 * piece) + (row % piece);
+      rows[row] = shuffle(old[from], old[from + piece], [&](int p, int i) {
+        return (((2 * p) + (row / piece / half)) * piece) + i;
+      });
+    }
+  }
+}
+
 Value* VectorBuilder::any(Value* condition) {
   return CreateIsNotNull(CreateBitCast(condition, getIntNTy(width_of(condition))));
 }

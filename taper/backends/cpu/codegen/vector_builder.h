@@ -42,6 +42,8 @@ class VectorBuilder : public llvm::IRBuilder<> {
   /// Broadcasts scalars to the width of any vector among them.
   void unify(std::initializer_list<Value**> values);
   Value* slice(Value* vector, int first, int width);
+  /// Swaps the rows and the columns of a square, whose rows are vectors of at least 16 bytes.
+  void transpose(llvm::MutableArrayRef<Value*> rows);
   /// Whether any lane is true.
   Value* any(Value* condition);
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "taper/backends/cpu/codegen/math_library.h"
+#include "taper/backends/cpu/codegen/register_tiles.h"
 #include "taper/core/loop/op_traits.h"
 #include "taper/core/symbolic/algebra.h"
 
@@ -58,7 +59,9 @@ class Planner {
     define_axes(kernel_.axes, 0, has_parallel_lanes);
     ValueId begin = 0;
     for (const loop::Phase& phase : kernel_.phases) {
-      const bool has_lanes = kernel_.lanes == Lanes::Serial && !phase.axes.empty();
+      const bool has_lanes =
+          (kernel_.lanes == Lanes::Serial || kernel_.lanes == Lanes::Transposed) &&
+          !phase.axes.empty();
       define_axes(phase.axes, point_depth(), has_lanes);
       for (ValueId id = begin; id < phase.end; ++id) place(kernel_.code[id], phase);
       plan_.phase_strips.push_back(has_lanes ? cut(phase.axes.back(), begin, phase.end)
@@ -66,7 +69,7 @@ class Planner {
       begin = phase.end;
     }
     plan_.parallel_strips = has_parallel_lanes ? cut(kernel_.axes.back(), 0, begin) : Strips(1);
-    if (has_parallel_lanes) plan_.row_copy = find_row_copy();
+    if (has_parallel_lanes && !kernel_.is_blocked) plan_.row_copy = find_row_copy();
     return std::move(plan_);
   }
 
@@ -115,6 +118,7 @@ class Planner {
       // What a phase does at this depth, it does only once its loops are known to run.
       placement.depth = std::max(placement.depth, point_depth());
     }
+    has_ordered_stores_ |= instruction.op == Op::Store && !phase.axes.empty();
     if (instruction.op == Op::Bind) symbols_[instruction.scalar] = placement;
     plan_.placements.push_back(placement);
   }
@@ -139,7 +143,7 @@ class Planner {
   struct Body {
     int cost = 0;
     int element_bytes = 8;  // One register holds the narrowest type, but no more than 32-bit lanes.
-    bool accumulates = false;
+    int accumulators = 0;
     bool has_inline_math = false;
   };
 
@@ -149,7 +153,7 @@ class Planner {
       if (!plan_.placements[id].is_varying) continue;
       const Instruction& instruction = kernel_.code[id];
       body.cost += cost_of(instruction, lane);
-      body.accumulates |= instruction.op == Op::Reduce || instruction.op == Op::Scan;
+      body.accumulators += int{instruction.op == Op::Reduce || instruction.op == Op::Scan};
       body.has_inline_math |= is_inline_math(instruction.op, instruction.type);
       if (instruction.type != DType::Bool && itemsize(instruction.type) < 8) body.element_bytes = 4;
     }
@@ -157,8 +161,10 @@ class Planner {
   }
 
   int unroll_budget(const Body& body) const {
+    if (kernel_.is_blocked && body.accumulators > 0)
+      return body.cost * (accumulator_registers(isa_) / body.accumulators);
     if (body.has_inline_math && isa_.register_count >= 32) return math_unroll_budget;
-    if (!body.accumulates) return 0;
+    if (body.accumulators == 0) return 0;
     return kernel_.lanes == Lanes::Serial ? row_unroll_budget : column_unroll_budget;
   }
 
@@ -174,6 +180,12 @@ class Planner {
       unroll /= 2;
     }
 
+    // A scatter jumps from row to row, so each visit should use several cache lines. It leaves at
+    // least two strips for the threads.
+    if (has_ordered_stores_ && kernel_.lanes == Lanes::Parallel) {
+      while (unroll < max_unroll && 4 * unroll * narrow <= range_of(axis.extent).lower) unroll *= 2;
+    }
+
     const int wide = unroll * narrow;
     const auto divides = [&](int width) { return always(axis.extent % width == 0); };
     if (divides(wide)) return {{wide, false}};
@@ -186,6 +198,7 @@ class Planner {
   const loop::Kernel& kernel_;
   Isa isa_;
   std::vector<bool> is_stored_;
+  bool has_ordered_stores_ = false;
   std::unordered_map<Scalar, Placement, Structural, Structural> symbols_;
   VectorPlan plan_;
 };

@@ -1,0 +1,147 @@
+#include "taper/backends/cpu/row_loop.h"
+
+#include <immintrin.h>
+
+#include <atomic>
+#include <thread>
+
+#include "taper/backends/cpu/loaded_launch.h"
+
+namespace taper::detail::cpu {
+namespace {
+
+/// A number that threads share, in cache lines of its own.
+struct alignas(128) SharedCount {
+  std::atomic<int64_t> value = 0;
+};
+
+/// One run of a loop. Threads take the blocks in order, so one only ever waits for a block that
+/// another is working on, however few threads OpenMP grants.
+class RowLoopRun {
+ public:
+  RowLoopRun(const std::vector<LoadedLaunch>& launches, size_t ordered_count,
+             const runtime::Frame& frame, int64_t blocks)
+      : launches_(launches), frame_(frame), blocks_(blocks), turns_(ordered_count) {
+    end_.value = blocks;
+    for (const LoadedLaunch& one : launches) {
+      for (const size_t slot : one.launch().parameters) parameters_.push_back(frame.slots[slot]);
+    }
+  }
+
+  /// `times` is empty, or sums the seconds of each launch.
+  void take_blocks(std::byte* memory, std::span<double> times) {
+    const std::vector<void*> buffers = find_buffers(memory);
+    for (int64_t block = next_.value++; block < end_.value; block = next_.value++) {
+      try {
+        run_block(block, buffers, times);
+      } catch (...) {
+        const std::scoped_lock lock(mutex_);
+        if (block > end_.value) return;
+        error_ = std::current_exception();
+        end_.value = block;
+      }
+    }
+  }
+
+  /// Throws the error of the first block that failed.
+  void finish() const {
+    if (error_) std::rethrow_exception(error_);
+  }
+
+ private:
+  std::vector<void*> find_buffers(std::byte* memory) const {
+    std::vector<void*> buffers;
+    for (const LoadedLaunch& one : launches_) {
+      const size_t first = buffers.size();
+      for (const size_t address : one.launch().addresses)
+        buffers.push_back(frame_.addresses[address]);
+      for (const auto& [buffer, offset] : one.launch().in_block)
+        buffers[first + buffer] = memory + offset;
+    }
+    return buffers;
+  }
+
+  /// Returns false if an earlier block has failed, so that the turn never comes.
+  bool wait_for_turn(const SharedCount& turn, int64_t block) const {
+    constexpr int spins_before_yielding = 1 << 10;
+    for (int spins = 0; turn.value.load(std::memory_order_acquire) != block; ++spins) {
+      if (end_.value < block) return false;
+      spins < spins_before_yielding ? _mm_pause() : std::this_thread::yield();
+    }
+    return true;
+  }
+
+  void run_block(int64_t block, std::span<void* const> buffers, std::span<double> times) {
+    std::span<const Word> parameters = parameters_;
+    auto turn = turns_.begin();
+    double start = times.empty() ? 0 : seconds_now();
+    for (size_t i = 0; i < launches_.size(); ++i) {
+      const runtime::Launch& launch = launches_[i].launch();
+      if (launch.is_ordered && !wait_for_turn(*turn, block)) return;
+      launches_[i].call(buffers.first(launch.addresses.size()),
+                        parameters.first(launch.parameters.size()), block, blocks_);
+      if (launch.is_ordered) turn++->value.store(block + 1, std::memory_order_release);
+      buffers = buffers.subspan(launch.addresses.size());
+      parameters = parameters.subspan(launch.parameters.size());
+      if (!times.empty()) {
+        const double end = seconds_now();
+        times[i] += end - std::exchange(start, end);
+      }
+    }
+  }
+
+  SharedCount next_;
+  /// The number of blocks, or the first that has failed.
+  SharedCount end_;
+  const std::vector<LoadedLaunch>& launches_;
+  const runtime::Frame& frame_;
+  int64_t blocks_;
+  std::vector<Word> parameters_;
+  /// For each ordered launch, the block whose turn it is.
+  std::vector<SharedCount> turns_;
+  std::mutex mutex_;
+  std::exception_ptr error_;
+};
+
+class RowLoopKernel final : public LoadedKernel {
+ public:
+  RowLoopKernel(const runtime::KernelStep& step, const runtime::RowLoop& loop) : loop_(loop) {
+    for (size_t i = 0; i < step.launches.size(); ++i) {
+      launches_.emplace_back(step, i);
+      if (step.launches[i].is_ordered) ++ordered_count_;
+    }
+  }
+
+  void run(const runtime::Frame& frame) const override {
+    const Word blocks = frame.slots[loop_.block_count];
+    if (blocks == 0) return;
+    double work = 0;
+    for (const LoadedLaunch& launch : launches_) work += launch.work(frame);
+    const auto threads =
+        static_cast<int>(std::min<Word>(threads_for(work * static_cast<double>(blocks)), blocks));
+    const ThreadScratch memory(loop_.block_bytes, threads);
+    std::span<double> times;
+    if (frame.launch_times != nullptr)
+      times = *frame.launch_times = std::vector<double>(launches_.size());
+
+    RowLoopRun run(launches_, ordered_count_, frame, blocks);
+    for_each_task(threads, threads, [&](int64_t, int thread) {
+      run.take_blocks(memory.of(thread), thread == 0 ? times : std::span<double>());
+    });
+    run.finish();
+  }
+
+ private:
+  runtime::RowLoop loop_;
+  std::vector<LoadedLaunch> launches_;
+  size_t ordered_count_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<LoadedKernel> load_row_loop(const runtime::KernelStep& step,
+                                            const runtime::RowLoop& loop) {
+  return std::make_unique<RowLoopKernel>(step, loop);
+}
+
+}  // namespace taper::detail::cpu
