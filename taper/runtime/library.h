@@ -2,7 +2,9 @@
 
 // Operators that a device runs as calls of library routines, and not as generated loops.
 
+#include <algorithm>
 #include <cstddef>
+#include <span>
 
 #include "taper/core/base/shared_cache.h"
 #include "taper/core/tensor/allocator.h"
@@ -33,5 +35,12 @@ struct Library {
   /// tensors among the arguments, in order; the other arguments are constants. Any may be empty.
   void (*run)(const RawTensors& operands, const RawTensors& results, Arguments arguments) = nullptr;
 };
+
+/// Null if none of them is for `op`.
+inline const Library* library_among(std::span<const Library* const> libraries, const Operator& op) {
+  const auto found =
+      std::ranges::find(libraries, &op, [](const Library* library) { return &library->op(); });
+  return found != libraries.end() ? *found : nullptr;
+}
 
 }  // namespace taper::detail

@@ -24,10 +24,7 @@ const Library* find_library(const Operator& op) {
                                            &convolution_input_library,
                                            &convolution_output_library,
                                            &convolution_weight_library};
-  for (const Library* library : libraries) {
-    if (&library->op() == &op) return library;
-  }
-  return nullptr;
+  return library_among(libraries, op);
 }
 
 }  // namespace taper::detail::cpu

@@ -14,10 +14,7 @@ const Library* find_library(const Operator& op) {
                                            &find_true_library,
                                            &search_library,
                                            &sort_library};
-  for (const Library* library : libraries) {
-    if (&library->op() == &op) return library;
-  }
-  return nullptr;
+  return library_among(libraries, op);
 }
 
 }  // namespace taper::detail::cuda

@@ -68,8 +68,7 @@ constexpr std::array<std::string_view, 3> adaptive_avg_schemas = {
 template <int rank>
 struct AdaptiveAvgPool {
   static constexpr std::string_view schema = adaptive_avg_schemas[rank - 1];
-  static constexpr OperatorTraits traits = {.autocast =
-                                                rank == 3 ? CastPolicy::Widen : CastPolicy::Keep};
+  static constexpr OperatorTraits traits = pooling_traits(rank);
 
   static Tensor body(const Tensor& x, const Shape& output_size) {
     const Shape sizes = pooled_sizes(x, rank, output_size);
@@ -119,8 +118,7 @@ constexpr std::array<std::string_view, 3> adaptive_max_schemas = {
 template <int rank>
 struct AdaptiveMaxPool {
   static constexpr std::string_view schema = adaptive_max_schemas[rank - 1];
-  static constexpr OperatorTraits traits = {.autocast =
-                                                rank == 3 ? CastPolicy::Widen : CastPolicy::Keep};
+  static constexpr OperatorTraits traits = pooling_traits(rank);
 
   static std::array<Tensor, 2> body(const Tensor& x, const Shape& output_size) {
     const Shape sizes = pooled_sizes(x, rank, output_size);

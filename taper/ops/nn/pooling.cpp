@@ -96,8 +96,7 @@ constexpr std::array<std::string_view, 3> max_pool_schemas = {
 template <int rank>
 struct MaxPool {
   static constexpr std::string_view schema = max_pool_schemas[rank - 1];
-  static constexpr OperatorTraits traits = {.autocast =
-                                                rank == 3 ? CastPolicy::Widen : CastPolicy::Keep};
+  static constexpr OperatorTraits traits = pooling_traits(rank);
 
   static Tensor body(const Tensor& x, const Dims& kernel_size, const Dims& stride,
                      const Dims& padding, const Dims& dilation, bool ceil_mode) {
@@ -210,8 +209,7 @@ constexpr std::array<std::string_view, 2> avg_pool_schemas = {
 template <int rank>
 struct AvgPool {
   static constexpr std::string_view schema = avg_pool_schemas[rank - 2];
-  static constexpr OperatorTraits traits = {.autocast =
-                                                rank == 3 ? CastPolicy::Widen : CastPolicy::Keep};
+  static constexpr OperatorTraits traits = pooling_traits(rank);
 
   static Tensor body(const Tensor& x, const Dims& kernel_size, const Dims& stride,
                      const Dims& padding, bool ceil_mode, bool count_include_pad, Divisor divisor) {

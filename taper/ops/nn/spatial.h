@@ -15,6 +15,11 @@ MemoryFormat nearest_format(const Tensor& x);
 /// That of the result of pooling the last `rank` dimensions, and of the input's gradient.
 MemoryFormat pooled_format(const Tensor& x, int64_t rank);
 
+/// Autocast widens the arguments of a pooling only in three dimensions.
+constexpr OperatorTraits pooling_traits(int64_t rank) {
+  return {.autocast = rank == 3 ? CastPolicy::Widen : CastPolicy::Keep};
+}
+
 /// `values` with one value for each of `rank` dimensions, where a single one stands for all.
 /// Throws if one is below `least`. `role` is how the message calls the list.
 Dims per_dimension(const Dims& values, int64_t rank, std::string_view role, int64_t least);
