@@ -76,6 +76,12 @@ Tensor pixel_of(const Tensor& images, int64_t row, int64_t column) {
 
 Tensor first_of(const Tensor& x, int64_t dim) { return select(x, dim, 0); }
 
+/// The first two channels get a no-data value at one pixel, and opposite factors.
+void cancel_across_channels(const Tensor& images, const Tensor& factors, double loud) {
+  fill_(pixel_of(slice(images, 1, 0, 2), 5, 6), loud);
+  copy_(select(factors, 1, 1), neg(first_of(factors, 1)));
+}
+
 TEST(Winograd, an_outlier_harms_no_result_beyond_the_size_of_its_own_terms) {
   const Geometry geometry = three_by_three({2, 32, 22, 22}, 32, {1, 1}, {1, 1});
   using Spoil = void (*)(const Tensor& x, const Tensor& w, const Tensor& y, double loud);
@@ -99,6 +105,8 @@ TEST(Winograd, an_outlier_harms_no_result_beyond_the_size_of_its_own_terms) {
          for (const int64_t dim : {0, 1}) mul_(first_of(x, dim), 1e8);
          mul_(first_of(w, 1), 1e-8);
        }},
+      {"a pixel that cancels across channels",
+       [](auto& x, auto& w, auto&, double loud) { cancel_across_channels(x, w, loud); }},
   };
   const Tensor filters = empty(geometry.weight);
   const auto frozen = compile(

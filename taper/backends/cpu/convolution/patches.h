@@ -92,7 +92,7 @@ class PatchedImages {
   Dims before_ = {0, 0};
 };
 
-/// A matrix for each point, in memory that it does not own.
+/// A matrix for each point and then one for the bounds, in memory that it does not own.
 class Planes {
  public:
   Planes(const Patching& patching, const Matrix& first)
@@ -107,7 +107,7 @@ class Planes {
     return {patching, {nullptr, rows, width, width * tiles.item_bytes(), tiles.item_bytes()}};
   }
 
-  size_t bytes() const { return side_ * side_ * stride_; }
+  size_t bytes() const { return ((side_ * side_) + 1) * stride_; }
 
   Planes in(std::byte* memory) const {
     Planes moved = *this;

@@ -60,6 +60,9 @@ void transform_square(const SquareTransform::Coefficients& m, const Element& ele
   }
 }
 
+// Unlike Op::Max, this is one instruction. A NaN shows in the results anyway.
+loop::Expr larger_of(const loop::Expr& a, const loop::Expr& b) { return select(a > b, a, b); }
+
 SquareTransform::Coefficients without_signs(SquareTransform::Coefficients m) {
   for (std::vector<double>& weights : m) {
     for (double& weight : weights) weight = std::abs(weight);
@@ -83,6 +86,17 @@ loop::Kernel SquareTransform::kernel_for(const Recipe& recipe) {
   transform_square(recipe.m, load, [&](int64_t row, int64_t column, const loop::Expr& result) {
     k.store(target.buffer, target.at(row, column), results.emplace_back(result));
   });
+  const auto magnitude = [&](int64_t row, int64_t column) {
+    return apply(loop::Op::Abs, load(row, column));
+  };
+  const int64_t side = std::ssize(recipe.m);
+  const int64_t source_side = std::ssize(recipe.m[0]);
+  if (recipe.makes_bounds) {
+    loop::Expr largest = magnitude(0, 0);
+    for (int64_t i = 1; i < source_side * source_side; ++i)
+      largest = larger_of(largest, magnitude(i / source_side, i % source_side));
+    k.store(target.buffer, target.at(side, 0), largest);
+  }
   if (recipe.most_cancellation == 0) return k.kernel();
 
   const loop::Expr total =
@@ -91,14 +105,15 @@ loop::Kernel SquareTransform::kernel_for(const Recipe& recipe) {
   k.check(0, total * zero == zero, k.value(0), k.value(0));
 
   // Each square leaves the sum of what its doubtful results would be without cancellation.
-  const int64_t side = std::ssize(recipe.m);
+  std::optional<loop::Expr> least;
+  if (recipe.weight_of_bound != 0)
+    least = load(source_side, 0) * like(zero, recipe.weight_of_bound);
   const loop::Expr rows = k.value(k.size() - (point[0] * side));
   const loop::Expr columns = k.value(k.size() - (point[1] * side));
   loop::Expr doubts = zero;
   transform_square(
-      without_signs(recipe.m),
-      [&](int64_t row, int64_t column) { return apply(loop::Op::Abs, load(row, column)); },
-      [&](int64_t row, int64_t column, const loop::Expr& uncancelled) {
+      without_signs(recipe.m), magnitude, [&](int64_t row, int64_t column, const loop::Expr& sum) {
+        const loop::Expr uncancelled = least ? larger_of(sum, *least) : sum;
         const loop::Expr counts = (k.value(row) < rows) & (k.value(column) < columns);
         const loop::Expr share = select(counts, like(zero, 1 / recipe.most_cancellation), zero);
         const loop::Expr size = apply(loop::Op::Abs, results[(row * side) + column]);

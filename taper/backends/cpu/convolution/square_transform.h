@@ -17,7 +17,8 @@ struct Squares {
   int64_t grid_column_stride = 0;
 };
 
-/// `target = m @ source @ m^T`, for each square and each float of the runs.
+/// `target = m @ source @ m^T`, for each square and each float of the runs. A square may have one
+/// more element, its *bound*, which lies where another row would start.
 class SquareTransform {
  public:
   using Coefficients = std::vector<std::vector<double>>;
@@ -27,6 +28,11 @@ class SquareTransform {
     /// Unless this is zero, results are checked. A result is *doubtful* if it is smaller by this
     /// factor than it would be without any cancellation.
     float most_cancellation = 0;
+    /// Whether each target gets a bound: the largest magnitude in its source.
+    bool makes_bounds = false;
+    /// Unless this is zero, each source has a bound. Without cancellation, a result is then taken
+    /// to be at least this multiple of that.
+    float weight_of_bound = 0;
   };
 
   struct Extents {

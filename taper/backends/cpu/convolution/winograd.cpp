@@ -28,6 +28,9 @@ constexpr double least_saving_of_large_patches = 1.8;
 // thousand has.
 constexpr float most_cancellation_in_small_patches = 1 << 11;
 constexpr float most_cancellation_in_large_patches = 1 << 15;
+// An outlier that cancels in the sum over channels is missing from the points, but not from the
+// product of the bounds. These keep that product below the points of ordinary numbers.
+constexpr float weight_of_bound_in_large_patches = 1;
 
 struct Scheme {
   Coefficients input, filter, output;
@@ -96,15 +99,16 @@ bool saves(double factor, const Shape& cut, const Shape& other, int64_t patch_si
 }  // namespace winograd
 
 Winograd::Winograd(const Tiles& tiles, ConvolutionPart result, int64_t patch_side)
-    : tiles_(tiles), result_(result), patch_side_(patch_side) {
+    : tiles_(tiles), result_(result), patch_side_(patch_side), has_bounds_(patch_side == 4) {
   const auto [input, filter, output] = winograd::scheme_for(patch_side);
   const bool is_weight = result == ConvolutionPart::Weight;
   const std::array<SquareTransform::Recipe, 3> recipes = {
-      {{input},
-       {is_weight ? winograd::transposed(output) : filter},
+      {{.m = input, .makes_bounds = has_bounds_},
+       {.m = is_weight ? winograd::transposed(output) : filter, .makes_bounds = has_bounds_},
        {is_weight ? winograd::transposed(filter) : output,
         patch_side == 2 ? winograd::most_cancellation_in_small_patches
-                        : winograd::most_cancellation_in_large_patches}}};
+                        : winograd::most_cancellation_in_large_patches,
+        false, has_bounds_ ? winograd::weight_of_bound_in_large_patches : 0}}};
   std::vector<loop::Kernel> kernels;
   for (const auto& recipe : recipes) kernels.push_back(SquareTransform::kernel_for(recipe));
   for (auto& code : compile_kernels(kernels))

@@ -5,6 +5,9 @@
 // result: beside a no-data value, or where a large number meets a zero. Such a result is far
 // smaller than the points that it came from. So is one whose own terms happen to cancel, and only
 // the direct sum tells the two apart.
+//
+// Large terms may also cancel within a point, in the sum over channels. So the largest magnitudes
+// of the squares and of the filters are multiplied and summed too, as if they were one more point.
 
 #include <array>
 #include <atomic>
