@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "taper/autograd/conditional_gradient.h"
 #include "taper/autograd/history.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
@@ -93,7 +94,7 @@ class Engine {
  public:
   explicit Engine(const BackwardPass& pass) : pass_(pass) {
     const std::vector<GradNode*> nodes = reachable_nodes(pass.roots, pass.stops);
-    for (GradNode* node : nodes) tasks_[node].grads.resize(node->results.size());
+    for (GradNode* node : nodes) tasks_[node].grads.values.resize(node->results.size());
     if (pass.targets) mark_targets(*pass.targets);
     for (GradNode* node : nodes) plan(*node);
     for (GradNode* node : nodes) {
@@ -101,11 +102,12 @@ class Engine {
     }
   }
 
-  Tensors run() {
+  Tensors run(Conditions& conditions) {
     const ScopedValue innermost(states_of_pass, &states_);
     const ScopedValue accumulating(is_accumulating_pass, !pass_.targets);
     for (size_t i = 0; i < pass_.roots.size(); ++i) {
-      if (pass_.seeds[i].defined()) deliver(pass_.roots[i], pass_.seeds[i]);
+      if (pass_.seeds[i].defined())
+        deliver(pass_.roots[i], pass_.seeds[i], pass_.seed_conditions[i]);
     }
     while (!ready_.empty()) {
       GradNode& node = *ready_.top().second;
@@ -113,12 +115,13 @@ class Engine {
       execute(node);
     }
     for (const auto& [owner, state] : states_) state->finish();
+    conditions = std::move(collected_conditions_);
     return std::move(collected_);
   }
 
  private:
   struct Task {
-    Results grads;
+    Gradients grads;
     /// Pairs of a result and the position in `collected_` that asks for its gradient.
     std::vector<std::pair<size_t, size_t>> targets;
     Flags needed;
@@ -168,19 +171,31 @@ class Engine {
                    &node);
   }
 
-  void deliver(const Edge& edge, Tensor grad) {
-    Tensor& total = tasks_[edge.node.get()].grads[edge.result];
-    total = total.defined() ? add(total, grad) : std::move(grad);
+  void deliver(const Edge& edge, Tensor grad, const Tensor& given) {
+    const Tensor condition = given.defined() ? condition_on(grad.device(), given) : given;
+    auto& [totals, conditions] = tasks_[edge.node.get()].grads;
+    Tensor& total = totals[edge.result];
+    if (!total.defined()) {
+      total = std::move(grad);
+      conditions.set(edge.result, condition);
+    } else if (const Tensor earlier = conditions[edge.result];
+               is_same_condition(earlier, condition)) {
+      total = add(total, grad);
+    } else {
+      total = or_zeros(total, earlier, -0.0);
+      total = add(total, or_zeros(grad, condition, -0.0));
+      conditions.set(edge.result, either_condition(earlier, condition));
+    }
   }
 
   void execute(GradNode& node) {
     const ScopedValue running(sequence_being_run, node.sequence());
     Task& task = tasks_[&node];
     if (pass_.stops.contains(&node)) return collect(task, task.grads);
-    Results gradients(node.inputs.size());
+    Gradients gradients{Results(node.inputs.size())};
     if (task.runs || !task.targets.empty()) {
-      Results grads = std::move(task.grads);
-      if (attempt([&] { observe(node, task, grads); }) && task.runs && has_any(grads)) {
+      Gradients grads = std::move(task.grads);
+      if (attempt([&] { observe(node, task, grads); }) && task.runs && has_any(grads.values)) {
         gradients = differentiate(node, grads, task.needed);
         if (!pass_.retain_graph) node.release();
       }
@@ -188,48 +203,61 @@ class Engine {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (!task.needed[i]) continue;
       const auto& [next, result] = node.inputs[i];
-      if (gradients[i].defined()) {
+      if (Tensor& gradient = gradients.values[i]; gradient.defined()) {
         const TensorType& type = next->results[result].type;
-        attempt(
-            [&] { deliver(node.inputs[i], fit_gradient(std::move(gradients[i]), type, node)); });
+        attempt([&] {
+          deliver(node.inputs[i], fit_gradient(std::move(gradient), type, node),
+                  gradients.conditions[i]);
+        });
       }
       if (--tasks_[next.get()].waiting_for == 0) enqueue(*next);
     }
   }
 
   /// Shows the finished gradients of a node's results to hooks, targets and `grad()`.
-  void observe(const GradNode& node, const Task& task, Results& grads) {
-    for (size_t i = 0; i < grads.size(); ++i) {
+  void observe(const GradNode& node, const Task& task, Gradients& grads) {
+    for (size_t i = 0; i < grads.values.size(); ++i) {
       const GradNode::Result& result = node.results[i];
-      if (!grads[i].defined()) continue;
-      if (!result.hooks.empty()) grads[i] = run_hooks(result.hooks, grads[i]);
+      Tensor& grad = grads.values[i];
+      if (!grad.defined()) continue;
+      const Tensor condition = grads.conditions[i];
+      if (!result.hooks.empty()) grad = run_hooks(result.hooks, or_zeros(grad, condition));
       const std::shared_ptr<AutogradState> receiver =
           pass_.targets ? nullptr : result.receiver.lock();
       if (receiver == nullptr || !receiver->edge) continue;
       if (GradReceivers* receivers = current_grad_receivers()) receivers->push_back(receiver);
-      receiver->accumulate(receiver->leaf.get() == &node ? std::move(grads[i]) : grads[i],
-                           result.type);
+      receiver->accumulate(receiver->leaf.get() == &node ? std::move(grad) : grad, result.type,
+                           condition);
       for (const auto& [owner, state] : states_) state->after_accumulation();
     }
     collect(task, grads);
   }
 
-  void collect(const Task& task, const Results& grads) {
-    for (const auto& [result, position] : task.targets) collected_[position] = grads[result];
+  void collect(const Task& task, const Gradients& grads) {
+    for (const auto& [result, position] : task.targets) {
+      collected_[position] = grads.values[result];
+      collected_conditions_.set(position, grads.conditions[result]);
+    }
   }
 
-  Results differentiate(GradNode& node, const Results& grads, const Flags& needed) const {
-    const Tensor& incoming = *std::ranges::find_if(grads, &Tensor::defined);
+  Gradients differentiate(GradNode& node, const Gradients& grads, const Flags& needed) const {
+    const Tensor& incoming = *std::ranges::find_if(grads.values, &Tensor::defined);
     const DefaultDevice device(incoming.device());
-    Results gradients(needed.size());
-    if (attempt([&] { gradients = node.backward(grads, needed); })) return gradients;
+    Gradients gradients{Results(needed.size())};
+    if (attempt([&] { gradients = node.conditional_backward(grads, needed); })) return gradients;
     for (size_t i = 0; i < needed.size(); ++i) {
-      Flags one(needed.size(), false);
-      one[i] = true;
-      if (!needed[i] || attempt([&] { gradients[i] = node.backward(grads, one)[i]; })) continue;
+      const auto differentiate_one = [&] {
+        Flags one(needed.size(), false);
+        one[i] = true;
+        const Gradients found = node.conditional_backward(grads, one);
+        gradients.values[i] = found.values[i];
+        gradients.conditions.set(i, found.conditions[i]);
+      };
+      if (!needed[i] || attempt(differentiate_one)) continue;
       // A higher derivative may reach the rules behind this one by another way.
       const auto& [next, result] = node.inputs[i];
-      attempt([&] { gradients[i] = expand(sum(incoming), next->results[result].type.sizes); });
+      attempt(
+          [&] { gradients.values[i] = expand(sum(incoming), next->results[result].type.sizes); });
     }
     return gradients;
   }
@@ -254,17 +282,23 @@ class Engine {
   std::unordered_map<const GradNode*, Task> tasks_;
   std::priority_queue<std::pair<uint64_t, GradNode*>> ready_;
   Tensors collected_;
+  Conditions collected_conditions_;
   PassStates states_;
 };
 
 }  // namespace
 
 Tensors run_backward(const BackwardPass& pass) {
+  Conditions conditions;
+  return run_backward(pass, conditions);
+}
+
+Tensors run_backward(const BackwardPass& pass, Conditions& conditions) {
   const GradMode mode(pass.create_graph);
   // Each rule runs in the dtypes that its operator ran in.
   const Autocast without_autocast(std::nullopt);
   const ScopedValue depth(running_passes, running_passes + 1);
-  return Engine(pass).run();
+  return Engine(pass).run(conditions);
 }
 
 GradReceivers*& current_grad_receivers() {

@@ -12,6 +12,7 @@ struct BackwardPass {
   Edges roots;
   /// One gradient per root. An undefined one contributes nothing.
   Tensors seeds;
+  Conditions seed_conditions;
   /// Where to collect gradients. Without this, they are added to the leaves' `grad()`.
   std::optional<Edges> targets;
   /// The pass ends at these nodes as if they were leaves without hooks, because it is one part of
@@ -26,6 +27,8 @@ struct BackwardPass {
 
 /// Returns one gradient per target, undefined where none arrived.
 TAPER_API Tensors run_backward(const BackwardPass& pass);
+/// The same for a pass that may be traced, whose gradients may have conditions.
+Tensors run_backward(const BackwardPass& pass, Conditions& conditions);
 
 using GradReceivers = std::vector<std::shared_ptr<AutogradState>>;
 

@@ -1,12 +1,15 @@
 #include "taper/autograd/grad.h"
 
+#include "taper/autograd/conditional_gradient.h"
 #include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/expect.h"
+#include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/possible_aliases.h"
 #include "taper/core/tensor/subclass_state.h"
 #include "taper/ops/creation/creation.h"
+#include "taper/ops/indexing/data_dependent.h"
 #include "taper/ops/view/copy.h"
 
 namespace taper {
@@ -59,6 +62,15 @@ detail::BackwardPass pass_from(const Tensors& outputs, const Tensors& grads,
   return pass;
 }
 
+bool expect_gradient(const Tensor& gradient, const Tensor& condition, size_t position) {
+  if (!gradient.defined() || !condition.defined()) return gradient.defined();
+  const std::string subject =
+      fmt::format("grad (of input {}, on which an output must depend)", position);
+  const detail::ScopedValue<std::string_view> running(
+      detail::ShapeEnv::current()->running_operator(), subject);
+  return detail::expect(item(condition).to_bool(), detail::Fault::Autograd);
+}
+
 }  // namespace
 
 Tensors grad(const Tensors& outputs, const Tensors& inputs, const GradOptions& options) {
@@ -74,9 +86,12 @@ Tensors grad(const Tensors& outputs, const Tensors& inputs, const GradOptions& o
           targets.size() - 1);
     }
   }
-  Tensors gradients = run_backward(pass);
+  detail::Conditions conditions;
+  Tensors gradients = run_backward(pass, conditions);
   for (size_t i = 0; i < gradients.size(); ++i) {
-    if (!gradients[i].defined() && !options.allow_unused) {
+    if (options.allow_unused) {
+      gradients[i] = detail::or_zeros(gradients[i], conditions[i]);
+    } else if (!expect_gradient(gradients[i], conditions[i], i)) {
       fail<AutogradError>(
           "grad: no output depends on input {}. Set allow_unused if that is expected.", i);
     }

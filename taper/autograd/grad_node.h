@@ -27,6 +27,30 @@ struct Edge {
 using Edges = SmallVector<Edge, 2>;
 using Flags = SmallVector<bool, 8>;
 
+/// For each of a list of gradients, the bool without which it does not exist. Only a trace has any.
+/// See conditional_gradient.h.
+class Conditions {
+ public:
+  bool empty() const { return all_.empty(); }
+  Tensor operator[](size_t position) const {
+    return position < all_.size() ? all_[position] : Tensor();
+  }
+
+  void set(size_t position, Tensor condition) {
+    if (position >= all_.size() && !condition.defined()) return;
+    if (position >= all_.size()) all_.resize(position + 1);
+    all_[position] = std::move(condition);
+  }
+
+ private:
+  Tensors all_;
+};
+
+struct Gradients {
+  Results values;
+  Conditions conditions;
+};
+
 /// Hooks by a number that is unique in the process and rises with each registration.
 using Hooks = std::map<uint64_t, std::function<Tensor(const Tensor&)>>;
 
@@ -51,6 +75,9 @@ class TAPER_API GradNode {
   /// Returns one gradient per input; those not `needed` may be undefined. At least one of `grads`
   /// is defined. The engine then sums over broadcast dimensions and converts dtypes.
   virtual Results backward(const Results& grads, std::span<const bool> needed) = 0;
+
+  /// What the engine calls. By default, the gradients of the inputs exist if any of `grads` does.
+  virtual Gradients conditional_backward(const Gradients& grads, std::span<const bool> needed);
 
   /// Frees the saved tensors.
   virtual void release() {}

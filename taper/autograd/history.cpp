@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "taper/autograd/conditional_gradient.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/core/tensor/grad_mode.h"
@@ -111,12 +112,12 @@ void AutogradState::set_grad_if(Tensor grad, const Tensor& condition) {
   grad_condition = condition;
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): only a gradient moved in is taken over.
-void AutogradState::accumulate(Tensor grad, const TensorType& type) {
+void AutogradState::accumulate(Tensor grad, const TensorType& type, const Tensor& condition) {
   const std::scoped_lock lock(grad_mutex_);
   ++grad_changes;
-  grad_condition = Tensor();
   Tensor& total = loaded_grad();
+  grad = or_zeros(std::move(grad), condition, total.defined() ? -0.0 : 0.0);
+  grad_condition = total.defined() ? either_condition(grad_condition, condition) : condition;
   if (!total.defined()) {
     // Optimizers are fastest when a gradient is laid out like its parameter.
     const TensorType layout = type_like(type, type.dtype);

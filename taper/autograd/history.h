@@ -28,7 +28,8 @@ class AutogradState final : public Interceptor {
   Tensor grad();
   void set_grad(Tensor grad);
   /// Adds to the gradient of a tensor of `type`, taking over `grad` if nothing else can see it.
-  void accumulate(Tensor grad, const TensorType& type);
+  /// See conditional_gradient.h for the condition.
+  void accumulate(Tensor grad, const TensorType& type, const Tensor& condition);
 
   /// Sets a gradient that exists only if the bool `condition` holds. A trace cannot tell, so there
   /// it stays, as zeros if it does not exist, until the compiled call returns.
@@ -53,7 +54,7 @@ class AutogradState final : public Interceptor {
   bool follows_base = false;
   /// Counts the calls of `set_grad` and `accumulate`.
   uint64_t grad_changes = 0;
-  /// The condition given to `set_grad_if`, while it is undecided. Otherwise undefined.
+  /// In a trace, the bool without which the gradient does not exist. Otherwise undefined.
   Tensor grad_condition;
 
  private:

@@ -92,7 +92,6 @@ class Averaging final : public detail::PassState {
     std::vector<int64_t> present;
     int64_t start = 0;
     for (const Tensor& parameter : (*buckets_)[means_.size()]) {
-      detail::settle_presence(parameter);
       terms.push_back(term_of(parameter));
       if (surely_has_gradient(parameter)) {
         terms.back() = detail::present_gradient(terms.back());

@@ -1,38 +1,42 @@
 #include "taper/distributed/gather_node.h"
 
+#include "taper/autograd/conditional_gradient.h"
 #include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
 #include "taper/core/tensor/grad_mode.h"
-#include "taper/distributed/presence.h"
 #include "taper/ops/ops.h"
 
 namespace taper::detail {
 namespace {
 
-class GatherNode final : public GradNode {
+class GatherNode final : public ConditionalNode {
  public:
   explicit GatherNode(std::shared_ptr<const ShardedUnit> unit) : unit_(std::move(unit)) {}
 
   std::string_view name() const override { return "fully_shard"; }
 
-  Results backward(const Results& grads, std::span<const bool> needed) override {
-    Results shards;
-    for (const auto& [shard, is_present] : unit_->scatter_gradients(grads, needed))
-      shards.push_back(shard.defined() && passes(shards.size(), shard, is_present) ? shard
-                                                                                   : Tensor());
+  Gradients conditional_backward(const Gradients& grads, std::span<const bool> needed) override {
+    Gradients shards{Results(inputs.size())};
+    const auto scattered = unit_->scatter_gradients(grads, needed);
+    for (size_t i = 0; i < scattered.size(); ++i) {
+      const auto& [shard, is_present] = scattered[i];
+      if (!shard.defined()) continue;
+      if (is_fake(shard) && (pass_accumulates() || grads.values[i].defined())) {
+        shards.values[i] = shard;
+        shards.conditions.set(i, is_present);
+      } else if (passes(is_present)) {
+        shards.values[i] = shard;
+      }
+    }
     return shards;
   }
 
  private:
-  /// Whether the shard of a gradient goes on.
-  bool passes(size_t position, const Tensor& shard, const Tensor& is_present) const {
-    if (is_fake(shard) && pass_accumulates()) {
-      expect_gradient_if(unit_->parameters[position], is_present);
-      return true;
-    }
+  /// Whether a shard goes on, if it can have no condition.
+  static bool passes(const Tensor& is_present) {
     if (!is_present.defined()) return true;
     if (!is_fake(is_present)) return is_present.item<bool>();
-    // Which gradients a compiled pass hands to its caller is fixed.
+    // Otherwise `grad` would give zeros for a parameter that no rank uses.
     check(item(is_present == 0).to_bool(),
           "fully_shard: another rank used a parameter that this one did not. Compiled code allows "
           "that only if backward() is inside the compiled function.");

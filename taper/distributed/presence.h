@@ -27,10 +27,4 @@ void mark_present(const Tensor& joined, const std::vector<int64_t>& starts);
 /// Whether any rank had the gradient whose reduction starts with `first`, as one bool.
 Tensor is_present(const Tensor& first);
 
-/// In a traced backward pass, a gradient that this rank lacks reaches `grad()` in any case. This
-/// makes it depend on `condition` by the end of the pass. An undefined one surely holds.
-void expect_gradient_if(const Tensor& parameter, const Tensor& condition);
-/// Applies those conditions now, for code in the pass that reads a gradient once it is whole.
-void settle_presence(const Tensor& parameter);
-
 }  // namespace taper::detail

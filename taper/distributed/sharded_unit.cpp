@@ -45,7 +45,8 @@ Tensors ShardedUnit::finish_gather(const Tensor& gathered) const {
 }
 
 std::vector<ShardedUnit::Scattered> ShardedUnit::scatter_gradients(
-    std::span<const Tensor> gradients, std::span<const bool> needed) const {
+    const Gradients& grads, std::span<const bool> needed) const {
+  const auto& [gradients, conditions] = grads;
   const int64_t ranks = group.size();
   Tensors sent;
   std::vector<int64_t> starts;
@@ -58,6 +59,9 @@ std::vector<ShardedUnit::Scattered> ShardedUnit::scatter_gradients(
     if (gradients[i].defined()) {
       const Tensor grad = present_gradient(to(gradients[i], shard_dtype));
       sent.push_back(whole_sizes[i].empty() ? expand(grad, {ranks}) : grad);
+      // A rank whose shard is all padding must learn of an absence too.
+      if (conditions[i].defined())
+        sent.back() = where(conditions[i], chunk_cat({sent.back()}, 0, ranks), -0.0);
       present.push_back(end);
     } else {
       sent.push_back(absent_gradient(ranks * length, shard_dtype));
@@ -81,7 +85,7 @@ std::vector<ShardedUnit::Scattered> ShardedUnit::scatter_gradients(
     const Shape sizes =
         whole.empty() ? whole : local_block(whole, group, {distributed::Shard{0}}).sizes;
     scattered[i].shard = view(narrow(means, 1, starts[i], numel(sizes)), sizes);
-    if (!gradients[i].defined() && numel(whole) != 0)
+    if ((!gradients[i].defined() || conditions[i].defined()) && numel(whole) != 0)
       scattered[i].is_present = is_present(narrow(means, 1, starts[i], 1));
   }
   return scattered;

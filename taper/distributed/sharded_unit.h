@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "taper/autograd/grad_node.h"
 #include "taper/distributed/dtensor.h"
 
 namespace taper::detail {
@@ -20,11 +21,11 @@ struct ShardedUnit {
   struct Scattered {
     /// It may be pending.
     Tensor shard;
-    /// If this rank had no gradient: whether any had, as one bool.
+    /// Unless this rank surely had a gradient: whether any had, as one bool.
     Tensor is_present;
   };
   /// The shards of the means of those gradients that are `needed`. Some may be undefined.
-  std::vector<Scattered> scatter_gradients(std::span<const Tensor> gradients,
+  std::vector<Scattered> scatter_gradients(const Gradients& grads,
                                            std::span<const bool> needed) const;
 
   distributed::Group group;

@@ -35,16 +35,27 @@ void expect_same_parameters(const nn::Module& model, const nn::Module& alone) {
   }
 }
 
-/// Only the last rank takes the branch, and only in the second of three steps.
-void expect_steps_of_one_process(bool shards, Compiles compiles) {
-  manual_seed(3);
-  const Branches alone;
-  manual_seed(3);
-  const Branches model;
+/// Two equal models, of which the second is replicated or sharded.
+struct Twins {
+  explicit Twins(bool shards) {
+    if (shards) sharded = fully_shard(model);
+    if (!shards) replicated.emplace(model);
+  }
+
+  static Branches seeded() {
+    manual_seed(3);
+    return {};
+  }
+
+  Branches alone = seeded();
+  Branches model = seeded();
   std::optional<DistributedDataParallel> replicated;
   std::optional<FullySharded> sharded;
-  if (shards) sharded = fully_shard(model);
-  if (!shards) replicated.emplace(model);
+};
+
+/// Only the last rank takes the branch, and only in the second of three steps.
+void expect_steps_of_one_process(bool shards, Compiles compiles) {
+  const auto [alone, model, replicated, sharded] = Twins(shards);
   const optim::AdamWOptions options{.lr = 0.1, .weight_decay = 0.5};
   const optim::AdamW reference(alone.parameters(), options);
   const optim::AdamW optimizer(model.parameters(), options);
@@ -84,6 +95,37 @@ TEST(Unused, parameters_take_the_steps_of_one_process) {
          {Compiles::Nothing, Compiles::Forward, Compiles::Backward, Compiles::Step}) {
       SCOPED_TRACE((shards ? "fsdp " : "ddp ") + std::to_string(static_cast<int>(compiles)));
       expect_steps_of_one_process(shards, compiles);
+    }
+  }
+}
+
+TEST(Unused, a_branch_of_a_compiled_cond_counts_only_on_the_ranks_that_take_it) {
+  for (const bool shards : {false, true}) {
+    for (const bool is_whole_step : {false, true}) {
+      const auto [alone, model, replicated, sharded] = Twins(shards);
+      const Tensor x = ones({2, 3});
+      const auto forward = compile_if(!is_whole_step, [&](const Tensor& flag) {
+        const auto loss = [&] {
+          const Tensor plain = model(x, false);
+          return cond(flag, [&] { return model(x, true); }, [&] { return plain; });
+        };
+        return sharded ? (*sharded)(loss) : loss();
+      });
+      const auto step = compile_if(is_whole_step, [&](const Tensor& flag) {
+        model.zero_grad();
+        forward(flag).backward();
+      });
+      for (const int64_t taker : {int64_t{-1}, int64_t{world_size() - 1}}) {
+        SCOPED_TRACE(::testing::Message() << shards << is_whole_step << taker);
+        alone.zero_grad();
+        for (int64_t r = 0; r < world_size(); ++r) (alone(x, r == taker) / world_size()).backward();
+        step(tensor({rank() == taker}));
+        for (const auto& [name, parameter] : model.named_parameters()) {
+          const Tensor expected = alone.attribute(name)->grad();
+          ASSERT_EQ(parameter.grad().defined(), expected.defined()) << name;
+          if (expected.defined()) expect_close(full_tensor(parameter.grad()), expected);
+        }
+      }
     }
   }
 }

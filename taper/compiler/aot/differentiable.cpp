@@ -48,6 +48,21 @@ ValueSet weights_of(const Trace& trace, const Pipeline& pipeline, const Graph& g
   return weights;
 }
 
+/// Appends the value of each condition to `values`, unless it is there, and gives its position.
+std::vector<std::optional<size_t>> add_conditions(Trace& trace, const Conditions& conditions,
+                                                  size_t count, Tensors& values) {
+  std::vector<std::optional<size_t>> positions(count);
+  ValueMap<size_t> known;
+  for (size_t i = 0; i < count; ++i) {
+    if (!conditions[i].defined()) continue;
+    const Tensor value = trace.output_value(conditions[i], type_of(conditions[i]));
+    const auto [found, is_new] = known.emplace(key_of(value), values.size());
+    if (is_new) values.push_back(value);
+    positions[i] = found->second;
+  }
+  return positions;
+}
+
 uint64_t writes_to_inputs(const Trace& trace) {
   uint64_t writes = 0;
   for (const InputBuffer& buffer : trace.inputs.buffers) writes += buffer.contents->writes;
@@ -75,7 +90,9 @@ Joint trace_joint(Trace& trace, Edges input_edges, Edges output_edges, const Ten
     pass.seeds.push_back(
         joint.tangents.back().make_tangent(trace, none_plain, joint.section.tangents));
   }
-  const Tensors gradients = run_backward(pass);
+  Conditions conditions;
+  const Tensors gradients = run_backward(pass, conditions);
+  add_conditions(trace, conditions, gradients.size(), joint.section.gradients);
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (gradients[i].defined())
       TangentSpec::flatten(trace, gradients[i], gradient_type(joint.input_edges[i]),
@@ -92,8 +109,11 @@ struct DifferentiableProgram::Backward {
     size_t input;
     bool has_history;
     TangentSpec tangent_spec;
+    /// The output without which it does not exist.
+    std::optional<size_t> condition;
   };
-  /// In the order of the program's outputs.
+  /// The program gives so many bools, and then the gradients in order.
+  size_t condition_count = 0;
   std::vector<Gradient> gradients;
   std::optional<Evaluator> gradient_evaluator;
   /// What it assumes beyond the guards of its forward pass.
@@ -139,13 +159,17 @@ class DifferentiableProgram::CompiledNode final : public GradNode {
     Results gradients(inputs.size());
     const Words gradient_slots = slots_of(pass.gradient_evaluator, run.symbols);
     std::span<Tensor> leaves = run.outputs;
-    for (const auto& [input, has_history, tangent_spec] : pass.gradients) {
+    Flags holds;
+    for (const Tensor& condition : leaves.first(pass.condition_count))
+      holds.push_back(condition.item<bool>());
+    leaves = leaves.subspan(pass.condition_count);
+    for (const auto& [input, has_history, tangent_spec, condition] : pass.gradients) {
       const std::optional<SymInt> ragged = tangent_spec.is_wrapper() && inputs[input]
                                                ? ragged_size_in(type_at(inputs[input]).sizes)
                                                : std::nullopt;
-      const Tensor& gradient = gradients[input] =
-          tangent_spec.assemble(leaves, gradient_slots, ragged);
+      Tensor gradient = tangent_spec.assemble(leaves, gradient_slots, ragged);
       if (has_history) set_history(gradient, add_result(node, type_of(gradient)));
+      if (!condition || holds[*condition]) gradients[input] = std::move(gradient);
     }
     return gradients;
   }
@@ -372,12 +396,15 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
     pass.targets->push_back(request.needed[i] ? joint_.input_edges[i] : Edge());
   }
 
-  const Tensors gradients = run_backward(pass);
+  Conditions conditions;
+  const Tensors gradients = run_backward(pass, conditions);
   if (writes_to_inputs(trace) != writes_before) {
     fail<TraceError>(
         "the backward pass of a compiled function writes to a tensor from outside, in a hook, a "
         "custom Function or a checkpoint. Call backward() inside the compiled function instead.");
   }
+  const auto condition_outputs = add_conditions(trace, conditions, gradients.size(), graph.outputs);
+  backward->condition_count = graph.outputs.size();
   Edges output_edges;
   Tensors differentiable;
   for (size_t i = 0; i < gradients.size(); ++i) {
@@ -385,7 +412,8 @@ std::shared_ptr<const DifferentiableProgram::Backward> DifferentiableProgram::co
     TangentSpec tangent_spec = TangentSpec::flatten(
         trace, gradients[i], gradient_type(joint_.input_edges[i]), graph.outputs);
     const Edge edge = pass.create_graph ? history(gradients[i]) : Edge();
-    backward->gradients.push_back({i, static_cast<bool>(edge), std::move(tangent_spec)});
+    backward->gradients.push_back(
+        {i, static_cast<bool>(edge), std::move(tangent_spec), condition_outputs[i]});
     if (!edge) continue;
     output_edges.push_back(edge);
     differentiable.push_back(gradients[i]);

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <map>
 
+#include "taper/autograd/conditional_gradient.h"
 #include "taper/autograd/engine.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/trace/control_flow.h"
@@ -22,67 +24,138 @@ Tensors record_cond(Trace& trace, const SymBool& predicate, Branches branches,
                     const std::vector<TensorType>& types);
 
 Tensor nested_zeros(Trace& trace, const TensorType& type) {
+  const DefaultDevice device(type.device);
   return trace_region(trace, {}, [&] { return Tensors{zeros(type.sizes, type.dtype)}; }).values[0];
 }
 
+/// The results of the cond that computes the gradients of another.
+class GradientBranches {
+ public:
+  /// Each of `traced` gives a gradient for each of `count` inputs, and then their conditions.
+  GradientBranches(Trace& trace, const Branches& traced, size_t count)
+      : trace_(trace),
+        traced_(traced),
+        count_(count),
+        kept_{traced[0].without_results(), traced[1].without_results()} {}
+
+  /// Nothing for a gradient that neither branch gives.
+  void add(size_t input, const TensorType& type) {
+    if (!traced_[0].values[input].defined() && !traced_[1].values[input].defined()) return;
+    const size_t value = types_.size();
+    types_.push_back(type_like(type, type.dtype, MemoryFormat::Contiguous));
+    for (size_t side = 0; side < kept_.size(); ++side) {
+      const Tensor& gradient = traced_[side].values[input];
+      kept_[side].values.push_back(gradient.defined() ? gradient : nested_zeros(trace_, type));
+      kept_[side].histories.push_back(traced_[side].histories[input]);
+    }
+    places_.push_back({input, value, add_condition(input)});
+  }
+
+  Gradients record(const SymBool& predicate) {
+    const Tensors given = record_cond(trace_, predicate, std::move(kept_), types_);
+    Gradients gradients{Results(count_)};
+    for (const auto& [input, value, condition] : places_) {
+      gradients.values[input] = given[value];
+      if (condition) gradients.conditions.set(input, given[*condition]);
+    }
+    return gradients;
+  }
+
+ private:
+  /// Of an input's gradient among the results.
+  struct Place {
+    size_t input;
+    size_t value;
+    std::optional<size_t> condition;
+  };
+
+  bool surely_gives(size_t side, size_t input) const {
+    return traced_[side].values[input].defined() && !traced_[side].values[count_ + input].defined();
+  }
+
+  /// The bool by which a branch tells whether it gives the gradient.
+  Tensor condition_in(size_t side, size_t input) {
+    if (const Tensor& own = traced_[side].values[count_ + input]; own.defined()) return own;
+    const bool gives = traced_[side].values[input].defined();
+    Tensor& constant = constants_[side][gives ? 1 : 0];
+    const auto make = [&] { return Tensors{full({}, gives, DType::Bool)}; };
+    if (!constant.defined()) constant = trace_region(trace_, {}, make).values[0];
+    return constant;
+  }
+
+  /// Gradients that exist together share a condition.
+  std::optional<size_t> add_condition(size_t input) {
+    if (surely_gives(0, input) && surely_gives(1, input)) return std::nullopt;
+    const std::array sides = {condition_in(0, input), condition_in(1, input)};
+    const auto [known, is_new] =
+        conditions_.try_emplace({key_of(sides[0]), key_of(sides[1])}, types_.size());
+    if (!is_new) return known->second;
+    types_.push_back(type_of(sides[0]));
+    for (size_t side = 0; side < kept_.size(); ++side) {
+      kept_[side].values.push_back(sides[side]);
+      kept_[side].histories.push_back({});
+    }
+    return known->second;
+  }
+
+  Trace& trace_;
+  const Branches& traced_;
+  size_t count_;
+  Branches kept_;
+  std::vector<TensorType> types_;
+  std::vector<Place> places_;
+  std::array<std::array<Tensor, 2>, 2> constants_;  // False and true, in each branch.
+  std::map<std::pair<ValueKey, ValueKey>, size_t> conditions_;
+};
+
 /// The gradient of a cond is a cond on the same predicate. Each of its branches runs the history
 /// that the forward branch left, and computes again the inner values that this reads.
-class CondNode final : public GradNode {
+class CondNode final : public ConditionalNode {
  public:
   CondNode(SymBool predicate, Branches branches)
       : predicate_(std::move(predicate)), branches_(std::move(branches)) {}
 
   std::string_view name() const override { return "cond"; }
 
-  Results backward(const Results& grads, std::span<const bool> needed) override {
+  Gradients conditional_backward(const Gradients& grads, std::span<const bool> needed) override {
     Trace& trace = trace_for_regions("the gradient of cond");
     std::array<std::exception_ptr, 2> errors;
     const auto trace_backward = [&](size_t side) {
       const Region& forward = branches_[side];
       return trace_region(trace, forward.facts, [&] {
-        Tensors gradients(inputs.size());
-        errors[side] = defer_errors(trace, [&] { gradients = pull_back(forward, grads, needed); });
-        return gradients;
+        Tensors results(2 * inputs.size());
+        errors[side] = defer_errors(trace, [&] { results = pull_back(forward, grads, needed); });
+        return results;
       });
     };
-    const Branches all = {trace_backward(0), trace_backward(1)};
+    const Branches traced = {trace_backward(0), trace_backward(1)};
     if (errors[0] && errors[1]) std::rethrow_exception(errors[0]);
-
-    // A gradient that only one branch gives is zero in the other.
-    Branches kept = {all[0].without_results(), all[1].without_results()};
-    std::vector<size_t> positions;
-    std::vector<TensorType> types;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      if (!all[0].values[i].defined() && !all[1].values[i].defined()) continue;
-      const TensorType& input = inputs[i].node->results[inputs[i].result].type;
-      positions.push_back(i);
-      types.push_back(type_like(input, input.dtype, MemoryFormat::Contiguous));
-      for (size_t side = 0; side < kept.size(); ++side) {
-        const Tensor& value = all[side].values[i];
-        kept[side].values.push_back(value.defined() ? value : nested_zeros(trace, input));
-        kept[side].histories.push_back(all[side].histories[i]);
-      }
-    }
-    const Tensors given = record_cond(trace, predicate_, std::move(kept), types);
-    Results gradients(inputs.size());
-    for (size_t i = 0; i < given.size(); ++i) gradients[positions[i]] = given[i];
-    return gradients;
+    GradientBranches results(trace, traced, inputs.size());
+    for (size_t i = 0; i < inputs.size(); ++i)
+      results.add(i, inputs[i].node->results[inputs[i].result].type);
+    return results.record(predicate_);
   }
 
  private:
-  Tensors pull_back(const Region& forward, const Results& grads,
+  /// The gradients, and then their conditions.
+  Tensors pull_back(const Region& forward, const Gradients& grads,
                     std::span<const bool> needed) const {
     BackwardPass pass{.targets = Edges(), .retain_graph = true, .create_graph = is_grad_enabled()};
-    for (size_t i = 0; i < grads.size(); ++i) {
-      if (!forward.histories[i] || !grads[i].defined()) continue;
+    for (size_t i = 0; i < grads.values.size(); ++i) {
+      if (!forward.histories[i] || !grads.values[i].defined()) continue;
+      pass.seed_conditions.set(pass.roots.size(), grads.conditions[i]);
       pass.roots.push_back(forward.histories[i]);
-      pass.seeds.push_back(grads[i]);
+      pass.seeds.push_back(grads.values[i]);
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       pass.targets->push_back(needed[i] ? inputs[i] : Edge());
       pass.stops.insert(inputs[i].node.get());
     }
-    return run_backward(pass);
+    Conditions conditions;
+    Tensors results = run_backward(pass, conditions);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      results.push_back(condition_on(default_device(), conditions[i]));
+    return results;
   }
 
   SymBool predicate_;

@@ -6,10 +6,12 @@
 
 #include "taper/autograd/checkpoint.h"
 #include "taper/autograd/function.h"
+#include "taper/autograd/history.h"
 #include "taper/compiler/trace/control_flow.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/dispatch.h"
 #include "taper/core/tensor/grad_mode.h"
+#include "taper/core/tensor/subclass_state.h"
 #include "taper/formats/aten/binding.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/creation/creation.h"
@@ -126,6 +128,38 @@ Value run_subgraph(const Values& arguments, const Regions& regions) {
   return {regions[0](values_from(arguments, 2))};
 }
 
+/// Where the predicate is a tensor, `torch.cond` gives zeros as the gradient of an operand that the
+/// taken branch does not use. This node's inputs are the results of a cond, and then its operands.
+class UnusedOperandsNode final : public GradNode {
+ public:
+  static void attach(const Tensors& results, const Values& operands) {
+    const auto node = make_grad_node<UnusedOperandsNode>();
+    for (const Tensor& result : results) node->inputs.push_back(history(result));
+    for (const Value& operand : operands) {
+      const auto* tensor = operand.get_if<Tensor>();
+      if (tensor != nullptr && tensor->requires_grad() && inner_of(*tensor) == nullptr)
+        node->inputs.push_back(history(*tensor));
+    }
+    if (node->inputs.size() == results.size()) return;
+    for (const Tensor& result : results) {
+      const Edge edge = add_result(node, type_of(result));
+      if (result.requires_grad() || is_floating(result.dtype())) set_history(result, edge);
+    }
+  }
+
+  std::string_view name() const override { return "torch.cond"; }
+
+  Results backward(const Results& grads, std::span<const bool> needed) override {
+    Results gradients = grads;
+    for (size_t i = grads.size(); i < inputs.size(); ++i) {
+      const TensorType& type = inputs[i].node->results[inputs[i].result].type;
+      const DefaultDevice device(type.device);
+      gradients.push_back(needed[i] ? zeros(type.sizes, type.dtype) : Tensor());
+    }
+    return gradients;
+  }
+};
+
 Value run_cond(const Values& arguments, const Regions& regions) {
   Carrier results(Carrier::Numbers::Travel);
   const auto branch = [&](size_t which) -> std::function<Tensors()> {
@@ -135,6 +169,8 @@ Value run_cond(const Values& arguments, const Regions& regions) {
   const Tensors tensors = tensor != nullptr
                               ? cond(*tensor, branch(0), branch(1))
                               : cond(arguments[0].number().to_bool(), branch(0), branch(1));
+  if (tensor != nullptr && is_grad_enabled())
+    UnusedOperandsNode::attach(tensors, arguments[3].list());
   return {results.unpack(tensors)};
 }
 

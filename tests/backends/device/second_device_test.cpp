@@ -108,6 +108,22 @@ TEST(SecondDevice, sizes_from_data_branches_and_loops_compile) {
   EXPECT_EQ(scaled.device(), opaque_device());
 }
 
+TEST(SecondDevice, the_absence_of_a_gradient_crosses_devices) {
+  const Tensor far = ones({2}).requires_grad_();
+  const Tensor near = there(ones({2})).requires_grad_();
+  const auto step = compile([&](const Tensor& x) {
+    const Tensor moved = there(far * 2);
+    cond(x.sum() > 0, [&] { return moved * x; }, [&] { return near * x; }).sum().backward();
+  });
+  step(there(ones({2})));
+  expect_values(far.grad(), {2, 2});
+  EXPECT_FALSE(near.grad().defined());
+  far.set_grad({});
+  step(there(-ones({2})));
+  expect_values(near.grad(), {-1, -1});
+  EXPECT_FALSE(far.grad().defined());
+}
+
 TEST(SecondDevice, host_operators_are_copied_across_and_counted) {
   const int64_t before = detail::runtime::host_fallback_count();
   const Tensor found = nonzero(there(tensor({0, 5, 7})));

@@ -24,7 +24,7 @@ inline const Tensor& detach_(const Tensor& x) { return x.detach_(); }
 inline Tensor grad_of(const Tensor& x) { return x.grad(); }
 const Tensor& clear_grad(const Tensor& x);
 
-/// A `cond`. Both branches use both operands, or one would get zeros in place of no gradient.
+/// A `cond`. Both branches use both operands, or a traced `grad` would give zeros in place of none.
 Tensor product_or_masked_product(const Tensor& predicate, const Tensor& a, const Tensor& b);
 /// A `while_loop` that runs once for each positive element of `counted`, up to three times.
 Tensor add_repeatedly(const Tensor& counted, const Tensor& start, const Tensor& step);
