@@ -289,6 +289,7 @@ class DescriptionReader {
     }
     if (!program_.contains("guards_code")) return;
     for (const Json& text : items_of(program_.at("guards_code"))) read_guard(text_of(text));
+    require_gaps();
   }
 
   void read_guard(const std::string& text) {
@@ -299,12 +300,33 @@ class DescriptionReader {
       return signature.measures.contains(name);
     };
     if (!guard || !std::ranges::all_of(guard->names(), is_measure)) refuse_formula(text);
-    // A graph that copes with the example's gaps gives the same values for an input without any.
-    const auto is_stride = [&](const std::string& name) {
-      const Measure& measure = signature.measures.at(name);
-      return measure.is_of_base || measure.kind == Source::Kind::Stride;
-    };
-    if (!guard->follows_from_gaps(is_stride)) signature.guards.push_back(std::move(*guard));
+    signature.guards.push_back(std::move(*guard));
+  }
+
+  /// Guards on the tensor of which an example was a slice are about the example's gaps. The file
+  /// does not say how that tensor's dimensions relate to the input's, so the gaps are required too.
+  void require_gaps() {
+    Signature& signature = result_.signature;
+    std::set<size_t> slices;
+    for (const auto& [name, measure] : signature.measures) {
+      if (measure.is_of_base) slices.insert(measure.input);
+    }
+    for (const size_t input : slices) {
+      const std::string& name = result_.graph.inputs[result_.state.size() + input];
+      const std::optional<TensorType> example =
+          example_layout_of(module_.at("graph").at("tensor_values").at(name));
+      if (!example) damaged("it lacks the strides of an example");
+      const Dims order = memory_order(*example);
+      for (size_t i = 1; i < order.size(); ++i) {
+        const int64_t outer = order[i - 1];
+        const int64_t inner = order[i];
+        if (example->sizes[outer] < 2 ||
+            example->strides[outer] <= example->strides[inner] * example->sizes[inner])
+          continue;
+        read_guard(fmt::format("{0}.stride()[{1}] > {0}.stride()[{2}] * {0}.size()[{2}]",
+                               sources_.spelling_of(input), outer, inner));
+      }
+    }
   }
 
   void note_used_state() {

@@ -72,17 +72,6 @@ bool Formula::is_polynomial() const {
 
 bool Formula::is_linear() const { return is_polynomial() && names().size() == 1; }
 
-bool Formula::follows_from_gaps(const std::function<bool(const std::string&)>& is_stride) const {
-  const auto follows = [&](const Formula& part) { return part.follows_from_gaps(is_stride); };
-  if (kind_ == Kind::And) return std::ranges::all_of(operands_, follows);
-  if (kind_ == Kind::Or) return std::ranges::any_of(operands_, follows);
-  return kind_ == Kind::Infix && spelling_ == "!=" &&
-         std::ranges::any_of(operands_, [&](const Formula& side) {
-           return (side.is_polynomial() || side.kind_ == Kind::IsDense) &&
-                  std::ranges::any_of(side.names(), is_stride);
-         });
-}
-
 std::string Formula::text() const {
   if (kind_ == Kind::Constant) return to_string(constant_);
   if (kind_ == Kind::Name) return spelling_;

@@ -47,8 +47,6 @@ class Formula {
   std::vector<std::string> names() const;
   /// Whether it is made of sums and products of integers, and has a name just once.
   bool is_linear() const;
-  /// Whether the condition holds for every tensor in which some stride is not the contiguous one.
-  bool follows_from_gaps(const std::function<bool(const std::string& name)>& is_stride) const;
 
   /// In Python's notation.
   std::string text() const;

@@ -64,6 +64,11 @@ const GuardSources::Leaf* GuardSources::find(const Keys& keys) const {
   return nullptr;
 }
 
+std::string GuardSources::spelling_of(size_t input) const {
+  const auto leaf = std::ranges::find(leaves_, std::optional(input), &Leaf::input);
+  return fmt::format("L['flat_args'][{}]", leaf - leaves_.begin());
+}
+
 std::optional<Formula> GuardSources::resolve(const Source& source, Signature& signature) const {
   const Leaf* leaf = find(source.keys);
   if (leaf == nullptr) return std::nullopt;

@@ -34,6 +34,9 @@ class GuardSources {
   /// input, or it has no such property.
   std::optional<Formula> resolve(const Source& source, Signature& signature) const;
 
+  /// A way in which a guard may name an input of the signature.
+  std::string spelling_of(size_t input) const;
+
  private:
   using Keys = std::vector<std::string>;
 

@@ -105,19 +105,11 @@ std::optional<int64_t> example_of(const Json& number) {
 
 /// The dimensions from the outermost, if the tensor filled the start of its storage.
 std::optional<Values> dense_order_of(const Json& type) {
-  const Json::array_t& sizes = items_of(type.at("sizes"));
-  limits::rank.check(sizes.size());
-  TensorType example;
-  for (size_t d = 0; d < sizes.size(); ++d) {
-    const std::optional<int64_t> size = example_of(sizes[d]);
-    const std::optional<int64_t> stride = example_of(type.at("strides").at(d));
-    if (!size || !stride) return std::nullopt;
-    example.sizes.push_back(*size);
-    example.strides.push_back(*stride);
-  }
-  if (example_of(type.at("storage_offset")) != 0 || !is_dense(example)) return std::nullopt;
+  const std::optional<TensorType> example = example_layout_of(type);
+  if (!example || example_of(type.at("storage_offset")) != 0 || !is_dense(*example))
+    return std::nullopt;
   Values order;
-  for (const int64_t dim : memory_order(example)) order.push_back({Scalar(dim)});
+  for (const int64_t dim : memory_order(*example)) order.push_back({Scalar(dim)});
   return order;
 }
 
@@ -155,6 +147,20 @@ void refuse_huge_integer(aten::Call& call) {
 }
 
 }  // namespace
+
+std::optional<TensorType> example_layout_of(const Json& type) {
+  const Json::array_t& sizes = items_of(type.at("sizes"));
+  limits::rank.check(sizes.size());
+  TensorType example;
+  for (size_t d = 0; d < sizes.size(); ++d) {
+    const std::optional<int64_t> size = example_of(sizes[d]);
+    const std::optional<int64_t> stride = example_of(type.at("strides").at(d));
+    if (!size || !stride) return std::nullopt;
+    example.sizes.push_back(*size);
+    example.strides.push_back(*stride);
+  }
+  return example;
+}
 
 const std::string& text_of(const Json& json) { return json.get_ref<const std::string&>(); }
 const Json::array_t& items_of(const Json& json) { return json.get_ref<const Json::array_t&>(); }

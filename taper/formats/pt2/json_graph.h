@@ -2,6 +2,7 @@
 
 // Graphs in the JSON of a `.pt2` archive. Malformed input throws a JSON exception or IoError.
 
+#include "taper/core/tensor/tensor_type.h"
 #include "taper/formats/aten/graph.h"
 #include "taper/formats/io/json.h"
 
@@ -17,6 +18,8 @@ std::pair<const std::string&, const Json&> union_of(const Json& json);
 
 /// A DType, or something Foreign.
 aten::Value dtype_from(const Json& code);
+/// The sizes and strides that a tensor had for the example, unless any came from data.
+std::optional<TensorType> example_layout_of(const Json& type);
 
 class GraphReader {
  public:

@@ -1,5 +1,6 @@
 #include "taper/formats/pt2/signature.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -101,11 +102,14 @@ void check_kind(const Input& input, const Tensor& given, std::optional<DType> fl
 }
 
 [[noreturn]] void refuse_assumption(const Formula& formula, std::string_view bound,
-                                    std::string_view outcome, std::string_view values) {
-  fail<ShapeError>(
-      "the model was exported assuming {}{}, which {} for these inputs{}. Pass other sizes, or "
-      "export it again with other dynamic_shapes.",
-      printable(formula.text()), bound, outcome, values);
+                                    std::string_view outcome, std::string_view values,
+                                    bool is_about_layout = false) {
+  fail<ShapeError>("the model was exported assuming {}{}, which {} for these inputs{}. {}",
+                   printable(formula.text()), bound, outcome, values,
+                   is_about_layout
+                       ? "Lay them out like the example, or export it again with a clone() of the "
+                         "example, which is no slice."
+                       : "Pass other sizes, or export it again with other dynamic_shapes.");
 }
 
 void check_ranges(const Signature& signature, const Solution& solution) {
@@ -126,10 +130,19 @@ void check_ranges(const Signature& signature, const Solution& solution) {
   }
 }
 
+/// Of the row-major tensor that `x` is a slice of, as far as its strides tell.
+std::optional<Scalar> size_of_base(const Tensor& x, int64_t dim) {
+  if (dim == 0 || x.stride(dim) < 1 || x.stride(dim - 1) % x.stride(dim) != 0) return std::nullopt;
+  return x.stride(dim - 1) / x.stride(dim);
+}
+
 std::optional<Scalar> measured(const Measure& measure, const Tensor& x, const Scalar& number) {
   if (measure.kind == Source::Kind::Value) return number;
   // A tensor without gaps can stand for its own base.
-  if (measure.is_of_base && !x.is_contiguous()) return std::nullopt;
+  if (measure.is_of_base && !x.is_contiguous()) {
+    const bool is_size = measure.kind == Source::Kind::Size && measure.dim < x.dim();
+    return is_size ? size_of_base(x, measure.dim) : std::nullopt;
+  }
   if (measure.kind == Source::Kind::Offset) return x.storage_offset();
   if (measure.dim >= x.dim()) return std::nullopt;
   return measure.kind == Source::Kind::Size ? x.size(measure.dim) : x.stride(measure.dim);
@@ -141,6 +154,10 @@ void check_guards(const Signature& signature, const Tensors& given,
     const Measure& measure = signature.measures.at(name);
     return measured(measure, given[measure.input], numbers[measure.input]);
   };
+  const auto is_about_layout = [&](const std::string& name) {
+    const Measure& measure = signature.measures.at(name);
+    return measure.is_of_base || measure.kind == Source::Kind::Stride;
+  };
   for (const Formula& guard : signature.guards) {
     std::string outcome = "cannot be checked";
     try {
@@ -151,7 +168,8 @@ void check_guards(const Signature& signature, const Tensors& given,
     } catch (const ValueError& error) {
       outcome += fmt::format(" ({})", error.what());
     }
-    refuse_assumption(guard, "", outcome, values_text(guard, lookup));
+    refuse_assumption(guard, "", outcome, values_text(guard, lookup),
+                      std::ranges::any_of(guard.names(), is_about_layout));
   }
 }
 

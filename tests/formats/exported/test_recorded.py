@@ -102,6 +102,28 @@ def test_guards_and_samples_of_each_kind_of_argument(tmp_path, strict):
         assert f"{name}.size(0) is 5" in refusal(path, inputs | {name: torch.ones(5)})
 
 
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_branch_on_the_gaps_of_the_example(tmp_path, strict):
+    model = module(lambda self, n, x: x + n if x.is_contiguous() else x - n)
+    path, shapes = tmp_path / "model.pt2", (None, {0: AUTO, 1: AUTO})
+    x, other = torch.rand(5, 9)[:, :4], torch.rand(3, 7)[:, 1:]
+    program = torch.export.export(model, (1, x), dynamic_shapes=shapes, strict=strict)
+    torch.export.save(program, path)
+    expect_outputs(path, model(1, x))
+    torch.save({"x": other}, tmp_path / "other.pt")
+    expect_outputs(path, model(1, other), "--inputs", tmp_path / "other.pt")
+    assert "Lay them out like the example" in refusal(path, {"x": x})
+
+
+def test_the_gaps_of_a_slice_with_more_dimensions_than_its_base(tmp_path):
+    model = module(lambda self, x: x + 1 if x.is_contiguous() else x - 1)
+    x, path = torch.rand(5, 9)[None, :, :4], tmp_path / "model.pt2"
+    program = torch.export.export(model, (x,), dynamic_shapes=({1: AUTO, 2: AUTO},))
+    torch.export.save(program, path)
+    expect_outputs(path, model(x))
+    assert "x.stride(1) > (x.stride(2) * x.size(2))" in refusal(path, {"x": x})
+
+
 def test_an_integer_argument_keeps_its_range(tmp_path):
     model, x = module(lambda self, x, n: x * n if n >= 0 else x), torch.ones(2)
     path = export(tmp_path / "model.pt2", model, {"x": x, "n": 4}, {"x": None, "n": AUTO})

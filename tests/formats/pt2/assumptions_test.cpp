@@ -45,12 +45,14 @@ TEST_F(Assumptions, CompiledCallsKeepAGuardOfAnyFunction) {
   expect_error<ShapeError>([&] { energy(ones({8})); }, "which fails");
 }
 
-TEST_F(Assumptions, StridesAreCheckedButGapsAreNotNeeded) {
+TEST_F(Assumptions, StridesAreChecked) {
   const Tensor spaced = ones({3, 2}).select(1, 0);
   const ExportedModule even = guarded_by("L['x'].stride()[0] % 2 == 0");
   expect_values(even(spaced)[0], {6});
   expect_error<ShapeError>([&] { even(ones({3})); }, "where x.stride(0) is 1");
-  expect_values(guarded_by("L['x'].stride()[0] != 1")(ones({3}))[0], {6});
+  const ExportedModule gapped = guarded_by("L['x'].stride()[0] != 1");
+  expect_values(gapped(spaced)[0], {6});
+  expect_error<ShapeError>([&] { gapped(ones({3})); }, "Lay them out like the example");
 }
 
 TEST_F(Assumptions, ALeastSizeHoldsUnlessItIsTheUsualTwo) {
