@@ -107,6 +107,21 @@ TEST(Winograd, an_outlier_harms_no_result_beyond_the_size_of_its_own_terms) {
        }},
       {"a pixel that cancels across channels",
        [](auto& x, auto& w, auto&, double loud) { cancel_across_channels(x, w, loud); }},
+      {"a pixel that cancels across channels, under masked filters",
+       [](auto& x, auto& w, auto&, double loud) {
+         zero_(select(w, 2, 2));
+         cancel_across_channels(x, w, loud);
+       }},
+      {"a gradient that cancels across filters, which are masked",
+       [](auto&, auto& w, auto& y, double loud) {
+         zero_(select(w, 2, 0));
+         cancel_across_channels(y, transpose(w, 0, 1), loud);
+       }},
+      {"a pixel that cancels across images, under masked gradients",
+       [](auto& x, auto&, auto& y, double loud) {
+         zero_(select(y, 2, 4));
+         cancel_across_channels(transpose(x, 0, 1), transpose(y, 0, 1), loud);
+       }},
   };
   const Tensor filters = empty(geometry.weight);
   const auto frozen = compile(

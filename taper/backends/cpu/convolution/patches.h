@@ -33,6 +33,8 @@ struct Patching {
 
   int64_t point_side() const { return side + 2; }
   int64_t points() const { return point_side() * point_side(); }
+  /// One for each point, and one for the bounds.
+  int64_t planes() const { return points() + 1; }
   int64_t patches() const { return strips * strip_length; }
 
   /// Calls `visit(band, patch, thread)` for parts of `range` that each lie in one image. `patch` is

@@ -30,6 +30,7 @@ constexpr float most_cancellation_in_small_patches = 1 << 11;
 constexpr float most_cancellation_in_large_patches = 1 << 15;
 // An outlier that cancels in the sum over channels is missing from the points, but not from the
 // product of the bounds. These keep that product below the points of ordinary numbers.
+constexpr float weight_of_bound_in_small_patches = 1.0F / 8;
 constexpr float weight_of_bound_in_large_patches = 1;
 
 struct Scheme {
@@ -99,16 +100,18 @@ bool saves(double factor, const Shape& cut, const Shape& other, int64_t patch_si
 }  // namespace winograd
 
 Winograd::Winograd(const Tiles& tiles, ConvolutionPart result, int64_t patch_side)
-    : tiles_(tiles), result_(result), patch_side_(patch_side), has_bounds_(patch_side == 4) {
+    : tiles_(tiles), result_(result), patch_side_(patch_side) {
   const auto [input, filter, output] = winograd::scheme_for(patch_side);
   const bool is_weight = result == ConvolutionPart::Weight;
   const std::array<SquareTransform::Recipe, 3> recipes = {
-      {{.m = input, .makes_bounds = has_bounds_},
-       {.m = is_weight ? winograd::transposed(output) : filter, .makes_bounds = has_bounds_},
+      {{.m = input, .makes_bounds = true},
+       {.m = is_weight ? winograd::transposed(output) : filter, .makes_bounds = true},
        {is_weight ? winograd::transposed(filter) : output,
         patch_side == 2 ? winograd::most_cancellation_in_small_patches
                         : winograd::most_cancellation_in_large_patches,
-        false, has_bounds_ ? winograd::weight_of_bound_in_large_patches : 0}}};
+        false,
+        patch_side == 2 ? winograd::weight_of_bound_in_small_patches
+                        : winograd::weight_of_bound_in_large_patches}}};
   std::vector<loop::Kernel> kernels;
   for (const auto& recipe : recipes) kernels.push_back(SquareTransform::kernel_for(recipe));
   for (auto& code : compile_kernels(kernels))

@@ -49,11 +49,6 @@ class Winograd {
   bool forward_or_input_grad(const Dims& before, const RawTensor& source, const RawTensor& weight,
                              const RawTensor& target, int threads, WinogradReview& review) const;
 
-  /// How many planes are multiplied.
-  int64_t planes_of(const Patching& patching) const {
-    return patching.points() + (has_bounds_ ? 1 : 0);
-  }
-
   const SquareTransform& to_left() const { return transforms_[0]; }
   const SquareTransform& to_right() const { return transforms_[1]; }
   const SquareTransform& to_result() const { return transforms_[2]; }
@@ -61,7 +56,6 @@ class Winograd {
   const Tiles& tiles_;
   ConvolutionPart result_;
   int64_t patch_side_;
-  bool has_bounds_;
   std::vector<SquareTransform> transforms_;
 };
 

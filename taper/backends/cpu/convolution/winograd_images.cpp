@@ -164,12 +164,11 @@ class Winograd::Spreading {
 
   void multiply(const Round& round, const Allocation& filters) const {
     const Planes rights = panel_planes(panels_ * depth_).in(filters.data());
-    for_each_task(
-        rounds_.team_size, method_.planes_of(patching_) * panels_, [&](int64_t task, int) {
-          const int64_t point = task / panels_;
-          const int64_t panel = task % panels_;
-          multiply_blocks(round, point, panel, 0, rights[point].row_block(panel * depth_, depth_));
-        });
+    for_each_task(rounds_.team_size, patching_.planes() * panels_, [&](int64_t task, int) {
+      const int64_t point = task / panels_;
+      const int64_t panel = task % panels_;
+      multiply_blocks(round, point, panel, 0, rights[point].row_block(panel * depth_, depth_));
+    });
   }
 
   /// Does the same, but transforms each block of the filters just before its use.
@@ -180,7 +179,7 @@ class Winograd::Spreading {
       const Planes rights = block.in(scratch.of(thread));
       for (int64_t k = 0; k < depth_; k += block_depth_) {
         transform_block(panel, k, rights.squares(0), scratch.of(thread) + block.bytes());
-        for (int64_t point = 0; point < method_.planes_of(patching_); ++point) {
+        for (int64_t point = 0; point < patching_.planes(); ++point) {
           multiply_blocks(round, point, panel, k, rights[point]);
         }
       }

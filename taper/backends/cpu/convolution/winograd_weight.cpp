@@ -109,7 +109,7 @@ class Winograd::Weighing {
 
   void multiply(const Round& round, int64_t part, std::byte* memory, Accumulate accumulate) const {
     const int64_t patches = round.strips.count() * patching_.strip_length;
-    for (int64_t point = 0; point < method_.planes_of(patching_); ++point) {
+    for (int64_t point = 0; point < patching_.planes(); ++point) {
       const Matrix left = round.lefts[point].row_block(0, patches).transposed();
       tiles_.multiply(left.row_block(first_channel_of(part), height_),
                       {round.rights[point].row_block(part % panels_ * patches_, 1).data},
