@@ -22,7 +22,7 @@ struct Binding {
   /// What `run` takes. They still hold names.
   Values arguments;
   std::function<Value(const Values& arguments, const Regions& regions)> run;
-  /// The registry's operator, if `arguments` has one value for each of its parameters.
+  /// The registry's operator, if `arguments` starts with one value for each of its parameters.
   const Operator* op = nullptr;
 };
 
