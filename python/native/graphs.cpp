@@ -2,6 +2,7 @@
 
 #include "bindings.h"
 #include "taper/formats/aten/imported_graph.h"
+#include "taper/formats/aten/recorded_layouts.h"
 
 namespace taper::python {
 namespace {
@@ -49,6 +50,12 @@ void bind_graphs(nb::module_& module) {
   nb::class_<aten::Name>(module, "Name")
       .def(nb::init<std::string>())
       .def(nb::init<std::string, DType>())
+      .def("record_layout",
+           [](aten::Name& name, const std::vector<int64_t>& sizes,
+              const std::vector<int64_t>& strides) {
+             name.order = aten::dense_order_of({.sizes = {sizes.begin(), sizes.end()},
+                                                .strides = {strides.begin(), strides.end()}});
+           })
       .def_ro("text", &aten::Name::text);
 
   nb::class_<aten::Foreign>(module, "Foreign").def(nb::init<std::string>());

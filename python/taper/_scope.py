@@ -140,6 +140,16 @@ class Scope:
         self._private |= storages - {tensor.untyped_storage() for tensor in shared}
 
 
+def _record_layout(name: Name, fake: torch.Tensor) -> None:
+    """Tells Taper the layout that the tensor has for the example, without adding a guard."""
+    if fake.layout != torch.strided or fake.is_nested or fake.dim() < 2:
+        return
+    numbers: list[Any] = [*fake.shape, *fake.stride()]
+    hints: list[Any] = [n.node.hint if isinstance(n, torch.SymInt) else n for n in numbers]
+    if all(isinstance(hint, int) for hint in hints):
+        name.record_layout(hints[: fake.dim()], hints[fake.dim() :])
+
+
 class Writer:
     """Writes the calls of one step.
 
@@ -179,6 +189,8 @@ class Writer:
         dtype = DTYPES.get(result.dtype) if isinstance(result, torch.Tensor) else None
         if dtype is not None and torch.get_default_dtype() != torch.float32:
             name = Name(name.text, dtype)
+        if isinstance(result, torch.Tensor):
+            _record_layout(name, result)
         self._bind(name, result)
         return name
 

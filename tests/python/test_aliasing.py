@@ -245,3 +245,15 @@ def test_saved_memory_may_move():
     freed.untyped_storage().resize_(0)
     with pytest.raises(RuntimeError, match="has been freed"):
         y.sum().backward()
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_write_after_a_reshape_reaches_what_it_does_in_pytorch(dynamic):
+    def function(a):
+        viewed, copied, kept = (torch.einsum("ij,kj->ki", a, a + n) for n in range(3))
+        viewed.reshape(-1)[1::2].mul_(3)
+        copied.t().flatten().zero_()
+        kept.contiguous().add_(1)
+        return viewed, copied, kept
+
+    assert_like_eager(function, lambda: (leaf(3, 4),), dynamic=dynamic)

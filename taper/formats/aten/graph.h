@@ -24,6 +24,9 @@ struct Name {
   std::string text;
   /// Of a tensor, if PyTorch recorded it. A call then gives this dtype or throws.
   std::optional<DType> dtype;
+  /// Of a tensor that filled its memory in PyTorch, if that is recorded: its dimensions from the
+  /// outermost.
+  std::optional<Dims> order;
 };
 
 /// Something that Taper has no counterpart for, such as "the dtype complex64". A call that is given

@@ -13,6 +13,7 @@
 #include "taper/core/tensor/operator.h"
 #include "taper/formats/aten/binding.h"
 #include "taper/formats/aten/recorded_dtypes.h"
+#include "taper/formats/aten/recorded_layouts.h"
 #include "taper/formats/aten/view_copies.h"
 #include "taper/ops/autocast.h"
 
@@ -231,7 +232,8 @@ ImportedGraph::ImportedGraph(const Graph& graph, const Context& context) {
   steps->context = context;
   Steps::Names names;
   for (const std::string& input : graph.inputs) names.define({Name{input}});
-  for (const Call& call : graph.calls) {
+  const std::optional<Graph> laid_out = with_layouts_for_writes(graph);
+  for (const Call& call : laid_out ? laid_out->calls : graph.calls) {
     Binding binding = *bind_call(call);
     follow_recorded_dtype(binding, call, context.settings);
     if (context.settings.was_on_gpu && context.has_own_autocast) follow_gpu_autocast(binding, call);

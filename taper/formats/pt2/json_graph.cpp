@@ -8,6 +8,7 @@
 #include "taper/core/base/scoped_value.h"
 #include "taper/core/tensor/tensor_type.h"
 #include "taper/formats/aten/recorded_dtypes.h"
+#include "taper/formats/aten/recorded_layouts.h"
 #include "taper/formats/io/limits.h"
 #include "taper/formats/pt2/damaged.h"
 
@@ -103,14 +104,11 @@ std::optional<int64_t> example_of(const Json& number) {
   return integer_of(hint->at("as_int"));
 }
 
-/// The dimensions from the outermost, if the tensor filled the start of its storage.
-std::optional<Values> dense_order_of(const Json& type) {
+/// See `Name::order`.
+std::optional<Dims> order_of(const Json& type) {
+  if (!type.contains("strides") || example_of(type.at("storage_offset")) != 0) return std::nullopt;
   const std::optional<TensorType> example = example_layout_of(type);
-  if (!example || example_of(type.at("storage_offset")) != 0 || !is_dense(*example))
-    return std::nullopt;
-  Values order;
-  for (const int64_t dim : memory_order(*example)) order.push_back({Scalar(dim)});
-  return order;
+  return example ? aten::dense_order_of(*example) : std::nullopt;
 }
 
 /// An export asserts the dtype before each cast, since a Core ATen graph drops one that changed
@@ -224,6 +222,7 @@ Value GraphReader::element(std::string_view kind, const Json& json) {
     if (const Json* type = type_of(name.text)) {
       const Value dtype = dtype_from(type->at("dtype"));
       if (dtype.get_if<DType>() != nullptr) name.dtype = dtype.dtype();
+      name.order = order_of(*type);
     }
     return {std::move(name)};
   }
@@ -285,22 +284,16 @@ aten::Call GraphReader::call(const Json& node) {
 }
 
 /// Strides in a graph are those of PyTorch's layout, so the tensor that they address is given it.
-void GraphReader::keep_layout(aten::Call& call, std::vector<aten::Call>& earlier) const {
+void GraphReader::keep_layout(aten::Call& call, std::vector<aten::Call>& earlier) {
   const bool reads_strides =
       call.target.starts_with("aten.as_strided") || call.target.starts_with("aten.sym_stride");
   if (!reads_strides || call.target == "aten.as_strided_.default") return;
   Value* self = keyword_of(call, "self");
   const auto* name = self != nullptr ? self->get_if<aten::Name>() : nullptr;
-  const Json* type = name != nullptr ? type_of(name->text) : nullptr;
-  const std::optional<Values> order = type != nullptr ? dense_order_of(*type) : std::nullopt;
-  if (!order) return;
-  const Value laid_out = {aten::Name{name->text + " laid out", name->dtype}};
-  earlier.push_back({.target = "taper.with_order",
-                     .arguments = {*self, {*order}},
-                     .result = laid_out,
-                     .location = call.location,
-                     .module_path = call.module_path});
-  *self = laid_out;
+  if (name == nullptr || !name->order) return;
+  const aten::Name laid_out{name->text + " laid out", name->dtype};
+  earlier.push_back(aten::call_with_order(*name, laid_out, call));
+  *self = {laid_out};
 }
 
 /// An export does not record the mode, but dropout and running statistics show it.

@@ -239,6 +239,19 @@ def test_layouts_that_differ_from_the_examples(tmp_path):
     expect_same(export(tmp_path / "model.pt2", model, inputs), model, inputs)
 
 
+def test_a_write_after_a_reshape_reaches_what_it_does_in_pytorch(tmp_path):
+    def forward(self, a):
+        viewed, copied, in_region = (torch.einsum("ij,kj->ki", a, a + n) for n in range(3))
+        viewed.reshape(-1)[1::2].mul_(3)
+        copied.t()[:2].flatten().zero_()
+        with torch.no_grad():
+            in_region.contiguous().add_(1)
+        return viewed + copied + in_region
+
+    model, inputs = module(forward), {"a": torch.randn(3, 4)}
+    expect_same(export(tmp_path / "model.pt2", model, inputs), model, inputs)
+
+
 def test_a_cache_among_the_sample_inputs(tmp_path):
     from transformers import DynamicCache
     from transformers.integrations.executorch import register_dynamic_cache_export_support
