@@ -33,6 +33,8 @@ struct Patching {
 
   int64_t point_side() const { return side + 2; }
   int64_t points() const { return point_side() * point_side(); }
+  /// One for each point, and one for the bounds.
+  int64_t planes() const { return points() + 1; }
   int64_t patches() const { return strips * strip_length; }
 
   /// Calls `visit(band, patch, thread)` for parts of `range` that each lie in one image. `patch` is
@@ -92,7 +94,7 @@ class PatchedImages {
   Dims before_ = {0, 0};
 };
 
-/// A matrix for each point, in memory that it does not own.
+/// A matrix for each point and then one for the bounds, in memory that it does not own.
 class Planes {
  public:
   Planes(const Patching& patching, const Matrix& first)
@@ -107,7 +109,7 @@ class Planes {
     return {patching, {nullptr, rows, width, width * tiles.item_bytes(), tiles.item_bytes()}};
   }
 
-  size_t bytes() const { return side_ * side_ * stride_; }
+  size_t bytes() const { return ((side_ * side_) + 1) * stride_; }
 
   Planes in(std::byte* memory) const {
     Planes moved = *this;

@@ -164,7 +164,7 @@ class Winograd::Spreading {
 
   void multiply(const Round& round, const Allocation& filters) const {
     const Planes rights = panel_planes(panels_ * depth_).in(filters.data());
-    for_each_task(rounds_.team_size, patching_.points() * panels_, [&](int64_t task, int) {
+    for_each_task(rounds_.team_size, patching_.planes() * panels_, [&](int64_t task, int) {
       const int64_t point = task / panels_;
       const int64_t panel = task % panels_;
       multiply_blocks(round, point, panel, 0, rights[point].row_block(panel * depth_, depth_));
@@ -179,7 +179,7 @@ class Winograd::Spreading {
       const Planes rights = block.in(scratch.of(thread));
       for (int64_t k = 0; k < depth_; k += block_depth_) {
         transform_block(panel, k, rights.squares(0), scratch.of(thread) + block.bytes());
-        for (int64_t point = 0; point < patching_.points(); ++point) {
+        for (int64_t point = 0; point < patching_.planes(); ++point) {
           multiply_blocks(round, point, panel, k, rights[point]);
         }
       }
