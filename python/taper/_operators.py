@@ -19,10 +19,19 @@ from taper._steps import Trait
 
 aten = torch.ops.aten
 
+_NARROW = (torch.float16, torch.bfloat16)
 _GRID_SAMPLERS = (
     aten.grid_sampler.default,
     aten.grid_sampler_2d.default,
     aten.grid_sampler_3d.default,
+)
+
+_BESSEL_FUNCTIONS = (
+    aten.special_airy_ai.default,
+    aten.special_bessel_j0.default,
+    aten.special_bessel_j1.default,
+    aten.special_bessel_y0.default,
+    aten.special_bessel_y1.default,
 )
 
 # Without these keys, a mode sees composite operators such as `linear` whole.
@@ -77,13 +86,23 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     if op is aten.as_strided_scatter.default and torch.is_grad_enabled():
         # PyTorch gives `self` the gradient of the elements that were replaced, not of those kept.
         return [f"{op} with gradients enabled"] if args[0].is_floating_point() else []
-    if op is aten.kthvalue.default and args[0].dtype not in (torch.float32, torch.float64):
+    if op in (aten.kthvalue.default, aten.mode.default) and args[0].dtype not in (
+        torch.float32,
+        torch.float64,
+    ):
         # Equal elements are common in these, and PyTorch's algorithm decides which one is taken.
+        return [f"{op} of {args[0].dtype}"]
+    if op in _BESSEL_FUNCTIONS and args[0].dtype == torch.float64:
+        # PyTorch's are off by up to 3e-6.
         return [f"{op} of {args[0].dtype}"]
     if op is aten.ldexp.Tensor and torch.get_default_dtype() != torch.float32:
         # Of integers, a fake result is float32 and a real one has the default dtype.
         return [] if args[0].is_floating_point() else [f"{op} of integers"]
-    if op in _GRID_SAMPLERS and args[0].dtype in (torch.float16, torch.bfloat16):
+    is_flash = op is aten._scaled_dot_product_flash_attention_for_cpu.default
+    if is_flash and torch.is_grad_enabled() and args[0].dtype in _NARROW:
+        # PyTorch's gradient starts from the rounded result.
+        return [f"{op} of {args[0].dtype} with gradients enabled"]
+    if op in _GRID_SAMPLERS and args[0].dtype in _NARROW:
         # PyTorch rounds each step, and a pixel's gradient after each point that touches it.
         return [f"{op} of {args[0].dtype}"]
     return []

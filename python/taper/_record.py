@@ -162,6 +162,9 @@ def _call(module: GraphModule, node: Node, scope: Scope) -> Any:
     if node.op == "call_method" and node.target == "contiguous":
         # Taper's strides need not be PyTorch's.
         return torch.ops.aten.contiguous.default(args[0], **node.kwargs)
+    if str(node.target).startswith("aten.shallow_copy_data_") and args[0] is args[1]:
+        # `Module.to` gives each parameter its own data again, if that has nothing to convert.
+        return torch.ops.aten.alias.default(args[0])
     result = execute(module, node, scope.fakes)
     if node.target in (torch._check, torch._assert) and not isinstance(args[0], torch.Tensor):
         torch.ops.aten._assert_scalar.default(args[0], "a condition given to torch._check")

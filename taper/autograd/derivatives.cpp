@@ -60,6 +60,14 @@ Tensors jacobians_of(const Tensor& output, const Tensors& variables, CreateGraph
 
 }  // namespace
 
+Tensors detail::vector_jacobian_product(const std::function<Tensor(const Tensors&)>& function,
+                                        const Tensors& inputs, const Tensor& weight,
+                                        CreateGraph create_graph) {
+  const GradMode enabled(true);
+  const Tensors variables = as_variables(inputs, create_graph);
+  return pull_back({function(variables)}, {weight}, variables, create_graph);
+}
+
 JvpResult jvp(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs,
               const Tensors& tangents, CreateGraph create_graph) {
   if (tangents.size() != inputs.size()) {

@@ -37,6 +37,14 @@ std::vector<Tensors> hessian(const std::function<Tensor(const Tensors&)>& functi
 Tensor hessian(const std::function<Tensor(const Tensor&)>& function, const Tensor& input,
                CreateGraph create_graph = CreateGraph::No);
 
+namespace detail {
+
+/// The gradients of the inputs, for the gradient `weight` of the result.
+Tensors vector_jacobian_product(const std::function<Tensor(const Tensors&)>& function,
+                                const Tensors& inputs, const Tensor& weight,
+                                CreateGraph create_graph);
+
+}  // namespace detail
 }  // namespace taper
 
 TAPER_API_END

@@ -20,6 +20,34 @@ struct OutForm {
 // clang-format off
 /// The form of `name` is `name.out`, and that of `name.overload` is `name.overload_out`.
 constexpr auto regular_out_forms = std::to_array<std::string_view>({
+    "gcd", "histc", "igamma", "igammac", "lcm", "max_unpool2d", "max_unpool3d",
+    "multilabel_margin_loss", "nextafter", "nonzero_static", "normal.Tensor_Tensor",
+    "normal.Tensor_float", "normal.float_Tensor", "special_airy_ai", "special_bessel_j0",
+    "special_bessel_j1", "special_bessel_y0", "special_bessel_y1", "special_chebyshev_polynomial_t",
+    "special_chebyshev_polynomial_t.n_scalar", "special_chebyshev_polynomial_t.x_scalar",
+    "special_chebyshev_polynomial_u", "special_chebyshev_polynomial_u.n_scalar",
+    "special_chebyshev_polynomial_u.x_scalar", "special_chebyshev_polynomial_v",
+    "special_chebyshev_polynomial_v.n_scalar", "special_chebyshev_polynomial_v.x_scalar",
+    "special_chebyshev_polynomial_w", "special_chebyshev_polynomial_w.n_scalar",
+    "special_chebyshev_polynomial_w.x_scalar", "special_gammainc", "special_gammaincc",
+    "special_hermite_polynomial_h", "special_hermite_polynomial_h.n_scalar",
+    "special_hermite_polynomial_h.x_scalar", "special_hermite_polynomial_he",
+    "special_hermite_polynomial_he.n_scalar", "special_hermite_polynomial_he.x_scalar",
+    "special_laguerre_polynomial_l", "special_laguerre_polynomial_l.n_scalar",
+    "special_laguerre_polynomial_l.x_scalar", "special_legendre_polynomial_p",
+    "special_legendre_polynomial_p.n_scalar", "special_legendre_polynomial_p.x_scalar",
+    "special_modified_bessel_k0", "special_modified_bessel_k1", "special_scaled_modified_bessel_k0",
+    "special_scaled_modified_bessel_k1", "special_shifted_chebyshev_polynomial_t",
+    "special_shifted_chebyshev_polynomial_t.n_scalar",
+    "special_shifted_chebyshev_polynomial_t.x_scalar", "special_shifted_chebyshev_polynomial_u",
+    "special_shifted_chebyshev_polynomial_u.n_scalar",
+    "special_shifted_chebyshev_polynomial_u.x_scalar", "special_shifted_chebyshev_polynomial_v",
+    "special_shifted_chebyshev_polynomial_v.n_scalar",
+    "special_shifted_chebyshev_polynomial_v.x_scalar", "special_shifted_chebyshev_polynomial_w",
+    "special_shifted_chebyshev_polynomial_w.n_scalar",
+    "special_shifted_chebyshev_polynomial_w.x_scalar", "special_spherical_bessel_j0",
+    "special_zeta", "special_zeta.other_scalar", "special_zeta.self_scalar",
+
     "_log_softmax", "_softmax", "_upsample_bicubic2d_aa", "_upsample_bilinear2d_aa",
     "_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d", "abs",
     "absolute", "acos", "acosh", "adaptive_avg_pool1d", "adaptive_avg_pool2d",
@@ -79,6 +107,13 @@ constexpr auto regular_out_forms = std::to_array<std::string_view>({
 });
 
 constexpr auto irregular_out_forms = std::to_array<OutForm>({
+    {"fractional_max_pool2d", "output", "output indices"},
+    {"fractional_max_pool3d", "output", "output indices"},
+    {"histogram.bin_ct", "bin_ct_out", "hist bin_edges"},
+    {"histogram.bins_tensor", "bins_tensor_out", "hist bin_edges"},
+    {"mode", "values", "values indices"},
+    {"multilabel_margin_loss_forward", "output", "output is_target"},
+
     {"_native_batch_norm_legit", "out", "out save_mean save_invstd"},
     {"_native_batch_norm_legit.no_stats", "no_stats_out", "out save_mean save_invstd"},
     {"adaptive_max_pool2d", "out", "out indices"}, {"adaptive_max_pool3d", "out", "out indices"},
@@ -116,7 +151,7 @@ constexpr auto factory_out_forms = std::to_array<OutForm>({
     {"logspace.Tensor_Scalar", "Tensor_Scalar_out"},
     {"logspace.Tensor_Tensor", "Tensor_Tensor_out"}, {"ones", "out"}, {"rand", "out"},
     {"randint", "out"}, {"randint.low", "low_out"}, {"randn", "out"}, {"randperm", "out"},
-    {"zeros", "out"},
+    {"zeros", "out"}, {"normal.float_float", "float_float_out"},
 });
 // clang-format on
 

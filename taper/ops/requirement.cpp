@@ -21,6 +21,10 @@ struct Require {
         "the counts do not add up to output_size.",
         "a probability is outside [0, 1].",
         "a sampling weight is negative, infinite or NaN. Logits need a softmax first.",
+        "a standard deviation is negative or NaN.",
+        "a value is infinite or NaN, so the histogram needs a range.",
+        "the weight of an observation is negative or NaN.",
+        "the lengths of the segments do not add up to the size of the data.",
         "too few sampling weights are positive: each draw without replacement needs one."};
     return {Fault::Value, messages.at(static_cast<size_t>(requirement))};
   }

@@ -13,6 +13,10 @@ enum class Requirement : uint8_t {
   Total,
   Probabilities,
   Weights,
+  Deviations,
+  FiniteRange,
+  ObservationWeights,
+  SegmentTotal,
   EnoughWeights,
 };
 

@@ -49,7 +49,6 @@ TEST(Corners, bad_arguments_get_an_error_that_names_the_cause) {
       {"linalg_matrix_norm(#0, 2)", "unsupported"},
       {"upsample_linear1d(#3, [4], False)", "unsupported"},
       {"upsample_nearest1d.vec(#2, None, [0.25])", "must be positive"},
-      {"unique_consecutive(#0, False, False, 0)", "unsupported"},
   };
   for (const auto& [text, cause] : cases) {
     SCOPED_TRACE(text);

@@ -266,6 +266,8 @@ TEST_P(Table, exports_to_stablehlo_or_names_what_is_missing) {
       EXPECT_THAT(error.what(), ::testing::ContainsRegex(
                                     "prims::(cholesky|(log_)?determinant|eliminate|find_true|"
                                     "recurrence|running_log_sum|search|special_function) has no|"
+                                    "prims::(common_divisor|ctc|grouped_products|row_order|sample|"
+                                    "special_values) has no|"
                                     "depend on data"));
       return;
     }
@@ -337,6 +339,7 @@ std::optional<Tensors> outcome_of(const Row& row, const std::function<Tensors(In
 /// that is a plain number.
 constexpr auto depends_on_sizes = std::to_array<std::string_view>({
     "chunk", "contiguous", "conv1d_same", "conv2d_same", "conv3d_same", "embedding_padded",
+    "corrcoef", "cov",
     "gru.input", "index_put_by_mask", "linalg_matrix_norm", "lstm.input", "ravel", "resize_",
     "resize_as_", "rnn_relu.input", "rnn_tanh.input", "split", "split_copy", "squeeze", "squeeze_",
     "unbind", "upsample_linear1d.vec", "upsample_nearest1d.vec", "_upsample_bicubic2d_aa",

@@ -24,13 +24,17 @@ struct Binding {
   std::function<Value(const Values& arguments, const Regions& regions)> run;
   /// The registry's operator, if `arguments` has one value for each of its parameters.
   const Operator* op = nullptr;
+  /// Whether it writes to its arguments, if it has no `op` to tell that.
+  bool writes = false;
 };
 
 // Each gives nothing for a target that it does not know, and throws ValueError with the reason for
 // arguments that it cannot take.
 
-/// The registry's operators.
+/// The registry's operators, and those of inner_operators.h.
 std::optional<Binding> bind_operator(const Call& call);
+/// The operators on lists of tensors, such as `_foreach_add_`.
+std::optional<Binding> bind_foreach(const Call& call);
 /// ATen's operators that read sizes, give numbers, assert, or change only history.
 std::optional<Binding> bind_query(const Call& call);
 /// Python's functions of numbers and lists.

@@ -12,6 +12,7 @@
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/operator.h"
 #include "taper/formats/aten/binding.h"
+#include "taper/formats/aten/dead_calls.h"
 #include "taper/formats/aten/recorded_dtypes.h"
 #include "taper/formats/aten/view_copies.h"
 #include "taper/ops/autocast.h"
@@ -142,7 +143,8 @@ void refuse_foreign(const Value& value) {
 }
 
 std::optional<Binding> bind_call(const Call& call) {
-  for (const auto bind : {bind_query, bind_operator, bind_python, bind_higher_order, bind_layout}) {
+  for (const auto bind :
+       {bind_query, bind_operator, bind_foreach, bind_python, bind_higher_order, bind_layout}) {
     if (auto binding = bind(call)) {
       std::ranges::for_each(binding->arguments, refuse_foreign);
       return binding;
@@ -164,9 +166,14 @@ void collect_unsupported(const Call& call, std::vector<Unsupported>& found) {
   }
 }
 
-void refuse_unsupported(const Graph& graph) {
+std::vector<Unsupported> unsupported_in(const Graph& graph) {
   std::vector<Unsupported> found;
   for (const Call& call : graph.calls) collect_unsupported(call, found);
+  return found;
+}
+
+void refuse_unsupported(const Graph& graph) {
+  const std::vector<Unsupported> found = unsupported_in(graph);
   if (found.empty()) return;
   constexpr size_t most_lines = 3;
   std::map<std::string, std::vector<std::string>> lines_of;
@@ -225,8 +232,13 @@ ImportedGraph::ImportedGraph(const Graph& graph)
     : ImportedGraph(graph, {.settings = graph.settings,
                             .has_own_autocast = graph.settings.autocast.has_value()}) {}
 
-ImportedGraph::ImportedGraph(const Graph& graph, const Context& context) {
-  if (context.is_outermost) refuse_unsupported(graph);
+ImportedGraph::ImportedGraph(const Graph& given, const Context& context) {
+  std::optional<Graph> pruned;
+  if (context.is_outermost && !unsupported_in(given).empty()) {
+    pruned = without_dead_unsupported_calls(given);
+    refuse_unsupported(*pruned);
+  }
+  const Graph& graph = pruned ? *pruned : given;
   auto steps = std::make_shared<Steps>();
   steps->context = context;
   Steps::Names names;
@@ -241,7 +253,7 @@ ImportedGraph::ImportedGraph(const Graph& graph, const Context& context) {
                         .is_outermost = false,
                         .is_inline = runs_inline(call),
                         .has_own_autocast = context.has_own_autocast || sets_autocast(call)};
-    bool writes = binding.op != nullptr && binding.op->writes_arguments();
+    bool writes = binding.op != nullptr ? binding.op->writes_arguments() : binding.writes;
     for (const Value& argument : call.arguments) {
       if (const auto* subgraph = argument.get_if<Subgraph>()) {
         step.regions.push_back(ImportedGraph(**subgraph, inner));

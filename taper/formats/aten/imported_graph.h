@@ -13,7 +13,7 @@ namespace taper::detail::aten {
 /// may be differentiated to any order, traced and compiled. Threads may run it at the same time.
 class ImportedGraph {
  public:
-  /// Throws ValueError for a malformed graph, and for one with unsupported calls. The latter
+  /// Throws ValueError for a malformed graph, and for one that needs unsupported calls. The latter
   /// contains "unsupported", and lists each such operator with its source lines.
   TAPER_API explicit ImportedGraph(const Graph& graph);
 
@@ -27,7 +27,7 @@ class ImportedGraph {
   struct Expression;
   struct Steps;
 
-  TAPER_API ImportedGraph(const Graph& graph, const Context& context);
+  TAPER_API ImportedGraph(const Graph& given, const Context& context);
 
   std::shared_ptr<const Steps> steps_;
 };

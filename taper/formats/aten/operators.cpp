@@ -5,6 +5,7 @@
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/number_list.h"
 #include "taper/formats/aten/binding.h"
+#include "taper/formats/aten/inner_operators.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/view/copy.h"
 
@@ -65,7 +66,17 @@ bool takes_memory_format(const Schema& schema) {
   });
 }
 
-Value run_operator(const Operator& op, const Values& values) {
+/// Calls the body of one of the inner operators, on the device of its tensors.
+Results run_above_dispatch(const Operator& op, Arguments arguments) {
+  Device device = default_device();
+  for_each_tensor(arguments, [&](const Tensor& x) {
+    if (x.device() != Device::Cpu) device = x.device();
+  });
+  const DefaultDevice scope(device);
+  return op.body(arguments);
+}
+
+Value run_operator(const Operator& op, bool is_inner, const Values& values) {
   const Schema& schema = op.schema;
   ArgumentList arguments;
   for (size_t i = 0; i < schema.parameters.size(); ++i) {
@@ -76,8 +87,11 @@ Value run_operator(const Operator& op, const Values& values) {
       fail<ValueError>("for the argument {:?}, {}", parameter.name, error.what());
     }
   }
-  const Results results = dispatch(op, arguments);
+  const Results results = is_inner ? run_above_dispatch(op, arguments) : dispatch(op, arguments);
   if (schema.returns.empty()) return {};
+  if (schema.returns.size() == 2 && !schema.returns[0].type.is_list && !schema.result_count()) {
+    return {Values{value_of(results[0]), {values_of({results.begin() + 1, results.end()})}}};
+  }
   if (schema.result_count() != 1) {
     return {values_of({results.begin(), results.end()})};
   }
@@ -96,9 +110,14 @@ MemoryFormat memory_format_of(const Value& value) {
 
 std::optional<Binding> bind_operator(const Call& call) {
   const std::string name = schema_name(call.target);
-  const Operator* op = Registry::instance().find(name);
+  const bool is_inner = Registry::instance().find(name) == nullptr;
+  const Registry& registry = is_inner ? inner_operators() : Registry::instance();
+  const Operator* op = registry.find(name);
   if (op == nullptr) return std::nullopt;
-  const Schema& signature = Registry::instance().signature(name);
+  const Schema& signature = registry.signature(name);
+  const auto run = [op, is_inner](const Values& values, const Regions&) {
+    return run_operator(*op, is_inner, values);
+  };
 
   // An operator that makes a tensor but takes no memory format leaves that to a copy.
   const auto format = std::ranges::find(call.keywords, "memory_format",
@@ -106,17 +125,16 @@ std::optional<Binding> bind_operator(const Call& call) {
   if (format == call.keywords.end() || format->second.is_none() || !makes_tensor(op->schema) ||
       takes_memory_format(op->schema) ||
       memory_format_of(format->second) == MemoryFormat::Preserve) {
-    return Binding{match_arguments(signature, call),
-                   [op](const Values& values, const Regions&) { return run_operator(*op, values); },
-                   op};
+    return Binding{match_arguments(signature, call), run, op};
   }
   Call rest = call;
   rest.keywords.erase(rest.keywords.begin() + (format - call.keywords.begin()));
-  return Binding{match_arguments(signature, rest),
-                 [op, to = memory_format_of(format->second)](const Values& values, const Regions&) {
-                   return Value{contiguous(run_operator(*op, values).defined_tensor(), to)};
-                 },
-                 op};
+  return Binding{
+      match_arguments(signature, rest),
+      [run, to = memory_format_of(format->second)](const Values& values, const Regions& none) {
+        return Value{contiguous(run(values, none).defined_tensor(), to)};
+      },
+      op};
 }
 
 }  // namespace taper::detail::aten

@@ -98,7 +98,7 @@ bool is_float_number(const Value& value) {
 /// Does what promotion to the default dtype would, for a call without floating tensors.
 void promote_operands(const Operator& op, Values& arguments, DType dtype) {
   bool has_promoted = false;
-  for (size_t i = 0; i < arguments.size(); ++i) {
+  for (size_t i = 0; i < op.schema.parameters.size(); ++i) {
     const Schema::Parameter& parameter = op.schema.parameters[i];
     const auto* tensor = arguments[i].get_if<Tensor>();
     if (tensor == nullptr || parameter.is_written || parameter.name == op.traits.selector) continue;
@@ -114,7 +114,8 @@ void promote_operands(const Operator& op, Values& arguments, DType dtype) {
 /// Whether any argument but an `out` is a floating tensor.
 bool reads_floats(const Schema& schema, const Values& arguments) {
   bool found = false;
-  for (size_t i = 0; i < arguments.size(); ++i) {
+  // A signature may have further arguments, as that of `copy_` does.
+  for (size_t i = 0; i < schema.parameters.size(); ++i) {
     if (schema.parameters[i].is_written && schema.parameters[i].is_keyword_only) continue;
     for_each_leaf(arguments[i], [&](const Value& leaf) {
       const auto* tensor = leaf.get_if<Tensor>();

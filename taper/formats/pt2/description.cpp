@@ -202,6 +202,11 @@ class DescriptionReader {
         state_names_[state->path] = names[i];
       } else if (kind == "user_input" || kind == "constant_input") {
         given.push_back(i);
+      } else if (kind == "token") {
+        const aten::Call empty = {.target = "aten.zeros.default",
+                                  .arguments = {{aten::Values{{Scalar(0)}}}},
+                                  .result = {aten::Name{names[i]}}};
+        result_.graph.calls.insert(result_.graph.calls.begin(), empty);
       }
     }
     const std::vector<Path> paths = leaves_of(call_.at("in_spec"), module_, given.size());

@@ -154,6 +154,22 @@ void refuse_huge_integer(aten::Call& call) {
   for (auto& [name, value] : call.keywords) replace(value);
 }
 
+/// A node that orders an operator's side effect takes a token and the operator before the
+/// arguments, and gives another token before the results. Calls run in order anyway, so this gives
+/// the plain node, and one that passes the token on.
+std::array<Json, 2> without_effect_token(const Json& node) {
+  Json plain = node;
+  Json handover = node;
+  plain["target"] = node.at("inputs").at(1).at("arg").at("as_operator");
+  plain.at("inputs").erase(1);
+  plain.at("inputs").erase(0);
+  plain.at("outputs").erase(0);
+  handover["target"] = "torch.ops.aten.alias.default";
+  handover["inputs"] = Json::array({node.at("inputs").at(0)});
+  handover["outputs"] = Json::array({node.at("outputs").at(0)});
+  return {std::move(plain), std::move(handover)};
+}
+
 }  // namespace
 
 const std::string& text_of(const Json& json) { return json.get_ref<const std::string&>(); }
@@ -349,6 +365,10 @@ aten::Graph GraphReader::graph(const Json& json) {
     graph.inputs.push_back(name != nullptr ? name->text : "");
   }
   for (const Json& node : nodes) {
+    if (node.at("target") == "torch.ops.higher_order.with_effects") {
+      for (const Json& part : without_effect_token(node)) graph.calls.push_back(call(part));
+      continue;
+    }
     aten::Call next = call(node);
     if (!graph.calls.empty()) relax_assertion(graph.calls.back(), next);
     keep_layout(next, graph.calls);

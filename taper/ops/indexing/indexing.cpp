@@ -121,6 +121,16 @@ Selection select_elements(const Tensor& x, int64_t dim, const Tensor& index) {
   return {.sizes = index.sizes(), .axes = axes, .positions = {positions}};
 }
 
+/// The values of `x`, with a gradient that is divided by `counts`.
+struct DivideGradient {
+  static constexpr std::string_view schema =
+      "prims::divide_gradient(Tensor self, Tensor counts) -> Tensor";
+  static Tensor body(const Tensor& x, const Tensor& /*counts*/) { return clone(x); }
+  static void vjp(Tape& tape, const Tensor& x, const Tensor& counts) {
+    tape.gradient(x, [](const Tensor& grad, const Tensor& n) { return grad / n; }, counts);
+  }
+};
+
 struct Embedding {
   static constexpr std::string_view schema =
       "aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, "
@@ -133,8 +143,12 @@ struct Embedding {
       fail<ShapeError>("the weight {} must be a matrix. It comes before the indices.",
                        weight.sizes());
     }
-    if (scale_grad_by_freq) fail<ValueError>("scale_grad_by_freq is unsupported.");
     Tensor rows = take(weight, select_by_indices(weight, {indices}, IndexKind::Position));
+    if (scale_grad_by_freq) {
+      const Tensor at = flatten(indices);
+      const Tensor counts = index_add(zeros({weight.size(0)}, at.dtype()), 0, at, ones_like(at));
+      rows = call<DivideGradient>(rows, unsqueeze(index(counts, {indices}), -1));
+    }
     if (padding_idx < 0) return rows;
     return where(unsqueeze(indices == padding_idx, -1), detach(rows), rows);
   }
@@ -414,6 +428,7 @@ const Tensor& scatter_add_(const Tensor& x, int64_t dim, const Tensor& index,
 }
 
 void detail::register_indexing(Registry& registry) {
+  registry.add<DivideGradient>();
   registry.add<Embedding, IndexSelect, Gather, IndexByTensors, IndexPut, IndexCopy, IndexAdd,
                Scatter, ScatterAdd>();
   registry

@@ -36,29 +36,6 @@ double digamma(double x) {
   return total;
 }
 
-/// The sum of `(x + k)^-s` over all k from 0 on, for an integer `s` above 1.
-double hurwitz_zeta(double s, double x) {
-  if (x <= 0) {
-    const double fraction = x - std::floor(x);
-    if (!(fraction > 0)) return Limits::infinity();
-    if (fraction == 1) return std::pow(x, -s);  // The first term dwarfs the others.
-    const double negative_terms = hurwitz_zeta(s, 1 - fraction) - hurwitz_zeta(s, 1 - x);
-    return hurwitz_zeta(s, fraction) + (std::pow(-1.0, s) * negative_terms);
-  }
-  double total = 0;
-  while (x < 10 + (2 * s)) total += std::pow(x++, -s);
-  // The rest by the Euler-Maclaurin formula.
-  total += (std::pow(x, 1 - s) / (s - 1)) + (std::pow(x, -s) / 2);
-  double term = s / 2 * std::pow(x, -s - 1);
-  double degree = 2;
-  for (const double number : bernoulli) {
-    total += number * term;
-    term *= (s + degree - 1) * (s + degree) / ((degree + 1) * (degree + 2) * x * x);
-    degree += 2;
-  }
-  return total;
-}
-
 constexpr int newton_steps = 7;
 
 /// For |y| up to a half.
@@ -85,6 +62,32 @@ double tail_quantile(double p) {
 double log_gamma(double x) {
   int sign = 0;
   return lgamma_r(x, &sign);  // std::lgamma writes a global.
+}
+
+double hurwitz_zeta(double s, double x) {
+  if (x <= 0) {
+    const double fraction = x - std::floor(x);
+    if (!(fraction > 0)) return Limits::infinity();
+    if (fraction == 1) return std::pow(x, -s);  // The first term dwarfs the others.
+    const double negative_terms = hurwitz_zeta(s, std::ceil(x) - x) - hurwitz_zeta(s, 1 - x);
+    return hurwitz_zeta(s, fraction) + (std::pow(-1.0, s) * negative_terms);
+  }
+  double total = 0;
+  while (x < 10 + (2 * s)) {
+    const double next = std::pow(x++, -s);
+    total += next;
+    if (next <= total * Limits::epsilon()) return total;
+  }
+  // The rest by the Euler-Maclaurin formula.
+  total += (std::pow(x, 1 - s) / (s - 1)) + (std::pow(x, -s) / 2);
+  double term = s / 2 * std::pow(x, -s - 1);
+  double degree = 2;
+  for (const double number : bernoulli) {
+    total += number * term;
+    term *= (s + degree - 1) * (s + degree) / ((degree + 1) * (degree + 2) * x * x);
+    degree += 2;
+  }
+  return total;
 }
 
 double polygamma(int64_t order, double x) {

@@ -7,6 +7,8 @@
 namespace taper::detail::special {
 
 double log_gamma(double x);
+/// The sum of `(x + k)^-s` over all k from 0 on. `s` is above 1, and whole if `x` is negative.
+double hurwitz_zeta(double s, double x);
 /// The derivative of that `order` of the digamma function. The order is at most `max_order`.
 double polygamma(int64_t order, double x);
 inline constexpr int64_t max_order = 170;  // The next factorial overflows.

@@ -169,6 +169,43 @@ TEST(ImportedGraph, runs_functions_hooks_and_checkpoints) {
       {3}, {9}, {6});
 }
 
+TEST(ImportedGraph, drops_an_unsupported_call_only_if_nothing_can_see_that) {
+  const auto with_dead = [](std::string target, decltype(Call::keywords) keywords = {}) {
+    return unary({call(z, std::move(target), {x}, std::move(keywords)),
+                  call(name("w"), "aten.sin.default", {z}), call(y, "aten.neg.default", {x})});
+  };
+  expect_graph(with_dead("aten.fancy.default"), {2}, {-2}, {-1});
+  for (const Graph& graph :
+       {with_dead("aten.fancy_.default"), with_dead("aten.fancy.out"),
+        with_dead("mine.fancy.default"), with_dead("aten.fancy.default", {{"running_mean", x}})}) {
+    expect_error<ValueError>([&] { ImportedGraph{graph}; }, "unsupported");
+  }
+}
+
+TEST(ImportedGraph, backward_operators_are_differentiable_eagerly_and_compiled) {
+  // The gradient of hardswish is (2x + 3) / 6 here.
+  expect_graph(unary({call(y, "aten.hardswish_backward.default", {x, x})}), {1.5}, {1.5}, {1.5});
+  const Values settings = {x, list({number(3)}), number(0), number(1), number(3), number(1)};
+  expect_graph(unary({call(y, "aten.slice_backward.default", settings)}), {1, 2}, {0, 1, 2},
+               {1, 1});
+}
+
+TEST(ImportedGraph, the_halves_of_ctc_loss_give_the_loss_and_its_gradient) {
+  const Tensor scores = log_softmax(view(sin(arange(12.0)), {4, 1, 3}), 2).requires_grad_();
+  const Tensor targets = tensor({1, 2}, {1, 2});
+  const Value steps = list({number(4)});
+  const Value count = list({number(2)});
+  const Graph graph = {{"x"},
+                       {call(list({y, z}), "aten._ctc_loss.default", {x, {targets}, steps, count}),
+                        call(name("slopes"), "aten._ctc_loss_backward.default",
+                             {{ones({1})}, x, {targets}, steps, count, y, z, number(0)})},
+                       {y, name("slopes")}};
+  const Values results = ImportedGraph(graph)({{scores}});
+  const Tensor loss = ctc_loss(scores, targets, tensor({4}), tensor({2}), 0, LossReduction::None);
+  test::expect_close(results[0].tensor(), loss);
+  test::expect_close(results[1].tensor(), grad(loss, scores));
+}
+
 TEST(ImportedGraph, lists_every_unsupported_operator_with_its_lines) {
   const auto at = [](Call made, std::string location) {
     made.location = std::move(location);

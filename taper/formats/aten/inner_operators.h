@@ -1,0 +1,16 @@
+#pragma once
+
+// The operators that no user calls, but that PyTorch leaves in a graph: those that its dispatcher
+// and its decompositions substitute, and those of backward passes. Their bodies run above dispatch,
+// as the graph itself does, so they may use autograd. Only the importer knows them.
+
+#include "taper/ops/registry.h"
+
+namespace taper::detail::aten {
+
+const Registry& inner_operators();
+
+void register_backward_operators(Registry& registry);
+void register_fused_layers(Registry& registry);
+
+}  // namespace taper::detail::aten

@@ -1,0 +1,128 @@
+"""Graphs that hold a backward pass, as `make_fx` records it."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from compare import assert_like_eager, tensors_of
+from taper._native import Call
+from torch.fx.experimental.proxy_tensor import make_fx
+
+aten = torch.ops.aten
+CLASSES = torch.tensor([2, 0])
+BAGS = torch.tensor([1, 0, 1, 1]), torch.tensor([0, 0, 3])
+
+
+def activations(x):
+    plain = (F.sigmoid, F.tanh, F.relu, F.softplus, F.leaky_relu, F.elu, F.celu, F.hardtanh)
+    further = (F.hardswish, F.hardshrink, F.softshrink, F.logsigmoid, F.rrelu, F.glu, F.selu)
+    return [
+        *(function(3 * x) for function in plain + further),
+        F.elu_(x * 2, 0.5),
+        F.leaky_relu_(x * 2, 0.1),
+        x.softmax(0),
+        x.log_softmax(1),
+        F.prelu(x, x[0]),
+    ]
+
+
+def views(x):
+    scattered = x.masked_scatter(torch.tensor([True, False, False, True]), x.cos())
+    return x[:, 1], x[:, 1::2], x[-1:], x.diagonal(1), x.unfold(1, 2, 1), scattered
+
+
+def losses(x):
+    target = torch.linspace(-1, 0.75, 8, dtype=x.dtype).view(2, 4)
+    distances = (F.mse_loss, F.huber_loss, F.smooth_l1_loss, F.soft_margin_loss)
+    return [
+        *(function(x, target) for function in distances),
+        F.binary_cross_entropy(x.sigmoid(), target.sigmoid(), reduction="none"),
+        F.cross_entropy(x, CLASSES, target[0].exp()),
+        F.nll_loss(x.view(1, 4, 2, 1), CLASSES.view(1, 2, 1), ignore_index=0, reduction="none"),
+    ]
+
+
+def images(x):
+    line, volume = x.flatten(2), x.view(1, 1, 2, 3, 4)
+    return [
+        *(F.pad(x, (1, 2, 0, 1), mode) for mode in ("reflect", "replicate")),
+        F.pad(line, (2, 1), "reflect"),
+        F.pad(volume, (1, 0, 0, 1, 1, 1), "replicate"),
+        *(F.interpolate(x, (5, 3), mode=mode) for mode in ("nearest", "bilinear", "bicubic")),
+        F.interpolate(x, (2, 2), mode="bilinear", antialias=True),
+        F.interpolate(line, scale_factor=2, mode="nearest-exact"),
+        F.interpolate(volume, (3, 2, 2), mode="trilinear", align_corners=True),
+    ]
+
+
+def pooling(x):
+    volume = x.view(1, 1, 2, 3, 4)
+    samples = torch.full((1, 2, 2), 0.3, dtype=x.dtype)
+    return [
+        F.avg_pool3d(volume, 2, 1, 1),
+        F.max_pool3d(volume, 2, 1),
+        F.adaptive_avg_pool3d(volume, (1, 2, 3)),
+        F.adaptive_max_pool2d(x, (2, 3)),
+        F.adaptive_max_pool3d(volume, (1, 2, 3)),
+        F.fractional_max_pool2d(x, 2, (2, 2), _random_samples=samples),
+        F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2),
+    ]
+
+
+def layers(x):
+    mean, variance = torch.zeros(4, dtype=x.dtype), torch.full((4,), 2, dtype=x.dtype)
+    rows = torch.cat([x, x.cos()])
+    return [
+        F.batch_norm(rows, None, None, x[0], x[1], training=True),
+        F.batch_norm(rows, mean, variance),
+        F.bilinear(x, x[:, :2], torch.stack([x.T, x.T.sin()])),
+        aten._weight_norm_interface(x, x[:, :1].exp())[0],
+    ]
+
+
+def without_second_derivatives(x):
+    heads = torch.stack([x, x.sin()])[None]
+    lengths = torch.tensor([1, 3])
+    return [
+        F.silu(x),
+        F.mish(x),
+        F.hardsigmoid(3 * x),
+        x.sigmoid().logit(),
+        torch.cdist(x, heads.cos(), 3),
+        F.pdist(x.T),
+        F.grid_sample(heads, x.view(1, 2, 2, 2).tanh(), align_corners=False),
+        F.multi_margin_loss(x, CLASSES),
+        F.multilabel_margin_loss(x, torch.tensor([[1, 3, -1, 0], [2, -1, 0, 0]])),
+        F.scaled_dot_product_attention(heads, heads.cos(), heads * 2, is_causal=True),
+        *(F.embedding_bag(BAGS[0], x, BAGS[1], mode=mode) for mode in ("mean", "max")),
+        F.embedding_bag(BAGS[0], x, BAGS[1], mode="sum", per_sample_weights=x[0]),
+        torch.segment_reduce(x.T, "prod", lengths=lengths),
+        aten._batch_norm_with_update(x.T, x[:, 0], x[:, 1], *x.new_ones(2, 2), 0.1, 1e-5)[0],
+    ]
+
+
+def expect_pytorchs_parameter_names(graph):
+    """A `.pt2` file names every argument."""
+    for op in {node.target for node in graph.nodes if hasattr(node.target, "_schema")}:
+        names = dict.fromkeys(p.name for p in op._schema.arguments)
+        assert Call(str(op), [], names, None, "").unsupported() == []
+
+
+@pytest.mark.parametrize(
+    "family", [activations, views, losses, images, pooling, layers, without_second_derivatives]
+)
+def test_a_traced_backward_pass_and_its_own_gradient(family):
+    sizes = (1, 2, 3, 4) if family in (images, pooling) else (2, 4)
+    goes_on = family is not without_second_derivatives
+
+    def slopes(x):
+        x = x.detach().requires_grad_() if not goes_on else x
+        options = {"retain_graph": True, "create_graph": goes_on}
+        return [torch.autograd.grad(y, x, y.cos(), **options)[0] for y in tensors_of(family(x))]
+
+    def arguments():
+        return (torch.randn(sizes, dtype=torch.float64, requires_grad=goes_on),)
+
+    traced = make_fx(slopes)(*arguments())
+    assert any("backward" in str(node.target) for node in traced.graph.nodes)
+    expect_pytorchs_parameter_names(traced.graph)
+    assert_like_eager(traced, arguments, tolerance=1e-7)
