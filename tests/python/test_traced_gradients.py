@@ -2,10 +2,10 @@
 
 import pytest
 import torch
-import torch.nn.functional as F
 from compare import assert_like_eager, tensors_of
 from taper._native import Call
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn import functional
 
 aten = torch.ops.aten
 CLASSES = torch.tensor([2, 0])
@@ -13,15 +13,32 @@ BAGS = torch.tensor([1, 0, 1, 1]), torch.tensor([0, 0, 3])
 
 
 def activations(x):
-    plain = (F.sigmoid, F.tanh, F.relu, F.softplus, F.leaky_relu, F.elu, F.celu, F.hardtanh)
-    further = (F.hardswish, F.hardshrink, F.softshrink, F.logsigmoid, F.rrelu, F.glu, F.selu)
+    plain = (
+        functional.sigmoid,
+        functional.tanh,
+        functional.relu,
+        functional.softplus,
+        functional.leaky_relu,
+        functional.elu,
+        functional.celu,
+        functional.hardtanh,
+    )
+    further = (
+        functional.hardswish,
+        functional.hardshrink,
+        functional.softshrink,
+        functional.logsigmoid,
+        functional.rrelu,
+        functional.glu,
+        functional.selu,
+    )
     return [
         *(function(3 * x) for function in plain + further),
-        F.elu_(x * 2, 0.5),
-        F.leaky_relu_(x * 2, 0.1),
+        functional.elu_(x * 2, 0.5),
+        functional.leaky_relu_(x * 2, 0.1),
         x.softmax(0),
         x.log_softmax(1),
-        F.prelu(x, x[0]),
+        functional.prelu(x, x[0]),
     ]
 
 
@@ -32,25 +49,35 @@ def views(x):
 
 def losses(x):
     target = torch.linspace(-1, 0.75, 8, dtype=x.dtype).view(2, 4)
-    distances = (F.mse_loss, F.huber_loss, F.smooth_l1_loss, F.soft_margin_loss)
+    distances = (
+        functional.mse_loss,
+        functional.huber_loss,
+        functional.smooth_l1_loss,
+        functional.soft_margin_loss,
+    )
     return [
         *(function(x, target) for function in distances),
-        F.binary_cross_entropy(x.sigmoid(), target.sigmoid(), reduction="none"),
-        F.cross_entropy(x, CLASSES, target[0].exp()),
-        F.nll_loss(x.view(1, 4, 2, 1), CLASSES.view(1, 2, 1), ignore_index=0, reduction="none"),
+        functional.binary_cross_entropy(x.sigmoid(), target.sigmoid(), reduction="none"),
+        functional.cross_entropy(x, CLASSES, target[0].exp()),
+        functional.nll_loss(
+            x.view(1, 4, 2, 1), CLASSES.view(1, 2, 1), ignore_index=0, reduction="none"
+        ),
     ]
 
 
 def images(x):
     line, volume = x.flatten(2), x.view(1, 1, 2, 3, 4)
     return [
-        *(F.pad(x, (1, 2, 0, 1), mode) for mode in ("reflect", "replicate")),
-        F.pad(line, (2, 1), "reflect"),
-        F.pad(volume, (1, 0, 0, 1, 1, 1), "replicate"),
-        *(F.interpolate(x, (5, 3), mode=mode) for mode in ("nearest", "bilinear", "bicubic")),
-        F.interpolate(x, (2, 2), mode="bilinear", antialias=True),
-        F.interpolate(line, scale_factor=2, mode="nearest-exact"),
-        F.interpolate(volume, (3, 2, 2), mode="trilinear", align_corners=True),
+        *(functional.pad(x, (1, 2, 0, 1), mode) for mode in ("reflect", "replicate")),
+        functional.pad(line, (2, 1), "reflect"),
+        functional.pad(volume, (1, 0, 0, 1, 1, 1), "replicate"),
+        *(
+            functional.interpolate(x, (5, 3), mode=mode)
+            for mode in ("nearest", "bilinear", "bicubic")
+        ),
+        functional.interpolate(x, (2, 2), mode="bilinear", antialias=True),
+        functional.interpolate(line, scale_factor=2, mode="nearest-exact"),
+        functional.interpolate(volume, (3, 2, 2), mode="trilinear", align_corners=True),
     ]
 
 
@@ -58,13 +85,13 @@ def pooling(x):
     volume = x.view(1, 1, 2, 3, 4)
     samples = torch.full((1, 2, 2), 0.3, dtype=x.dtype)
     return [
-        F.avg_pool3d(volume, 2, 1, 1),
-        F.max_pool3d(volume, 2, 1),
-        F.adaptive_avg_pool3d(volume, (1, 2, 3)),
-        F.adaptive_max_pool2d(x, (2, 3)),
-        F.adaptive_max_pool3d(volume, (1, 2, 3)),
-        F.fractional_max_pool2d(x, 2, (2, 2), _random_samples=samples),
-        F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2),
+        functional.avg_pool3d(volume, 2, 1, 1),
+        functional.max_pool3d(volume, 2, 1),
+        functional.adaptive_avg_pool3d(volume, (1, 2, 3)),
+        functional.adaptive_max_pool2d(x, (2, 3)),
+        functional.adaptive_max_pool3d(volume, (1, 2, 3)),
+        functional.fractional_max_pool2d(x, 2, (2, 2), _random_samples=samples),
+        functional.max_unpool2d(*functional.max_pool2d(x, 2, return_indices=True), 2),
     ]
 
 
@@ -72,9 +99,9 @@ def layers(x):
     mean, variance = torch.zeros(4, dtype=x.dtype), torch.full((4,), 2, dtype=x.dtype)
     rows = torch.cat([x, x.cos()])
     return [
-        F.batch_norm(rows, None, None, x[0], x[1], training=True),
-        F.batch_norm(rows, mean, variance),
-        F.bilinear(x, x[:, :2], torch.stack([x.T, x.T.sin()])),
+        functional.batch_norm(rows, None, None, x[0], x[1], training=True),
+        functional.batch_norm(rows, mean, variance),
+        functional.bilinear(x, x[:, :2], torch.stack([x.T, x.T.sin()])),
         aten._weight_norm_interface(x, x[:, :1].exp())[0],
     ]
 
@@ -83,18 +110,18 @@ def without_second_derivatives(x):
     heads = torch.stack([x, x.sin()])[None]
     lengths = torch.tensor([1, 3])
     return [
-        F.silu(x),
-        F.mish(x),
-        F.hardsigmoid(3 * x),
+        functional.silu(x),
+        functional.mish(x),
+        functional.hardsigmoid(3 * x),
         x.sigmoid().logit(),
         torch.cdist(x, heads.cos(), 3),
-        F.pdist(x.T),
-        F.grid_sample(heads, x.view(1, 2, 2, 2).tanh(), align_corners=False),
-        F.multi_margin_loss(x, CLASSES),
-        F.multilabel_margin_loss(x, torch.tensor([[1, 3, -1, 0], [2, -1, 0, 0]])),
-        F.scaled_dot_product_attention(heads, heads.cos(), heads * 2, is_causal=True),
-        *(F.embedding_bag(BAGS[0], x, BAGS[1], mode=mode) for mode in ("mean", "max")),
-        F.embedding_bag(BAGS[0], x, BAGS[1], mode="sum", per_sample_weights=x[0]),
+        functional.pdist(x.T),
+        functional.grid_sample(heads, x.view(1, 2, 2, 2).tanh(), align_corners=False),
+        functional.multi_margin_loss(x, CLASSES),
+        functional.multilabel_margin_loss(x, torch.tensor([[1, 3, -1, 0], [2, -1, 0, 0]])),
+        functional.scaled_dot_product_attention(heads, heads.cos(), heads * 2, is_causal=True),
+        *(functional.embedding_bag(BAGS[0], x, BAGS[1], mode=mode) for mode in ("mean", "max")),
+        functional.embedding_bag(BAGS[0], x, BAGS[1], mode="sum", per_sample_weights=x[0]),
         torch.segment_reduce(x.T, "prod", lengths=lengths),
         aten._batch_norm_with_update(x.T, x[:, 0], x[:, 1], *x.new_ones(2, 2), 0.1, 1e-5)[0],
     ]

@@ -1,13 +1,12 @@
 #include "taper/formats/aten/imported_graph.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <map>
 #include <unordered_map>
 
 #include "taper/compiler/trace/trace.h"
 #include "taper/core/base/fail.h"
+#include "taper/core/base/join.h"
 #include "taper/core/base/printable.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/operator.h"
@@ -185,7 +184,7 @@ void refuse_unsupported(const Graph& graph) {
   }
   std::string list;
   for (const auto& [what, lines] : lines_of) {
-    list += fmt::format("\n  {}{}{}", what, lines.empty() ? "" : " at ", fmt::join(lines, ", "));
+    list += fmt::format("\n  {}{}{}", what, lines.empty() ? "" : " at ", join(lines));
   }
   fail<ValueError>(
       "the model has {} unsupported operator{}:{}\nRewrite those lines with other operators.",

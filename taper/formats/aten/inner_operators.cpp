@@ -283,12 +283,15 @@ const Registry& inner_operators() {
     Registry registry;
     Catalog catalog(registry);
     add_random_forms(registry);
+    add_functional_form(registry, aten_operator("resize_"), "resize");
+    add_functional_form(registry, aten_operator("resize_as_"), "resize_as");
     add_forward_halves(catalog);
     add_batch_norm_forms(registry);
     add_indexing_forms(registry);
     add_histograms(catalog);
     add_other_forms(catalog);
     register_fused_layers(registry);
+    register_numerical_gradient(registry);
     register_backward_operators(registry);
     return registry;
   }();

@@ -12,5 +12,6 @@ const Registry& inner_operators();
 
 void register_backward_operators(Registry& registry);
 void register_fused_layers(Registry& registry);
+void register_numerical_gradient(Registry& registry);
 
 }  // namespace taper::detail::aten

@@ -2,9 +2,9 @@
 
 import pytest
 import torch
-import torch.nn.functional as F
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn import functional
 
 from tests.formats.exported.support import expect_same, export, save, succeed, taper
 
@@ -20,7 +20,9 @@ class Function(nn.Module):
 
 def test_forces_that_the_file_computes_have_a_gradient(tmp_path):
     def forces(x):
-        energy = (F.softplus(x[1:] - x[0]).tanh() * F.celu(x[:-1]).softmax(1)).sum()
+        energy = (
+            functional.softplus(x[1:] - x[0]).tanh() * functional.celu(x[:-1]).softmax(1)
+        ).sum()
         return torch.autograd.grad(energy, x, create_graph=True)[0] * x
 
     traced = make_fx(forces, tracing_mode="symbolic")(torch.randn(4, 3, requires_grad=True))
@@ -39,8 +41,8 @@ def test_experts_lists_and_dead_code(tmp_path, core_aten):
         ends = torch.histc(chosen.float(), 3, 0, 2).cumsum(0, dtype=torch.int32)
         scaled = torch._foreach_addcmul([x, x], [x, x], [x, x.sin()], [2, 3])
         torch._foreach_lerp_(scaled, [x, x], 0.25)
-        paired = F.bilinear(x, x[:, :2], weights[:, :, :2].float())
-        experts = F.grouped_mm(x[order].bfloat16(), weights, offs=ends)
+        paired = functional.bilinear(x, x[:, :2], weights[:, :, :2].float())
+        experts = functional.grouped_mm(x[order].bfloat16(), weights, offs=ends)
         return scaled[0] * scaled[1] * paired[:, :1], experts
 
     model, inputs = Function(function), {"x": torch.randn(8, 8)}
@@ -48,11 +50,32 @@ def test_experts_lists_and_dead_code(tmp_path, core_aten):
 
 
 @pytest.mark.parametrize("core_aten", [False, True])
+def test_finite_differences_and_other_rare_calls(tmp_path, core_aten):
+    def function(x):
+        places = torch.tensor([0, 0.5, 2, 2.25])
+        uneven = torch.gradient(x, spacing=[places], dim=1, edge_order=2)[0]
+        even = torch.gradient(x, spacing=[2.0, 0.5], edge_order=2)
+        table = x.detach().clone()
+        rows = functional.embedding(torch.tensor([2, 0, 2]), table, max_norm=0.5)
+        resized = x.detach().clone().resize_(2, 3)
+        return uneven * even[0] * even[1], *torch.gradient(x), rows, table, resized
+
+    model, inputs = Function(function), {"x": torch.randn(3, 4)}
+    expect_same(export(tmp_path / "m.pt2", model, inputs, core_aten=core_aten), model, inputs)
+
+
+@pytest.mark.parametrize("core_aten", [False, True])
 def test_random_draws_load(tmp_path, core_aten):
     def function(x):
         fills = [x.clone().cauchy_(), x.clone().log_normal_(), x.clone().random_(5)]
-        draws = [torch.normal(x, x), F.gumbel_softmax(x), torch.poisson(x)]
-        return *fills, *draws, F.rrelu(-x, training=True), x.clone().uniform_(), x.clone().normal_()
+        draws = [torch.normal(x, x), functional.gumbel_softmax(x), torch.poisson(x)]
+        return (
+            *fills,
+            *draws,
+            functional.rrelu(-x, training=True),
+            x.clone().uniform_(),
+            x.clone().normal_(),
+        )
 
     inputs = {"x": torch.rand(2, 3)}
     succeed("run", export(tmp_path / "m.pt2", Function(function), inputs, core_aten=core_aten))
