@@ -114,6 +114,7 @@ void promote_operands(const Operator& op, Values& arguments, DType dtype) {
 /// Whether any argument but an `out` is a floating tensor.
 bool reads_floats(const Schema& schema, const Values& arguments) {
   bool found = false;
+  // A signature may have further arguments, as that of `copy_` does.
   for (size_t i = 0; i < schema.parameters.size(); ++i) {
     if (schema.parameters[i].is_written && schema.parameters[i].is_keyword_only) continue;
     for_each_leaf(arguments[i], [&](const Value& leaf) {
