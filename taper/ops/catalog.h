@@ -1,7 +1,7 @@
 #pragma once
 
-// A composite that needs no C++ function, since graphs call it by name, is just a schema and a
-// function. That costs the build far less than a struct.
+// A composite that is called only by name, from graphs and from ops/functions, is just a schema and
+// a function. That costs the build far less than a struct.
 //
 // As everywhere, a schema leaves out the keywords `device`, `layout`, `pin_memory` and `generator`.
 

@@ -26,9 +26,11 @@ struct TensorImpl;
 
 class Operand;
 class Tensor;
+struct ValuesAndIndices;
 using Tensors = std::vector<Tensor>;
 
 enum class KeepDim : bool { No, Yes };
+enum class Order : bool { Ascending, Descending };
 
 enum class MemoryFormat : uint8_t {
   Contiguous,
@@ -52,7 +54,7 @@ struct HookHandle {
 /// A handle to a strided array. Copies of a handle are the same tensor, as in Python, and `const`
 /// protects only the handle.
 ///
-/// Methods that compute forward to the free functions of the same name, which are documented.
+/// The methods that compute are in method_list.h.
 class Tensor {
  public:
   /// An undefined tensor, which stands for PyTorch's `None`.
@@ -138,69 +140,18 @@ class Tensor {
   HookHandle register_hook(std::function<Tensor(const Tensor&)> hook) const;
   /// Adds this tensor's gradients to its leaves. `gradient` may be left out for one element.
   void backward(const Tensor& gradient = {}, const BackwardOptions& options = {}) const;
-  Tensor detach() const;
   const Tensor& detach_() const;
   /// Makes this tensor a view of `source`'s data, keeping its identity and `requires_grad`.
   void set_data(const Tensor& source) const;
 
-  // Views and copies.
-
+  /// `select` along dimension 0.
   Tensor operator[](const SymInt& index) const;
-  Tensor view(const Shape& sizes) const;
-  Tensor view(DType dtype) const;
-  Tensor reshape(const Shape& sizes) const;
-  Tensor flatten(int64_t start_dim = 0, int64_t end_dim = -1) const;
-  Tensor permute(const Dims& dims) const;
-  Tensor transpose(int64_t dim0, int64_t dim1) const;
-  Tensor t() const;
-  Tensor expand(const Shape& sizes) const;
-  Tensor squeeze() const;
-  Tensor squeeze(const Dims& dims) const;
-  Tensor unsqueeze(int64_t dim) const;
-  Tensor select(int64_t dim, const SymInt& index) const;
-  Tensor slice(int64_t dim, const std::optional<SymInt>& start = {},
-               const std::optional<SymInt>& end = {}, const SymInt& step = 1) const;
-  Tensor narrow(int64_t dim, const SymInt& start, const SymInt& length) const;
-  Tensors chunk(int64_t chunks, int64_t dim = 0) const;
-  Tensors split(const SymInt& size, int64_t dim = 0) const;
-  Tensors unbind(int64_t dim = 0) const;
-  Tensor clone(MemoryFormat format = MemoryFormat::Preserve) const;
-  Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const;
-  Tensor to(DType dtype) const;
   /// This tensor if it is on that device, otherwise a copy, through which gradients flow back.
   Tensor to(Device device) const;
 
-  // Common arithmetic.
-
-  Tensor abs() const;
-  Tensor exp() const;
-  Tensor log() const;
-  Tensor sqrt() const;
-  Tensor sin() const;
-  Tensor cos() const;
-  Tensor tanh() const;
-  Tensor sigmoid() const;
-  Tensor relu() const;
-  Tensor square() const;
-  Tensor pow(const Operand& exponent) const;
-  Tensor matmul(const Tensor& other) const;
-  Tensor softmax(int64_t dim) const;
-  Tensor sum(const Dims& dims = {}, KeepDim keepdim = KeepDim::No) const;
-  Tensor mean(const Dims& dims = {}, KeepDim keepdim = KeepDim::No) const;
-  Tensor amax(const Dims& dims = {}, KeepDim keepdim = KeepDim::No) const;
-  Tensor argmax(std::optional<int64_t> dim = {}, KeepDim keepdim = KeepDim::No) const;
-
-  // Common in-place operators.
-
-  const Tensor& copy_(const Tensor& source) const;
-  const Tensor& fill_(const Operand& value) const;
-  const Tensor& zero_() const;
-  const Tensor& add_(const Operand& other, const Scalar& alpha = 1) const;
-  const Tensor& sub_(const Operand& other, const Scalar& alpha = 1) const;
-  const Tensor& mul_(const Operand& other) const;
-  const Tensor& div_(const Operand& other) const;
-  const Tensor& relu_() const;
-  const Tensor& t_() const;
+#define TAPER_METHOD(Result, name, parameters, ...) Result name parameters const;
+#define TAPER_OR(...) = __VA_ARGS__
+#include "taper/core/tensor/method_list.h"
 
   /// Internal. Inside a trace, this resolves the tensor to its proxy and returns the proxy's state.
   /// That makes a captured tensor an input of the trace, and throws for a tensor from another

@@ -199,14 +199,16 @@ Tensor multi_margin_loss(const Tensor& x, const Tensor& target, double power, co
 
 }  // namespace
 
+void detail::check_target_matches(std::string_view loss, const Tensor& x, const Tensor& target) {
+  if (target.dim() == 0 || expect_equal(x.sizes(), target.sizes())) return;
+  fail<ShapeError>(
+      "{}: the target {} must have the sizes of the input {}. Reshape one of them, or "
+      "expand it if it is meant to repeat.",
+      loss, target.sizes(), x.sizes());
+}
+
 Tensor mse_loss(const Tensor& x, const Tensor& target, LossReduction reduction) {
-  // The operator broadcasts for PyTorch's graphs, and so compares [n, 1] and [n] in all pairs.
-  if (target.dim() != 0 && !expect_equal(x.sizes(), target.sizes())) {
-    fail<ShapeError>(
-        "mse_loss: the target {} must have the sizes of the input {}. Reshape one of them, or "
-        "expand it if it is meant to repeat.",
-        target.sizes(), x.sizes());
-  }
+  check_target_matches("mse_loss", x, target);
   return call<MseLoss>(x, target, reduction);
 }
 

@@ -9,8 +9,6 @@ TAPER_API_BEGIN
 
 namespace taper {
 
-enum class Order : bool { Ascending, Descending };
-
 ValuesAndIndices sort(const Tensor& x, int64_t dim = -1, Order order = Order::Ascending);
 Tensor argsort(const Tensor& x, int64_t dim = -1, Order order = Order::Ascending);
 /// The first `k` elements that `sort` would give, which by default are the largest.
