@@ -12,7 +12,7 @@ add_link_options($<$<CONFIG:Sanitize>:-fsanitize=address,undefined>)
 
 add_subdirectory(internals)
 # These test the real library, so a missing export fails them. The others may call internals.
-set(public_folders autograd base debug extending host lazy manual nn optim subclasses)
+set(public_folders autograd base data debug extending host lazy manual nn optim subclasses)
 
 # One program for each folder that holds *_test.cpp files; its other sources go into it too. The
 # program and its tests take the last part of the folder's name.
@@ -99,6 +99,11 @@ if(TAPER_BUILD_EXAMPLES)
   add_executable(oracle_driver oracle/driver.cpp oracle/spatial.cpp)
   target_link_libraries(oracle_driver PRIVATE gpt_model)
   target_compile_options(oracle_driver PRIVATE -O0)
+  set(name_rows functions.cpp layers.cpp optimizers.cpp table.cpp)
+  list(TRANSFORM name_rows PREPEND oracle/names/)
+  add_executable(oracle_names ${name_rows})
+  target_link_libraries(oracle_names PRIVATE taper::taper)
+  target_compile_options(oracle_names PRIVATE -O0)
   add_executable(oracle_operators oracle/operators.cpp)
   target_link_libraries(oracle_operators PRIVATE operator_table)
   target_compile_options(oracle_operators PRIVATE -O0)

@@ -33,6 +33,7 @@ DEPENDENCIES = {
     "backends/lazy": ["backends/stablehlo"],
     "nn": ["compiler/fx"],
     "optim": ["nn"],
+    "data": ["nn"],
     "subclasses": ["nn"],
     "formats/aten": ["compiler/aot"],
     "formats/io": ["optim", "backends/cpu"],

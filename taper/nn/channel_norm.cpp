@@ -2,6 +2,7 @@
 
 #include "taper/core/base/fail.h"
 #include "taper/nn/initialization.h"
+#include "taper/ops/functions/layers.h"
 #include "taper/ops/nn/channel_norm.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
@@ -11,8 +12,7 @@ namespace taper::nn {
 using detail::fail;
 using detail::filled_if;
 
-template <int rank>
-BatchNorm<rank>::BatchNorm(int64_t num_features, const BatchNormOptions& options)
+ChannelNorm::ChannelNorm(int64_t num_features, const BatchNormOptions& options)
     : weight(register_parameter("weight",
                                 filled_if(options.affine, {num_features}, 1, options.dtype))),
       bias(register_parameter(
@@ -22,9 +22,11 @@ BatchNorm<rank>::BatchNorm(int64_t num_features, const BatchNormOptions& options
       running_var(register_buffer(
           "running_var", filled_if(options.track_running_stats, {num_features}, 1, options.dtype))),
       num_batches_tracked(register_buffer(
-          "num_batches_tracked", filled_if(options.track_running_stats, {}, 0, DType::Int64))),
-      eps_(options.eps),
-      momentum_(options.momentum) {}
+          "num_batches_tracked", filled_if(options.track_running_stats, {}, 0, DType::Int64))) {}
+
+template <int rank>
+BatchNorm<rank>::BatchNorm(int64_t num_features, const BatchNormOptions& options)
+    : ChannelNorm(num_features, options), eps_(options.eps), momentum_(options.momentum) {}
 
 template <int rank>
 Tensor BatchNorm<rank>::operator()(const Tensor& x) const {
@@ -61,6 +63,31 @@ Tensor BatchNorm<rank>::normalize_and_average(const Tensor& x) const {
 template class BatchNorm<1>;
 template class BatchNorm<2>;
 template class BatchNorm<3>;
+
+template <int rank>
+InstanceNorm<rank>::InstanceNorm(int64_t num_features, const InstanceNormOptions& options)
+    : ChannelNorm(num_features, {.affine = options.affine,
+                                 .track_running_stats = options.track_running_stats,
+                                 .bias = options.bias,
+                                 .dtype = options.dtype}),
+      eps_(options.eps),
+      momentum_(options.momentum) {}
+
+template <int rank>
+Tensor InstanceNorm<rank>::operator()(const Tensor& x) const {
+  if (x.dim() == rank + 1) return (*this)(x.unsqueeze(0)).squeeze(0);
+  if (x.dim() != rank + 2) {
+    fail<ShapeError>(
+        "InstanceNorm{}d: the input {} must have {} dimensions, or {} without a batch.", rank,
+        to_string(x.sizes()), rank + 2, rank + 1);
+  }
+  return instance_norm(x, running_mean, running_var, weight, bias,
+                       {!running_mean->defined() || is_training(), momentum_, eps_});
+}
+
+template class InstanceNorm<1>;
+template class InstanceNorm<2>;
+template class InstanceNorm<3>;
 
 GroupNorm::GroupNorm(int64_t num_groups, int64_t num_channels, const GroupNormOptions& options)
     : weight(register_parameter("weight",

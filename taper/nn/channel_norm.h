@@ -24,20 +24,27 @@ struct BatchNormOptions {
   DType dtype = DType::Float32;
 };
 
-/// `batch_norm` with `rank` spatial dimensions: by each batch's statistics while training, and by
-/// the running ones after `eval()`. BatchNorm1d also takes [batch, channels].
-template <int rank>
-class BatchNorm : public Layer {
+/// The state that batch and instance normalization share.
+class ChannelNorm : public Layer {
  public:
-  explicit BatchNorm(int64_t num_features, const BatchNormOptions& options = {});
-
-  Tensor operator()(const Tensor& x) const override;
-
   Attribute weight;
   Attribute bias;
   Attribute running_mean;
   Attribute running_var;
   Attribute num_batches_tracked;
+
+ protected:
+  ChannelNorm(int64_t num_features, const BatchNormOptions& options);
+};
+
+/// `batch_norm` with `rank` spatial dimensions: by each batch's statistics while training, and by
+/// the running ones after `eval()`. BatchNorm1d also takes [batch, channels].
+template <int rank>
+class BatchNorm : public ChannelNorm {
+ public:
+  explicit BatchNorm(int64_t num_features, const BatchNormOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const override;
 
  private:
   Tensor normalize_and_average(const Tensor& x) const;
@@ -49,6 +56,33 @@ class BatchNorm : public Layer {
 using BatchNorm1d = BatchNorm<1>;
 using BatchNorm2d = BatchNorm<2>;
 using BatchNorm3d = BatchNorm<3>;
+
+/// As in BatchNormOptions, but by default without any state.
+struct InstanceNormOptions {
+  double eps = 1e-5;
+  double momentum = 0.1;
+  bool affine = false;
+  bool track_running_stats = false;
+  bool bias = true;
+  DType dtype = DType::Float32;
+};
+
+/// `instance_norm` with `rank` spatial dimensions. The batch may be left out.
+template <int rank>
+class InstanceNorm : public ChannelNorm {
+ public:
+  explicit InstanceNorm(int64_t num_features, const InstanceNormOptions& options = {});
+
+  Tensor operator()(const Tensor& x) const override;
+
+ private:
+  double eps_;
+  double momentum_;
+};
+
+using InstanceNorm1d = InstanceNorm<1>;
+using InstanceNorm2d = InstanceNorm<2>;
+using InstanceNorm3d = InstanceNorm<3>;
 
 struct GroupNormOptions {
   double eps = 1e-5;

@@ -7,10 +7,12 @@
 
 namespace taper::detail {
 
-void replace_child(const ChildSlot& slot, const Place& place, std::shared_ptr<nn::Module> module) {
+void replace_child(const ChildSlot& slot, const Place& place, std::shared_ptr<nn::Module> module,
+                   ModuleCopier copier) {
   if (module == nullptr) fail<ValueError>("{} cannot be a null pointer", slot.name());
-  const nn::Module& child = *module;
+  nn::Module& child = *module;
   slot.set(std::move(module));
+  if (copier != nullptr) child.copier_ = copier;
   child.place_.settle_at(place);
 }
 

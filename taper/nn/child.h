@@ -3,6 +3,7 @@
 #include <concepts>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <typeinfo>
 #include <utility>
 
@@ -18,8 +19,25 @@ namespace detail {
 
 using ChildSlot = Guarded<std::shared_ptr<nn::Module>>;
 
+using ModuleCopier = std::shared_ptr<nn::Module> (*)(const nn::Module&);
+
+/// The copy constructor of `module`, which `nn::clone` needs. Null if it has none, or is more than
+/// an `M`.
+template <class M>
+ModuleCopier copier_of(const M* module) {
+  if constexpr (std::is_copy_constructible_v<M>) {
+    if (module != nullptr && typeid(*module) == typeid(M)) {
+      return [](const nn::Module& source) -> std::shared_ptr<nn::Module> {
+        return std::make_shared<M>(dynamic_cast<const M&>(source));
+      };
+    }
+  }
+  return nullptr;
+}
+
 /// Throws for a null module.
-void replace_child(const ChildSlot& slot, const Place& place, std::shared_ptr<nn::Module> module);
+void replace_child(const ChildSlot& slot, const Place& place, std::shared_ptr<nn::Module> module,
+                   ModuleCopier copier);
 [[noreturn]] void wrong_child_type(const ChildSlot& slot, const std::type_info& expected);
 
 }  // namespace detail
@@ -56,9 +74,10 @@ class Child {
     return detail::call_traced_module(module, place_.path(), std::forward<Args>(args)...);
   }
 
-  const Child& operator=(std::shared_ptr<M> module) const {
-    detail::replace_child(slot_, place_, std::move(module));
-    return *this;
+  const Child& operator=(std::shared_ptr<M> module) const { return replace(std::move(module)); }
+  template <std::derived_from<M> Derived>
+  const Child& operator=(std::shared_ptr<Derived> module) const {
+    return replace(std::move(module));
   }
   template <std::derived_from<M> Derived>
   const Child& operator=(Derived module) const {
@@ -77,6 +96,13 @@ class Child {
   template <class Other>
   Child<Other> as() const {
     return {slot_, place_};
+  }
+
+  template <class Derived>
+  const Child& replace(std::shared_ptr<Derived> module) const {
+    const detail::ModuleCopier copier = detail::copier_of(module.get());
+    detail::replace_child(slot_, place_, std::move(module), copier);
+    return *this;
   }
 
   detail::ChildSlot slot_;

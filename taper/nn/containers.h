@@ -3,6 +3,7 @@
 #include <concepts>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -39,7 +40,53 @@ class ModuleList : public Base {
   std::vector<Child<M>> items_;
 };
 
-/// Feeds each layer's result to the next: `Sequential(Linear(4, 8), Lambda(relu), Linear(8, 1))`.
+/// Modules of one kind, under names of the caller's choice. `named_children` lists them in order.
+template <class M = Module>
+class ModuleDict : public Module {
+ public:
+  /// Takes a module, or a shared pointer to one. Throws if the name is taken.
+  template <class Item>
+  Child<M> insert(std::string_view name, Item item) {
+    return register_module(name, std::move(item));
+  }
+
+  size_t size() const { return named_children().size(); }
+  bool contains(std::string_view name) const { return has_part(name); }
+  Child<M> operator[](std::string_view name) const { return child<M>(name); }
+};
+
+/// Parameters, named "0", "1" and so on.
+class ParameterList : public Module {
+ public:
+  ParameterList() = default;
+  explicit ParameterList(const Tensors& tensors);
+
+  Attribute append(const Tensor& tensor);
+
+  size_t size() const { return items().size(); }
+  Attribute operator[](size_t index) const { return attribute(std::to_string(index)); }
+  auto begin() const { return items().begin(); }
+  auto end() const { return items().end(); }
+
+ private:
+  const std::vector<Attribute>& items() const;
+
+  std::vector<Attribute> items_;
+};
+
+/// Parameters under names of the caller's choice. `named_parameters` lists them in order.
+class ParameterDict : public Module {
+ public:
+  /// Throws if the name is taken.
+  Attribute insert(std::string_view name, const Tensor& tensor) {
+    return register_parameter(name, tensor);
+  }
+
+  bool contains(std::string_view name) const { return has_part(name); }
+  Attribute operator[](std::string_view name) const { return attribute(name); }
+};
+
+/// Feeds each layer's result to the next: `Sequential(Linear(4, 8), ReLU(), Linear(8, 1))`.
 class Sequential : public ModuleList<Layer, Layer> {
  public:
   Sequential() = default;

@@ -38,15 +38,11 @@ Conv<rank>::Conv(int64_t in_channels, int64_t out_channels, const Dims& kernel_s
                                                          rank, options.groups, options.dtype))),
       bias(
           register_parameter("bias", options.bias ? initial_bias(out_channels, weight) : Tensor())),
-      options_{.stride = options.stride,
-               .padding = options.padding,
-               .dilation = options.dilation,
-               .groups = options.groups,
-               .same_padding = options.same_padding} {}
+      options_(options) {}
 
 template <int rank>
 Tensor Conv<rank>::operator()(const Tensor& x) const {
-  return std::array{conv1d, conv2d, conv3d}[rank - 1](x, weight, bias, options_);
+  return detail::convolve_as_layer(rank, x, weight, bias, options_);
 }
 
 template <int rank>
@@ -76,3 +72,29 @@ template class ConvTranspose<2>;
 template class ConvTranspose<3>;
 
 }  // namespace taper::nn
+
+taper::Tensor taper::detail::convolve_as_layer(int64_t rank, const Tensor& x, const Tensor& weight,
+                                               const Tensor& bias, const nn::ConvOptions& options) {
+  const auto convolve = std::array{conv1d, conv2d, conv3d}[rank - 1];
+  ConvOptions settings = {options.stride, options.padding, options.dilation, options.groups,
+                          options.same_padding};
+  if (options.padding_mode == PadMode::Constant) return convolve(x, weight, bias, settings);
+
+  const Dims padding = per_dimension(options.padding, rank, "padding", 0);
+  const Dims dilation = per_dimension(options.dilation, rank, "dilation", 1);
+  const Dims stride = per_dimension(options.stride, rank, "stride", 1);
+  Shape widths;
+  for (int64_t d = rank; d-- > 0;) {
+    if (options.same_padding && (stride[d] != 1 || padding[d] != 0)) {
+      fail<ValueError>("Conv{}d: same_padding excludes stride {} and padding {}.", rank,
+                       to_string(stride), to_string(padding));
+    }
+    const SymInt total =
+        options.same_padding ? (weight.size(2 + d) - 1) * dilation[d] : SymInt(padding[d]) * 2;
+    widths.push_back(total / 2);
+    widths.push_back(total - (total / 2));
+  }
+  settings.padding = 0;
+  settings.same_padding = false;
+  return convolve(pad(x, widths, options.padding_mode), weight, bias, settings);
+}

@@ -6,6 +6,7 @@
 
 #include "taper/core/base/export.h"
 #include "taper/nn/module.h"
+#include "taper/ops/functions/spatial.h"
 #include "taper/ops/nn/convolution.h"
 
 TAPER_API_BEGIN
@@ -21,6 +22,8 @@ struct ConvOptions {
   bool same_padding = false;
   bool bias = true;
   DType dtype = DType::Float32;
+  /// What the padding holds.
+  PadMode padding_mode = PadMode::Constant;
 };
 
 /// A convolution over `rank` spatial dimensions, as in `Conv2d(3, 16, 3, {.padding = 1})`.
@@ -36,7 +39,7 @@ class Conv : public Layer {
   Attribute bias;
 
  private:
-  taper::ConvOptions options_;
+  ConvOptions options_;
 };
 
 using Conv1d = Conv<1>;
@@ -75,5 +78,11 @@ using ConvTranspose2d = ConvTranspose<2>;
 using ConvTranspose3d = ConvTranspose<3>;
 
 }  // namespace taper::nn
+
+namespace taper::detail {
+/// What a convolution layer computes.
+Tensor convolve_as_layer(int64_t rank, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                         const nn::ConvOptions& options);
+}  // namespace taper::detail
 
 TAPER_API_END

@@ -6,6 +6,7 @@
 
 #include "taper/compiler/trace/assume.h"
 #include "taper/core/base/export.h"
+#include "taper/nn/shared_part.h"
 
 TAPER_API_BEGIN
 
@@ -20,7 +21,8 @@ class Guarded {
   Guarded(std::string name, T value)
       : cell_(std::make_shared<Cell>(Cell{std::move(name), std::move(value)})) {}
   // Without a move constructor, no handle is ever empty.
-  Guarded(const Guarded&) = default;
+  Guarded(const Guarded& other)
+      : cell_(part_for_copy(other.cell_)), watchable_(part_for_copy(other.watchable_)) {}
   Guarded& operator=(const Guarded&) = delete;
   ~Guarded() = default;
 

@@ -1,13 +1,20 @@
 #pragma once
 
-// PyTorch's starting values for the parameters of layers.
+// What the constructors of layers share: checks, and PyTorch's starting values for parameters.
 
 #include <cmath>
+#include <string_view>
 
+#include "taper/core/base/fail.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/random/random.h"
 
 namespace taper::detail {
+
+inline void check_dropout(std::string_view layer, double p) {
+  if (!(p >= 0 && p <= 1))
+    fail<ValueError>("{}: the dropout probability {} is not in [0, 1]", layer, p);
+}
 
 /// Uniform within ±1 / sqrt(fan_in).
 inline Tensor uniform_by_fan_in(const Shape& sizes, int64_t fan_in, DType dtype) {

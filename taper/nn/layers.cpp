@@ -1,9 +1,9 @@
 #include "taper/nn/layers.h"
 
 #include "taper/core/base/fail.h"
-#include "taper/core/tensor/grad_mode.h"
 #include "taper/nn/initialization.h"
 #include "taper/ops/creation/creation.h"
+#include "taper/ops/functions/activation.h"
 #include "taper/ops/indexing/indexing.h"
 #include "taper/ops/linalg/matmul.h"
 #include "taper/ops/nn/normalization.h"
@@ -14,6 +14,21 @@ namespace taper::nn {
 using detail::fail;
 using detail::filled_if;
 using detail::uniform_by_fan_in;
+
+namespace {
+
+Tensor initial_table(int64_t rows, int64_t features, const EmbeddingOptions& options) {
+  Tensor table = randn({rows, features}, options.dtype);
+  if (const auto row = options.padding_idx) {
+    if (*row < -rows || *row >= rows) {
+      fail<IndexError>("Embedding: padding_idx {} is not one of the {} rows", *row, rows);
+    }
+    table.select(0, *row).zero_();
+  }
+  return table;
+}
+
+}  // namespace
 
 Linear::Linear(int64_t in_features, int64_t out_features, const LinearOptions& options)
     : weight(register_parameter(
@@ -29,22 +44,46 @@ Linear::Linear(const Tensor& weight, const Tensor& bias)
 
 Tensor Linear::operator()(const Tensor& x) const { return linear(x, weight, bias); }
 
+Bilinear::Bilinear(int64_t in1_features, int64_t in2_features, int64_t out_features,
+                   const LinearOptions& options)
+    : weight(
+          register_parameter("weight", uniform_by_fan_in({out_features, in1_features, in2_features},
+                                                         in1_features, options.dtype))),
+      bias(register_parameter(
+          "bias", options.bias ? uniform_by_fan_in({out_features}, in1_features, options.dtype)
+                               : Tensor())) {}
+
+Tensor Bilinear::operator()(const Tensor& a, const Tensor& b) const {
+  return bilinear(a, b, weight, bias);
+}
+
 Embedding::Embedding(int64_t num_embeddings, int64_t embedding_dim, const EmbeddingOptions& options)
-    : weight(register_parameter("weight", randn({num_embeddings, embedding_dim}, options.dtype))),
+    : weight(register_parameter("weight", initial_table(num_embeddings, embedding_dim, options))),
       padding_idx_(options.padding_idx) {
-  if (!padding_idx_) return;
-  if (*padding_idx_ < -num_embeddings || *padding_idx_ >= num_embeddings) {
-    fail<IndexError>("Embedding: padding_idx {} is not one of the {} rows", *padding_idx_,
-                     num_embeddings);
-  }
-  if (*padding_idx_ < 0) *padding_idx_ += num_embeddings;
-  const NoGrad no_grad;
-  weight->select(0, *padding_idx_).zero_();
+  if (padding_idx_ && *padding_idx_ < 0) *padding_idx_ += num_embeddings;
 }
 
 Tensor Embedding::operator()(const Tensor& indices) const {
   return embedding(weight, indices, padding_idx_);
 }
+
+EmbeddingBag::EmbeddingBag(int64_t num_embeddings, int64_t embedding_dim,
+                           const EmbeddingBagOptions& options)
+    : weight(register_parameter("weight", initial_table(num_embeddings, embedding_dim,
+                                                        {options.padding_idx, options.dtype}))),
+      options_(options) {}
+
+Tensor EmbeddingBag::operator()(const Tensor& indices, const Tensor& offsets,
+                                const Tensor& per_sample_weights) const {
+  return embedding_bag(
+      weight, indices, offsets,
+      {options_.mode, per_sample_weights, options_.include_last_offset, options_.padding_idx});
+}
+
+PReLU::PReLU(int64_t num_parameters, double init, DType dtype)
+    : weight(register_parameter("weight", full({num_parameters}, init, dtype))) {}
+
+Tensor PReLU::operator()(const Tensor& x) const { return prelu(x, weight); }
 
 LayerNorm::LayerNorm(const Shape& normalized_shape, const LayerNormOptions& options)
     : weight(register_parameter(

@@ -7,6 +7,7 @@
 
 #include "taper/core/base/export.h"
 #include "taper/nn/module.h"
+#include "taper/ops/functions/layers.h"
 
 TAPER_API_BEGIN
 
@@ -30,6 +31,18 @@ class Linear : public Layer {
   Attribute bias;
 };
 
+/// `bilinear`. Weight and bias start uniform within ±1 / sqrt(in1_features).
+class Bilinear : public Module {
+ public:
+  Bilinear(int64_t in1_features, int64_t in2_features, int64_t out_features,
+           const LinearOptions& options = {});
+
+  Tensor operator()(const Tensor& a, const Tensor& b) const;
+
+  Attribute weight;  // [out_features, in1_features, in2_features]
+  Attribute bias;
+};
+
 struct EmbeddingOptions {
   /// A row that starts as zeros and gets no gradient.
   std::optional<int64_t> padding_idx;
@@ -47,6 +60,39 @@ class Embedding : public Layer {
 
  private:
   std::optional<int64_t> padding_idx_;
+};
+
+/// Those of `embedding_bag`, and the layer's own.
+struct EmbeddingBagOptions {
+  EmbeddingBagMode mode = EmbeddingBagMode::Mean;
+  bool include_last_offset = false;
+  std::optional<int64_t> padding_idx;
+  DType dtype = DType::Float32;
+};
+
+/// `embedding_bag`. The rows start as those of an Embedding.
+class EmbeddingBag : public Module {
+ public:
+  EmbeddingBag(int64_t num_embeddings, int64_t embedding_dim,
+               const EmbeddingBagOptions& options = {});
+
+  Tensor operator()(const Tensor& indices, const Tensor& offsets = {},
+                    const Tensor& per_sample_weights = {}) const;
+
+  Attribute weight;  // [num_embeddings, embedding_dim]
+
+ private:
+  EmbeddingBagOptions options_;
+};
+
+/// `prelu`, with one learned slope or one for each channel.
+class PReLU : public Layer {
+ public:
+  explicit PReLU(int64_t num_parameters = 1, double init = 0.25, DType dtype = DType::Float32);
+
+  Tensor operator()(const Tensor& x) const override;
+
+  Attribute weight;
 };
 
 struct LayerNormOptions {

@@ -96,11 +96,12 @@ Attribute Module::register_buffer(std::string_view name, const Tensor& tensor,
   return set(name, Buffer(tensor, persistent));
 }
 
-Child<Module> Module::add_child(std::string_view name, std::shared_ptr<Module> module) {
+Child<Module> Module::add_child(std::string_view name, std::shared_ptr<Module> module,
+                                detail::ModuleCopier copier) {
   expect_free(name);
   const Child<Module> child(detail::ChildSlot(fmt::format("the submodule \"{}\"", name), nullptr),
                             {name, place_});
-  child = std::move(module);
+  detail::replace_child(child.slot_, child.place_, std::move(module), copier);
   child_index_.emplace(name, children_.size());
   children_.emplace_back(name, child);
   count_name();
@@ -113,12 +114,17 @@ void Module::expect_free(std::string_view name) const {
     fail<ValueError>("{:?} cannot name a part of a module: a name is not empty and has no dot",
                      name);
   }
-  if (attribute_index_.contains(name) || child_index_.contains(name)) {
+  if (has_part(name)) {
     fail<ValueError>("the module already has a part named {:?}; assign to it to replace it", name);
   }
 }
 
-void Module::count_name() const { name_count_.set(attributes_.size() + children_.size()); }
+bool Module::has_part(std::string_view name) const {
+  depend_on_names();
+  return attribute_index_.contains(name) || child_index_.contains(name);
+}
+
+void Module::count_name() const { name_count_.set(name_count_.get() + 1); }
 
 Attribute Module::attribute(std::string_view path) const {
   const Module& owner = owner_of(path);
@@ -199,12 +205,12 @@ StateDict Module::state_dict() const {
   return state;
 }
 
-void Module::load_state_dict(const StateDict& state, const LoadOptions& options) const {
+IncompatibleKeys Module::load_state_dict(const StateDict& state, const LoadOptions& options) const {
   Named<Tensor> own;
   for (const auto& [path, attribute] : attributes({Role::Parameter, Role::PersistentBuffer})) {
     own.emplace_back(path, attribute->detach());
   }
-  detail::load_matching_state(own, state, options);
+  return detail::load_matching_state(own, state, options);
 }
 
 void Module::train(bool training) const {

@@ -20,6 +20,7 @@ TAPER_API_BEGIN
 namespace taper::detail {
 /// Fixes one module in training or evaluation mode, so that asking for the other mode throws.
 void fix_mode(nn::Module& module, bool training);
+class Cloning;
 }  // namespace taper::detail
 
 namespace taper::nn {
@@ -46,6 +47,9 @@ using Named = std::vector<std::pair<std::string, T>>;
 class Module {
  public:
   Module();
+  /// A copy shares the parts that the module has so far, and its mode. `nn::clone` makes a module
+  /// that shares nothing.
+  Module(const Module&) = default;
   /// Handles to the module's parts stay valid.
   Module(Module&&) = default;
   Module& operator=(Module&&) = delete;
@@ -66,7 +70,8 @@ class Module {
                             Persistent persistent = Persistent::Yes);
   template <std::derived_from<Module> M>
   Child<M> register_module(std::string_view name, std::shared_ptr<M> module) {
-    return add_child(name, std::move(module)).template as<M>();
+    const detail::ModuleCopier copier = detail::copier_of(module.get());
+    return add_child(name, std::move(module), copier).template as<M>();
   }
   template <std::derived_from<Module> M>
   Child<M> register_module(std::string_view name, M module) {
@@ -95,7 +100,7 @@ class Module {
   StateDict state_dict() const;
   /// Copies the values in. They may lie under a prefix, as in a checkpoint, and a tied tensor needs
   /// only one of its names. Unless all names and sizes then agree, it throws and changes nothing.
-  void load_state_dict(const StateDict& state, const LoadOptions& options = {}) const;
+  IncompatibleKeys load_state_dict(const StateDict& state, const LoadOptions& options = {}) const;
 
   // These apply to the whole tree.
 
@@ -113,11 +118,14 @@ class Module {
  protected:
   /// Makes the program being traced depend on which names this module has.
   void depend_on_names() const { name_count_.get(); }
+  /// Whether an attribute or a child has this name.
+  bool has_part(std::string_view name) const;
 
  private:
   friend void detail::fix_mode(Module& module, bool training);
   friend void detail::replace_child(const detail::ChildSlot&, const detail::Place&,
-                                    std::shared_ptr<Module>);
+                                    std::shared_ptr<Module>, detail::ModuleCopier);
+  friend class detail::Cloning;
 
   using Role = Attribute::Role;
   using Visitor = std::function<void(const std::string& prefix, const Module& module)>;
@@ -127,7 +135,8 @@ class Module {
 
   template <class Value>
   Attribute assign(std::string_view name, const Value& value);
-  Child<Module> add_child(std::string_view name, std::shared_ptr<Module> module);
+  Child<Module> add_child(std::string_view name, std::shared_ptr<Module> module,
+                          detail::ModuleCopier copier);
   void expect_free(std::string_view name) const;
   void count_name() const;
 
@@ -144,11 +153,13 @@ class Module {
   // Positions in the two lists.
   std::map<std::string, size_t, std::less<>> attribute_index_;
   std::map<std::string, size_t, std::less<>> child_index_;
-  /// Names are never removed, so their number identifies them.
+  /// Names are never removed, so the number that were added identifies them.
   detail::Guarded<size_t> name_count_;
   detail::Guarded<bool> training_;
   bool is_mode_fixed_ = false;
   detail::Place place_;
+  /// Known once the module has been registered as its own type.
+  detail::ModuleCopier copier_ = nullptr;
 };
 
 /// A module from one tensor to one tensor, which a Sequential can hold.

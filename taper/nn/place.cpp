@@ -1,8 +1,20 @@
 #include "taper/nn/place.h"
 
+#include "taper/nn/shared_part.h"
+
 namespace taper::detail {
 
 struct Place::Link {
+  Link() = default;
+  Link(std::string name, std::weak_ptr<Link> owner)
+      : name(std::move(name)), owner(std::move(owner)) {}
+  /// The owners above a cloned module get counterparts too, but nothing keeps those alive.
+  Link(const Link& other) : name(other.name) {
+    if (const auto above = other.owner.lock()) owner = part_for_copy(above);
+  }
+  Link& operator=(const Link&) = default;
+  ~Link() = default;
+
   std::string name;
   std::weak_ptr<Link> owner;
 };
@@ -11,6 +23,8 @@ Place::Place() : link_(std::make_shared<Link>()) {}
 
 Place::Place(std::string_view name, const Place& owner)
     : link_(std::make_shared<Link>(std::string(name), owner.link_)) {}
+
+Place::Place(const Place& other) : link_(part_for_copy(other.link_)) {}
 
 const std::string& Place::name() const { return link_->name; }
 

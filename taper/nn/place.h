@@ -18,7 +18,7 @@ class Place {
   Place();
   Place(std::string_view name, const Place& owner);
   // Without a move constructor, no handle is ever empty.
-  Place(const Place&) = default;
+  Place(const Place& other);
   Place& operator=(const Place&) = delete;
   ~Place() = default;
 

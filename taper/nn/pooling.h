@@ -8,6 +8,7 @@
 
 #include "taper/core/base/export.h"
 #include "taper/nn/module.h"
+#include "taper/ops/functions/spatial.h"
 #include "taper/ops/nn/pooling.h"
 
 TAPER_API_BEGIN
@@ -22,6 +23,11 @@ class MaxPool : public Layer {
 
   Tensor operator()(const Tensor& x) const override {
     return std::array{max_pool1d, max_pool2d, max_pool3d}[rank - 1](x, kernel_size_, options_);
+  }
+  ValuesAndIndices with_indices(const Tensor& x) const {
+    constexpr std::array pools = {max_pool1d_with_indices, max_pool2d_with_indices,
+                                  max_pool3d_with_indices};
+    return pools[rank - 1](x, kernel_size_, options_);
   }
 
  private:

@@ -1,15 +1,12 @@
 #include "taper/nn/self_attention.h"
 
-#include <cmath>
-
 #include "taper/core/base/fail.h"
-#include "taper/core/tensor/grad_mode.h"
+#include "taper/nn/attention_heads.h"
+#include "taper/nn/init.h"
 #include "taper/nn/initialization.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/linalg/matmul.h"
 #include "taper/ops/nn/attention.h"
-#include "taper/ops/random/random.h"
-#include "taper/ops/view/views.h"
 
 namespace taper::nn {
 
@@ -18,15 +15,9 @@ using detail::fail;
 namespace {
 
 Tensor initial_projection(int64_t width, int64_t heads, const SelfAttentionOptions& options) {
-  if (width <= 0 || heads <= 0 || width % heads != 0) {
-    fail<ValueError>("SelfAttention: a width of {} does not divide among {} heads", width, heads);
-  }
-  if (!(options.dropout >= 0 && options.dropout <= 1)) {
-    fail<ValueError>("SelfAttention: the dropout probability {} is not in [0, 1]", options.dropout);
-  }
-  // Xavier's rule, with a fan-in of width and a fan-out of 3 * width.
-  const double bound = std::sqrt(6 / (4 * static_cast<double>(width)));
-  return uniform_(empty({SymInt(width) * 3, width}, options.dtype), -bound, bound);
+  detail::check_heads("SelfAttention", width, heads);
+  detail::check_dropout("SelfAttention", options.dropout);
+  return init::xavier_uniform_(empty({SymInt(width) * 3, width}, options.dtype));
 }
 
 }  // namespace
@@ -40,8 +31,7 @@ SelfAttention::SelfAttention(int64_t width, int64_t heads, const SelfAttentionOp
           "out_proj", Linear(width, width, {.bias = options.bias, .dtype = options.dtype}))),
       heads_(heads),
       options_(options) {
-  const NoGrad no_grad;
-  if (options.bias) out_proj->bias->zero_();
+  if (options.bias) init::zeros_(out_proj->bias);
 }
 
 Tensor SelfAttention::operator()(const Tensor& x, const Tensor& mask) const {
@@ -50,15 +40,13 @@ Tensor SelfAttention::operator()(const Tensor& x, const Tensor& mask) const {
                      to_string(x.sizes()));
   }
   Tensors qkv = linear(x, in_proj_weight, in_proj_bias).chunk(3, -1);
-  for (Tensor& part : qkv) {
-    part = unflatten(part, -1, {heads_, part.size(-1) / heads_}).transpose(-3, -2);
-  }
+  for (Tensor& part : qkv) part = detail::split_heads(part, heads_);
   const bool drops = options_.dropout > 0 && is_training();
   const Tensor attended = scaled_dot_product_attention(qkv[0], qkv[1], qkv[2],
                                                        {.attn_mask = mask,
                                                         .dropout_p = drops ? options_.dropout : 0,
                                                         .is_causal = options_.is_causal});
-  return out_proj(attended.transpose(-3, -2).flatten(-2));
+  return out_proj(detail::join_heads(attended));
 }
 
 }  // namespace taper::nn

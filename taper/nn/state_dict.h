@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "taper/core/base/export.h"
 #include "taper/core/tensor/tensor.h"
@@ -19,6 +20,17 @@ using StateDict = std::map<std::string, Tensor>;
 struct LoadOptions {
   /// Where to look for the module's names, such as "ema" in a checkpoint that has "model" too.
   std::optional<std::string> prefix;
+  /// Without it, names that only one side has are returned and are no error. No prefix is then
+  /// searched for, since a part of the names could fit under several.
+  bool strict = true;
+};
+
+/// The names that a load with `.strict = false` passed over, in alphabetical order.
+struct IncompatibleKeys {
+  /// The module's, which keep their values.
+  std::vector<std::string> missing_keys;
+  /// The checkpoint's.
+  std::vector<std::string> unexpected_keys;
 };
 
 namespace detail {

@@ -106,6 +106,35 @@ class Coverage {
       shown.back(), shown.back());
 }
 
+std::set<std::string> names_left_over(const StateDict& saved, const NameMatch& match) {
+  std::set<std::string> names;
+  for (const auto& [name, tensor] : saved) {
+    if (name.starts_with(match.prefix)) names.insert(name);
+  }
+  for (const auto& [name, saved_name] : match.saved_as) names.erase(saved_name);
+  return names;
+}
+
+/// Whatever lies right at `start`.
+NameMatch partial_match(const std::map<std::string, Renaming>& prefixes, const StateDict& saved,
+                        const std::string& start, bool is_chosen) {
+  NameMatch match{.prefix = start};
+  if (const auto found = prefixes.find(start); found != prefixes.end()) {
+    match.saved_as = found->second;
+  } else if (!is_chosen && !prefixes.empty()) {
+    const auto widest =
+        std::ranges::max_element(prefixes, {}, [](const auto& part) { return part.second.size(); });
+    const std::string_view prefix =
+        std::string_view(widest->first).substr(0, widest->first.size() - 1);
+    fail<ValueError>(
+        "nothing would be loaded, since the checkpoint has the module's names only under a prefix. "
+        "Choose one, as with {{.prefix = {:.100?}, .strict = false}}",
+        prefix);
+  }
+  match.unexpected = names_left_over(saved, match);
+  return match;
+}
+
 }  // namespace
 
 NameMatch match_names(const StateDict& own, const StateDict& saved, const LoadOptions& options) {
@@ -117,6 +146,7 @@ NameMatch match_names(const StateDict& own, const StateDict& saved, const LoadOp
   }
 
   const std::map<std::string, Renaming> prefixes = find_prefixes(own, saved, start);
+  if (!options.strict) return partial_match(prefixes, saved, start, options.prefix.has_value());
   const Coverage coverage(own);
   // "ema." and "ema.module." may lead to the same tensors. The longer one comes later and stays, so
   // that what the wrapper keeps for itself is not unexpected.
@@ -143,23 +173,24 @@ NameMatch match_names(const StateDict& own, const StateDict& saved, const LoadOp
     match = {chosen->second, chosen->first};
   }
 
-  for (const auto& [name, tensor] : saved) {
-    if (name.starts_with(match.prefix)) match.unexpected.insert(name);
-  }
-  for (const auto& [name, saved_name] : match.saved_as) match.unexpected.erase(saved_name);
+  match.unexpected = names_left_over(saved, match);
   for (const auto& [renaming, prefix] : complete) {
     for (const auto& [name, saved_name] : renaming) match.unexpected.erase(saved_name);
   }
   return match;
 }
 
-void load_matching_state(const nn::Named<Tensor>& own, const StateDict& saved,
-                         const LoadOptions& options) {
+IncompatibleKeys load_matching_state(const nn::Named<Tensor>& own, const StateDict& saved,
+                                     const LoadOptions& options) {
   const NameMatch match = match_names({own.begin(), own.end()}, saved, options);
   // Both go by the checkpoint's names, which are those that an error should give.
   StateDict target;
   StateDict source;
-  for (const std::string& name : match.unexpected) source.emplace(name, saved.at(name));
+  IncompatibleKeys passed_over;
+  for (const std::string& name : match.unexpected) {
+    if (options.strict) source.emplace(name, saved.at(name));
+    passed_over.unexpected_keys.push_back(name);
+  }
 
   // Of a tied tensor's values the last one stays, as in PyTorch.
   std::set<Tie> filled;
@@ -174,10 +205,13 @@ void load_matching_state(const nn::Named<Tensor>& own, const StateDict& saved,
     source.emplace(found->second, value);
   }
   for (const auto& [name, tensor] : own) {
-    if (!filled.contains(tie_of(tensor)) && !may_be_absent(name))
-      target.emplace(match.prefix + name, tensor);
+    if (filled.contains(tie_of(tensor)) || may_be_absent(name)) continue;
+    if (options.strict) target.emplace(match.prefix + name, tensor);
+    passed_over.missing_keys.push_back(name);
   }
   copy_state(target, source, "the state dict does not fit the module");
+  std::ranges::sort(passed_over.missing_keys);
+  return passed_over;
 }
 
 }  // namespace taper::detail

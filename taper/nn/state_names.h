@@ -20,10 +20,11 @@ struct NameMatch {
 
 /// The one part of `saved` that has all of `own`, or else the part that comes nearest. It goes by
 /// names alone, and throws ValueError if several parts have them all and `options` chooses none.
+/// Unless `options` is strict, it is the part at the given prefix.
 NameMatch match_names(const StateDict& own, const StateDict& saved, const LoadOptions& options);
 
 /// `Module::load_state_dict`, for a module that has these tensors in this order.
-void load_matching_state(const nn::Named<Tensor>& own, const StateDict& saved,
-                         const LoadOptions& options);
+IncompatibleKeys load_matching_state(const nn::Named<Tensor>& own, const StateDict& saved,
+                                     const LoadOptions& options);
 
 }  // namespace taper::detail

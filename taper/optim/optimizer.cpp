@@ -128,6 +128,11 @@ void Optimizer::advance(const Entry& entry, Tensor skip) const {
   for (const auto& [name, state] : entry.state) state.copy_(where(skip, state, trial.state[name]));
 }
 
+Tensor Optimizer::with_weight_decay(const Tensor& grad, const Tensor& parameter,
+                                    double weight_decay) {
+  return weight_decay == 0 ? grad : add(grad, parameter, weight_decay);
+}
+
 Tensors Optimizer::parameters() const {
   Tensors all;
   for (const Entry& entry : entries()) all.push_back(entry.parameter);
@@ -171,6 +176,7 @@ StateDict Optimizer::state_dict() const {
       state[fmt::format("state.{}.{}", index, name)] = tensor.detach();
     }
   }
+  for (const auto& [name, tensor] : shared_state_) state["state." + name] = tensor.detach();
   return state;
 }
 

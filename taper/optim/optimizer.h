@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "taper/core/base/export.h"
@@ -52,8 +53,8 @@ class Optimizer {
   void set_lr(double lr) const;
   void set_lr(size_t group, double lr) const;
 
-  /// "param_groups.G.lr", and "state.P.NAME" where P counts parameters through all groups. The
-  /// tensors share the optimizer's memory.
+  /// "param_groups.G.lr", "state.P.NAME" where P counts parameters through all groups, and
+  /// "state.NAME" for what belongs to all of them. The tensors share the optimizer's memory.
   StateDict state_dict() const;
   /// Copies the values in. Unless all names and sizes agree, it throws and changes nothing.
   void load_state_dict(const StateDict& state) const;
@@ -74,6 +75,11 @@ class Optimizer {
   /// included.
   void add_group(const Tensors& parameters, double lr,
                  const std::vector<std::string>& like_parameter, bool counts_steps);
+  /// For state that belongs to all parameters together.
+  void set_shared_state(StateDict state) { shared_state_ = std::move(state); }
+  const StateDict& shared_state() const { return shared_state_; }
+  /// Makes the program being traced depend on this very optimizer.
+  const std::vector<Entry>& entries() const;
   void expect_parameters() const;
   /// Throws unless 0 <= value < limit.
   void expect_in_range(std::string_view hyperparameter, double value, double limit) const;
@@ -81,6 +87,8 @@ class Optimizer {
 
   /// Changes the parameter and its state in place. Grad mode is off.
   virtual void update(const Entry& entry, const Tensor& grad) const = 0;
+  /// `grad + weight_decay * parameter`.
+  static Tensor with_weight_decay(const Tensor& grad, const Tensor& parameter, double weight_decay);
 
  private:
   struct Group {
@@ -88,8 +96,7 @@ class Optimizer {
     Tensor lr;
   };
 
-  /// These make the program being traced depend on this very optimizer.
-  const std::vector<Entry>& entries() const;
+  /// Depends on this optimizer as `entries` does.
   const Group& group_at(size_t group) const;
   void expect_state_fits(size_t index) const;
   /// Updates the entry, unless the bool `skip` holds or its gradient turns out not to exist.
@@ -98,6 +105,7 @@ class Optimizer {
   std::string name_;
   std::vector<Group> groups_;
   std::vector<Entry> entries_;
+  StateDict shared_state_;
   detail::Watchable watchable_;
 };
 

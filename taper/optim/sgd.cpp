@@ -31,7 +31,7 @@ void SGD::update(const Entry& entry, const Tensor& grad) const {
   const SGDOptions& options = options_[entry.group];
   const Tensor& parameter = entry.parameter;
 
-  Tensor direction = options.weight_decay == 0 ? grad : add(grad, parameter, options.weight_decay);
+  Tensor direction = with_weight_decay(grad, parameter, options.weight_decay);
   if (options.momentum != 0) {
     const Tensor& velocity = entry.state.at("momentum_buffer");
     const Tensor push = options.dampening == 0 ? direction

@@ -84,12 +84,7 @@ Tensor LazyConv<rank>::operator()(const Tensor& x) const {
     const int64_t in_channels = x.size(-rank - 1).value();
     take_parameters(weight, bias, Conv<rank>(in_channels, out_channels_, kernel_size_, options));
   }
-  return std::array{conv1d, conv2d, conv3d}[rank - 1](x, weight, bias,
-                                                      {.stride = options_.stride,
-                                                       .padding = options_.padding,
-                                                       .dilation = options_.dilation,
-                                                       .groups = options_.groups,
-                                                       .same_padding = options_.same_padding});
+  return detail::convolve_as_layer(rank, x, weight, bias, options_);
 }
 
 template class LazyConv<1>;

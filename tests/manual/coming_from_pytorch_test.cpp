@@ -37,6 +37,8 @@ TEST(ComingFromPytorchPage, tensors) {
   expect_values(vector_norm(x), {3.872983});
   const Tensor y = tensor({0, 1});
   expect_values(cross_entropy(x, y, {.ignore_index = 1}), {0.693147});
+  expect_values(pad(x, {1, 0}, PadMode::Reflect), {1, 1, 1, 3, 2, 3});
+  expect_values(special::ndtr(x)[0], {0.841345, 0.841345});
   const Tensor out = empty({2, 2});
   write_out(out, x + y);
   expect_values(out, {1, 2, 2, 4});
@@ -66,8 +68,9 @@ TEST(ComingFromPytorchPage, autograd) {
 using ComingFromPytorchPageWithFiles = Page;
 
 TEST_F(ComingFromPytorchPageWithFiles, training_and_compiling) {
-  const auto model = nn::Sequential(nn::Linear(4, 8), nn::Lambda(relu));
-  EXPECT_EQ(optim::AdamW(model.parameters(), {.weight_decay = 0}).parameters().size(), 2);
+  const auto model = nn::Sequential(nn::Linear(4, 8), nn::ReLU());
+  EXPECT_EQ(optim::Adam(model.parameters()).parameters().size(), 2);
+  EXPECT_EQ(nn::clone(model).parameters().size(), 2);
   const std::string path = "weights";
   save_safetensors(path, model.state_dict());
   expect_error<IoError>([&] { load_torch_tensors(path); }, path);
@@ -79,12 +82,6 @@ TEST_F(ComingFromPytorchPageWithFiles, training_and_compiling) {
   expect_error<ValueError>([&] { check(x.size(0) > 2, "too few"); }, "too few");
   const Autocast autocast(DType::BFloat16);
   EXPECT_EQ(f(x).dtype(), DType::BFloat16);
-}
-
-TEST(ComingFromPytorchPage, an_operator_by_name) {
-  const fx::Graph graph = fx::parse("input %x\n %y = hardswish(%x)\n return %y");
-  const Tensor y = graph({tensor({-3.0, 3.0})})[0];  // [-0, 3]
-  expect_values(y, {0, 3});
 }
 
 }  // namespace

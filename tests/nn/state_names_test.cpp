@@ -104,5 +104,22 @@ TEST(TiedNames, one_is_enough_and_the_last_one_stays) {
   expect_error<ValueError>([&] { model.load_state_dict({}); }, "is missing");
 }
 
+TEST_F(SavedNames, a_loose_load_takes_what_fits_and_lists_the_rest) {
+  const auto [missing, unexpected] = model_.load_state_dict(
+      {{"module.gain", ones({1})}, {"head.weight", ones({2})}}, {.strict = false});
+  EXPECT_THAT(missing, ::testing::ElementsAre("fc.weight"));
+  EXPECT_THAT(unexpected, ::testing::ElementsAre("head.weight"));
+  expect_values(cat({gain_, weight_}), {1, 0});
+  expect_refused({{"gain", ones({2})}, {"fc.weight", ones({1})}}, "has sizes [2]",
+                 {.strict = false});
+}
+
+TEST_F(SavedNames, a_loose_load_guesses_no_prefix) {
+  const StateDict both = joined(under("ema.", 1), under("model.", 5));
+  expect_refused(both, "nothing would be loaded", {.strict = false});
+  expect_loads(both, 5, {.prefix = "model", .strict = false});
+  EXPECT_EQ(model_.load_state_dict(both, {.prefix = "", .strict = false}).missing_keys.size(), 2);
+}
+
 }  // namespace
 }  // namespace taper::nn

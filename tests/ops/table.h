@@ -94,7 +94,7 @@ struct Row {
   std::vector<fx::TraceOptions> ways_to_trace() const;
 };
 
-/// A row for an operator that has no C++ function, named by its call.
+/// A row for an operator of the catalog, named by its call.
 Row by_name(const char* call_text, const std::vector<Input>& inputs,
             const std::vector<Expected>& expected, Traits traits = NoTraits);
 

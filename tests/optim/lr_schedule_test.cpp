@@ -57,5 +57,24 @@ TEST(LrScheduler, resumes_from_each_groups_initial_rate) {
   expect_values(optimizer.lr(1), {1});
 }
 
+TEST(LrSchedule, cycles_stay_finite_at_their_edges) {
+  expect_factors(one_cycle(2, {.pct_start = 0.5, .div_factor = 2, .final_div_factor = 5}),
+                 {1, 0.1, 0.1});
+  expect_factors(one_cycle(2, {.pct_start = 1, .div_factor = 2}), {0.5, 1, 1});
+  EXPECT_LE(cosine_restarts(1, 1000)(INT64_MAX), 1);
+  expect_error<ValueError>([] { cosine_restarts(2, 0); }, "growth is 0");
+  expect_error<ValueError>([] { one_cycle(5, {.pct_start = 2}); }, "pct_start 2");
+}
+
+TEST(ReduceLROnPlateau, lowers_every_group_and_refuses_a_number_in_a_trace) {
+  const SGD optimizer({SGD::Group{{ones({1})}, {.lr = 8}}, SGD::Group{{ones({1})}, {.lr = 4}}});
+  const ReduceLROnPlateau scheduler(optimizer, {.factor = 0.5, .patience = 0});
+  scheduler.step(test::nan);
+  expect_values(stack({optimizer.lr(0), optimizer.lr(1)}), {4, 2});
+  expect_error<TraceError>(compile([&] { scheduler.step(1.0); }), "plain number");
+  expect_error<ShapeError>([&] { scheduler.step(ones({2})); }, "one element");
+  expect_error<ValueError>([&] { ReduceLROnPlateau(optimizer, {.factor = 1}); }, "factor is 1");
+}
+
 }  // namespace
 }  // namespace taper::optim

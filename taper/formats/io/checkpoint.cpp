@@ -17,6 +17,17 @@ constexpr const char* seed_key = "taper.rng_seed";
 constexpr const char* draws_key = "taper.rng_draws";
 constexpr std::string_view user_prefix = "user.";
 
+StateDict with_extra_state(StateDict state, const ExtraState& extra) {
+  for (const auto& [object, tensors] : extra) {
+    for (const auto& [name, tensor] : tensors) {
+      if (!state.emplace(fmt::format("extra.{}.{}", object, name), tensor).second) {
+        detail::fail<ValueError>("two tensors of the extra state are named {}.{}", object, name);
+      }
+    }
+  }
+  return state;
+}
+
 }  // namespace
 
 namespace detail {
@@ -74,22 +85,24 @@ void expect_checkpoint_format(const std::filesystem::path& path, const Metadata&
 }  // namespace detail
 
 void save_checkpoint(const std::filesystem::path& path, const nn::Module& model,
-                     const optim::Optimizer& optimizer, const Metadata& metadata) {
+                     const optim::Optimizer& optimizer, const Metadata& metadata,
+                     const ExtraState& extra) {
   const RngState rng = rng_state();
   const Metadata own = {{version_key, std::to_string(format_version)},
                         {seed_key, std::to_string(rng.seed)},
                         {draws_key, std::to_string(rng.draws)}};
-  save_safetensors(path, detail::joint_state(model, optimizer),
+  save_safetensors(path, with_extra_state(detail::joint_state(model, optimizer), extra),
                    detail::with_user_metadata(own, metadata));
 }
 
 Metadata load_checkpoint(const std::filesystem::path& path, const nn::Module& model,
-                         const optim::Optimizer& optimizer) {
+                         const optim::Optimizer& optimizer, const ExtraState& extra) {
   const auto [tensors, stored] = load_safetensors(path);
   detail::expect_checkpoint_format(path, stored, version_key, format_version);
   const RngState rng{.seed = detail::checkpoint_number(path, stored, seed_key),
                      .draws = detail::checkpoint_number(path, stored, draws_key)};
-  detail::restore_joint_state(path, detail::joint_state(model, optimizer), tensors);
+  detail::restore_joint_state(path, with_extra_state(detail::joint_state(model, optimizer), extra),
+                              tensors);
   set_rng_state(rng);
   return detail::user_metadata(stored);
 }

@@ -145,6 +145,10 @@ void ExportedModule::to(Device device) const {
   }
 }
 
+// The model is copied for the handles in it, which must lead into a clone.
+ExportedModule::ExportedModule(const ExportedModule& other)
+    : nn::Module(other), model_(std::make_shared<const Model>(*other.model_)) {}
+
 const std::vector<std::string>& ExportedModule::input_names() const { return model_->input_names; }
 const std::vector<std::string>& ExportedModule::output_names() const {
   return model_->output_names;

@@ -29,6 +29,9 @@ Tensors non_parameters_of(const ExportedModule& module);
 /// graph.
 class ExportedModule : public nn::Module {
  public:
+  ExportedModule(const ExportedModule& other);
+  ExportedModule(ExportedModule&&) = default;
+
   /// Takes a tensor per name in `input_names`, and returns one per name in `output_names`. A number
   /// is a tensor without dimensions, and None is undefined. Throws, naming the input, for a dtype
   /// or sizes that the export did not allow.

@@ -111,8 +111,8 @@ StateDict load_tensors(const std::filesystem::path& path) {
   return pt2::readable_tensors(path, pt2::read_any_file(path));
 }
 
-void load_weights(const std::filesystem::path& path, const nn::Module& module,
-                  const LoadOptions& options) {
+IncompatibleKeys load_weights(const std::filesystem::path& path, const nn::Module& module,
+                              const LoadOptions& options) {
   pt2::SavedTensors saved = pt2::read_any_file(path);
   StateDict all;
   for (const pt2::SavedTensor& one : saved) all.emplace(one.name, one.tensor);
@@ -129,7 +129,8 @@ void load_weights(const std::filesystem::path& path, const nn::Module& module,
     const bool is_among_weights = used.empty() || containers.contains(one.container);
     return !used.contains(one.name) && !(is_among_weights && match.unexpected.contains(one.name));
   });
-  module.load_state_dict(pt2::readable_tensors(path, saved), {.prefix = match.prefix});
+  return module.load_state_dict(pt2::readable_tensors(path, saved),
+                                {.prefix = match.prefix, .strict = options.strict});
 }
 
 }  // namespace taper

@@ -22,8 +22,8 @@ StateDict load_tensors(const std::filesystem::path& path);
 
 /// Loads the module's state from any such file, as `load_state_dict` finds it. Whatever the file
 /// keeps in other containers than the weights is skipped, even tensors of kinds that Taper lacks.
-void load_weights(const std::filesystem::path& path, const nn::Module& module,
-                  const LoadOptions& options = {});
+IncompatibleKeys load_weights(const std::filesystem::path& path, const nn::Module& module,
+                              const LoadOptions& options = {});
 
 }  // namespace taper
 

@@ -25,6 +25,14 @@ TEST_F(Exported, HasItsNamesAndSampleInputs) {
   expect_error<ValueError>([&] { model(Tensor()); }, "\"x\" is an undefined tensor");
 }
 
+TEST_F(Exported, ACloneComputesWithItsOwnWeights) {
+  const ExportedModule model = load();
+  const ExportedModule copy = nn::clone(model);
+  nn::init::ones_(copy.attribute("a.w"));
+  expect_values(copy(ones({3}))[0], {3});
+  expect_values(model(ones({3}))[0], {6});
+}
+
 TEST_F(Exported, DifferentiatesToAnyOrderEagerlyAndCompiled) {
   const ExportedModule model = load();
   const std::function<Tensor(const Tensor&)> eager = [&](const Tensor& x) { return model(x)[0]; };
