@@ -51,7 +51,7 @@ class Module {
   /// that shares nothing.
   Module(const Module&) = default;
   /// Handles to the module's parts stay valid.
-  Module(Module&&) = default;
+  Module(Module&&) noexcept = default;
   Module& operator=(Module&&) = delete;
   virtual ~Module() = default;
 

@@ -3,6 +3,7 @@
 // thin_layers.h includes this list to declare them, and thin_layers.cpp to define them. A row has
 // the class, its constructor's parameters and its result. TAPER_OR gives a default. A TAPER_LAYER
 // takes `x`, a TAPER_LAYER_OF_2 takes `x` and `y`, and a TAPER_LAYER_OF_3 also `z`.
+// NOLINTBEGIN(misc-definitions-in-headers)
 
 // Activations.
 TAPER_LAYER(Identity, (), x)
@@ -123,6 +124,7 @@ TAPER_LAYER_OF_3(TripletMarginWithDistanceLoss,
                  (const TripletDistanceOptions& options TAPER_OR({})),
                  triplet_margin_with_distance_loss(x, y, z, options))
 
+// NOLINTEND(misc-definitions-in-headers)
 #undef TAPER_REDUCTION
 #undef TAPER_LAYER
 #undef TAPER_LAYER_OF_2

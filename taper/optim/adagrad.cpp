@@ -17,10 +17,6 @@ Adagrad::Adagrad(const std::vector<Group>& groups) : Optimizer("Adagrad") {
     options_.push_back(options);
   }
   expect_parameters();
-  for (const Entry& entry : entries()) {
-    const double start = options_[entry.group].initial_accumulator_value;
-    if (start != 0) entry.state.at("sum").fill_(start);
-  }
 }
 
 void Adagrad::update(const Entry& entry, const Tensor& grad) const {
@@ -29,7 +25,10 @@ void Adagrad::update(const Entry& entry, const Tensor& grad) const {
   const Tensor rate = lr(entry.group) / (1 + ((entry.state.at("step") - 1) * options.lr_decay));
   // In float16 the default eps would round to zero.
   const DType wide = compute_dtype(entry.parameter.dtype());
-  const Tensor total = entry.state.at("sum").addcmul_(slope, slope).to(wide);
+  const Tensor& sum = entry.state.at("sum");
+  // The sum only grows, so this changes it just once.
+  if (options.initial_accumulator_value != 0) sum.clamp_min_(options.initial_accumulator_value);
+  const Tensor total = sum.addcmul_(slope, slope).to(wide);
   entry.parameter.sub_(slope.to(wide) * rate / (total.sqrt() + options.eps));
 }
 

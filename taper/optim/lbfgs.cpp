@@ -22,6 +22,18 @@ double largest_magnitude(const Tensor& x) {
   return x.numel() == 0 ? 0 : x.abs().amax().item<double>();
 }
 
+/// That of the vector which holds them all.
+DType joint_dtype(const Tensors& parameters) {
+  DType dtype = DType::Float32;
+  for (const Tensor& parameter : parameters) {
+    if (!is_floating(parameter.dtype())) {
+      fail<DTypeError>("LBFGS: a parameter is {}, but must hold real floats", parameter.dtype());
+    }
+    dtype = promote_types(dtype, parameter.dtype());
+  }
+  return dtype;
+}
+
 /// The loss as a function of all parameters, seen as one vector.
 class Objective {
  public:
@@ -102,11 +114,8 @@ LBFGS::LBFGS(const Tensors& parameters, const LBFGSOptions& options)
   expect_parameters();
 
   SymInt count = 0;
-  DType dtype = DType::Float32;
-  for (const Tensor& parameter : parameters) {
-    count += parameter.numel();
-    dtype = promote_types(dtype, parameter.dtype());
-  }
+  for (const Tensor& parameter : parameters) count += parameter.numel();
+  const DType dtype = joint_dtype(parameters);
   const DefaultDevice device(parameters.front().device());
   // The history is a ring, into which "pairs" changes of the position and the gradient have gone.
   set_shared_state({{"n_iter", zeros({}, DType::Int64)},
@@ -168,6 +177,11 @@ Tensor LBFGS::step(const std::function<Tensor()>& closure) const {
   const NoGrad no_grad;
   const StateDict& state = shared_state();
   const Tensor& last_step = state.at("prev_step");
+  if (joint_dtype(parameters()) != last_step.dtype()) {
+    fail<ValueError>(
+        "LBFGS: the parameters have changed their dtype; construct the optimizer after converting "
+        "the model");
+  }
   const double tolerance = options_.tolerance_change;
   Objective objective(closure, parameters(), last_step.dtype());
   Tensor first_loss = objective.loss();

@@ -78,8 +78,6 @@ class Optimizer {
   /// For state that belongs to all parameters together.
   void set_shared_state(StateDict state) { shared_state_ = std::move(state); }
   const StateDict& shared_state() const { return shared_state_; }
-  /// Makes the program being traced depend on this very optimizer.
-  const std::vector<Entry>& entries() const;
   void expect_parameters() const;
   /// Throws unless 0 <= value < limit.
   void expect_in_range(std::string_view hyperparameter, double value, double limit) const;
@@ -96,7 +94,8 @@ class Optimizer {
     Tensor lr;
   };
 
-  /// Depends on this optimizer as `entries` does.
+  /// These make the program being traced depend on this very optimizer.
+  const std::vector<Entry>& entries() const;
   const Group& group_at(size_t group) const;
   void expect_state_fits(size_t index) const;
   /// Updates the entry, unless the bool `skip` holds or its gradient turns out not to exist.

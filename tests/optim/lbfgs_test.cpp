@@ -57,6 +57,11 @@ TEST(LBFGS, refuses_bad_options_and_steps) {
   expect_error<TraceError>(compile([&] { optimizer.step(closure); }), "compile its closure");
   closure();
   expect_error<ValueError>([&] { optimizer.Optimizer::step(); }, "pass it a closure");
+  expect_error<DTypeError>([] { LBFGS({arange(2)}); }, "real floats");
+  const nn::Linear model(1, 1);
+  const LBFGS early(model.parameters());
+  model.to(DType::Float64);
+  expect_error<ValueError>([&] { early.step(closure); }, "changed their dtype");
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // The methods of Tensor that forward to the free function of the same name, which is documented.
-//
 // tensor.h includes this list to declare them, and ops/functions/methods.cpp to define them. A row
 // has the result, the name, the parameters and their names. TAPER_OR gives a default.
+// NOLINTBEGIN(misc-definitions-in-headers)
 
 // Views and copies.
 TAPER_METHOD(Tensor, detach, ())
@@ -245,5 +245,6 @@ TAPER_METHOD(const Tensor&, transpose_, (int64_t dim0, int64_t dim1), dim0, dim1
 TAPER_METHOD(const Tensor&, squeeze_, (const Dims& dims), dims)
 TAPER_METHOD(const Tensor&, unsqueeze_, (int64_t dim), dim)
 
+// NOLINTEND(misc-definitions-in-headers)
 #undef TAPER_METHOD
 #undef TAPER_OR

@@ -30,7 +30,7 @@ Tensors non_parameters_of(const ExportedModule& module);
 class ExportedModule : public nn::Module {
  public:
   ExportedModule(const ExportedModule& other);
-  ExportedModule(ExportedModule&&) = default;
+  ExportedModule(ExportedModule&&) noexcept = default;
 
   /// Takes a tensor per name in `input_names`, and returns one per name in `output_names`. A number
   /// is a tensor without dimensions, and None is undefined. Throws, naming the input, for a dtype

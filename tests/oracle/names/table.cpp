@@ -35,8 +35,9 @@ void Table::put_results(const std::string& prefix, const Results& results,
   if (terms.empty()) return;
   leaves.insert(leaves.end(), leaves_.begin(), leaves_.end());
   stack(terms).sum().backward();
+  const std::string gradients = prefix + "grad.";
   for (const auto& [name, leaf] : leaves) {
-    if (leaf.grad().defined()) put(prefix + "grad." + name, leaf.grad());
+    if (leaf.grad().defined()) put(gradients + name, leaf.grad());
     leaf.set_grad({});
   }
 }
