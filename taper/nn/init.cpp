@@ -58,8 +58,8 @@ Tensor orthonormal_rows(Tensor rows) {
   for (const double shift : {1e-12, 0.0, 0.0}) {
     const Tensor gram = matmul(rows, rows.t());
     const Tensor lower =
-        detail::call_aten("linalg_cholesky", {gram + (identity * trace(gram) * shift), false});
-    rows = detail::call_aten("linalg_solve_triangular", {lower, rows, false, true, false});
+        detail::call_named("linalg_cholesky", {gram + (identity * trace(gram) * shift), false});
+    rows = detail::call_named("linalg_solve_triangular", {lower, rows, false, true, false});
   }
   return rows;
 }

@@ -102,7 +102,7 @@ Tensors Recurrent::run_layers(const Tensor& x, Tensors states) const {
   if (!is_batched) {
     for (Tensor& state : states) state = state.unsqueeze(1);
   }
-  Tensors results = detail::call_aten_all(
+  Tensors results = detail::call_named_all(
       operator_name() + ".input",
       {is_batched ? x : x.unsqueeze(1), kind_ == Kind::LSTM ? Argument(states) : states[0],
        Tensors(weights_.begin(), weights_.end()), options_.bias, options_.num_layers,
@@ -122,9 +122,9 @@ Tensors Recurrent::run_cell(const Tensor& x, Tensors states) const {
   complete_states(states, x, {x.sizes().begin(), x.sizes().end() - 1});
   Tensors weights(weights_.begin(), weights_.end());
   weights.resize(4);  // Absent biases are undefined.
-  return detail::call_aten_all(operator_name() + "_cell",
-                               {x, kind_ == Kind::LSTM ? Argument(states) : states[0], weights[0],
-                                weights[1], weights[2], weights[3]});
+  return detail::call_named_all(operator_name() + "_cell",
+                                {x, kind_ == Kind::LSTM ? Argument(states) : states[0], weights[0],
+                                 weights[1], weights[2], weights[3]});
 }
 
 RecurrentResult<Tensor> RNN::operator()(const Tensor& x, const Tensor& state) const {

@@ -2,7 +2,7 @@
 //
 // thin_layers.h includes this list to declare them, and thin_layers.cpp to define them. A row has
 // the class, its constructor's parameters and its result. TAPER_OR gives a default. A TAPER_LAYER
-// takes `x`, a TAPER_LAYER_OF_2 takes `x` and `y`, and a TAPER_LAYER_OF_3 also `z`.
+// takes `x`, and a TAPER_LAYER_OF_N takes the first N of `x`, `y`, `z` and `w`.
 // NOLINTBEGIN(misc-definitions-in-headers)
 
 // Activations.
@@ -10,6 +10,8 @@ TAPER_LAYER(Identity, (), x)
 TAPER_LAYER(ReLU, (), relu(x))
 TAPER_LAYER(ReLU6, (), relu6(x))
 TAPER_LAYER(LeakyReLU, (double negative_slope TAPER_OR(0.01)), leaky_relu(x, negative_slope))
+TAPER_LAYER(RReLU, (double lower TAPER_OR(1.0 / 8), double upper TAPER_OR(1.0 / 3)),
+            rrelu(x, lower, upper, self.is_training()))
 TAPER_LAYER(ELU, (double alpha TAPER_OR(1)), elu(x, alpha))
 TAPER_LAYER(CELU, (double alpha TAPER_OR(1)), celu(x, alpha))
 TAPER_LAYER(SELU, (), selu(x))
@@ -65,6 +67,22 @@ TAPER_LAYER(LPPool2d,
 TAPER_LAYER(LPPool3d,
             (double p, const Dims& kernel_size, const LPPoolOptions& options TAPER_OR({})),
             lp_pool3d(x, p, kernel_size, options))
+TAPER_LAYER(FractionalMaxPool2d, (const Dims& kernel_size, const Dims& output_size),
+            fractional_max_pool2d(x, kernel_size, output_size))
+TAPER_LAYER(FractionalMaxPool3d, (const Dims& kernel_size, const Dims& output_size),
+            fractional_max_pool3d(x, kernel_size, output_size))
+TAPER_LAYER_OF_2(MaxUnpool1d,
+                 (const Dims& kernel_size, const Dims& stride TAPER_OR({}),
+                  const Dims& padding TAPER_OR({})),
+                 max_unpool1d(x, y, kernel_size, stride, padding))
+TAPER_LAYER_OF_2(MaxUnpool2d,
+                 (const Dims& kernel_size, const Dims& stride TAPER_OR({}),
+                  const Dims& padding TAPER_OR({})),
+                 max_unpool2d(x, y, kernel_size, stride, padding))
+TAPER_LAYER_OF_2(MaxUnpool3d,
+                 (const Dims& kernel_size, const Dims& stride TAPER_OR({}),
+                  const Dims& padding TAPER_OR({})),
+                 max_unpool3d(x, y, kernel_size, stride, padding))
 TAPER_LAYER(LocalResponseNorm,
             (int64_t size, double alpha TAPER_OR(1e-4), double beta TAPER_OR(0.75),
              double k TAPER_OR(1)),
@@ -112,6 +130,7 @@ TAPER_LAYER_OF_2(PoissonNLLLoss, (const PoissonNllOptions& options TAPER_OR({}))
 TAPER_LAYER_OF_2(SoftMarginLoss, (TAPER_REDUCTION), soft_margin_loss(x, y, reduction))
 TAPER_LAYER_OF_2(HingeEmbeddingLoss, (double margin TAPER_OR(1), TAPER_REDUCTION),
                  hinge_embedding_loss(x, y, margin, reduction))
+TAPER_LAYER_OF_2(MultiLabelMarginLoss, (TAPER_REDUCTION), multilabel_margin_loss(x, y, reduction))
 TAPER_LAYER_OF_3(GaussianNLLLoss, (const GaussianNllOptions& options TAPER_OR({})),
                  gaussian_nll_loss(x, y, z, options))
 TAPER_LAYER_OF_3(MarginRankingLoss, (double margin TAPER_OR(0), TAPER_REDUCTION),
@@ -123,11 +142,15 @@ TAPER_LAYER_OF_3(TripletMarginLoss, (const TripletMarginOptions& options TAPER_O
 TAPER_LAYER_OF_3(TripletMarginWithDistanceLoss,
                  (const TripletDistanceOptions& options TAPER_OR({})),
                  triplet_margin_with_distance_loss(x, y, z, options))
+TAPER_LAYER_OF_4(CTCLoss,
+                 (int64_t blank TAPER_OR(0), TAPER_REDUCTION, bool zero_infinity TAPER_OR(false)),
+                 ctc_loss(x, y, z, w, blank, reduction, zero_infinity))
 
 // NOLINTEND(misc-definitions-in-headers)
 #undef TAPER_REDUCTION
 #undef TAPER_LAYER
 #undef TAPER_LAYER_OF_2
 #undef TAPER_LAYER_OF_3
+#undef TAPER_LAYER_OF_4
 #undef TAPER_THIN_LAYER
 #undef TAPER_OR

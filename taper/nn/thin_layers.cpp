@@ -1,6 +1,11 @@
 #include "taper/nn/thin_layers.h"
 
 #include "taper/core/base/fail.h"
+#include "taper/ops/nn/ctc_loss.h"
+#include "taper/ops/nn/fractional_pooling.h"
+#include "taper/ops/nn/multilabel_loss.h"
+#include "taper/ops/nn/unpooling.h"
+#include "taper/ops/random/distributions.h"
 
 namespace taper::nn {
 namespace {
@@ -26,6 +31,8 @@ Shape sides(const Dims& widths, int64_t rank) {
 #define TAPER_LAYER_OF_2(...) TAPER_THIN_LAYER(__VA_ARGS__, const Tensor& x, const Tensor& y)
 #define TAPER_LAYER_OF_3(...) \
   TAPER_THIN_LAYER(__VA_ARGS__, const Tensor& x, const Tensor& y, const Tensor& z)
+#define TAPER_LAYER_OF_4(...) \
+  TAPER_THIN_LAYER(__VA_ARGS__, const Tensor& x, const Tensor& y, const Tensor& z, const Tensor& w)
 #define TAPER_OR(...)
 #include "taper/nn/thin_layer_list.h"
 

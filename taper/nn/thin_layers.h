@@ -42,6 +42,8 @@ class ThinLayer : public Base {
   TAPER_THIN_LAYER(Name, parameters, Module, Tensor, Tensor)
 #define TAPER_LAYER_OF_3(Name, parameters, ...) \
   TAPER_THIN_LAYER(Name, parameters, Module, Tensor, Tensor, Tensor)
+#define TAPER_LAYER_OF_4(Name, parameters, ...) \
+  TAPER_THIN_LAYER(Name, parameters, Module, Tensor, Tensor, Tensor, Tensor)
 #define TAPER_OR(...) = __VA_ARGS__
 #include "taper/nn/thin_layer_list.h"
 

@@ -13,17 +13,17 @@ TAPER_API_BEGIN
 
 namespace taper::detail {
 
-Tensors call_aten_all(std::string_view name, std::initializer_list<Argument> arguments);
+Tensors call_named_all(std::string_view name, std::initializer_list<Argument> arguments);
 /// Only the first result.
-Tensor call_aten(std::string_view name, std::initializer_list<Argument> arguments);
+Tensor call_named(std::string_view name, std::initializer_list<Argument> arguments);
 /// For an operator that writes to `self`, which comes before the other arguments.
-const Tensor& call_aten_(std::string_view name, const Tensor& self,
-                         std::initializer_list<Argument> others = {});
+const Tensor& call_named_(std::string_view name, const Tensor& self,
+                          std::initializer_list<Argument> others = {});
 
 /// Two results, as a struct of two tensors.
 template <class Pair>
-Pair call_aten_pair(std::string_view name, std::initializer_list<Argument> arguments) {
-  const Tensors results = call_aten_all(name, arguments);
+Pair call_named_pair(std::string_view name, std::initializer_list<Argument> arguments) {
+  const Tensors results = call_named_all(name, arguments);
   return {results[0], results[1]};
 }
 

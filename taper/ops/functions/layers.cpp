@@ -61,10 +61,11 @@ Tensor embedding_bag(const Tensor& weight, const Tensor& indices, const Tensor& 
   const DefaultDevice device(indices.device());
   const Tensor starts =
       offsets.defined() ? offsets : arange(indices.size(0), indices.dtype()) * indices.size(1);
-  return detail::call_aten("embedding_bag.padding_idx",
-                           {weight, flatten(indices), starts, false, options.mode, false,
-                            factors.defined() ? flatten(factors) : factors,
-                            options.include_last_offset && offsets.defined(), options.padding_idx});
+  return detail::call_named(
+      "embedding_bag.padding_idx",
+      {weight, flatten(indices), starts, false, options.mode, false,
+       factors.defined() ? flatten(factors) : factors,
+       options.include_last_offset && offsets.defined(), options.padding_idx});
 }
 
 }  // namespace taper

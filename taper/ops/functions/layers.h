@@ -16,16 +16,16 @@ namespace taper {
 // may be left out, except that `dropout2d` takes three dimensions as [batch, channels, length].
 Tensor dropout1d(const Tensor& x, double p = 0.5, bool training = true);
 inline Tensor dropout2d(const Tensor& x, double p = 0.5, bool training = true) {
-  return detail::call_aten("feature_dropout", {x, p, training});
+  return detail::call_named("feature_dropout", {x, p, training});
 }
 Tensor dropout3d(const Tensor& x, double p = 0.5, bool training = true);
 /// Dropout for `selu`, which keeps a mean of 0 and a variance of 1.
 inline Tensor alpha_dropout(const Tensor& x, double p = 0.5, bool training = false) {
-  return detail::call_aten("alpha_dropout", {x, p, training});
+  return detail::call_named("alpha_dropout", {x, p, training});
 }
 /// The same of whole channels.
 inline Tensor feature_alpha_dropout(const Tensor& x, double p = 0.5, bool training = false) {
-  return detail::call_aten("feature_alpha_dropout", {x, p, training});
+  return detail::call_named("feature_alpha_dropout", {x, p, training});
 }
 
 /// Divides by the `p`-norm along `dims`, or by `eps` if that is larger.
@@ -46,15 +46,15 @@ struct InstanceNormOptions {
 inline Tensor instance_norm(const Tensor& x, const Tensor& running_mean = {},
                             const Tensor& running_var = {}, const Tensor& weight = {},
                             const Tensor& bias = {}, const InstanceNormOptions& options = {}) {
-  return detail::call_aten("instance_norm",
-                           {x, weight, bias, running_mean, running_var, options.use_input_stats,
-                            options.momentum, options.eps, true});
+  return detail::call_named("instance_norm",
+                            {x, weight, bias, running_mean, running_var, options.use_input_stats,
+                             options.momentum, options.eps, true});
 }
 
 /// `a @ weight[i] @ b + bias[i]` for each output feature `i`.
 inline Tensor bilinear(const Tensor& a, const Tensor& b, const Tensor& weight,
                        const Tensor& bias = {}) {
-  return detail::call_aten("bilinear", {a, b, weight, bias});
+  return detail::call_named("bilinear", {a, b, weight, bias});
 }
 
 enum class EmbeddingBagMode : uint8_t { Sum, Mean, Max };

@@ -11,24 +11,24 @@
 
 namespace taper {
 
-using detail::call_aten;
+using detail::call_named;
 using detail::check_target_matches;
 using detail::fail;
 using detail::reduce_losses;
 
 Tensor l1_loss(const Tensor& x, const Tensor& target, LossReduction reduction) {
   check_target_matches("l1_loss", x, target);
-  return call_aten("l1_loss", {x, target, reduction});
+  return call_named("l1_loss", {x, target, reduction});
 }
 
 Tensor smooth_l1_loss(const Tensor& x, const Tensor& target, LossReduction reduction, double beta) {
   check_target_matches("smooth_l1_loss", x, target);
-  return call_aten("smooth_l1_loss", {x, target, reduction, beta});
+  return call_named("smooth_l1_loss", {x, target, reduction, beta});
 }
 
 Tensor huber_loss(const Tensor& x, const Tensor& target, LossReduction reduction, double delta) {
   check_target_matches("huber_loss", x, target);
-  return call_aten("huber_loss", {x, target, reduction, delta});
+  return call_named("huber_loss", {x, target, reduction, delta});
 }
 
 Tensor multilabel_soft_margin_loss(const Tensor& logits, const Tensor& target,
@@ -42,8 +42,9 @@ Tensor multilabel_soft_margin_loss(const Tensor& logits, const Tensor& target,
 Tensor kl_div(const Tensor& log_probabilities, const Tensor& target, KlDivReduction reduction,
               bool log_target) {
   const bool by_batch = reduction == KlDivReduction::BatchMean;
-  const Tensor loss = call_aten("kl_div", {log_probabilities, target,
-                                           by_batch ? KlDivReduction::Sum : reduction, log_target});
+  const Tensor loss = call_named(
+      "kl_div",
+      {log_probabilities, target, by_batch ? KlDivReduction::Sum : reduction, log_target});
   return by_batch && log_probabilities.dim() > 0 ? loss / log_probabilities.size(0) : loss;
 }
 

@@ -34,7 +34,7 @@ struct WeightedLossOptions {
 /// Of probabilities.
 inline Tensor binary_cross_entropy(const Tensor& x, const Tensor& target,
                                    const WeightedLossOptions& options = {}) {
-  return detail::call_aten("binary_cross_entropy", {x, target, options.weight, options.reduction});
+  return detail::call_named("binary_cross_entropy", {x, target, options.weight, options.reduction});
 }
 /// The mean over the last dimension of `binary_cross_entropy_with_logits`.
 Tensor multilabel_soft_margin_loss(const Tensor& logits, const Tensor& target,
@@ -50,8 +50,9 @@ struct BCEWithLogitsOptions {
 /// `binary_cross_entropy` of `sigmoid(logits)`, without its loss of precision.
 inline Tensor binary_cross_entropy_with_logits(const Tensor& logits, const Tensor& target,
                                                const BCEWithLogitsOptions& options = {}) {
-  return detail::call_aten("binary_cross_entropy_with_logits",
-                           {logits, target, options.weight, options.pos_weight, options.reduction});
+  return detail::call_named(
+      "binary_cross_entropy_with_logits",
+      {logits, target, options.weight, options.pos_weight, options.reduction});
 }
 
 /// `BatchMean` divides the sum by the first size, which gives the mean divergence of the rows.
@@ -73,8 +74,8 @@ struct PoissonNllOptions {
 
 inline Tensor poisson_nll_loss(const Tensor& x, const Tensor& target,
                                const PoissonNllOptions& options = {}) {
-  return detail::call_aten("poisson_nll_loss", {x, target, options.log_input, options.full,
-                                                options.eps, options.reduction});
+  return detail::call_named("poisson_nll_loss", {x, target, options.log_input, options.full,
+                                                 options.eps, options.reduction});
 }
 
 struct GaussianNllOptions {
@@ -94,24 +95,24 @@ Tensor gaussian_nll_loss(const Tensor& x, const Tensor& target, const Tensor& va
 /// `log(1 + exp(-target * x))`.
 inline Tensor soft_margin_loss(const Tensor& x, const Tensor& target,
                                LossReduction reduction = LossReduction::Mean) {
-  return detail::call_aten("soft_margin_loss", {x, target, reduction});
+  return detail::call_named("soft_margin_loss", {x, target, reduction});
 }
 /// The distance `x` for 1, and how far it falls short of `margin` for -1.
 inline Tensor hinge_embedding_loss(const Tensor& x, const Tensor& target, double margin = 1,
                                    LossReduction reduction = LossReduction::Mean) {
-  return detail::call_aten("hinge_embedding_loss", {x, target, margin, reduction});
+  return detail::call_named("hinge_embedding_loss", {x, target, margin, reduction});
 }
 /// How far `target * (a - b)` falls short of `margin`.
 inline Tensor margin_ranking_loss(const Tensor& a, const Tensor& b, const Tensor& target,
                                   double margin = 0,
                                   LossReduction reduction = LossReduction::Mean) {
-  return detail::call_aten("margin_ranking_loss", {a, b, target, margin, reduction});
+  return detail::call_named("margin_ranking_loss", {a, b, target, margin, reduction});
 }
 /// One less the rows' cosine for 1, and how far it exceeds `margin` for -1.
 inline Tensor cosine_embedding_loss(const Tensor& a, const Tensor& b, const Tensor& target,
                                     double margin = 0,
                                     LossReduction reduction = LossReduction::Mean) {
-  return detail::call_aten("cosine_embedding_loss", {a, b, target, margin, reduction});
+  return detail::call_named("cosine_embedding_loss", {a, b, target, margin, reduction});
 }
 
 struct MultiMarginOptions {
@@ -126,8 +127,8 @@ struct MultiMarginOptions {
 /// The mean of how far the target class's score fails to lead each other one by the margin.
 inline Tensor multi_margin_loss(const Tensor& scores, const Tensor& target,
                                 const MultiMarginOptions& options = {}) {
-  return detail::call_aten("multi_margin_loss", {scores, target, options.p, options.margin,
-                                                 options.weight, options.reduction});
+  return detail::call_named("multi_margin_loss", {scores, target, options.p, options.margin,
+                                                  options.weight, options.reduction});
 }
 
 struct TripletMarginOptions {
@@ -144,9 +145,9 @@ struct TripletMarginOptions {
 inline Tensor triplet_margin_loss(const Tensor& anchor, const Tensor& positive,
                                   const Tensor& negative,
                                   const TripletMarginOptions& options = {}) {
-  return detail::call_aten("triplet_margin_loss",
-                           {anchor, positive, negative, options.margin, options.p, options.eps,
-                            options.swap, options.reduction});
+  return detail::call_named("triplet_margin_loss",
+                            {anchor, positive, negative, options.margin, options.p, options.eps,
+                             options.swap, options.reduction});
 }
 
 struct TripletDistanceOptions {

@@ -9,7 +9,7 @@
 namespace taper {
 namespace {
 
-using detail::call_aten;
+using detail::call_named;
 using detail::fail;
 
 /// The operator for a mode other than `Area`.
@@ -46,12 +46,12 @@ List one_for_each(const List& values, int64_t rank) {
 
 ValuesAndIndices indexed_max_pool(std::string_view name, const Tensor& x, const Dims& kernel_size,
                                   const MaxPoolOptions& options) {
-  return detail::call_aten_pair<ValuesAndIndices>(
+  return detail::call_named_pair<ValuesAndIndices>(
       name, {x, kernel_size, options.stride, options.padding, options.dilation, options.ceil_mode});
 }
 
 ValuesAndIndices indexed_adaptive_pool(int64_t rank, const Tensor& x, const Shape& sizes) {
-  return detail::call_aten_pair<ValuesAndIndices>(
+  return detail::call_named_pair<ValuesAndIndices>(
       fmt::format("adaptive_max_pool{}d", rank),
       {x, sizes.size() == 1 ? Shape(rank, sizes.front()) : sizes});
 }
@@ -79,7 +79,7 @@ Tensor lp_pool(int64_t rank, const Tensor& x, double p, const Dims& kernel_size,
 Tensor pad(const Tensor& x, const Shape& widths, PadMode mode) {
   constexpr auto names =
       std::to_array<std::string_view>({"constant", "reflect", "replicate", "circular"});
-  return call_aten("pad", {x, widths, names.at(static_cast<size_t>(mode)), {}});
+  return call_named("pad", {x, widths, names.at(static_cast<size_t>(mode)), {}});
 }
 
 Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
@@ -115,8 +115,8 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
   const std::string name = upsampling_name(options, rank);
   const detail::Argument size = sizes.empty() ? detail::Argument() : sizes;
   const detail::Argument scale = sizes.empty() ? factors : detail::Argument();
-  return has_filter ? call_aten(name, {x, size, options.align_corners, scale})
-                    : call_aten(name, {x, size, scale});
+  return has_filter ? call_named(name, {x, size, options.align_corners, scale})
+                    : call_named(name, {x, size, scale});
 }
 
 ValuesAndIndices max_pool1d_with_indices(const Tensor& x, const Dims& kernel_size,

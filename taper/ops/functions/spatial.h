@@ -65,26 +65,26 @@ struct GridSampleOptions {
 /// coordinates run from -1 to 1, and start with that of the last dimension.
 inline Tensor grid_sample(const Tensor& x, const Tensor& grid,
                           const GridSampleOptions& options = {}) {
-  return detail::call_aten("grid_sampler",
-                           {x, grid, options.mode, options.padding_mode, options.align_corners});
+  return detail::call_named("grid_sampler",
+                            {x, grid, options.mode, options.padding_mode, options.align_corners});
 }
 /// The grid that applies the affine maps `theta`, [batch, 2, 3] or [batch, 3, 4], to images of
 /// `sizes`.
 inline Tensor affine_grid(const Tensor& theta, const Shape& sizes, bool align_corners = false) {
-  return detail::call_aten("affine_grid_generator", {theta, sizes, align_corners});
+  return detail::call_named("affine_grid_generator", {theta, sizes, align_corners});
 }
 
 /// Moves channels into square blocks of pixels with a side of `factor`.
 inline Tensor pixel_shuffle(const Tensor& x, int64_t factor) {
-  return detail::call_aten("pixel_shuffle", {x, factor});
+  return detail::call_named("pixel_shuffle", {x, factor});
 }
 /// Its inverse.
 inline Tensor pixel_unshuffle(const Tensor& x, int64_t factor) {
-  return detail::call_aten("pixel_unshuffle", {x, factor});
+  return detail::call_named("pixel_unshuffle", {x, factor});
 }
 /// Interleaves `groups` runs of channels.
 inline Tensor channel_shuffle(const Tensor& x, const SymInt& groups) {
-  return detail::call_aten("channel_shuffle", {x, groups});
+  return detail::call_named("channel_shuffle", {x, groups});
 }
 
 /// These mean what they do for a convolution.
@@ -97,13 +97,13 @@ struct PatchOptions {
 /// The patches of images as the columns of [batch, channels * kernel elements, patches]. This is
 /// torch.nn.functional's `unfold`, a name that `Tensor::unfold` has taken.
 inline Tensor im2col(const Tensor& x, const Dims& kernel_size, const PatchOptions& options = {}) {
-  return detail::call_aten("im2col",
-                           {x, kernel_size, options.dilation, options.padding, options.stride});
+  return detail::call_named("im2col",
+                            {x, kernel_size, options.dilation, options.padding, options.stride});
 }
 /// Adds such columns up into images of the two spatial sizes `output_size`.
 inline Tensor fold(const Tensor& x, const Shape& output_size, const Dims& kernel_size,
                    const PatchOptions& options = {}) {
-  return detail::call_aten(
+  return detail::call_named(
       "col2im", {x, output_size, kernel_size, options.dilation, options.padding, options.stride});
 }
 

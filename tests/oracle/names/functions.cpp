@@ -263,6 +263,9 @@ struct FunctionRows {
     SAME(cumulative_trapezoid(x, v));
     SAME(bincount(at));
     SAME(bincount(at, x.sum(1), 5));
+    const Tensor rows = table.input("rows", tensor({1, 2, 1, 2, 0, 3}, {3, 2}));
+    table.same("unique(rows, dim=0)", unique(rows, {.dim = 0}).values);
+    table.same("unique_consecutive(rows, dim=0)", unique_consecutive(rows, {.dim = 0}).values);
     table.same("unique(at)", unique(at).values);
     table.same("unique_consecutive(at)", unique_consecutive(at).values);
     table.same("var_mean(x, 1, correction=0)", var_mean(x, 1, 0));

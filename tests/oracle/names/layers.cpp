@@ -61,6 +61,7 @@ struct LayerRows {
     SAME(nn::Softmin(1)(x));
     SAME(nn::LogSoftmax(1)(x));
     SAME(nn::Softmax2d()(image));
+    ALIKE(nn::RReLU()(-ones({2000})));
     ALIKE(nn::Dropout1d(0.25)(ones({50, 40, 2})).sum(2));
     ALIKE(nn::Dropout2d()(ones({50, 40, 2, 1})).sum({2, 3}));
     ALIKE(nn::Dropout3d(0.25)(ones({50, 40, 2, 1, 1})).sum({2, 3, 4}));
@@ -81,6 +82,16 @@ struct LayerRows {
     SAME(nn::LPPool1d(2, 3, {.stride = 2, .ceil_mode = true})(line));
     SAME(nn::LPPool2d(2, {2, 1})(image.relu()));
     SAME(nn::LPPool3d(4, 2)(volume));
+    const Tensor ramps =
+        table.input("ramps", arange(49, DType::Float64).view({7, 7}).repeat({9, 60, 1, 1}));
+    table.alike("nn.FractionalMaxPool2d(2, (4, 5))(ramps)",
+                nn::FractionalMaxPool2d(2, {4, 5})(ramps));
+    ALIKE(
+        nn::FractionalMaxPool3d({1, 2, 2}, {1, 4, 3})(ramps.unsqueeze(2).repeat({1, 1, 2, 1, 1})));
+    const Tensor places = table.input("places", arange(24).view({4, 6}).expand({2, 4, 4, 6}) * 2);
+    SAME(nn::MaxUnpool1d(2)(line, places.select(2, 0)));
+    SAME(nn::MaxUnpool2d(3, 2, 1)(image, places));
+    SAME(nn::MaxUnpool3d(2)(image.unsqueeze(2), places.unsqueeze(2)));
     SAME(nn::LocalResponseNorm(2, 0.5)(image));
     SAME(nn::LocalResponseNorm(3, 0.5, 0.6, 2)(line));
     table.same("nn.MaxPool2d(2, return_indices=True)(image)", nn::MaxPool2d(2).with_indices(image));
@@ -131,6 +142,11 @@ struct LayerRows {
                nn::SmoothL1Loss(LossReduction::Sum, 2)(x, y));
     table.same("kl_div(x, y, reduction='batchmean', log_target=True)",
                nn::KLDivLoss(KlDivReduction::BatchMean, true)(x, y));
+    SAME(nn::MultiLabelMarginLoss()(x[0], tensor({3, 0, -1, 1})));
+    SAME(nn::CTCLoss()(line.transpose(0, 1).log_softmax(2), tensor({1, 5, 2}), tensor({4, 3}),
+                       tensor({2, 1})));
+    SAME(nn::CTCLoss(3, LossReduction::Sum, true)(
+        line.transpose(0, 1).log_softmax(2), tensor({1, 1, 2}), tensor({2, 3}), tensor({2, 1})));
     SAME(nn::CrossEntropyLoss()(x, classes));
     SAME(nn::BCEWithLogitsLoss()(x, p));
     SAME(nn::MultiMarginLoss()(x, classes));
