@@ -15,6 +15,7 @@ dependencies:
   - libxml2-devel
   - onednn=3.13.*=omp*
   - _openmp_mutex=*=*_llvm
+  - openblas=0.3.34=openmp*
   - sleef
   - z3-solver
   - nlohmann_json

@@ -7,7 +7,7 @@ set(entry_headers taper/taper.h taper/c/api.h taper/c/api.f90)
 
 install(TARGETS taper EXPORT taper RUNTIME_DEPENDENCY_SET taper_dependencies
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(TARGETS taper_z3 RUNTIME_DEPENDENCY_SET taper_dependencies
+install(TARGETS taper_lapack taper_z3 RUNTIME_DEPENDENCY_SET taper_dependencies
         LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 if(TAPER_BUILD_DISTRIBUTED)
   # MPI is not copied: it has plugins, and must be the one that its launcher belongs to.
@@ -28,10 +28,10 @@ install(FILES LICENSE TYPE DOC)
 set(system_libraries "^/lib" "^/usr/lib")
 install(RUNTIME_DEPENDENCY_SET taper_dependencies DESTINATION ${dependency_dir}
         POST_EXCLUDE_REGEXES ${system_libraries})
-set_property(TARGET taper taper_z3 PROPERTY INSTALL_RPATH $ORIGIN/taper)
+set_property(TARGET taper taper_lapack taper_z3 PROPERTY INSTALL_RPATH $ORIGIN/taper)
 # conda's compilers add this folder themselves, but after CMake's padding, which hides it from the
 # search for those libraries.
-set_property(TARGET taper taper_z3 PROPERTY BUILD_RPATH $<TARGET_FILE_DIR:DNNL::dnnl>)
+set_property(TARGET taper taper_lapack taper_z3 PROPERTY BUILD_RPATH $<TARGET_FILE_DIR:DNNL::dnnl>)
 
 # A program built by an older GCC, or by Clang, would otherwise load a libstdc++ too old for Taper.
 find_library(TAPER_CXX_RUNTIME libstdc++.so.6)

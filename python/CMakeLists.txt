@@ -26,7 +26,7 @@ endforeach()
 if(SKBUILD)
   set_property(TARGET taper PROPERTY VERSION)  # A wheel cannot hold links.
   # The wheel has no copies of the dependencies, as it shares OpenMP with PyTorch.
-  set_property(TARGET taper taper_z3 PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS taper_python taper taper_z3 LIBRARY DESTINATION taper COMPONENT python
-          NAMELINK_SKIP)
+  set_property(TARGET taper taper_lapack taper_z3 PROPERTY INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS taper_python taper taper_lapack taper_z3 LIBRARY DESTINATION taper
+          COMPONENT python NAMELINK_SKIP)
 endif()

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(distributed|z3)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(distributed|lapack/module|z3)/[^/]*$")
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
 taper_bundle(taper ${sources})
@@ -37,6 +37,18 @@ add_library(taper_z3 MODULE)
 taper_hide_internals(taper_z3_objects)
 taper_hide_internals(taper_z3)
 target_link_libraries(taper_z3 PRIVATE taper_z3_objects)
+
+# The library opens this module on the first call of LAPACK. OpenBLAS is static and hidden in it, so
+# that a process may hold another BLAS. module.cpp says why it wraps these functions.
+add_library(taper_lapack MODULE backends/cpu/lapack/module/module.cpp)
+taper_hide_internals(taper_lapack)
+target_include_directories(taper_lapack PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(taper_lapack SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
+target_link_libraries(taper_lapack PRIVATE ${OPENBLAS_ARCHIVE} OpenMP::OpenMP_CXX)
+target_link_options(taper_lapack PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
+                    LINKER:--wrap=omp_get_max_threads,--wrap=openblas_omp_num_threads_env
+                    LINKER:--wrap=pthread_atfork,--wrap=slartg_,--wrap=dlartg_)
+add_dependencies(taper taper_lapack)
 
 # Each Fortran compiler has its own format for modules, so users compile this one.
 add_library(taper_fortran INTERFACE)

@@ -106,6 +106,33 @@ constexpr auto irregular_out_forms = std::to_array<OutForm>({
     {"xlogy.Scalar_Self", "OutScalar_Self"}, {"xlogy.Tensor", "OutTensor"},
 });
 
+constexpr auto factorization_out_forms = std::to_array<OutForm>({
+    {"_linalg_det", "result", "result LU pivots"},
+    {"_linalg_eigh", "eigenvalues", "eigenvalues eigenvectors"},
+    {"_linalg_slogdet", "sign", "sign logabsdet LU pivots"},
+    {"_linalg_solve_ex", "result", "result LU pivots info"}, {"_linalg_svd", "U", "U S Vh"},
+    {"chain_matmul", "out"}, {"cholesky_inverse", "out"}, {"cholesky_solve", "out"},
+    {"frobenius_norm.dim", "out"}, {"geqrf", "a", "a tau"}, {"linalg_cholesky_ex", "L", "L info"},
+    {"linalg_cond", "out"}, {"linalg_cond.p_str", "p_str_out"},
+    {"linalg_eigh", "eigvals", "eigvals eigvecs"}, {"linalg_eigvalsh", "out"},
+    {"linalg_householder_product", "out"}, {"linalg_inv_ex", "inverse", "inverse info"},
+    {"linalg_ldl_factor", "out", "LD pivots"}, {"linalg_ldl_factor_ex", "out", "LD pivots info"},
+    {"linalg_ldl_solve", "out"}, {"linalg_lstsq", "out", "solution residuals rank singular_values"},
+    {"linalg_lu", "out", "P L U"}, {"linalg_lu_factor", "out", "LU pivots"},
+    {"linalg_lu_factor_ex", "out", "LU pivots info"}, {"linalg_lu_solve", "out"},
+    {"linalg_matrix_rank", "out"}, {"linalg_matrix_rank.atol_rtol_float", "atol_rtol_float_out"},
+    {"linalg_matrix_rank.atol_rtol_tensor", "atol_rtol_tensor_out"},
+    {"linalg_matrix_rank.tol_tensor", "out_tol_tensor"}, {"linalg_pinv", "out"},
+    {"linalg_pinv.atol_rtol_float", "atol_rtol_float_out"},
+    {"linalg_pinv.atol_rtol_tensor", "atol_rtol_tensor_out"},
+    {"linalg_pinv.rcond_tensor", "out_rcond_tensor"}, {"linalg_polar", "out", "U H"},
+    {"linalg_qr", "out", "Q R"}, {"linalg_solve_ex", "out", "result info"},
+    {"linalg_svd", "U", "U S Vh"}, {"linalg_svdvals", "out"}, {"linalg_tensorinv", "out"},
+    {"linalg_tensorsolve", "out"}, {"lu_solve", "out"}, {"lu_unpack", "out", "P L U"},
+    {"nuclear_norm", "out"}, {"nuclear_norm.dim", "dim_out"}, {"orgqr", "out"}, {"ormqr", "out"},
+    {"slogdet", "out", "sign logabsdet"}, {"svd", "U", "U S V"}, {"triangular_solve", "X", "X M"},
+});
+
 constexpr auto factory_out_forms = std::to_array<OutForm>({
     {"arange", "out"}, {"arange.start_step", "start_out"}, {"empty.memory_format", "out"},
     {"eye", "out"}, {"eye.m", "m_out"}, {"full", "out"}, {"linspace", "out"},
@@ -200,6 +227,7 @@ void register_out_forms(Registry& registry) {
            dot == std::string_view::npos ? "out" : fmt::format("{}_out", name.substr(dot + 1))});
     }
     for (const OutForm& form : irregular_out_forms) add(form);
+    for (const OutForm& form : factorization_out_forms) add(form);
     for (const OutForm& form : factory_out_forms)
       add({.functional = form.functional, .overload = form.overload, .is_factory = true});
   }

@@ -51,7 +51,7 @@ const Registry& Registry::instance() {
     register_im2col(all);
     register_indexing(all);
     register_layer_norm(all);
-    register_linear_systems(all);
+    register_linear_algebra(all);
     register_logic(all);
     register_loss(all);
     register_matmul(all);

@@ -85,7 +85,7 @@ void register_grid_sampler(Registry& registry);
 void register_im2col(Registry& registry);
 void register_indexing(Registry& registry);
 void register_layer_norm(Registry& registry);
-void register_linear_systems(Registry& registry);
+void register_linear_algebra(Registry& registry);
 void register_logic(Registry& registry);
 void register_loss(Registry& registry);
 void register_matmul(Registry& registry);

@@ -106,6 +106,26 @@ def test_z3_is_opened_only_to_validate(prefix, tmp_path):
     assert "TAPER_VALIDATE_SHAPES=1 needs libtaper_z3.so" in validated.stderr
 
 
+def test_lapack_is_opened_only_for_matrices_that_need_it(prefix, tmp_path):
+    class Inverse(torch.nn.Module):
+        def forward(self, x):
+            return torch.linalg.inv(x + 100 * torch.eye(len(x)))
+
+    def libraries_for(rows):
+        program = torch.export.export(Inverse(), (torch.ones(rows, rows),))
+        torch.export.save(program, tmp_path / "inverse.pt2")
+        settings = {**os.environ, "LD_DEBUG": "libs"}
+        command = [prefix / "bin/taper", "run", "inverse.pt2", "--out", "inverse"]
+        done = subprocess.run(command, cwd=tmp_path, env=settings, capture_output=True, text=True)
+        assert done.returncode == 0
+        return done.stderr
+
+    assert "libtaper_lapack" not in libraries_for(3)
+    assert re.search(r"calling init: .*/libtaper_lapack", libraries_for(20))
+    (module,) = prefix.glob("lib*/libtaper_lapack.so")
+    assert run("nm", "-D", "--defined-only", "-j", module).split() == ["taper_lapack_module"]
+
+
 def test_another_minor_version_is_refused(prefix, tmp_path):
     with pytest.raises(AssertionError, match=f"version: {VERSION}"):
         train_with(prefix, tmp_path, "TAPER_VERSION=0.0")

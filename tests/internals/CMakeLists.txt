@@ -25,8 +25,10 @@ foreach(property VERSION SOVERSION LINK_OPTIONS LINK_DEPENDS LINK_LIBRARIES)
 endforeach()
 set_target_properties(taper_internals_library PROPERTIES OUTPUT_NAME taper LINKER_LANGUAGE CXX)
 add_dependencies(taper_internals_library taper_z3)
-add_custom_command(TARGET taper_internals_library POST_BUILD VERBATIM
-  COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:taper_z3> $<TARGET_FILE_NAME:taper_z3>)
+foreach(module taper_lapack taper_z3)
+  add_custom_command(TARGET taper_internals_library POST_BUILD VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE:${module}> $<TARGET_FILE_NAME:${module}>)
+endforeach()
 
 # What tests link. Link options precede libraries, so this one wins over a `taper::taper` that
 # comes with another target. Only position-independent code can use protected data.

@@ -46,7 +46,7 @@ TEST(Corners, bad_arguments_get_an_error_that_names_the_cause) {
       {"binary_cross_entropy(neg(#0), #0)", "outside [0, 1]"},
       {"linalg_inv(#0)", "singular"},
       {"linalg_cholesky(#0)", "not positive definite"},
-      {"linalg_matrix_norm(#0, 2)", "unsupported"},
+      {"linalg_matrix_norm(#0, 3)", "no norm of order 3"},
       {"upsample_linear1d(#3, [4], False)", "unsupported"},
       {"upsample_nearest1d.vec(#2, None, [0.25])", "must be positive"},
       {"unique_consecutive(#0, False, False, 0)", "unsupported"},

@@ -264,7 +264,9 @@ TEST_P(Table, exports_to_stablehlo_or_names_what_is_missing) {
       exported = export_stablehlo(function, inputs);
     } catch (const ValueError& error) {
       EXPECT_THAT(error.what(), ::testing::ContainsRegex(
-                                    "prims::(cholesky|(log_)?determinant|eliminate|find_true|"
+                                    "prims::(cholesky|eigh|eigvalsh|geqrf|ldl_(factor|solve)|"
+                                    "least_squares|lu_(factor|solve)|matrix_exp|pivoted_rows|qr|"
+                                    "substitute|svd|svdvals|find_true|"
                                     "recurrence|running_log_sum|search|special_function) has no|"
                                     "depend on data"));
       return;
@@ -336,6 +338,7 @@ std::optional<Tensors> outcome_of(const Row& row, const std::function<Tensors(In
 /// results, whether an operand broadcasts or is empty, or a padding, a filter or a number of steps
 /// that is a plain number.
 constexpr auto depends_on_sizes = std::to_array<std::string_view>({
+    "cond", "cond_of_frobenius", "lstsq",
     "chunk", "contiguous", "conv1d_same", "conv2d_same", "conv3d_same", "embedding_padded",
     "gru.input", "index_put_by_mask", "linalg_matrix_norm", "lstm.input", "ravel", "resize_",
     "resize_as_", "rnn_relu.input", "rnn_tanh.input", "split", "split_copy", "squeeze", "squeeze_",

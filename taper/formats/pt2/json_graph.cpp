@@ -103,8 +103,8 @@ std::optional<int64_t> example_of(const Json& number) {
   return integer_of(hint->at("as_int"));
 }
 
-/// The dimensions from the outermost, if the tensor filled the start of its storage.
-std::optional<Values> dense_order_of(const Json& type) {
+/// The sizes and strides that a tensor had for the example, unless some came from data.
+std::optional<TensorType> example_layout_of(const Json& type) {
   const Json::array_t& sizes = items_of(type.at("sizes"));
   limits::rank.check(sizes.size());
   TensorType example;
@@ -115,9 +115,24 @@ std::optional<Values> dense_order_of(const Json& type) {
     example.sizes.push_back(*size);
     example.strides.push_back(*stride);
   }
-  if (example_of(type.at("storage_offset")) != 0 || !is_dense(example)) return std::nullopt;
-  Values order;
-  for (const int64_t dim : memory_order(example)) order.push_back({Scalar(dim)});
+  return example;
+}
+
+/// The dimensions from the outermost, if the tensor filled the start of its storage.
+std::optional<Dims> dense_order_of(const Json& type) {
+  const std::optional<TensorType> example = example_layout_of(type);
+  if (!example || example_of(type.at("storage_offset")) != 0 || !is_dense(*example))
+    return std::nullopt;
+  return memory_order(*example);
+}
+
+/// An order of dimensions in which matrices are contiguous if, and only if, the example's were.
+std::optional<Dims> equally_contiguous_order(const Json& type) {
+  const std::optional<TensorType> example = example_layout_of(type);
+  if (!example || example->dim() < 2) return std::nullopt;
+  Dims order;
+  for (int64_t d = 0; d < example->dim(); ++d) order.push_back(d);
+  if (!is_contiguous(*example)) std::swap(order[order.size() - 2], order.back());
   return order;
 }
 
@@ -282,15 +297,21 @@ aten::Call GraphReader::call(const Json& node) {
 void GraphReader::keep_layout(aten::Call& call, std::vector<aten::Call>& earlier) const {
   const bool reads_strides =
       call.target.starts_with("aten.as_strided") || call.target.starts_with("aten.sym_stride");
-  if (!reads_strides || call.target == "aten.as_strided_.default") return;
-  Value* self = keyword_of(call, "self");
+  // These factor the transpose of contiguous matrices, and the graph's gradients rely on that.
+  const bool is_determinant =
+      call.target == "aten._linalg_det.default" || call.target == "aten._linalg_slogdet.default";
+  if (!(reads_strides || is_determinant) || call.target == "aten.as_strided_.default") return;
+  Value* self = keyword_of(call, is_determinant ? "A" : "self");
   const auto* name = self != nullptr ? self->get_if<aten::Name>() : nullptr;
   const Json* type = name != nullptr ? type_of(name->text) : nullptr;
-  const std::optional<Values> order = type != nullptr ? dense_order_of(*type) : std::nullopt;
-  if (!order) return;
+  if (type == nullptr) return;
+  const auto dims = is_determinant ? equally_contiguous_order(*type) : dense_order_of(*type);
+  if (!dims) return;
+  Values order;
+  for (const int64_t dim : *dims) order.push_back({Scalar(dim)});
   const Value laid_out = {aten::Name{name->text + " laid out", name->dtype}};
   earlier.push_back({.target = "taper.with_order",
-                     .arguments = {*self, {*order}},
+                     .arguments = {*self, {order}},
                      .result = laid_out,
                      .location = call.location,
                      .module_path = call.module_path});

@@ -60,8 +60,8 @@ Tensor triangle_indices(int64_t rows, int64_t columns, int64_t offset, OptionalD
   return to(stack({row, column}), dtype.value_or(DType::Int64));
 }
 
-Tensor vander(const Tensor& x, const std::optional<SymInt>& columns) {
-  check_rank(x, "the input", 1);
+Tensor vander(const Tensor& given, const std::optional<SymInt>& columns) {
+  const Tensor x = with_rank(given, 1);
   const Tensor repeated = expand_dim(unsqueeze(x, -1), -1, columns.value_or(x.size(-1)) - 1);
   return pad(cumprod(repeated, -1), {1, 0}, 1);
 }

@@ -57,6 +57,12 @@ void detail::register_multi_dot(Registry& registry) {
   Catalog catalog(registry);
   catalog.add("aten::linalg_multi_dot(Tensor[] tensors) -> Tensor", multi_dot,
               {.autocast = CastPolicy::Enter});
+  catalog.add("aten::chain_matmul(Tensor[] matrices) -> Tensor",
+              [](const Tensors& factors) {
+                for (const Tensor& factor : factors) check_rank(factor, "a factor", 2, 2);
+                return factors.size() == 1 ? clone(factors.front()) : multi_dot(factors);
+              },
+              {.autocast = CastPolicy::Enter});
 }
 
 }  // namespace taper

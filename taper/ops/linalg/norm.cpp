@@ -1,7 +1,8 @@
-// Norms of vectors and matrices, made of `vector_norm`.
+// Norms of vectors and matrices, and condition numbers.
 
 #include <cmath>
 #include "taper/ops/catalog.h"
+#include "taper/ops/linalg/linalg.h"
 
 namespace taper {
 using namespace detail;
@@ -16,24 +17,53 @@ void check_matrix_dims(const Dims& dims) {
   if (dims.size() != 2) fail<ValueError>("a matrix norm takes two dimensions, not {}.", dims);
 }
 
+/// The singular values of the matrices in two dimensions, laid along the first of those.
+Tensor spectrum_along(const Tensor& x, const Dims& both, OptionalDType dtype) {
+  const Tensor moved = movedim(to(x, dtype.value_or(x.dtype())), std::max(both[0], both[1]), -1);
+  const Tensor values = linalg::svdvals(movedim(moved, std::min(both[0], both[1]), -1));
+  return unsqueeze(movedim(values, -1, std::min(both[0], both[1])), std::max(both[0], both[1]));
+}
+
 Tensor matrix_norm(const Tensor& x, double order, const Dims& dims, KeepDim keepdim,
                    OptionalDType dtype) {
   check_matrix_dims(dims);
-  if (std::abs(order) == 2) fail<ValueError>("norms of singular values are unsupported.");
-  if (std::abs(order) != 1 && !std::isinf(order)) {
+  if (std::abs(order) != 1 && std::abs(order) != 2 && !std::isinf(order)) {
     fail<ValueError>("a matrix has no norm of order {}.", order);
   }
   const Dims both = wrap_dims(dims, x.dim());
-  const Tensor sums = norm_of_vectors(x, 1, both[std::isinf(order) ? 1 : 0], KeepDim::Yes, dtype);
-  if (order > 0 && surely(sums.numel() == 0)) return sum(sums, both, keepdim);
-  return (order > 0 ? amax : amin)(sums, both, keepdim);
+  const Tensor sizes = std::abs(order) == 2 ? spectrum_along(x, both, dtype)
+                                            : norm_of_vectors(x, 1, both[std::isinf(order) ? 1 : 0],
+                                                              KeepDim::Yes, dtype);
+  if (order > 0 && surely(sizes.numel() == 0)) return sum(sizes, both, keepdim);
+  return (order > 0 ? amax : amin)(sizes, both, keepdim);
 }
 
 Tensor named_matrix_norm(const Tensor& x, std::string_view order, const Dims& dims, KeepDim keepdim,
                          OptionalDType dtype) {
   check_matrix_dims(dims);
-  if (order != "fro") fail<ValueError>("the norm '{}' is unsupported.", order);
-  return norm_of_vectors(x, 2, dims, keepdim, dtype);
+  if (order == "fro") return norm_of_vectors(x, 2, dims, keepdim, dtype);
+  if (order != "nuc") fail<ValueError>("a matrix has no norm '{}'.", order);
+  const Dims both = wrap_dims(dims, x.dim());
+  return sum(spectrum_along(x, both, dtype), both, keepdim);
+}
+
+/// The product of the norms of each matrix and its inverse, which is infinite for a singular one.
+template <class NumberOrName>
+Tensor condition_by_inverse(const Tensor& a, NumberOrName order) {
+  const Tensor inverse = linalg::inv_ex(a).result;
+  if (surely(a.size(-1) == 0)) return sum(a, {-2, -1});
+  const Tensor product = linalg::matrix_norm(a, order) * linalg::matrix_norm(inverse, order);
+  return where(isnan(product), infinity, product);
+}
+
+Tensor condition_number(const Tensor& a, std::optional<double> given_order) {
+  const double order = given_order.value_or(2);
+  if (std::abs(order) != 2) return condition_by_inverse(a, order);
+  const Tensor values = linalg::svdvals(a);
+  if (surely(values.size(-1) == 0)) return sum(values, -1);
+  const Tensor largest = select(values, -1, 0);
+  const Tensor smallest = select(values, -1, -1);
+  return order > 0 ? largest / smallest : smallest / largest;
 }
 
 Tensor vector_or_matrix_norm(const Tensor& x, std::optional<double> order,
@@ -75,22 +105,42 @@ void detail::register_norm(Registry& registry) {
   catalog.add(
       "aten::linalg_matrix_norm(Tensor self, Scalar ord, int[] dim=[-2, -1], bool keepdim=False, "
       "*, ScalarType? dtype=None) -> Tensor",
-      matrix_norm);
+      matrix_norm, {.autocast = CastPolicy::Enter});
   catalog.add(
       "aten::linalg_matrix_norm.str_ord(Tensor self, str ord=\"fro\", int[] dim=[-2, -1], "
       "bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-      named_matrix_norm);
+      named_matrix_norm, {.autocast = CastPolicy::Enter});
   catalog.add(
       "aten::linalg_norm(Tensor self, Scalar? ord=None, int[1]? dim=None, bool keepdim=False, *, "
       "ScalarType? dtype=None) -> Tensor",
-      vector_or_matrix_norm);
+      vector_or_matrix_norm, {.autocast = CastPolicy::Enter});
   catalog.add(
       "aten::linalg_norm.ord_str(Tensor self, str ord, int[1]? dim=None, bool keepdim=False, *, "
       "ScalarType? dtype=None) -> Tensor",
       [](const Tensor& x, std::string_view order, const OptionalDims& dims, KeepDim keepdim,
          OptionalDType dtype) {
         return named_matrix_norm(x, order, dims.value_or(dim_range(0, x.dim())), keepdim, dtype);
-      });
+      },
+      {.autocast = CastPolicy::Enter});
+  catalog.add("aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
+              [](const Tensor& x, const Dims& dims, KeepDim keepdim) {
+                return vector_norm(x, 2, dims, keepdim);
+              });
+  catalog.add("aten::nuclear_norm(Tensor self, bool keepdim=False) -> Tensor",
+              [](const Tensor& x, KeepDim keepdim) {
+                check_rank(x, "the input", 2, 2);
+                return named_matrix_norm(x, "nuc", {0, 1}, keepdim, {});
+              },
+              {.autocast = CastPolicy::Enter});
+  catalog.add("aten::nuclear_norm.dim(Tensor self, int[2] dim, bool keepdim=False) -> Tensor",
+              [](const Tensor& x, const Dims& dims, KeepDim keepdim) {
+                return named_matrix_norm(x, "nuc", dims, keepdim, {});
+              },
+              {.autocast = CastPolicy::Enter});
+  catalog.add("aten::linalg_cond(Tensor self, Scalar? p=None) -> Tensor", condition_number,
+              {.autocast = CastPolicy::Widen});
+  catalog.add("aten::linalg_cond.p_str(Tensor self, str p) -> Tensor",
+              condition_by_inverse<std::string_view>, {.autocast = CastPolicy::Widen});
   catalog.add("aten::renorm(Tensor self, Scalar p, int dim, Scalar maxnorm) -> Tensor", renorm,
               InPlace::Too);
 }

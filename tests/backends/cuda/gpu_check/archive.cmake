@@ -12,5 +12,6 @@ add_custom_target(gpu_check_folder
   COMMAND ${CMAKE_COMMAND} -Dprograms=${files} -Dsource=${PROJECT_SOURCE_DIR}
           -Dfolder=${PROJECT_BINARY_DIR}/gpu-check -Dstrip=${CMAKE_STRIP}
           -Dinternals=$<TARGET_SONAME_FILE:taper_internals_library>
+          -Dmodule=$<TARGET_FILE:taper_lapack>
           -P ${CMAKE_CURRENT_LIST_DIR}/gather.cmake
   DEPENDS ${programs} VERBATIM)

@@ -1,5 +1,6 @@
 # Fills `folder` with `programs`, the libraries that they need beyond the system's, and the scripts.
-# `internals` is the libtaper that the tests link, which serves the other programs too.
+# `internals` is the libtaper that the tests link, which serves the other programs too. It opens
+# `module` for linear algebra.
 cmake_policy(VERSION 3.25)
 string(REPLACE , ";" programs ${programs})
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES ${programs} RESOLVED_DEPENDENCIES_VAR libraries
@@ -22,7 +23,7 @@ function(add_stripped subfolder)
 endfunction()
 add_stripped(bin ${programs})
 list(FILTER libraries EXCLUDE REGEX "/libtaper\\.so[.0-9]*$")
-add_stripped(lib ${libraries} ${internals})
+add_stripped(lib ${libraries} ${internals} ${module})
 
 file(GLOB scripts ${source}/bench/*.py)
 file(COPY ${scripts} DESTINATION ${folder}/bench)
