@@ -17,6 +17,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 include(cmake/bundles.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/ducc.cmake)
 include(cmake/visibility.cmake)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers

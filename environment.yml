@@ -24,3 +24,4 @@ dependencies:
   - indicators
   - openmpi=5
   - python=3.13
+  - pip

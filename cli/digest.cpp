@@ -25,7 +25,8 @@ std::string digest_of_file(const std::filesystem::path& path) {
 std::string digest_of_tensors(const taper::StateDict& tensors) {
   std::string all;
   for (const auto& [name, tensor] : tensors) {
-    const taper::Tensor dense = tensor.detach().to(taper::Device::Cpu).contiguous();
+    const taper::Tensor dense =
+        resolve_neg(resolve_conj(tensor.detach())).to(taper::Device::Cpu).contiguous();
     const auto bytes = static_cast<size_t>(dense.numel().value() * itemsize(dense.dtype()));
     all += fmt::format("{} {}{} {}\n", name, to_string(dense.dtype()), to_string(dense.sizes()),
                        digest_of_text({static_cast<const char*>(dense.data_ptr()), bytes}));

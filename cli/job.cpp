@@ -83,7 +83,7 @@ void Job::choose_sources(const Options& options) {
   const std::map<std::string, Tensor> parameters = parameters_by_name(model_);
   std::vector<std::string> names = options.wrt;
   for (size_t i = 0; options.grads && i < inputs_.size(); ++i) {
-    if (is_floating(inputs_[i].dtype())) names.push_back(input_names[i]);
+    if (taper::detail::is_differentiable(inputs_[i].dtype())) names.push_back(input_names[i]);
   }
   for (const auto& [name, parameter] : parameters) {
     if (options.grads && parameter.requires_grad()) names.push_back(name);
@@ -105,7 +105,7 @@ void Job::choose_sources(const Options& options) {
                       name));
     }
     const Tensor& source = is_input ? inputs_[position] : parameters.at(name);
-    if (!is_floating(source.dtype())) {
+    if (!taper::detail::is_differentiable(source.dtype())) {
       throw taper::DTypeError(
           fmt::format("{:?} is {}, and so has no gradient.", name, to_string(source.dtype())));
     }

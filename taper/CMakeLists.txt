@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(distributed|z3)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(distributed|ducc|z3)/[^/]*$")
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
 taper_bundle(taper ${sources})
@@ -20,6 +20,15 @@ endif()
 target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
                                     DNNL::dnnl sleef::sleef ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
                                     ZLIB::ZLIB ${TAPER_LLVM_LIBRARIES})
+# These come last. Of the copies of a standard template the linker takes the first, which must be
+# one that runs on any CPU.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Few CPUs lack AVX2, and vector code for those would take long to compile.
+  taper_link_ducc(taper ducc_baseline -DDUCC0_NO_SIMD)
+  taper_link_ducc(taper ducc_avx2 -march=x86-64-v3)
+else()
+  taper_link_ducc(taper ducc_baseline)
+endif()
 # The build id keys the disk cache.
 target_link_options(taper PRIVATE LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:--build-id)
 # See core/base/static_objects.cpp. The library stays loaded, since its static objects are never freed.

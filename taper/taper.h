@@ -39,6 +39,8 @@
 #include "taper/nn/self_attention.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/custom.h"
+#include "taper/ops/dtypes/complex.h"
+#include "taper/ops/fft/fft.h"
 #include "taper/ops/ops.h"
 #include "taper/optim/adamw.h"
 #include "taper/optim/clip_grad.h"

@@ -30,6 +30,10 @@ aten::Value value_from(nb::handle object) {
   if (object.is_none()) return {};
   if (nb::isinstance<nb::bool_>(object)) return {Scalar(nb::cast<bool>(object))};
   if (nb::isinstance<nb::float_>(object)) return {Scalar(nb::cast<double>(object))};
+  if (PyComplex_Check(object.ptr()) != 0) {
+    return {Scalar::complex(PyComplex_RealAsDouble(object.ptr()),
+                            PyComplex_ImagAsDouble(object.ptr()))};
+  }
   if (nb::isinstance<nb::int_>(object)) {
     int64_t number = 0;
     if (nb::try_cast(object, number)) return {Scalar(number)};

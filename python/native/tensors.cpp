@@ -54,9 +54,12 @@ Tensor tensor_of_type(const Memory& memory, TensorType type) {
 }
 
 Tensor tensor_in(const Memory& memory, DType dtype, const Integers& sizes, const Integers& strides,
-                 int64_t offset) {
-  return tensor_of_type(
-      memory, {dtype, {sizes.begin(), sizes.end()}, {strides.begin(), strides.end()}, offset});
+                 int64_t offset, bool is_conjugate) {
+  return tensor_of_type(memory, {.dtype = dtype,
+                                 .sizes = {sizes.begin(), sizes.end()},
+                                 .strides = {strides.begin(), strides.end()},
+                                 .offset = offset,
+                                 .is_conjugate = is_conjugate});
 }
 
 bool fills_memory(const Tensor& tensor) {
@@ -66,10 +69,16 @@ bool fills_memory(const Tensor& tensor) {
 
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
   using enum nb::dlpack::dtype_code;
-  nb::dlpack::dtype_code code = is_floating(dtype) ? Float : Int;
+  nb::dlpack::dtype_code code = Float;
+  if (is_integer(dtype)) code = detail::dtype_traits(dtype).is_signed ? Int : UInt;
+  if (is_complex(dtype)) code = Complex;
   if (dtype == DType::Bool) code = Bool;
-  if (dtype == DType::UInt8) code = UInt;
   if (dtype == DType::BFloat16) code = Bfloat;
+  if (dtype == DType::Float8E4M3FN) code = Float8_E4M3FN;
+  if (dtype == DType::Float8E5M2) code = Float8_E5M2;
+  if (dtype == DType::Float8E4M3FNUZ) code = Float8_E4M3FNUZ;
+  if (dtype == DType::Float8E5M2FNUZ) code = Float8_E5M2FNUZ;
+  if (dtype == DType::Float8E8M0FNU) code = Float8_E8M0FNU;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * itemsize(dtype)), 1};
 }
 
@@ -109,6 +118,7 @@ struct Members {
   nb::handle storage_offset = named("storage_offset");
   nb::handle requires_grad = named("requires_grad");
   nb::handle is_leaf = named("is_leaf");
+  nb::handle is_conj = named("is_conj");
 };
 
 const Members& members() {
@@ -155,6 +165,8 @@ std::tuple<nb::list, nb::list, nb::list> borrow_all(const nb::list& arguments,
                                   shape_from(nb::getattr(theirs, member.shape)),
                                   shape_from(theirs.attr(member.stride)()),
                                   nb::cast<int64_t>(theirs.attr(member.storage_offset)())});
+      if (is_complex(tensor.dtype()))
+        tensor.impl().type.is_conjugate = nb::cast<bool>(theirs.attr(member.is_conj)());
       if (differentiable && nb::cast<bool>(theirs.attr(member.requires_grad))) {
         sources.append(theirs);
         targets.append(track(tensor, nb::cast<bool>(theirs.attr(member.is_leaf))));
@@ -177,7 +189,7 @@ bool are_all_fresh(const nb::list& outputs, const nb::list& inputs) {
     if (tensor == nullptr) continue;
     const Storage* storage = tensor->impl().storage.get();
     if (storage->is_borrowed || storage->bytes == 0 || !fills_memory(*tensor) ||
-        !seen.insert(storage).second) {
+        tensor->impl().type.is_conjugate || !seen.insert(storage).second) {
       return false;
     }
   }
@@ -277,6 +289,7 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("sizes", [](T t) { return integers_of(t.sizes()); })
       .def_prop_ro("strides", [](T t) { return integers_of(t.strides()); })
       .def_prop_ro("offset", [](T t) { return t.storage_offset().value(); })
+      .def_prop_ro("is_conjugate", [](T t) { return t.impl().type.is_conjugate; })
       .def_prop_ro("fills_memory", fills_memory)
       .def_prop_ro("may_overlap_itself", [](T t) { return may_overlap_itself(t.impl().type); })
       .def_prop_ro("base", [](T t) { return if_present(t.impl().base.defined(), t.impl().base); })

@@ -30,7 +30,8 @@ def plain(tensor: torch.Tensor) -> torch.Tensor:
     """A tensor whose values lie in its memory."""
     if tensor.layout != torch.strided:
         return tensor.to_dense()
-    return tensor.clone() if tensor.is_neg() or tensor._is_zerotensor() else tensor
+    is_lazy = tensor.is_neg() or tensor.is_conj() or tensor._is_zerotensor()
+    return tensor.clone() if is_lazy else tensor
 
 
 def constant(tensor: torch.Tensor) -> _native.Tensor:
@@ -100,7 +101,12 @@ class Blocks:
                 raise RuntimeError("two inputs overlap, but their elements are not aligned")
             offset += start // tensor.itemsize
         return _native.Tensor(
-            block.memory, DTYPES[tensor.dtype], tensor.shape, tensor.stride(), offset
+            block.memory,
+            DTYPES[tensor.dtype],
+            tensor.shape,
+            tensor.stride(),
+            offset,
+            tensor.is_conj(),
         )
 
     def adopt(self, theirs: torch.Tensor, memory: Memory) -> None:
@@ -113,7 +119,12 @@ class Blocks:
         block = self.by_id.get(tensor.memory.id)
         wanted = (_address_of(tensor), TORCH_DTYPES[tensor.dtype], tensor.sizes, tensor.strides)
         for known in block.tensors if block else ():
-            if (known.data_ptr(), known.dtype, [*known.shape], [*known.stride()]) == wanted:
+            if (
+                known.data_ptr(),
+                known.dtype,
+                [*known.shape],
+                [*known.stride()],
+            ) == wanted and known.is_conj() == tensor.is_conjugate:
                 return known
         return None
 
@@ -124,7 +135,7 @@ class Blocks:
         if block is None:
             whole = _whole_memory(tensor)
             block = self.add(Block(memory, [whole]))
-            if tensor.fills_memory:
+            if tensor.fills_memory and not tensor.is_conjugate:
                 return whole
         begin = _address_of(tensor)
         owners = [t for t in block.tensors if t.untyped_storage().data_ptr() <= begin]
@@ -146,8 +157,10 @@ def _whole_memory(tensor: _native.Tensor) -> torch.Tensor:
     memory, dtype = tensor.memory, TORCH_DTYPES[tensor.dtype]
     if memory.size == 0:
         return torch.empty_strided(tensor.sizes, tensor.strides, dtype=dtype, device="cpu")
-    if not tensor.fills_memory:
-        tensor = _native.Tensor(memory, tensor.dtype, [memory.size // dtype.itemsize], [1], 0)
+    if not tensor.fills_memory or tensor.is_conjugate:
+        tensor = _native.Tensor(
+            memory, tensor.dtype, [memory.size // dtype.itemsize], [1], 0, False
+        )
     return torch._C._from_dlpack(tensor.to_dlpack())
 
 
@@ -156,8 +169,18 @@ def view_like(tensor: _native.Tensor, owner: torch.Tensor) -> torch.Tensor:
     storage, dtype = owner.untyped_storage(), TORCH_DTYPES[tensor.dtype]
     shift = tensor.memory.address - storage.data_ptr() if storage.nbytes() else 0
     offset = tensor.offset + shift // dtype.itemsize
-    if dtype != owner.dtype:
+    owner = owner.conj() if owner.is_conj() else owner
+    # These two views keep the owner's history, which a view of its bytes would not.
+    if owner.is_complex() and dtype == owner.dtype.to_real():
+        owner = torch.view_as_real(owner)
+    elif dtype.is_complex and dtype.to_real() == owner.dtype:
+        pairs = owner.as_strided([storage.nbytes() // dtype.itemsize, 2], [2, 1], 0)
+        owner = torch.view_as_complex(pairs)
+    elif dtype != owner.dtype:
         count = storage.nbytes() // dtype.itemsize * dtype.itemsize
         flat = owner.detach().as_strided([storage.nbytes() // owner.itemsize], [1], 0)
         owner = flat.view(torch.uint8)[:count].view(dtype)
-    return owner.as_strided(tensor.sizes, tensor.strides, offset)
+    view = owner.as_strided(tensor.sizes, tensor.strides, offset)
+    if tensor.is_conjugate:
+        return view.conj() if dtype.is_complex else torch._neg_view(view)
+    return view

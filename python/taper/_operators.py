@@ -24,6 +24,7 @@ _GRID_SAMPLERS = (
     aten.grid_sampler_2d.default,
     aten.grid_sampler_3d.default,
 )
+_MATRIX_NORMS = (aten.linalg_norm, aten.linalg_matrix_norm)
 
 # Without these keys, a mode sees composite operators such as `linear` whole.
 _AUTOGRAD = (
@@ -76,13 +77,21 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     """A reason to fall back, if Taper can run the call but would not give PyTorch's result."""
     if op is aten.as_strided_scatter.default and torch.is_grad_enabled():
         # PyTorch gives `self` the gradient of the elements that were replaced, not of those kept.
-        return [f"{op} with gradients enabled"] if args[0].is_floating_point() else []
+        return (
+            [f"{op} with gradients enabled"]
+            if args[0].is_floating_point() or args[0].is_complex()
+            else []
+        )
     if op is aten.kthvalue.default and args[0].dtype not in (torch.float32, torch.float64):
         # Equal elements are common in these, and PyTorch's algorithm decides which one is taken.
         return [f"{op} of {args[0].dtype}"]
     if op is aten.ldexp.Tensor and torch.get_default_dtype() != torch.float32:
         # Of integers, a fake result is float32 and a real one has the default dtype.
         return [] if args[0].is_floating_point() else [f"{op} of integers"]
+    if op.overloadpacket in _MATRIX_NORMS and args[0].is_complex() and len(args) > 1:
+        # These orders need singular values.
+        is_of_matrices = op.overloadpacket is aten.linalg_matrix_norm or args[0].dim() > 1
+        return [f"{op} of {args[0].dtype}"] if is_of_matrices and args[1] in (2, -2, "nuc") else []
     if op in _GRID_SAMPLERS and args[0].dtype in (torch.float16, torch.bfloat16):
         # PyTorch rounds each step, and a pixel's gradient after each point that touches it.
         return [f"{op} of {args[0].dtype}"]

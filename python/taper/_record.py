@@ -173,7 +173,7 @@ def _acts_unseen(step: Step) -> bool:
     name = name_of(step.node)
     if name.startswith("_operator.") or name == "builtins.getattr":
         return False
-    plain = (torch.Tensor, bool, int, float, torch.dtype, torch.device, *SYMBOLIC)
+    plain = (torch.Tensor, bool, int, float, complex, torch.dtype, torch.device, *SYMBOLIC)
     is_in_place = name.endswith("_") and not name.endswith("__")
     return is_in_place or not all(isinstance(leaf, plain) for leaf in leaves(step.fake))
 
@@ -181,7 +181,7 @@ def _acts_unseen(step: Step) -> bool:
 def _foreign_input(writer: Writer) -> str | None:
     """What keeps a node's operators from being seen. Other foreign tensors show in the calls."""
     for _, fake in writer.tensors.values():
-        if type(fake) is not FakeTensor or fake.is_neg() or fake.is_conj() or not fake.is_cpu:
+        if type(fake) is not FakeTensor or fake.is_neg() or not fake.is_cpu:
             return f"{name_of(writer.step.node)} on {foreign_part(fake)}"
     return None
 

@@ -94,7 +94,7 @@ class Packed:
         restored = []
         for tensor, layout in zip(unpacked, self._layouts, strict=True):
             borrowed = blocks.borrow(_in_layout(tensor, layout))
-            restored.append(_native.Tensor(borrowed.memory, *layout, borrowed.offset))
+            restored.append(_native.Tensor(borrowed.memory, *layout, borrowed.offset, False))
         self._in_use.acquire()
         for value, ours in zip(self._values, restored, strict=True):
             value.put(ours)

@@ -208,7 +208,7 @@ class Writer:
             return self._read(self._find(item), (item,))
         if isinstance(item, (tuple, list)):
             return self.values(item)
-        if item is None or isinstance(item, (bool, int, float, str, Graph)):
+        if item is None or isinstance(item, (bool, int, float, complex, str, Graph)):
             return item
         if isinstance(item, torch.dtype):
             return DTYPES.get(item) or Foreign(f"the dtype {item}")

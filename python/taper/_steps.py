@@ -12,7 +12,20 @@ from taper._memory import DTYPES
 from taper._native import Call, DType, Foreign, Graph, Name, Tensor
 from taper._report import FallbackReason
 
-type Value = Name | Tensor | bool | int | float | DType | str | list[Value] | Graph | Foreign | None
+type Value = (
+    Name
+    | Tensor
+    | bool
+    | int
+    | float
+    | complex
+    | DType
+    | str
+    | list[Value]
+    | Graph
+    | Foreign
+    | None
+)
 
 
 class Place(enum.Enum):

@@ -79,9 +79,10 @@ JvpResult jvp(const std::function<Tensors(const Tensors&)>& function, const Tens
   Tensors weights;
   for (const Tensor& output : result.outputs) {
     const DefaultDevice device(output.device());
-    weights.push_back(
-        zeros(output.sizes(), is_floating(output.dtype()) ? output.dtype() : DType::Float32)
-            .requires_grad_());
+    weights.push_back(zeros(output.sizes(), detail::is_differentiable(output.dtype())
+                                                ? output.dtype()
+                                                : DType::Float32)
+                          .requires_grad_());
   }
   result.tangents = pull_back(pull_back(result.outputs, weights, variables, CreateGraph::Yes),
                               tangents, weights, create_graph);

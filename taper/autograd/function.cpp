@@ -109,8 +109,8 @@ Tensors Function::run(std::unique_ptr<Function> function, const Tensors& given) 
   Edges own;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Edge edge = add_result(node, type_of(results[i]));
-    const bool is_differentiable =
-        is_floating(results[i].dtype()) && !position_of(outputs[i], context.non_differentiable);
+    const bool is_differentiable = detail::is_differentiable(results[i].dtype()) &&
+                                   !position_of(outputs[i], context.non_differentiable);
     own.push_back(is_differentiable ? edge : Edge());
     if (!is_differentiable) continue;
     if (position_of(outputs[i], context.dirty)) {

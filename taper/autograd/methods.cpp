@@ -35,8 +35,9 @@ const Tensor& Tensor::requires_grad_(bool required) const {
   PossibleAliases::note_identity_use(*this);
   if (!is_leaf())
     fail<AutogradError>("requires_grad_: only a leaf can stop requiring a gradient. Use detach().");
-  if (!is_floating(dtype())) {
-    fail<DTypeError>("requires_grad_: only floating tensors have gradients, not {}", dtype());
+  if (!detail::is_differentiable(dtype())) {
+    fail<DTypeError>("requires_grad_: only floating and complex tensors have gradients, not {}",
+                     dtype());
   }
   if (required) {
     detail::retype(*this);
@@ -97,7 +98,7 @@ void Tensor::set_data(const Tensor& source) const {
     fail<TraceError>("set_data: a compiled function cannot give a tensor other memory. Use copy_.");
   }
   if (!is_leaf()) fail<AutogradError>("set_data: the tensor is not a leaf");
-  if (requires_grad() && !is_floating(source.dtype())) {
+  if (requires_grad() && !detail::is_differentiable(source.dtype())) {
     fail<DTypeError>("set_data: a tensor that requires a gradient cannot hold {}", source.dtype());
   }
   impl().type = source.impl().type;

@@ -89,13 +89,13 @@ class Recorder final : public Tape {
     Edges own;
     for (const Tensor& result : results_) {
       own.push_back(add_result(node, type_of(result)));
-      if (is_floating(result.dtype())) set_history(result, own.back());
+      if (is_differentiable(result.dtype())) set_history(result, own.back());
     }
     for (Pullback& pullback : pullbacks_) {
       pullback.arguments = map_tensors(pullback.arguments, [&](const Tensor& tensor) {
         const Tensor* result = std::find_if(results_.begin(), results_.end(),
                                             [&](const Tensor& t) { return t.is_same(tensor); });
-        const bool is_own = result != results_.end() && is_floating(tensor.dtype());
+        const bool is_own = result != results_.end() && is_differentiable(tensor.dtype());
         pullback.tensors.emplace_back(tensor, is_own ? &own[result - results_.begin()] : nullptr);
         return placeholder();
       });
@@ -145,7 +145,7 @@ void settle_aliasing(Tensor& result, Arguments arguments) {
 Results record_call(const Operator& op, Arguments arguments) {
   Results results = redispatch(Slot::Autograd, op, arguments);
   if (std::none_of(results.begin(), results.end(),
-                   [](const Tensor& t) { return is_floating(t.dtype()); })) {
+                   [](const Tensor& t) { return is_differentiable(t.dtype()); })) {
     return results;
   }
   if (op.form == Form::Composite) {
@@ -161,7 +161,7 @@ Results record_overwrite(const Operator& op, Arguments arguments) {
   const Tensor& target = arguments[0].tensor();
   const auto* value = arguments[1].get_if<Tensor>();
   const Edge source = value != nullptr ? history(*value) : Edge();
-  if (!is_floating(target.dtype()) || (!source && !involves_grad(target))) {
+  if (!is_differentiable(target.dtype()) || (!source && !involves_grad(target))) {
     return redispatch(Slot::Autograd, op, arguments);
   }
   check_writable(target);

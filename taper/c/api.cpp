@@ -114,7 +114,7 @@ Tensors borrow_inputs(const Names& names, const taper_array* arrays,
   for (size_t i = 0; i < names.size(); ++i) {
     const Tensor& input = inputs.emplace_back(borrow(arrays[i], {"input", names[i]}));
     if (gradients == nullptr || gradients[i].data == nullptr) continue;
-    if (!is_floating(input.dtype())) {
+    if (!taper::detail::is_differentiable(input.dtype())) {
       fail<DTypeError>("the input {:?} is {}, so it has no gradient. Leave that entry's data null.",
                        names[i], input.dtype());
     }

@@ -15,7 +15,10 @@ module taper
     TAPER_ERROR_OTHER = 8, TAPER_ERROR_DEVICE = 9
   integer(c_int32_t), parameter, public :: TAPER_BOOL = 1, TAPER_UINT8 = 2, TAPER_INT8 = 3, &
     TAPER_INT16 = 4, TAPER_INT32 = 5, TAPER_INT64 = 6, TAPER_FLOAT16 = 7, TAPER_BFLOAT16 = 8, &
-    TAPER_FLOAT32 = 9, TAPER_FLOAT64 = 10
+    TAPER_FLOAT32 = 9, TAPER_FLOAT64 = 10, TAPER_COMPLEX64 = 11, TAPER_COMPLEX128 = 12, &
+    TAPER_UINT16 = 13, TAPER_UINT32 = 14, TAPER_UINT64 = 15, TAPER_FLOAT8_E4M3FN = 16, &
+    TAPER_FLOAT8_E5M2 = 17, TAPER_FLOAT8_E4M3FNUZ = 18, TAPER_FLOAT8_E5M2FNUZ = 19, &
+    TAPER_FLOAT8_E8M0FNU = 20
   integer, parameter, public :: TAPER_MAX_RANK = 16
   integer(c_int32_t), parameter, public :: TAPER_CPU = 0, TAPER_CUDA = 1
 
@@ -38,7 +41,8 @@ module taper
   ! Describes a contiguous array with the TARGET attribute, so that x(3, n) has the sizes [n, 3].
   ! The arguments are pointers so that the compiler refuses what it would pass as a temporary copy.
   interface taper_array_of
-    module procedure array_of_float32, array_of_float64, array_of_int32, array_of_int64
+    module procedure array_of_float32, array_of_float64, array_of_int32, array_of_int64, &
+      array_of_complex64, array_of_complex128
   end interface
 
   interface
@@ -167,6 +171,16 @@ contains
   type(taper_array) function array_of_int64(x)
     integer(c_int64_t), pointer, contiguous, intent(in) :: x(..)
     array_of_int64 = array_at(c_loc(x), TAPER_INT64, shape(x, c_int64_t))
+  end function
+
+  type(taper_array) function array_of_complex64(x)
+    complex(c_float_complex), pointer, contiguous, intent(in) :: x(..)
+    array_of_complex64 = array_at(c_loc(x), TAPER_COMPLEX64, shape(x, c_int64_t))
+  end function
+
+  type(taper_array) function array_of_complex128(x)
+    complex(c_double_complex), pointer, contiguous, intent(in) :: x(..)
+    array_of_complex128 = array_at(c_loc(x), TAPER_COMPLEX128, shape(x, c_int64_t))
   end function
 
   type(taper_array) function array_at(address, dtype, extents)

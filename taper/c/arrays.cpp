@@ -25,6 +25,16 @@ DType dtype_from(int32_t code, const Place& place) {
     case TAPER_BFLOAT16: return DType::BFloat16;
     case TAPER_FLOAT32: return DType::Float32;
     case TAPER_FLOAT64: return DType::Float64;
+    case TAPER_COMPLEX64: return DType::Complex64;
+    case TAPER_COMPLEX128: return DType::Complex128;
+    case TAPER_UINT16: return DType::UInt16;
+    case TAPER_UINT32: return DType::UInt32;
+    case TAPER_UINT64: return DType::UInt64;
+    case TAPER_FLOAT8_E4M3FN: return DType::Float8E4M3FN;
+    case TAPER_FLOAT8_E5M2: return DType::Float8E5M2;
+    case TAPER_FLOAT8_E4M3FNUZ: return DType::Float8E4M3FNUZ;
+    case TAPER_FLOAT8_E5M2FNUZ: return DType::Float8E5M2FNUZ;
+    case TAPER_FLOAT8_E8M0FNU: return DType::Float8E8M0FNU;
     default:
       fail<DTypeError>("{} has the dtype {}. Set it to a constant such as TAPER_FLOAT64.", place,
                        code);
@@ -82,7 +92,8 @@ void deliver(std::span<Delivery> deliveries) {
     check_room(delivery);
     Tensor& tensor = delivery.tensor;
     // A view of the caller's memory could be overwritten by an earlier result.
-    if (!tensor.is_contiguous() || tensor.impl().storage->is_borrowed) {
+    if (!tensor.is_contiguous() || tensor.impl().storage->is_borrowed ||
+        type_of(tensor).is_conjugate) {
       tensor = tensor.clone(MemoryFormat::Contiguous);
     }
   }

@@ -11,7 +11,7 @@ namespace taper::detail::c {
 namespace {
 
 void check_seed(const Tensor& seed, const Tensor& output, const std::string& name) {
-  if (!output.defined() || !is_floating(output.dtype())) {
+  if (!output.defined() || !is_differentiable(output.dtype())) {
     fail<AutogradError>("the output {:?} is not floating, so it has no gradient. Seed another one.",
                         name);
   }

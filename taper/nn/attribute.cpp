@@ -29,7 +29,7 @@ const Attribute& Attribute::operator=(const Attribute& other) const {
 const Attribute& Attribute::operator=(const Parameter& parameter) const {
   const Tensor& tensor = parameter.tensor;
   const bool requires_grad = parameter.requires_grad == RequiresGrad::Yes;
-  if (tensor.defined() && requires_grad && !is_floating(tensor.dtype())) {
+  if (tensor.defined() && requires_grad && !detail::is_differentiable(tensor.dtype())) {
     fail<DTypeError>("{} cannot be learned, because it is {}; use a Buffer or RequiresGrad::No",
                      content_.name(), tensor.dtype());
   }

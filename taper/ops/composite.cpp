@@ -3,7 +3,7 @@
 namespace taper::detail {
 
 DType floating_dtype(const Tensor& x) {
-  return is_floating(x.dtype()) ? x.dtype() : DType::Float32;
+  return is_differentiable(x.dtype()) ? x.dtype() : DType::Float32;
 }
 
 bool is_narrow(const Tensor& x) { return compute_dtype(x.dtype()) != x.dtype(); }
@@ -14,7 +14,8 @@ Tensor widen_to(const Operand& x, DType dtype) {
 }
 
 Scalar number_for(const Scalar& number, DType dtype) {
-  if (is_floating(dtype) || !is_floating(number.dtype())) return number;
+  if (!is_complex(dtype) && is_complex(number.dtype())) check_factor(number, "a factor", dtype);
+  if (is_differentiable(dtype) || !is_floating(number.dtype())) return number;
   const double value = number.to_float().value();
   if (dtype == DType::Bool) return value != 0;
   check_fits(value, DType::Int64);

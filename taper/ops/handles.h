@@ -7,8 +7,11 @@
 namespace taper::detail {
 
 const Operator& add_operator();
+const Operator& alias_operator();
 const Operator& cat_operator();
+const Operator& copysign_operator();
 const Operator& full_operator();
+const Operator& hypot_operator();
 const Operator& permute_operator();
 const Operator& take_range_operator();
 

@@ -47,7 +47,10 @@ const Registry& Registry::instance() {
     register_dropout(all);
     register_einsum(all);
     register_embedding(all);
+    register_fft(all);
+    register_fourier(all);
     register_grid_sampler(all);
+    register_holomorphic(all);
     register_im2col(all);
     register_indexing(all);
     register_layer_norm(all);
@@ -61,6 +64,7 @@ const Registry& Registry::instance() {
     register_nll_loss(all);
     register_norm(all);
     register_padding(all);
+    register_pairs(all);
     register_pixel_shuffle(all);
     register_pooling(all);
     register_quantile(all);
@@ -82,6 +86,7 @@ const Registry& Registry::instance() {
     register_special(all);
     register_split(all);
     register_statistics(all);
+    register_stft(all);
     register_strided(all);
     register_tensor_products(all);
     register_ternary(all);

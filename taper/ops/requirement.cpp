@@ -21,12 +21,13 @@ struct Require {
         "the counts do not add up to output_size.",
         "a probability is outside [0, 1].",
         "a sampling weight is negative, infinite or NaN. Logits need a softmax first.",
-        "too few sampling weights are positive: each draw without replacement needs one."};
+        "too few sampling weights are positive: each draw without replacement needs one.",
+        "the windows leave a sample out, so it cannot be restored. Shorten hop_length."};
     return {Fault::Value, messages.at(static_cast<size_t>(requirement))};
   }
   static TensorType infer(const Tensor& holds, Requirement requirement) {
     need(holds.dtype() == DType::Bool, "bools");
-    need_choice(requirement, Requirement::EnoughWeights);
+    need_choice(requirement, Requirement::CoveringWindows);
     return type_like(type_of(holds), DType::Bool);
   }
   static Expr lower(Lowering& loop, const Index& at, const Tensor& holds, Requirement requirement) {

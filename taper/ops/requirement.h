@@ -14,6 +14,7 @@ enum class Requirement : uint8_t {
   Probabilities,
   Weights,
   EnoughWeights,
+  CoveringWindows,
 };
 
 /// Makes the call throw ValueError unless every element of `holds` is true.

@@ -16,12 +16,16 @@ bool fits_integer(const Scalar& number, DType dtype) {
   const double value = number.to_float().value();
   const double half_range = std::ldexp(1.0, static_cast<int>((8 * itemsize(dtype)) - 1));
   // PyTorch lets a small negative integer wrap into uint8.
-  if (dtype == DType::UInt8)
-    return value > (is_floating(number.dtype()) ? -1 : -256) && value < 256;
+  if (!dtype_traits(dtype).is_signed)
+    return value > (is_floating(number.dtype()) ? -1 : -2 * half_range) && value < 2 * half_range;
   return value >= -half_range && value < half_range;
 }
 
 bool fits(const Scalar& number, DType dtype) {
+  if (is_complex(number.dtype())) {
+    return fits(number.real(), dtype) &&
+           (is_complex(dtype) ? fits(number.imag(), dtype) : number.imag() == 0);
+  }
   if (is_integer(dtype)) return fits_integer(number, dtype);
   if (dtype == DType::Bool) return true;
   const double value = number.to_float().value();
@@ -33,19 +37,20 @@ bool fits(const Scalar& number, DType dtype) {
 Tensor widen(const Tensor& x) { return to(x, compute_dtype(x.dtype())); }
 
 DType default_dtype(const Scalar& number) {
+  if (is_complex(number.dtype())) return DType::Complex64;
   return is_floating(number.dtype()) ? DType::Float32 : number.dtype();
 }
 
 DType total_dtype(const Tensor& x, std::optional<DType> requested) {
-  return requested.value_or(is_floating(x.dtype()) ? x.dtype() : DType::Int64);
+  return requested.value_or(is_differentiable(x.dtype()) ? x.dtype() : DType::Int64);
 }
 
 double largest_finite(DType dtype) {
-  return dtype_traits(is_floating(dtype) ? dtype : DType::Float64).largest;
+  return dtype_traits(is_differentiable(dtype) ? dtype : DType::Float64).largest;
 }
 
 bool is_constant(const Scalar& number, double value) {
-  return number.is_constant() && number.to_float().value() == value;
+  return number.is_constant() && number.imag() == 0 && number.real().to_float().value() == value;
 }
 
 void check_floating(const Tensor& x, std::string_view role) {
@@ -77,7 +82,9 @@ void check_fits(const Scalar& number, DType dtype) {
 }
 
 void check_factor(const Scalar& factor, std::string_view role, DType dtype) {
-  if (is_floating(dtype) || !is_floating(factor.dtype())) return;
+  if (is_complex(factor.dtype()) && !is_complex(dtype))
+    fail<DTypeError>("{} is the complex number {}, but the tensors are {}.", role, factor, dtype);
+  if (is_differentiable(dtype) || !is_floating(factor.dtype())) return;
   fail<DTypeError>("{} is the float {}, but the tensors are {}. Pass an integer.", role, factor,
                    dtype);
 }

@@ -22,7 +22,7 @@ using loop::Op;
 /// `x` in the type that its arithmetic uses, so that a composite rounds only once.
 Tensor widen(const Tensor& x);
 
-/// The dtype that a number takes when nothing else decides: bool, int64 or float32.
+/// The dtype that a number takes when nothing else decides: bool, int64, float32 or complex64.
 DType default_dtype(const Scalar& number);
 /// The dtype of a sum or product over `x`: the one requested, or else int64 for integers and bools.
 DType total_dtype(const Tensor& x, std::optional<DType> requested);

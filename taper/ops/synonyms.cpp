@@ -70,7 +70,6 @@ constexpr auto with_in_place_forms = std::to_array<Synonym>({
     {"not_equal.Tensor", "ne.Tensor"},
     {"pow.Scalar", "pow.Tensor_Tensor"},
     {"remainder.Scalar", "remainder.Tensor"},
-    {"sgn", "sign"},
     {"sub.Scalar", "sub.Tensor"},
     {"subtract.Scalar", "sub.Tensor"},
     {"subtract.Tensor", "sub.Tensor"},

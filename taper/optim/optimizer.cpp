@@ -9,6 +9,7 @@
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/tensor_impl.h"
 #include "taper/ops/creation/creation.h"
+#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/pointwise/infix.h"
 #include "taper/ops/pointwise/ternary.h"
 
@@ -113,7 +114,14 @@ void Optimizer::advance(const Entry& entry, Tensor skip) const {
   const auto count_and_update = [&](const Entry& target) {
     if (const auto step = target.state.find("step"); step != target.state.end())
       step->second.add_(1);
-    update(target, grad);
+    if (!is_complex(grad.dtype())) return update(target, grad);
+    // As in PyTorch, the two parts of a complex number are two parameters.
+    Entry parts = target;
+    parts.parameter = view_as_real(parts.parameter);
+    for (auto& [name, state] : parts.state) {
+      if (is_complex(state.dtype())) state = view_as_real(state);
+    }
+    update(parts, view_as_real(resolve_conj(grad)));
   };
   if (const Tensor has_grad = detail::grad_condition(entry.parameter); has_grad.defined())
     skip = skip.defined() ? skip | (has_grad == 0) : has_grad == 0;

@@ -113,6 +113,10 @@ struct Explainer {
     const TensorType& type = real(index).type;
     if (type.device != guard.device)
       return fmt::format("{} is on {}, but was on {}", name_of(index), type.device, guard.device);
+    if (type.is_conjugate != guard.is_conjugate) {
+      return fmt::format("{} is {} a conjugate view", name_of(index),
+                         type.is_conjugate ? "now" : "no longer");
+    }
     return fmt::format("{} is {}{}, but was {}{}", name_of(index), type.dtype,
                        taper::to_string(type.sizes), guard.dtype, guard.sizes);
   }

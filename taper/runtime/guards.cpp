@@ -93,7 +93,7 @@ struct GuardCheck {
     if (!subclass_matches(guard, impl)) return Mismatch{Subclass, index};
     if (guard.wrapper) inner_of(impl)->subclass->settle();
     if (impl.type.dtype != guard.dtype || impl.type.sizes.size() != guard.rank ||
-        impl.type.device != guard.device)
+        impl.type.device != guard.device || impl.type.is_conjugate != guard.is_conjugate)
       return Mismatch{InputType, index};
     for (const auto& [field, value] : guard.constants) {
       if (field.of(impl) != value) return Mismatch{ConstantField, index, field};

@@ -59,6 +59,7 @@ struct InputGuard {
   InputSource source;
   DType dtype = DType::Float32;
   Device device = Device::Cpu;
+  bool is_conjugate = false;
   size_t rank = 0;
   /// For messages, as in "[batch, 4]".
   std::string sizes;

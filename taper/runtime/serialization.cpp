@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::string_view program_magic = "TAPERPRG";
 /// Raise it when a list below changes, or an enum in one, or the way in which kernels are called.
-constexpr uint64_t program_version = 1;
+constexpr uint64_t program_version = 2;
 
 static_assert(std::endian::native == std::endian::little);
 
@@ -37,7 +37,7 @@ static_assert(std::endian::native == std::endian::little);
 // NOLINTEND(bugprone-macro-parentheses)
 
 TAPER_FIELDS(Range, lower, upper)
-TAPER_FIELDS(TensorType, dtype, sizes, strides, offset, device)
+TAPER_FIELDS(TensorType, dtype, sizes, strides, offset, device, is_conjugate)
 TAPER_FIELDS(Formulas::Constant, slot, value)
 TAPER_FIELDS(Formulas::Instruction, op, result, left, right)
 TAPER_FIELDS(Formulas, constants, instructions, slot_count)
@@ -83,8 +83,8 @@ TAPER_FIELDS(HiddenBases::Suspect, input, has_new_history, has_new_version)
 TAPER_FIELDS(HiddenBases, suspects, with_new_history)
 TAPER_FIELDS(ScalarGuard, name, dtype, symbol, range)
 TAPER_FIELDS(InputGuard::ComputedField, field, slot, expected)
-TAPER_FIELDS(InputGuard, source, dtype, device, rank, sizes, constants, bindings, computed,
-             function_override, wrapper, inner_count, requires_grad, is_leaf, hooks,
+TAPER_FIELDS(InputGuard, source, dtype, device, is_conjugate, rank, sizes, constants, bindings,
+             computed, function_override, wrapper, inner_count, requires_grad, is_leaf, hooks,
              first_in_storage, view_origin)
 TAPER_FIELDS(ConditionGuard, slot, condition, origin)
 TAPER_FIELDS(Guards, grad_enabled, autocast, default_device, constants, constant_names, scalars,

@@ -41,6 +41,7 @@ def gradients(roots, leaves, **options):
     if not roots:
         return []
     seeds = [torch.linspace(-1, 2, t.numel()).view(t.shape).to(t.dtype) for t in roots]
+    seeds = [seed * (1 - 0.5j) + 0.25j if seed.is_complex() else seed for seed in seeds]
     return list(torch.autograd.grad(roots, leaves, seeds, materialize_grads=True, **options))
 
 

@@ -33,7 +33,13 @@ REFUSALS = Path(__file__).with_name("operator_refusals.txt")
 MANUAL = Path(__file__).parents[2] / "docs" / "pytorch.md"
 TABLE = re.compile(r"^\| Dtype \| Tolerance \|.*?\n(?=\n)", re.MULTILINE | re.DOTALL)
 
-TOLERANCES = {"float32": "5e-4", "float64": "1e-7", "int64": "1e-5", "bfloat16": "5e-2"}
+TOLERANCES = {
+    "float32": "5e-4",
+    "float64": "1e-7",
+    "int64": "1e-5",
+    "bfloat16": "5e-2",
+    "complex64": "1e-5",
+}
 SAMPLES = 3
 
 # Their results are random, uninitialized or free to differ among ties.

@@ -38,7 +38,7 @@ def test_the_manuals_table_counts_the_listed_refusals():
     assert shown == [database.table_of(refusals)], ADVICE
 
 
-def test_all_of_core_aten_is_known_but_for_complex_numbers():
+def test_all_of_core_aten_is_known():
     core = []
     for name in torch._C._dispatch_get_all_op_names():
         if name.startswith("aten::"):
@@ -48,4 +48,4 @@ def test_all_of_core_aten_is_known_but_for_complex_numbers():
     assert len(core) > 180
     # A known operator is refused for its missing arguments, and so with a longer text.
     unknown = {name for name in core if Call(name, [], {}, None, "").unsupported() == [name]}
-    assert unknown == {"aten._fft_c2r.default", "aten._fft_r2c.default"}
+    assert not unknown

@@ -44,8 +44,10 @@ int64_t element_count(const Dims& sizes) {
 }
 
 std::string type_text(const Value& value) {
-  constexpr auto elements =
-      text_for_each_dtype("i1", "ui8", "i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64");
+  constexpr std::array elements = {"i1",  "ui8", "i8",   "i16", "i32",
+                                   "i64", "f16", "bf16", "f32", "f64"};
+  static_assert(elements.size() == native_dtypes.size());
+  if (!is_native(value.dtype)) refuse_dtype(value.dtype);
   std::string text = "tensor<";
   for (const int64_t size : value.sizes) text += fmt::format("{}x", size);
   return fmt::format("{}{}>", text, elements[static_cast<size_t>(value.dtype)]);

@@ -63,6 +63,7 @@ class GuardBuilder {
         .source = source_of(input.source),
         .dtype = input.type.dtype,
         .device = input.type.device,
+        .is_conjugate = input.type.is_conjugate,
         .rank = input.type.sizes.size(),
         .sizes = taper::to_string(input.type.sizes),
         .bindings = input.bindings,

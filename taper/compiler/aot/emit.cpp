@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "taper/compiler/graph/emulated_values.h"
 #include "taper/compiler/schedule/layout.h"
 #include "taper/compiler/schedule/schedule.h"
 #include "taper/compiler/schedule/stage.h"
@@ -209,11 +210,13 @@ Device device_of(const Graph& graph) {
 }
 
 schedule::Plan plan_for(const Graph& graph, Engine engine) {
-  schedule::Plan plan =
-      schedule::make_plan(graph, engine == Engine::Interpreter ? Device::Cpu : device_of(graph));
+  const std::optional<Graph> native = with_native_values(graph);
+  schedule::Plan plan = schedule::make_plan(
+      native ? *native : graph, engine == Engine::Interpreter ? Device::Cpu : device_of(graph));
   for (size_t i = 0; i < plan.outputs.size(); ++i) {
-    const Device device = graph.outputs[i].handle()->type.device;
-    plan.outputs[i].device = has_memory(device) ? device : Device::Cpu;
+    const TensorType& type = graph.outputs[i].handle()->type;
+    if (!is_native(type.dtype)) plan.outputs[i] = without_offset(type);
+    plan.outputs[i].device = has_memory(type.device) ? type.device : Device::Cpu;
   }
   return plan;
 }

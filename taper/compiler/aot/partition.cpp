@@ -4,6 +4,7 @@
 
 #include "taper/compiler/aot/emit.h"
 #include "taper/compiler/aot/min_cut.h"
+#include "taper/compiler/graph/emulated_values.h"
 #include "taper/compiler/schedule/materialize.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
@@ -11,6 +12,11 @@
 
 namespace taper::detail {
 namespace {
+
+ValueSet materialized_in(const Graph& graph, const Backend& backend) {
+  const std::optional<Graph> native = with_native_values(graph);
+  return schedule::materialized_values(native ? *native : graph, backend);
+}
 
 /// Each forward value is an edge whose capacity is the cost of saving it. What cannot be recomputed
 /// hangs from the source and what the backward pass reads from the sink, so a cut is a set of
@@ -23,7 +29,7 @@ class Partitioner {
         shareable_(shareable),
         may_recompute_(may_recompute),
         backend_(backend_of(device_of(forward))),
-        materialized_(schedule::materialized_values(forward, backend_)) {
+        materialized_(materialized_in(forward, backend_)) {
     for (const Tensor& input : forward.inputs) inputs_.insert(key_of(input));
     for (const Tensor& output : forward.outputs) outputs_.insert(key_of(output));
   }

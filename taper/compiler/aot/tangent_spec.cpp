@@ -15,6 +15,7 @@ TensorType dense_like(const Tensor& tensor) { return type_like(type_of(tensor), 
 /// `tangent` with its dimensions dense and in `order`.
 Tensor in_order(const Tensor& tangent, const Dims& order) {
   const TensorType wanted = dense_type(tangent.dtype(), tangent.sizes(), order);
+  if (type_of(tangent).is_conjugate) return convert(tangent, wanted.dtype, wanted.strides);
   for (int64_t d = 0; d < wanted.dim(); ++d) {
     if (wanted.sizes[d] > 1 && wanted.strides[d] != tangent.stride(d))
       return convert(tangent, wanted.dtype, wanted.strides);

@@ -246,8 +246,9 @@ AbstractResult Tracer::evaluate_or_run(const std::string& name, const fx::Tensor
   AbstractResult abstract;
   for (const Tensor& result : call(blanks)) {
     abstract.results.push_back(
-        result.defined() ? ValueSpec{type_of(result), requires_grad && is_floating(result.dtype())}
-                         : ValueSpec{.is_absent = true});
+        result.defined()
+            ? ValueSpec{type_of(result), requires_grad && is_differentiable(result.dtype())}
+            : ValueSpec{.is_absent = true});
   }
   return abstract;
 }

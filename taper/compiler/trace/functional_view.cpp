@@ -9,6 +9,7 @@
 #include "taper/core/tensor/definition.h"
 #include "taper/core/tensor/operator.h"
 #include "taper/ops/creation/creation.h"
+#include "taper/ops/dtypes/pairs.h"
 #include "taper/ops/view/copy.h"
 #include "taper/ops/view/rearrange.h"
 #include "taper/ops/view/strided.h"
@@ -50,6 +51,7 @@ Tensor reinterpret(const Tensor& image, DType dtype) {
 
 Tensor read_layout(FunctionalStorage& storage, const TensorType& layout) {
   if (identical(layout, storage.layout)) return storage.value;
+  if (layout.is_conjugate) return negate_imaginary(read_layout(storage, without_conjugate(layout)));
   if (surely(numel(layout.sizes) == 0) || !check_covers(storage, layout))
     return zeros(layout.sizes, layout.dtype);
   return read_image(reinterpret(image_of(storage), layout.dtype), storage.layout.offset, layout);
@@ -60,6 +62,8 @@ void write_layout(FunctionalStorage& storage, const TensorType& layout, const Te
     storage.value = value;
     return;
   }
+  if (layout.is_conjugate)
+    return write_layout(storage, without_conjugate(layout), negate_imaginary(value));
   if (surely(numel(layout.sizes) == 0) || !check_covers(storage, layout)) return;
   const SymInt& begin = storage.layout.offset;
   const Tensor old = image_of(storage);

@@ -189,8 +189,11 @@ void Inputs::place_alone(size_t index, const TensorDynamism& spec) {
   input.type = on_device(std::move(type), input.real.handle()->type.device);
   input.storage_bytes = std::move(storage_bytes);
   input.bindings = std::move(bindings);
-  const Tensor value = make_fake(without_offset(input.type));
-  input.proxy = functionalizer_.wrap(value, input.type, input.storage_bytes);
+  input.type.is_conjugate = input.real.handle()->type.is_conjugate;
+  const TensorType stored = without_conjugate(input.type);
+  const Tensor value = make_fake(without_offset(stored));
+  input.proxy = functionalizer_.wrap(value, stored, input.storage_bytes);
+  if (input.type.is_conjugate) input.proxy = functionalizer_.wrap_alias(input.proxy, input.type);
   input.buffer = buffers.size();
   buffers.push_back(
       {index, value, functionalizer_.storage_of(input.proxy), input.proxy.impl().storage.get()});

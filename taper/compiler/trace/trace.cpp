@@ -2,6 +2,7 @@
 
 #include "taper/autograd/engine.h"
 #include "taper/compiler/graph/control.h"
+#include "taper/compiler/graph/emulated_values.h"
 #include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/grad_mode.h"
@@ -134,6 +135,7 @@ bool Trace::keeps(const Operator& op, Arguments arguments) const {
 }
 
 Results Trace::intercept(const Operator& op, Arguments arguments) {
+  if (Tensor known = undone_pairing(recording, op, arguments); known.defined()) return {known};
   const bool is_item = &op == &item_operator();
   const Node* node = recording.find(op, arguments, backward_depth());
   if (node == nullptr) node = &append(is_item ? make_item(arguments) : make_node(op, arguments));

@@ -68,7 +68,8 @@ void attach_loop_history(const Tensors& results, Edges sources, const Tensors& i
   const auto node = make_grad_node<LoopNode>();
   node->inputs = std::move(sources);
   for (const Tensor& result : results) {
-    if (is_floating(result.dtype())) set_history(result, add_result(node, type_of(result)));
+    if (detail::is_differentiable(result.dtype()))
+      set_history(result, add_result(node, type_of(result)));
   }
 }
 

@@ -41,7 +41,8 @@ constexpr auto promotions = [] {
 }();
 
 DType promote_emulated(DType a, DType b) {
-  if (a == b) return a;
+  if (a == b || b == DType::Bool) return a;
+  if (a == DType::Bool) return b;
   if (is_native(real_dtype(a)) && is_native(real_dtype(b))) {
     const bool is_double = promote_types(real_dtype(a), real_dtype(b)) == DType::Float64;
     return is_double ? DType::Complex128 : DType::Complex64;

@@ -174,9 +174,9 @@ concept ComplexNumber = requires(const T& z) {
 
 /// A C++ type that is the element type of some dtype.
 template <class T>
-concept Element = std::is_integral_v<T> || std::is_same_v<T, Float16> ||
-                  std::is_same_v<T, BFloat16> || std::is_same_v<T, float> ||
-                  std::is_same_v<T, double> || ComplexNumber<T>;
+concept Element =
+    std::is_integral_v<T> || std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16> ||
+    std::is_same_v<T, float> || std::is_same_v<T, double> || ComplexNumber<T>;
 
 template <Element T>
 inline constexpr DType dtype_of = [] {

@@ -84,7 +84,10 @@ bool is_symbol(const Scalar& value) { return has_op(value, Op::Symbol); }
 
 bool identical(const Scalar& a, const Scalar& b) {
   if (a.dtype() != b.dtype() || a.is_constant() != b.is_constant()) return false;
-  if (a.is_constant()) return a.repr().bits() == b.repr().bits();
+  if (a.is_constant()) {
+    return a.repr().bits() == b.repr().bits() &&
+           std::bit_cast<Word>(a.imag()) == std::bit_cast<Word>(b.imag());
+  }
   return node_of(a).hash == node_of(b).hash && compare(a.repr(), b.repr()) == 0;
 }
 

@@ -44,6 +44,8 @@ std::string print_constant(const Scalar& value) {
   const Word bits = value.repr().bits();
   if (value.dtype() == DType::Bool) return bits != 0 ? "true" : "false";
   if (value.dtype() == DType::Int64) return std::to_string(bits);
+  if (is_complex(value.dtype()))
+    return fmt::format("({}{:+}j)", std::bit_cast<double>(bits), value.imag());
   const std::string text = fmt::to_string(std::bit_cast<double>(bits));
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
 }

@@ -9,6 +9,7 @@
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/device_runtime.h"
+#include "taper/core/tensor/emulation.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/operator.h"
 #include "taper/core/tensor/overlap.h"
@@ -28,13 +29,17 @@ struct Carried {
   /// That of the last tensor.
   std::optional<Device> device;
   bool mixes_devices = false;
+  /// Whether emulation.h has to see the call.
+  bool is_emulated = false;
 
   explicit Carried(Arguments arguments) {
+    for (const Argument& argument : arguments) is_emulated |= !is_native(dtype_named_by(argument));
     for_each_tensor(arguments, [&](const Tensor& tensor) {
       const TensorImpl& impl = tensor.impl();
       mixes_devices |= device && device != impl.storage->device;
       device = impl.storage->device;
       any_fake |= impl.storage->is_fake;
+      is_emulated |= !is_native(impl.type.dtype) || impl.type.is_conjugate;
       for (size_t slot = 0; slot < slot_count; ++slot) {
         if (interceptors[slot] == nullptr) interceptors[slot] = impl.interceptors[slot].get();
       }
@@ -77,7 +82,8 @@ Results run_on_runtime(DeviceRuntime& runtime, const Operator& op, Arguments arg
   return is_split ? decompose(thread_state.first_slot, op, arguments) : runtime.run(op, arguments);
 }
 
-Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
+Results run_on_device(const Operator& op, Arguments arguments, const Carried& carried) {
+  const bool fake = carried.any_fake;
   const Device device = thread_state.default_device;
   if (device != Device::Cpu && !fake && !has_memory(device) && &op != &transfer_operator())
     return run_on_runtime(runtime_of(device), op, arguments);
@@ -96,7 +102,8 @@ Results run_on_device(const Operator& op, Arguments arguments, bool fake) {
     return {arguments[0].tensor()};
   }
   if (op.form == Form::Composite) {
-    if (op.in_place_form_of != nullptr && !fake && try_in_place(*op.in_place_form_of, arguments)) {
+    if (op.in_place_form_of != nullptr && !fake && !carried.is_emulated &&
+        try_in_place(*op.in_place_form_of, arguments)) {
       return {arguments[0].tensor()};
     }
     if (!device_keeps(op, arguments)) return decompose(thread_state.first_slot, op, arguments);
@@ -148,6 +155,9 @@ Results route(const Operator& op, Arguments arguments) {
       if (std::optional<Results> results = rewrite_for_wrappers(op, arguments))
         return std::move(*results);
     }
+    if (carried.is_emulated && slot >= Slot::Autograd) [[unlikely]] {
+      if (std::optional<Results> results = emulate(slot, op, arguments)) return std::move(*results);
+    }
     const ModeScope* scope = state.modes[index];
     Interceptor* interceptor = scope != nullptr ? &scope->mode() : carried.interceptors[index];
     if (slot == Slot::Autocast) interceptor = state.autocast;
@@ -159,7 +169,7 @@ Results route(const Operator& op, Arguments arguments) {
     const ScopedValue hidden(state.modes[index], scope != nullptr ? scope->outer() : nullptr);
     return interceptor->intercept(op, arguments);
   }
-  return run_on_device(op, arguments, carried.any_fake);
+  return run_on_device(op, arguments, carried);
 }
 
 void link_to_base(const Tensor& view, const Tensor& source) {

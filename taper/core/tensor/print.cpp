@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <limits>
 #include <ostream>
 
@@ -37,6 +38,7 @@ struct Shown {
       ends.sizes.push_back(is_cut.back() ? edge_items : size);
       ends.strides.push_back(tensor.stride(d));
     }
+    ends.is_conjugate = impl.type.is_conjugate;
     elements = make_tensor(std::move(ends), impl.storage);
   }
 };
@@ -66,10 +68,31 @@ std::vector<std::string> format_floats(const std::vector<double>& values) {
   return texts;
 }
 
+std::vector<std::string> format_complex(const std::vector<std::complex<double>>& values) {
+  std::vector<double> real;
+  std::vector<double> imag;
+  for (const std::complex<double>& value : values) {
+    real.push_back(value.real());
+    imag.push_back(value.imag());
+  }
+  std::vector<std::string> texts = format_floats(real);
+  const std::vector<std::string> ends = format_floats(imag);
+  for (size_t i = 0; i < texts.size(); ++i)
+    texts[i] += fmt::format("{}{}j", ends[i].starts_with('-') ? "" : "+", ends[i]);
+  return texts;
+}
+
 std::vector<std::string> format_elements(const Tensor& elements) {
+  if (is_complex(elements.dtype()))
+    return format_complex(elements.to_vector<std::complex<double>>());
   if (is_floating(elements.dtype())) return format_floats(elements.to_vector<double>());
   const bool is_bool = elements.dtype() == DType::Bool;
   std::vector<std::string> texts;
+  if (elements.dtype() == DType::UInt64) {
+    for (const uint64_t value : elements.to_vector<uint64_t>())
+      texts.push_back(std::to_string(value));
+    return texts;
+  }
   for (const int64_t value : elements.to_vector<int64_t>()) {
     const char* truth = value != 0 ? "True" : "False";
     texts.push_back(is_bool ? truth : std::to_string(value));
@@ -120,7 +143,8 @@ std::string plain_text(const Tensor& tensor) {
     return fmt::format("{}..., size={}, dtype={}{})", opening, tensor.sizes(), dtype, device);
   if (tensor.numel() == 0)
     return fmt::format("{}[], size={}, dtype={}{})", opening, tensor.sizes(), dtype, device);
-  const bool is_implied = dtype == DType::Float32 || dtype == DType::Int64 || dtype == DType::Bool;
+  const bool is_implied = dtype == DType::Float32 || dtype == DType::Int64 ||
+                          dtype == DType::Bool || dtype == DType::Complex64;
   return fmt::format("{}{}{}{})", opening, Printer(tensor.to(Device::Cpu)).print(0),
                      is_implied ? "" : ", dtype=" + to_string(dtype), device);
 }

@@ -21,7 +21,7 @@ Tensor as_inner(Tensor tensor) {
   const bool is_private = &impl == tensor.handle().get() && tensor.handle().use_count() == 1 &&
                           !impl.base.defined() && !tensor.requires_grad();
   if (is_private) return tensor;
-  return is_floating(impl.type.dtype) ? shallow_alias(tensor) : resolve(tensor);
+  return detail::is_differentiable(impl.type.dtype) ? shallow_alias(tensor) : resolve(tensor);
 }
 
 Results checked_inner(const WrapperSubclass* subclass, Tensors tensors, const Shape& sizes) {
@@ -108,7 +108,7 @@ bool share_elements(const Tensor& a, const Tensor& b) {
   const auto has_part_in = [](const Tensor& whole, const Tensor& other) {
     const InnerTensors* inner = inner_of(whole);
     return inner != nullptr && std::ranges::any_of(inner->tensors, [&](const Tensor& part) {
-             return is_floating(part.dtype()) && share_elements(part, other);
+             return detail::is_differentiable(part.dtype()) && share_elements(part, other);
            });
   };
   return a.is_alias_of(b) || has_part_in(a, b) || has_part_in(b, a);

@@ -33,7 +33,9 @@ const TensorImpl& real_impl(const Tensor& tensor) {
 /// Calls `visit` with the address of each element, in row-major order.
 template <class Visitor>
 void for_each_address(const TensorImpl& impl, Visitor visit) {
-  const auto& [dtype, sizes, strides, offset, device] = impl.type;
+  const DType dtype = impl.type.dtype;
+  const Shape& sizes = impl.type.sizes;
+  const Shape& strides = impl.type.strides;
   Dims at(sizes.size(), 0);
   int64_t position = 0;
   for (int64_t left = numel(sizes).value(); left > 0; --left) {
@@ -47,34 +49,46 @@ void for_each_address(const TensorImpl& impl, Visitor visit) {
   }
 }
 
-Scalar load_element(const std::byte* address, DType dtype) {
-  return detail::visit_dtype(dtype, [&]<class T>(T value) -> Scalar {
-    if constexpr (std::is_same_v<T, bool>) {
-      return *address != std::byte{0};
-    } else {
-      std::memcpy(static_cast<void*>(&value), address, sizeof(T));
-      return static_cast<std::conditional_t<is_floating(dtype_of<T>), double, int64_t>>(value);
-    }
-  });
+/// Like `visit_dtype`, but for the wide unsigned integers too.
+template <class Visitor>
+decltype(auto) visit_real_dtype(DType dtype, Visitor&& visitor) {
+  if (dtype == DType::UInt16) return visitor(uint16_t{});
+  if (dtype == DType::UInt32) return visitor(uint32_t{});
+  if (dtype == DType::UInt64) return visitor(uint64_t{});
+  return detail::visit_dtype(dtype, visitor);
 }
 
-template <class T>
-T convert_element(const Scalar& number) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return number.to_bool().value();
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return static_cast<T>(number.to_float().value());
-  } else if constexpr (is_floating(dtype_of<T>)) {
-    return T(static_cast<float>(number.to_float().value()));
+template <class T, class Source>
+T convert_element(const std::byte* address) {
+  using Stored = std::conditional_t<std::is_same_v<Source, bool>, uint8_t, Source>;
+  Stored stored{};
+  std::memcpy(static_cast<void*>(&stored), address, sizeof stored);
+  using Number = std::conditional_t<std::is_class_v<Source>, float, Source>;
+  const auto number = static_cast<Number>(stored);
+  if constexpr (std::is_class_v<T>) {
+    return T(static_cast<float>(number));
   } else {
-    const long double whole = is_floating(number.dtype())
-                                  ? std::trunc(static_cast<long double>(number.to_float().value()))
-                                  : static_cast<long double>(number.to_int().value());
-    const bool fits =
-        whole >= std::numeric_limits<T>::min() && whole <= std::numeric_limits<T>::max();
-    if (!fits) fail<ValueError>("the value {} does not fit in {}", number, dtype_of<T>);
-    return static_cast<T>(whole);
+    if constexpr (is_integer(dtype_of<T>)) {
+      const long double whole = std::trunc(static_cast<long double>(number));
+      const bool fits =
+          whole >= std::numeric_limits<T>::min() && whole <= std::numeric_limits<T>::max();
+      if (!fits) fail<ValueError>("the value {} does not fit in {}", +number, dtype_of<T>);
+    }
+    return static_cast<T>(number);
   }
+}
+
+using ElementCopier = void (*)(const std::byte* from, std::byte* to);
+
+ElementCopier element_copier(DType from, DType to) {
+  return visit_real_dtype(from, [&]<class Source>(Source) {
+    return visit_real_dtype(to, []<class T>(T) -> ElementCopier {
+      return [](const std::byte* source, std::byte* target) {
+        const T value = convert_element<T, Source>(source);
+        std::memcpy(target, &value, sizeof(T));
+      };
+    });
+  });
 }
 
 }  // namespace
@@ -122,6 +136,10 @@ void* Tensor::data_ptr() const {
                       device());
   }
   const TensorImpl& impl = real_impl(*this);
+  if (impl.type.is_conjugate) {
+    fail<ValueError>(
+        "data_ptr: the memory of a conjugate view does not hold its values. clone() it first.");
+  }
   ++impl.storage->exposures;
   return address_of(impl);
 }
@@ -147,13 +165,23 @@ void Tensor::read_elements(void* out, DType dtype) const {
   }
   if (device() != Device::Cpu)
     return detail::runtime_of(device()).download(*this).read_elements(out, dtype);
+  const DType own = impl.type.dtype;
+  if (is_complex(own) && !is_complex(dtype)) {
+    fail<DTypeError>("cannot read {} as {}. Read a std::complex, or take real() or abs() first.",
+                     own, dtype);
+  }
+  const bool is_float8 = is_floating(own) && !detail::is_native(own);
+  if (impl.type.is_conjugate || is_float8 || (is_complex(dtype) && !is_complex(own))) {
+    const Tensor values = detail::shallow_alias(*this);
+    if (impl.type.is_conjugate) return values.clone().read_elements(out, dtype);
+    return values.to(is_complex(dtype) ? dtype : DType::Float32).read_elements(out, dtype);
+  }
+  const ElementCopier copy = element_copier(real_dtype(own), real_dtype(dtype));
+  const int64_t parts = is_complex(dtype) ? 2 : 1;
   auto* next = static_cast<std::byte*>(out);
-  detail::visit_dtype(dtype, [&]<class T>(T) {
-    for_each_address(impl, [&](const std::byte* address) {
-      const T value = convert_element<T>(load_element(address, impl.type.dtype));
-      std::memcpy(next, &value, sizeof(T));
-      next += sizeof(T);
-    });
+  for_each_address(impl, [&](const std::byte* address) {
+    for (int64_t part = 0; part < parts; ++part, next += itemsize(real_dtype(dtype)))
+      copy(address + (part * itemsize(real_dtype(own))), next);
   });
 }
 
@@ -176,7 +204,7 @@ Tensor from_blob(void* data, const Shape& sizes, DType dtype, const BlobOptions&
     if (type.strides[d] < 0) fail<ShapeError>("from_blob: strides {} are negative", type.strides);
   }
   if (data == nullptr && numel(sizes) != 0) fail<ValueError>("from_blob: the pointer is null");
-  if (reinterpret_cast<uintptr_t>(data) % itemsize(dtype) != 0) {
+  if (reinterpret_cast<uintptr_t>(data) % itemsize(real_dtype(dtype)) != 0) {
     fail<ValueError>("from_blob: the pointer {} is not aligned for {}", data, dtype);
   }
   auto storage = std::make_shared<detail::Storage>();

@@ -18,6 +18,7 @@ Tensor tensor_taking(TensorType& type, std::shared_ptr<Storage> storage) {
   for (SymInt& stride : type.strides) impl->type.strides.push_back(std::move(stride));
   impl->type.offset = std::move(type.offset);
   impl->type.device = storage->device;
+  impl->type.is_conjugate = type.is_conjugate;
   impl->storage = std::move(storage);
   return Tensor(std::move(impl));
 }

@@ -186,6 +186,31 @@ TensorType without_offset(TensorType type) {
   return type;
 }
 
+TensorType without_conjugate(TensorType type) {
+  type.is_conjugate = false;
+  return type;
+}
+
+TensorType native_type(const TensorType& type) {
+  TensorType native = without_conjugate(type);
+  if (is_complex(type.dtype)) {
+    native.dtype = real_dtype(type.dtype);
+    for (SymInt& stride : native.strides) stride *= 2;
+    native.offset *= 2;
+    native.sizes.push_back(2);
+    native.strides.push_back(1);
+  } else if (!is_native(type.dtype)) {
+    native.dtype = integer_of_size(itemsize(type.dtype));
+  }
+  return native;
+}
+
+DType integer_of_size(int64_t bytes) {
+  if (bytes == 1) return DType::UInt8;
+  if (bytes == 2) return DType::Int16;
+  return bytes == 4 ? DType::Int32 : DType::Int64;
+}
+
 TensorType type_like(const TensorType& source, DType dtype, MemoryFormat format) {
   if (format == MemoryFormat::Preserve) {
     // Where only the sizes decide, both answers put the elements in the same places.
@@ -268,7 +293,7 @@ SymInt span(const TensorType& type) {
 
 bool identical(const TensorType& a, const TensorType& b) {
   return a.dtype == b.dtype && identical(a.sizes, b.sizes) && identical(a.strides, b.strides) &&
-         identical(a.offset, b.offset);
+         identical(a.offset, b.offset) && a.is_conjugate == b.is_conjugate;
 }
 
 std::string to_string(const TensorType& type) {

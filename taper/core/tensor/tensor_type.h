@@ -15,6 +15,9 @@ struct TensorType {
   SymInt offset;
   /// Shape rules need not set it: dispatch puts results on the device of the call.
   Device device = Device::Cpu;
+  /// The memory holds the imaginary parts negated: PyTorch's conjugate bit for a complex tensor,
+  /// and its negative bit for a real one. No shape rule or graph sees it; see emulation.h.
+  bool is_conjugate = false;
 
   int64_t dim() const { return static_cast<int64_t>(sizes.size()); }
 };
@@ -41,6 +44,13 @@ TAPER_API TensorType contiguous_type(DType dtype, const Shape& sizes);
 /// The type on another device, or at offset zero.
 TensorType on_device(TensorType type, Device device);
 TensorType without_offset(TensorType type);
+/// The type of what the memory holds.
+TensorType without_conjugate(TensorType type);
+/// The type with which loops see the same memory: pairs of floats in a further dimension for
+/// complex numbers, and integers of the same size for any other dtype that is not native.
+TensorType native_type(const TensorType& type);
+/// The integer dtype with elements of that size.
+DType integer_of_size(int64_t bytes);
 /// The type of a copy of `source`.
 TAPER_API TensorType type_like(const TensorType& source, DType dtype,
                                MemoryFormat format = MemoryFormat::Preserve);

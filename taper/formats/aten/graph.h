@@ -26,7 +26,7 @@ struct Name {
   std::optional<DType> dtype;
 };
 
-/// Something that Taper has no counterpart for, such as "the dtype complex64". A call that is given
+/// Something that Taper has no counterpart for, such as "the dtype complex32". A call that is given
 /// one is unsupported.
 struct Foreign {
   std::string description;

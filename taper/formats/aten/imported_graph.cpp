@@ -145,6 +145,7 @@ std::optional<Binding> bind_call(const Call& call) {
   for (const auto bind : {bind_query, bind_operator, bind_python, bind_higher_order, bind_layout}) {
     if (auto binding = bind(call)) {
       std::ranges::for_each(binding->arguments, refuse_foreign);
+      if (binding->op != nullptr) refuse_dtypes_without_rules(*binding->op, call);
       return binding;
     }
   }

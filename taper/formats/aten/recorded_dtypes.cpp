@@ -4,6 +4,7 @@
 #include <set>
 
 #include "taper/core/base/fail.h"
+#include "taper/core/tensor/emulation.h"
 #include "taper/core/tensor/operator.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/creation/creation.h"
@@ -20,7 +21,7 @@ const OperatorTraits* aten_traits(const Call& call) {
   return op != nullptr ? &op->traits : &usual;
 }
 
-bool is_narrow_float(DType dtype) { return compute_dtype(dtype) != dtype; }
+bool is_narrow_float(DType dtype) { return is_native(dtype) && compute_dtype(dtype) != dtype; }
 
 void for_each_leaf(const Value& value, const std::function<void(const Value&)>& visit) {
   if (const auto* list = value.get_if<Values>()) {
@@ -48,7 +49,7 @@ std::optional<DType> shown_default(const Call& call) {
   if (traits == nullptr || !result || !is_floating(*result) ||
       traits->default_dtype == DefaultDType::Never)
     return {};
-  const bool has_floats = std::ranges::any_of(argument_dtypes(call), is_floating);
+  const bool has_floats = std::ranges::any_of(argument_dtypes(call), is_differentiable);
   return names_a_dtype(call) || (has_floats && traits->default_dtype != DefaultDType::Always)
              ? std::nullopt
              : result;
@@ -92,7 +93,7 @@ struct Evidence {
 
 bool is_float_number(const Value& value) {
   const auto* number = value.get_if<Scalar>();
-  return number != nullptr && is_floating(number->dtype());
+  return number != nullptr && is_differentiable(number->dtype());
 }
 
 /// Does what promotion to the default dtype would, for a call without floating tensors.
@@ -107,8 +108,11 @@ void promote_operands(const Operator& op, Values& arguments, DType dtype) {
   }
   // A number stays one if it can, since products do not round it to a 16-bit dtype.
   const auto number = std::ranges::find_if(arguments, is_float_number);
-  if (!has_promoted && number != arguments.end())
-    *number = {scalar_tensor(number->number(), dtype)};
+  if (!has_promoted && number != arguments.end()) {
+    const bool needs_complex = is_complex(number->number().dtype());
+    *number = {scalar_tensor(number->number(),
+                             needs_complex ? promote_types(dtype, DType::Complex64) : dtype)};
+  }
 }
 
 /// Whether any argument but an `out` is a floating tensor.
@@ -118,7 +122,7 @@ bool reads_floats(const Schema& schema, const Values& arguments) {
     if (schema.parameters[i].is_written && schema.parameters[i].is_keyword_only) continue;
     for_each_leaf(arguments[i], [&](const Value& leaf) {
       const auto* tensor = leaf.get_if<Tensor>();
-      found |= tensor != nullptr && is_floating(tensor->dtype());
+      found |= tensor != nullptr && is_differentiable(tensor->dtype());
     });
   }
   return found;
@@ -142,6 +146,18 @@ std::optional<DType> result_dtype(const Call& call) {
   return name != nullptr ? name->dtype : std::nullopt;
 }
 
+void refuse_dtypes_without_rules(const Operator& op, const Call& call) {
+  std::vector<DType> dtypes = argument_dtypes(call);
+  for_each_leaf(call, [&](const Value& leaf) {
+    if (const auto* dtype = leaf.get_if<DType>()) dtypes.push_back(*dtype);
+    if (const auto* number = leaf.get_if<Scalar>()) dtypes.push_back(number->dtype());
+    if (const auto* tensor = leaf.get_if<Tensor>()) dtypes.push_back(tensor->dtype());
+  });
+  for (const DType dtype : dtypes) {
+    if (!has_rule_for(op, dtype)) fail<ValueError>("with the dtype {}", dtype);
+  }
+}
+
 void infer_settings(Graph& graph) {
   Evidence evidence;
   evidence.gather(graph, /*is_in_region=*/false);
@@ -159,9 +175,9 @@ void follow_recorded_dtype(Binding& binding, const Call& call, const Settings& s
   const bool compares = traits->default_dtype == DefaultDType::Operands;
   const bool takes_floats = traits->default_dtype == DefaultDType::Always;
   const bool is_decided = compares || binding.op->writes_arguments();
-  const DType dtype = is_decided ? settings.default_dtype : *result;
-  const bool has_floats = std::ranges::any_of(argument_dtypes(call), is_floating);
-  if (dtype == DType::Float32 || !(compares || is_floating(*result)) || names_a_dtype(call) ||
+  const DType dtype = is_decided ? settings.default_dtype : real_dtype(*result);
+  const bool has_floats = std::ranges::any_of(argument_dtypes(call), is_differentiable);
+  if (dtype == DType::Float32 || !(compares || is_differentiable(*result)) || names_a_dtype(call) ||
       traits->default_dtype == DefaultDType::Never ||
       (has_floats && !is_decided && !takes_floats)) {
     return;

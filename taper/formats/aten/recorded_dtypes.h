@@ -22,4 +22,7 @@ std::vector<DType> argument_dtypes(const Call& call);
 /// The recorded dtype of its first result.
 std::optional<DType> result_dtype(const Call& call);
 
+/// Throws ValueError if the call has a dtype for which `op` has no rule, such as a complex one.
+void refuse_dtypes_without_rules(const Operator& op, const Call& call);
+
 }  // namespace taper::detail::aten

@@ -15,9 +15,10 @@
 namespace taper::detail {
 namespace {
 
-/// In the order of DType. NumPy has no bfloat16.
+/// In the order of DType. NumPy has no bfloat16 and no 8-bit floats.
 constexpr auto npy_codes =
-    text_for_each_dtype("b1", "u1", "i1", "i2", "i4", "i8", "f2", "", "f4", "f8");
+    text_for_each_dtype("b1", "u1", "i1", "i2", "i4", "i8", "f2", "", "f4", "f8", "c8", "c16", "u2",
+                        "u4", "u8", "", "", "", "", "");
 
 struct NpyHeader {
   /// The kind of element and its size, as in "f4".
@@ -119,7 +120,7 @@ DType npy_dtype(std::string code) {
 
 void expect_npy_bytes(const Shape& sizes, DType dtype, uint64_t present) {
   // An empty tensor still needs strides, so its other sizes must not overflow either.
-  int64_t extent = itemsize(DType::Int64);
+  int64_t extent = std::max(itemsize(dtype), itemsize(DType::Int64));
   for (const SymInt& size : sizes) {
     if (__builtin_mul_overflow(extent, std::max<int64_t>(size.value(), 1), &extent))
       bad_npy("its sizes overflow 64 bits");
@@ -157,7 +158,7 @@ std::optional<Tensor> parse_npy(const Tensor& bytes) {
   expect_npy_bytes(header.sizes, dtype, rest.size());
 
   std::memmove(data, rest.data(), rest.size());  // The elements need not have been aligned.
-  const size_t width = itemsize(dtype);
+  const size_t width = itemsize(real_dtype(dtype));
   for (size_t at = 0; header.is_big_endian && at < rest.size(); at += width)
     std::reverse(data + at, data + at + width);
   if (dtype == DType::Bool && !holds_only_bools(data, rest.size()))

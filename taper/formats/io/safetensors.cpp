@@ -6,6 +6,7 @@
 #include "taper/compiler/trace/assume.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/subclass_state.h"
+#include "taper/core/tensor/tensor_impl.h"
 #include "taper/formats/io/file.h"
 #include "taper/formats/io/safetensors_header.h"
 #include "taper/formats/io/shard_index.h"
@@ -92,6 +93,7 @@ Tensor values_to_save(const std::string& name, const Tensor& tensor) {
     }
     values = detail::plain_values_of(values);
   }
+  if (detail::type_of(values).is_conjugate) values = values.clone();
   return values.to(tensor.dtype()).to(Device::Cpu).contiguous();
 }
 

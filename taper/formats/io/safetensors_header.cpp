@@ -18,9 +18,10 @@ using nlohmann::json;
 
 constexpr std::string_view metadata_key = "__metadata__";
 
-/// In the order of DType.
-constexpr auto dtype_codes =
-    text_for_each_dtype("BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64");
+/// In the order of DType. The format has no code for complex128, so only Taper reads "C128".
+constexpr auto dtype_codes = text_for_each_dtype(
+    "BOOL", "U8", "I8", "I16", "I32", "I64", "F16", "BF16", "F32", "F64", "C64", "C128", "U16",
+    "U32", "U64", "F8_E4M3", "F8_E5M2", "F8_E4M3FNUZ", "F8_E5M2FNUZ", "F8_E8M0");
 
 /// A tensor's entry as it was written.
 struct Entry {

@@ -140,7 +140,7 @@ StateDict Archive::load_group(std::string_view group, const std::vector<State>& 
     Tensor tensor;
     if (type) {
       tensor = storages.view(folder + entry, *type);
-      tensor.requires_grad_(requires_grad && is_floating(type->dtype));
+      tensor.requires_grad_(requires_grad && is_differentiable(type->dtype));
     } else {
       tensor = Pickle(zip_.nested(folder + entry)).root().tensor;
       if (!tensor.defined()) continue;

@@ -208,7 +208,7 @@ ExportedModule load_exported(const std::filesystem::path& path) {
       model.state.push_back(tree.place(state, tensors[i]));
       if (state.role == pt2::State::Role::Constant) model.constants.push_back(i);
       const bool converts =
-          is_floating(tensors[i].dtype()) && state.role != pt2::State::Role::Constant;
+          detail::is_differentiable(tensors[i].dtype()) && state.role != pt2::State::Role::Constant;
       if (converts && !model.first_floating) model.first_floating.emplace(i, tensors[i].dtype());
     }
     module.model_ = std::make_shared<const ExportedModule::Model>(std::move(model));

@@ -177,15 +177,19 @@ std::pair<const std::string&, const Json&> union_of(const Json& json) {
 
 Value dtype_from(const Json& code) {
   static const std::map<int64_t, DType> known = {
-      {1, DType::UInt8}, {2, DType::Int8},     {3, DType::Int16},   {4, DType::Int32},
-      {5, DType::Int64}, {6, DType::Float16},  {7, DType::Float32}, {8, DType::Float64},
-      {12, DType::Bool}, {13, DType::BFloat16}};
+      {1, DType::UInt8},           {2, DType::Int8},
+      {3, DType::Int16},           {4, DType::Int32},
+      {5, DType::Int64},           {6, DType::Float16},
+      {7, DType::Float32},         {8, DType::Float64},
+      {12, DType::Bool},           {13, DType::BFloat16},
+      {10, DType::Complex64},      {11, DType::Complex128},
+      {28, DType::UInt16},         {29, DType::Float8E4M3FN},
+      {30, DType::Float8E5M2},     {31, DType::Float8E4M3FNUZ},
+      {32, DType::Float8E5M2FNUZ}, {33, DType::Float8E8M0FNU},
+      {34, DType::UInt32},         {35, DType::UInt64}};
   const int64_t number = integer_of(code);
   if (const auto found = known.find(number); found != known.end()) return {found->second};
-  if (number >= 9 && number <= 11) return {Foreign{"a complex dtype"}};
-  if (number >= 29 && number <= 33) return {Foreign{"an 8-bit floating dtype"}};
-  return {Foreign{number == 28 || number == 34 || number == 35 ? "a wide unsigned dtype"
-                                                               : "an unknown dtype"}};
+  return {Foreign{number == 9 ? "the dtype complex32" : "an unknown dtype"}};
 }
 
 const Json* GraphReader::type_of(const std::string& tensor) const {
@@ -237,7 +241,8 @@ Value GraphReader::element(std::string_view kind, const Json& json) {
   // A model from any device runs on the CPU.
   if (kind == "as_device") return {"cpu"};
   if (kind == "as_graph") return {std::make_shared<const aten::Graph>(graph(json.at("graph")))};
-  if (kind == "as_complex") return {Foreign{"a complex number"}};
+  if (kind == "as_complex")
+    return {Scalar::complex(float_of(json.at("real")), float_of(json.at("imag")))};
   return {Foreign{fmt::format("an argument of the kind {:.200?}", kind)}};
 }
 

@@ -10,10 +10,11 @@
 namespace taper::detail::pt2 {
 namespace {
 
-/// In the order of DType.
+/// In the order of DType. The newer dtypes have untyped storages.
 constexpr auto storage_classes = text_for_each_dtype(
     "BoolStorage", "ByteStorage", "CharStorage", "ShortStorage", "IntStorage", "LongStorage",
-    "HalfStorage", "BFloat16Storage", "FloatStorage", "DoubleStorage");
+    "HalfStorage", "BFloat16Storage", "FloatStorage", "DoubleStorage", "ComplexFloatStorage",
+    "ComplexDoubleStorage", "", "", "", "", "", "", "", "");
 
 /// From the reference ("storage", class, key, device, size).
 struct StorageId {
@@ -28,14 +29,12 @@ struct StorageId {
 
   std::optional<DType> dtype() const {
     const auto position = std::ranges::find(storage_classes, type) - storage_classes.begin();
-    if (position == std::ssize(storage_classes)) return std::nullopt;
+    if (type.empty() || position == std::ssize(storage_classes)) return std::nullopt;
     return all_dtypes[position];
   }
 
   uint64_t element_bytes() const {
     if (const std::optional<DType> known = dtype()) return itemsize(*known);
-    if (type == "ComplexDoubleStorage") return 16;
-    if (type == "ComplexFloatStorage") return 8;
     return type == "QInt32Storage" ? 4 : 1;
   }
 
@@ -86,10 +85,15 @@ class TensorBuilder {
     constexpr std::string_view prefix = "_rebuild_";
     if (function.text != "torch._utils" || !function.name.starts_with(prefix)) return std::nullopt;
     const std::string_view what = function.name.substr(prefix.size());
-    if (what == "tensor" || what == "tensor_v2") return stored(arguments);
+    if (what == "tensor" || what == "tensor_v2") return stored(arguments, std::nullopt);
     if (what == "parameter" || what == "parameter_with_state") return around(arguments, 1);
     if (what == "device_tensor_from_cpu_tensor") return around(arguments, 3);
-    if (what == "tensor_v3") return unreadable(at(arguments, 6).name);  // Its dtype.
+    if (what == "tensor_v3") {
+      const std::string_view name = at(arguments, 6).name;
+      const auto* dtype =
+          std::ranges::find(all_dtypes, name, [](DType d) { return dtype_traits(d).name; });
+      return dtype != all_dtypes.end() ? stored(arguments, *dtype) : unreadable(name);
+    }
     if (what == "sparse_tensor") return unreadable("sparse");
     if (what == "qtensor") return unreadable("quantized");
     if (what == "nested_tensor") return unreadable("nested");
@@ -97,19 +101,25 @@ class TensorBuilder {
     return unreadable("of a class with its own format");
   }
 
-  /// From (storage, offset, sizes, strides), and then maybe (requires_grad, hooks, metadata).
-  PickledObject stored(const PickledObject& arguments) {
+  /// From (storage, offset, sizes, strides), and then maybe (requires_grad, hooks, metadata). An
+  /// untyped storage has its `dtype` before the metadata.
+  PickledObject stored(const PickledObject& arguments, std::optional<DType> dtype) {
     const PickledObject& reference = expect_kind(Kind::Reference, objects_, item_of(arguments, 0));
     const StorageId id(objects_, reference);
-    if (id.type.starts_with("Complex")) return unreadable("complex");
-    if (!id.dtype()) bad_pickle("has a storage without a dtype");
+    const size_t metadata = dtype ? 7 : 6;
+    if (!dtype) dtype = id.dtype();
+    if (!dtype) bad_pickle("has a storage without a dtype");
     if (reference.items.size() > 5 && at(reference, 5).kind != Kind::None)
       return unreadable("in a view of a storage");
-    // The memory of such a view does not hold its values.
-    if (arguments.items.size() > 6 && !at(arguments, 6).entries.empty())
-      return unreadable("a negated view");
-    const TensorType type{*id.dtype(), integers(item_of(arguments, 2)),
-                          integers(item_of(arguments, 3)), integer(item_of(arguments, 1))};
+    TensorType type{*dtype, integers(item_of(arguments, 2)), integers(item_of(arguments, 3)),
+                    integer(item_of(arguments, 1))};
+    if (arguments.items.size() > metadata) {
+      for (const auto& [key, value] : at(arguments, metadata).entries) {
+        if (objects_[key].text != "conj" || !is_complex(*dtype))
+          return unreadable("a negated view");
+        type.is_conjugate = integer(value).value() != 0;
+      }
+    }
     return object_of(storages_.view(id.entry, type),
                      arguments.items.size() > 4 && integer(arguments.items[4]).value() != 0);
   }
@@ -123,7 +133,7 @@ class TensorBuilder {
   }
 
   static PickledObject object_of(const Tensor& tensor, bool requires_grad) {
-    if (requires_grad && is_floating(tensor.dtype())) tensor.requires_grad_();
+    if (requires_grad && is_differentiable(tensor.dtype())) tensor.requires_grad_();
     return {.kind = Kind::Tensor, .tensor = tensor};
   }
 

@@ -6,6 +6,7 @@
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/device_runtime.h"
 #include "taper/ops/catalog.h"
+#include "taper/ops/dtypes/pairs.h"
 #include "taper/ops/handles.h"
 
 namespace taper {
@@ -119,6 +120,15 @@ T element_from(const Scalar& number) {
   }
 }
 
+Tensor emulated_literal(const std::vector<Scalar>& values, const Shape& sizes, DType dtype) {
+  for (const Scalar& value : values) check_fits(value, dtype);
+  if (!is_complex(dtype))
+    return to(tensor(values, sizes, is_floating(dtype) ? DType::Float32 : DType::Int64), dtype);
+  std::vector<Scalar> parts;
+  for (const Scalar& value : values) parts.insert(parts.end(), {value.real(), value.imag()});
+  return from_pairs(tensor(parts, joined(sizes, {2}), real_dtype(dtype)));
+}
+
 template <int value>
 Tensor new_filled(const Tensor& x, const Shape& sizes, OptionalDType dtype) {
   return full(sizes, value, dtype.value_or(x.dtype()));
@@ -173,6 +183,7 @@ Tensor tensor(const std::vector<Scalar>& values, const Shape& sizes, OptionalDTy
     for (const Scalar& value : values) elements.push_back(scalar_tensor(value, chosen));
     return view(stack(elements), sizes);
   }
+  if (!is_native(chosen)) return emulated_literal(values, sizes, chosen);
   return literal(values.size(), sizes, chosen, [&](void* elements) {
     visit_dtype(chosen, [&]<class T>(T /*zero*/) {
       T* next = static_cast<T*>(elements);

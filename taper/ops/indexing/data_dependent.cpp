@@ -1,5 +1,7 @@
 #include "taper/ops/indexing/data_dependent.h"
 
+#include <complex>
+
 #include "taper/core/base/trace_context.h"
 #include "taper/core/symbolic/shape_env.h"
 #include "taper/ops/catalog.h"
@@ -107,6 +109,9 @@ Scalar item(const Tensor& x) {
   if (!expect(x.numel() == 1)) {
     fail<ShapeError>("item: needs a tensor of one element, but this one has sizes {}", x.sizes());
   }
+  if (is_complex(x.dtype())) return x.item<std::complex<double>>();
+  if (!is_native(x.dtype()) && x.dtype() != DType::UInt64)
+    return item(to(x, is_floating(x.dtype()) ? DType::Float32 : DType::Int64));
   return read_item(x.dim() == 0 ? x : reshape(x, {}));
 }
 

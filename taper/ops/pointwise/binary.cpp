@@ -319,6 +319,8 @@ const Tensor& pow_(const Tensor& x, const Operand& exponent) {
 const Tensor& atan2_(const Tensor& y, const Operand& x) { return call_in_place<Atan2>(y, x); }
 
 const Operator& detail::add_operator() { return operator_of<Add>(); }
+const Operator& detail::copysign_operator() { return operator_of<CopySign>(); }
+const Operator& detail::hypot_operator() { return operator_of<Hypot>(); }
 
 void detail::register_binary(Registry& registry) {
   registry.add_with_in_place<Add, Sub, Mul, Power, Atan2>();

@@ -11,6 +11,8 @@ void include(std::optional<DType>& common, DType dtype) {
 std::optional<DType> combine(std::optional<DType> strong, std::optional<DType> weak) {
   if (!strong) return weak;
   if (!weak || can_cast(*weak, *strong)) return strong;
+  // Floats keep their precision beside a complex number.
+  if (is_complex(*weak) && is_floating(*strong)) return promote_types(*strong, DType::Complex64);
   return promote_types(*strong, *weak);
 }
 
@@ -49,7 +51,7 @@ DType Operands::common_dtype(Domain domain) const {
   if (const auto wanted = objection(domain, dtype)) {
     fail<DTypeError>("takes {} tensors, not {}. Convert them with to().", *wanted, dtype);
   }
-  return domain == Domain::ToFloats && !is_floating(dtype) ? DType::Float32 : dtype;
+  return domain == Domain::ToFloats && !is_differentiable(dtype) ? DType::Float32 : dtype;
 }
 
 TensorType Operands::result_type(Domain domain) const {

@@ -8,6 +8,7 @@
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/core/tensor/overlap.h"
 #include "taper/ops/catalog.h"
+#include "taper/ops/dtypes/pairs.h"
 #include "taper/ops/registry.h"
 #include "taper/ops/view/strided.h"
 
@@ -48,6 +49,16 @@ struct Write : MutationBase {
   static void run(const Results& /*results*/, const Tensor& x, Operand value, OldContents /*old*/) {
     ++x.impl().storage->version;
     if (is_fake(x)) return;
+    if (!is_native(x.dtype()) || !is_native(value.dtype())) {
+      const Tensor source = value.is_tensor() ? to(shallow_alias(value.tensor()), x.dtype())
+                                              : scalar_tensor(value.scalar(), x.dtype());
+      return assign(as_native(shallow_alias(x)), as_native(source));
+    }
+    assign(x, std::move(value));
+  }
+
+ private:
+  static void assign(const Tensor& x, Operand value) {
     if (value.is_tensor() &&
         address_range(x.impl()).intersects(address_range(value.tensor().impl()))) {
       value = clone(shallow_alias(value.tensor()));
@@ -182,6 +193,11 @@ void overwrite(const Tensor& x, const Operand& value, OldContents old_contents) 
   }
   // Elements in the gaps are written back unchanged, and only the base knows their history.
   const Tensor& base = x.impl().base.defined() ? x.impl().base : x;
+  if (base.dtype() != x.dtype() || type.is_conjugate || type_of(base).is_conjugate) {
+    fail<ValueError>(
+        "cannot write through a view that overlaps itself and that real, conj or the like has "
+        "made. clone() it first.");
+  }
   const Tensor image = as_strided(base, {span(type)}, {1}, type.offset);
   image.impl().view_origin = std::max(image.impl().view_origin, x.impl().view_origin);
   call<Write>(image, write_image(image, type.offset, type, conform(value, x)), OldContents::Used);

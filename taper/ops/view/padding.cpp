@@ -1,5 +1,6 @@
 // Padding with a constant, or with the input's own elements.
 
+#include "taper/ops/view/padding.h"
 #include "taper/ops/catalog.h"
 
 namespace taper {
@@ -76,16 +77,6 @@ Tensor pad_with_border(const Tensor& x, const Shape& widths) {
   return padded;
 }
 
-Tensor pad_by_mode(const Tensor& x, const Shape& widths, std::string_view mode,
-                   const OptionalScalar& value) {
-  if (mode == "constant") return pad(x, widths, value.value_or(0));
-  if (value && !is_constant(*value, 0)) fail<ValueError>("only constant padding takes a value.");
-  if (mode == "reflect") return pad_with_border<Border::Reflect>(x, widths);
-  if (mode == "replicate") return pad_with_border<Border::Replicate>(x, widths);
-  if (mode == "circular") return pad_with_border<Border::Circular>(x, widths);
-  fail<ValueError>("the mode is '{}', but must be constant, reflect, replicate or circular.", mode);
-}
-
 /// `pad` stands for the padding operator that its mode and its widths choose.
 CastPolicy padding_policy(Arguments arguments) {
   const std::string& mode = arguments[2].text();
@@ -94,6 +85,16 @@ CastPolicy padding_policy(Arguments arguments) {
 }
 
 }  // namespace
+
+Tensor detail::pad_by_mode(const Tensor& x, const Shape& widths, std::string_view mode,
+                           const OptionalScalar& value) {
+  if (mode == "constant") return pad(x, widths, value.value_or(0));
+  if (value && !is_constant(*value, 0)) fail<ValueError>("only constant padding takes a value.");
+  if (mode == "reflect") return pad_with_border<Border::Reflect>(x, widths);
+  if (mode == "replicate") return pad_with_border<Border::Replicate>(x, widths);
+  if (mode == "circular") return pad_with_border<Border::Circular>(x, widths);
+  fail<ValueError>("the mode is '{}', but must be constant, reflect, replicate or circular.", mode);
+}
 
 Tensor pad(const Tensor& x, const Shape& widths, const Scalar& value) {
   return call<Pad>(x, widths, value);

@@ -7,6 +7,7 @@
 #include "taper/core/tensor/possible_aliases.h"
 #include "taper/core/tensor/tensor_impl.h"
 #include "taper/ops/catalog.h"
+#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/handles.h"
 
 namespace taper {
@@ -431,6 +432,7 @@ Tensor transpose_matrices(const Tensor& x) { return x.dim() == 0 ? alias(x) : ma
 
 }  // namespace
 
+const Operator& alias_operator() { return operator_of<Alias>(); }
 const Operator& permute_operator() { return operator_of<Permute>(); }
 
 void register_reshape(Registry& registry) {
@@ -455,9 +457,11 @@ void register_reshape(Registry& registry) {
   catalog.add("aten::swapaxes(Tensor(a) self, int axis0, int axis1) -> Tensor(a)", transpose);
   catalog.add("aten::numpy_T(Tensor(a) self) -> Tensor(a)", reverse_dims);
   catalog.add("aten::mT(Tensor(a) self) -> Tensor(a)", transpose_matrices);
-  registry.add_synonym("aten::mH", "aten::mT");
-  registry.add_synonym("aten::adjoint", "aten::mT");
-  registry.add_synonym("aten::matrix_H", "aten::t");
+  catalog.add("aten::mH(Tensor(a) self) -> Tensor(a)",
+              [](const Tensor& x) { return conj(transpose_matrices(x)); });
+  registry.add_synonym("aten::adjoint", "aten::mH");
+  catalog.add("aten::matrix_H(Tensor(a) self) -> Tensor(a)",
+              [](const Tensor& x) { return conj(t(x)); });
 }
 
 }  // namespace detail

@@ -7,6 +7,8 @@
 #include "taper/core/tensor/possible_aliases.h"
 #include "taper/core/tensor/tensor_impl.h"
 #include "taper/ops/creation/creation.h"
+#include "taper/ops/dtypes/complex.h"
+#include "taper/ops/dtypes/pairs.h"
 #include "taper/ops/pointwise/binary.h"
 #include "taper/ops/pointwise/logic.h"
 #include "taper/ops/pointwise/ternary.h"
@@ -119,6 +121,21 @@ bool fills(const TensorType& layout, const Stretch& stretch) {
          is_dense(layout);
 }
 
+/// What memory holds for these values at `layout`, or the reverse.
+Tensor as_stored(const Tensor& values, const TensorType& layout) {
+  return layout.is_conjugate ? negate_imaginary(values) : values;
+}
+
+/// The same as real numbers, for a storage that has both complex and real layouts.
+Tensor stored_reals(const Tensor& values, const TensorType& layout) {
+  const Tensor stored = resolve_conj(as_stored(values, layout));
+  return is_complex(layout.dtype) ? view_as_real(stored) : stored;
+}
+
+Tensor from_stored_reals(const Tensor& reals, const TensorType& layout) {
+  return as_stored(is_complex(layout.dtype) ? from_pairs(reals) : reals, layout);
+}
+
 TensorType requested_layout(const Tensor& x, const Shape& sizes, const Shape& strides,
                             const std::optional<SymInt>& offset) {
   check_sizes(sizes);
@@ -171,12 +188,6 @@ struct AsStridedScatter {
   }
 };
 
-DType integer_of_size(int64_t bytes) {
-  if (bytes == 1) return DType::UInt8;
-  if (bytes == 2) return DType::Int16;
-  return bytes == 4 ? DType::Int32 : DType::Int64;
-}
-
 struct ViewDType {
   static constexpr std::string_view schema =
       "aten::view.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)";
@@ -213,6 +224,8 @@ struct ViewDType {
 
   // Little-endian, like every target so far.
   static Expr lower(Lowering& loop, Index at, const Tensor& x, DType dtype) {
+    if (!is_native(dtype) || !is_native(x.dtype()))
+      refuse_dtype(is_native(dtype) ? x.dtype() : dtype);
     const int64_t from = itemsize(x.dtype());
     const int64_t to = itemsize(dtype);
     const auto load_bits = [&] {
@@ -258,12 +271,14 @@ struct ViewDType {
 Tensor image_of(const Tensor& values, const TensorType& layout, const Stretch& stretch,
                 Collisions collisions) {
   if (fills(layout, stretch))
-    return reshape(permute(values, memory_order(layout)), {stretch.length});
+    return reshape(permute(as_stored(values, layout), memory_order(layout)), {stretch.length});
   return write_image(zeros({stretch.length}, values.dtype()), stretch.begin, layout, values,
                      collisions);
 }
 
 Tensor read_image(const Tensor& image, const SymInt& begin, const TensorType& layout) {
+  if (layout.is_conjugate)
+    return negate_imaginary(read_image(image, begin, without_conjugate(layout)));
   if (!fills(layout, {begin, image.size(0)})) {
     return call<ReadStrided>(image, layout.sizes, layout.strides, layout.offset - begin);
   }
@@ -280,6 +295,10 @@ Tensor read_image(const Tensor& image, const SymInt& begin, const TensorType& la
 
 Tensor write_image(const Tensor& image, const SymInt& begin, const TensorType& layout,
                    const Tensor& values, Collisions collisions) {
+  if (layout.is_conjugate) {
+    return write_image(image, begin, without_conjugate(layout), negate_imaginary(values),
+                       collisions);
+  }
   using enum WriteStrided::Mode;
   const SymInt offset = layout.offset - begin;
   if (collisions == Collisions::Add) {
@@ -292,6 +311,10 @@ Tensor write_image(const Tensor& image, const SymInt& begin, const TensorType& l
 }
 
 Tensor gradient_between_layouts(const Tensor& grad, const TensorType& from, const TensorType& to) {
+  if (is_complex(from.dtype) != is_complex(to.dtype)) {
+    return from_stored_reals(
+        gradient_between_layouts(stored_reals(grad, from), native_type(from), native_type(to)), to);
+  }
   // Zeros that have the history of `grad`, as they do where a symbolic size turns out to be 0.
   if (is_implied(numel(from.sizes) == 0) || is_implied(numel(to.sizes) == 0))
     return expand(sum(narrow(unsqueeze(grad, 0), 0, 0, 0)), to.sizes);
@@ -308,6 +331,11 @@ Tensor gradient_between_layouts(const Tensor& grad, const TensorType& from, cons
 Tensor write_part(const Tensor& whole, const TensorType& layout, const TensorType& part,
                   const Tensor& values) {
   if (is_implied(numel(part.sizes) == 0)) return whole;
+  if (is_complex(layout.dtype) != is_complex(part.dtype)) {
+    return from_stored_reals(write_part(stored_reals(whole, layout), native_type(layout),
+                                        native_type(part), stored_reals(values, part)),
+                             layout);
+  }
   const Stretch stretch = stretch_over(layout, part);
   const Tensor image = write_image(image_of(whole, layout, stretch), stretch.begin, part, values);
   return read_image(image, stretch.begin, layout);

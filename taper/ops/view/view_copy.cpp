@@ -25,10 +25,28 @@ void add_copy_form(Registry& registry, std::string_view name) {
 }  // namespace
 
 void detail::register_view_copy(Registry& registry) {
-  for (const std::string_view name :
-       {"alias", "as_strided", "detach", "diagonal", "expand", "narrow", "permute", "select.int",
-        "slice.Tensor", "split_with_sizes", "squeeze", "squeeze.dim", "squeeze.dims", "t",
-        "transpose.int", "unbind.int", "unfold", "unsqueeze", "view"}) {
+  for (const std::string_view name : {"alias",
+                                      "as_strided",
+                                      "detach",
+                                      "diagonal",
+                                      "expand",
+                                      "narrow",
+                                      "permute",
+                                      "select.int",
+                                      "slice.Tensor",
+                                      "split_with_sizes",
+                                      "squeeze",
+                                      "squeeze.dim",
+                                      "squeeze.dims",
+                                      "t",
+                                      "transpose.int",
+                                      "unbind.int",
+                                      "unfold",
+                                      "unsqueeze",
+                                      "view",
+                                      "_neg_view",
+                                      "view_as_complex",
+                                      "view_as_real"}) {
     add_copy_form(registry, name);
   }
 }
