@@ -24,7 +24,6 @@ _GRID_SAMPLERS = (
     aten.grid_sampler_2d.default,
     aten.grid_sampler_3d.default,
 )
-_MATRIX_NORMS = (aten.linalg_norm, aten.linalg_matrix_norm)
 
 # Without these keys, a mode sees composite operators such as `linear` whole.
 _AUTOGRAD = (
@@ -88,10 +87,6 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     if op is aten.ldexp.Tensor and torch.get_default_dtype() != torch.float32:
         # Of integers, a fake result is float32 and a real one has the default dtype.
         return [] if args[0].is_floating_point() else [f"{op} of integers"]
-    if op.overloadpacket in _MATRIX_NORMS and args[0].is_complex() and len(args) > 1:
-        # These orders need singular values.
-        is_of_matrices = op.overloadpacket is aten.linalg_matrix_norm or args[0].dim() > 1
-        return [f"{op} of {args[0].dtype}"] if is_of_matrices and args[1] in (2, -2, "nuc") else []
     if op in _GRID_SAMPLERS and args[0].dtype in (torch.float16, torch.bfloat16):
         # PyTorch rounds each step, and a pixel's gradient after each point that touches it.
         return [f"{op} of {args[0].dtype}"]

@@ -114,6 +114,7 @@ constexpr auto factorization_out_forms = std::to_array<OutForm>({
     {"chain_matmul", "out"}, {"cholesky_inverse", "out"}, {"cholesky_solve", "out"},
     {"frobenius_norm.dim", "out"}, {"geqrf", "a", "a tau"}, {"linalg_cholesky_ex", "L", "L info"},
     {"linalg_cond", "out"}, {"linalg_cond.p_str", "p_str_out"},
+    {"linalg_eig", "out", "eigenvalues eigenvectors"}, {"linalg_eigvals", "out"},
     {"linalg_eigh", "eigvals", "eigvals eigvecs"}, {"linalg_eigvalsh", "out"},
     {"linalg_householder_product", "out"}, {"linalg_inv_ex", "inverse", "inverse info"},
     {"linalg_ldl_factor", "out", "LD pivots"}, {"linalg_ldl_factor_ex", "out", "LD pivots info"},

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/linalg/linalg.h"
 #include "tests/ops/table.h"
 
@@ -170,6 +171,13 @@ Rows spectra_rows() {
        {1.80534, 3.55892}}}, Float64Only},
       by_name("_linalg_eigh(add.Tensor(#0, t(#0)))", {real({2, 2})}, {{{2}, {-0.327256, 1.07726}},
               {{2, 2}, {0.277949, -0.960596, -0.960596, -0.277949}}}, Float64Only),
+      {"eig", [](In x) { return view_as_real(linalg::eig(detach(x[0])).vectors); }, {real({2, 2})},
+       {{{2, 2, 2}, {0.158454, 0.631619, 0.158454, -0.631619, 0.758913, 0, 0.758913, 0}}},
+       CutsGradient | Float64Only},
+      {"eigvals", [](In x) { return view_as_real(linalg::eigvals(detach(x[0]))); }, {real({2, 2})},
+       {{{2, 2}, {0.1875, 1.18338, 0.1875, -1.18338}}}, CutsGradient | Float64Only},
+      by_name("view_as_real(_linalg_eigvals(detach(#0)))", {real({2, 2})}, {{{2, 2}, {0.1875,
+              1.18338, 0.1875, -1.18338}}}, CutsGradient | Float64Only),
       {"svd", [](In x) { return fields(linalg::svd(x[0], false)); }, {real({3, 2})}, {{{3, 2},
        {-0.367184, 0.810687, -0.544212, -0.584842, 0.754327, -0.0273171}}, {{2}, {2.4361,
        0.898388}}, {{2, 2}, {-0.898658, 0.43865, -0.43865, -0.898658}}}},

@@ -3,6 +3,7 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/compiler/aot/compile.h"
+#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/linalg/linalg.h"
 #include "taper/ops/ops.h"
 #include "tests/ops/call_text.h"
@@ -76,7 +77,7 @@ TEST(Factorizations, the_other_triangle_is_never_read) {
   for (const int64_t n : tiny_and_large) {
     const Tensor lower = tril(random_matrices({n, n})) + (n * float64_identity(n));
     const Tensor marked = where(triu(ones({n, n}), 1) == 1, nan, lower);
-    expect_close(linalg::cholesky(marked), linalg::cholesky(lower));
+    expect_close(linalg::cholesky(marked).t(), linalg::cholesky(marked.t(), true));
     expect_close(linalg::eigvalsh(marked), linalg::eigvalsh(lower.t(), "U"));
     expect_close(linalg::solve_triangular(marked, lower, false), float64_identity(n));
   }
@@ -161,6 +162,33 @@ TEST(Factorizations, a_missing_gradient_is_an_error) {
   expect_refusal("geqrf(#0)");
   expect_refusal("linalg_qr(#0, 'complete')");
   expect_refusal("linalg_ldl_factor(mm(#0, t(#0)))");
+}
+
+TEST(Factorizations, a_result_that_depends_on_a_phase_has_no_gradient) {
+  const Tensor x = random_matrices({2, 3, 3}).requires_grad_();
+  const Tensor a = complex(x[0], x[1]);
+  for (const Tensor& vectors :
+       {linalg::eig(a).vectors, linalg::eigh(a).vectors, linalg::svd(a).u}) {
+    expect_error<AutogradError>([&] { grad(sum(imag(vectors)), x, {.retain_graph = true}); },
+                                "phase");
+  }
+}
+
+TEST(Factorizations, complex_least_squares_and_indefinite_systems_are_solved) {
+  const Tensor x = random_matrices({2, 40, 30});
+  const Tensor a = complex(x[0], x[1]);
+  const Tensor identity = eye(30, {}, a.dtype());
+  const auto expect_identity = [&](const Tensor& y) {
+    expect_close(abs(y - identity), zeros({30, 30}, x.dtype()));
+  };
+  for (const std::string_view driver : {"gels", "gelsy", "gelsd", "gelss"})
+    expect_identity(linalg::lstsq(a, a, {}, driver).solution);
+  for (const bool hermitian : {false, true}) {
+    const Tensor half = narrow(a, 0, 0, 30);
+    const Tensor whole = half + (hermitian ? conj(half) : half).t();
+    const auto [factors, pivots] = linalg::ldl_factor(whole, hermitian);
+    expect_identity(linalg::ldl_solve(factors, pivots, whole, hermitian));
+  }
 }
 
 TEST(Factorizations, values_alone_have_a_gradient) {

@@ -1,5 +1,7 @@
 """Matrices large enough for LAPACK, with sizes that change, to the second derivative."""
 
+import os
+
 import pytest
 import torch
 from compare import assert_like_eager, leaf
@@ -7,7 +9,7 @@ from torch import linalg
 
 
 def gram(x):
-    return x @ x.mT + torch.eye(x.size(-2), dtype=x.dtype)
+    return x @ x.mH + torch.eye(x.size(-2), dtype=x.dtype)
 
 
 def systems(a, b):
@@ -18,7 +20,7 @@ def systems(a, b):
         linalg.solve(a, b),
         linalg.inv(a),
         linalg.det(a),
-        linalg.slogdet(a).logabsdet,
+        *linalg.slogdet(a),
         linalg.lu_solve(factors, pivots, b, adjoint=True),
         linalg.solve_triangular(factor.mH, b, upper=True),
         linalg.solve_triangular(factor, b.mH, upper=False, left=False),
@@ -42,6 +44,13 @@ def functions(a, _):
     )
 
 
+def general_eigenpairs(a, _):
+    """Neither the order nor the phases show."""
+    values, vectors = linalg.eig(a)
+    weights = vectors.abs().square()
+    return (weights * values.exp().unsqueeze(-2)).sum(-1), linalg.eigvals(a).abs().sum(-1)
+
+
 def operands(batch, rows, columns, dtype):
     return lambda: (leaf(batch, rows, columns, dtype=dtype), leaf(rows, 4, dtype=dtype))
 
@@ -57,6 +66,21 @@ def operands(batch, rows, columns, dtype):
 def test_second_derivatives_agree_at_changing_sizes(function, sizes):
     builders = [operands(*size, torch.float64) for size in sizes]
     assert_like_eager(function, *builders, order=2, tolerance=1e-6, dynamic=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "columns", "dtype"),
+    [
+        (systems, 3, torch.complex128),
+        (rectangles, 4, torch.complex128),
+        (functions, 3, torch.complex128),
+        (general_eigenpairs, 3, torch.complex128),
+        (general_eigenpairs, 3, torch.float64),
+    ],
+)
+def test_complex_results_agree(function, columns, dtype):
+    order = 2 if os.environ.get("TAPER_LONG_TESTS") == "1" else 1
+    assert_like_eager(function, operands(2, 3, columns, dtype), order=order, tolerance=1e-8)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

@@ -9,6 +9,7 @@
 #include "taper/ops/dtypes/complex_arithmetic.h"
 #include "taper/ops/dtypes/partwise.h"
 #include "taper/ops/dtypes/rule_table.h"
+#include "taper/ops/linalg/factorizations/on_pairs.h"
 #include "taper/ops/pointwise/pointwise.h"
 
 namespace taper::detail {
@@ -359,6 +360,7 @@ RuleTable make_complex_rules() {
     rules.add(name, on_truth_values);
   rules.add(transfer_operator(), apply_to_each_part);
   add_holomorphic_rules(rules);
+  add_factorization_rules(rules);
 
   rules.add<abs_complex>("abs");
   rules.add<add_complex<add>>("add.Tensor");

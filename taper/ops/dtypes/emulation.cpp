@@ -133,9 +133,11 @@ std::optional<Results> emulate(Slot slot, const Operator& op, Arguments argument
     if (!is_recorded || !(found.complex || found.bit_pattern)) return std::nullopt;
     return view_of_value(op, arguments);
   }
-  // Complex rules are differentiated through. Bits are not, so those rules run below autograd.
+  // Complex rules are differentiated through. Bits and host code are not, so those rules run below
+  // autograd.
   if (found.complex) {
-    if (const RuleTable::Rule& rule = rule_for(op, *found.complex)) return rule(op, arguments);
+    const RuleTable::Rule& rule = rule_for(op, *found.complex);
+    if (rule && (op.form != Form::Host || slot >= Slot::Functionalize)) return rule(op, arguments);
   }
   if (found.bit_pattern) {
     const RuleTable::Rule& rule = rule_for(op, *found.bit_pattern);

@@ -119,7 +119,7 @@ Tensor pinv(const Tensor& a, const RankOptions& options = {});
 /// Takes the first `ind` dimensions as the rows, and the rest as the columns.
 Tensor tensorinv(const Tensor& a, int64_t ind = 2);
 
-// Factorizations. The signs of eigenvectors and singular vectors are arbitrary.
+// Factorizations. The signs or phases of eigenvectors and singular vectors are arbitrary.
 
 /// Reads the triangle that it gives. Throws ValueError unless `a` is positive definite.
 Tensor cholesky(const Tensor& a, bool upper = false);
@@ -139,6 +139,9 @@ Tensor householder_product(const Tensor& vectors, const Tensor& tau);
 /// Reads the triangle "L" or "U" of Hermitian matrices. The values ascend.
 Eigenpairs eigh(const Tensor& a, std::string_view uplo = "L");
 Tensor eigvalsh(const Tensor& a, std::string_view uplo = "L");
+/// Of any square matrices. The results are complex, and in no particular order.
+Eigenpairs eig(const Tensor& a);
+Tensor eigvals(const Tensor& a);
 /// `a = u diag(s) vh`, where `s` descends. `full_matrices` makes `u` and `vh` square.
 Svd svd(const Tensor& a, bool full_matrices = true);
 Tensor svdvals(const Tensor& a);

@@ -51,7 +51,7 @@ Tensor named_matrix_norm(const Tensor& x, std::string_view order, const Dims& di
 template <class NumberOrName>
 Tensor condition_by_inverse(const Tensor& a, NumberOrName order) {
   const Tensor inverse = linalg::inv_ex(a).result;
-  if (surely(a.size(-1) == 0)) return sum(a, {-2, -1});
+  if (surely(a.size(-1) == 0)) return sum(abs(a), {-2, -1});
   const Tensor product = linalg::matrix_norm(a, order) * linalg::matrix_norm(inverse, order);
   return where(isnan(product), infinity, product);
 }

@@ -105,7 +105,7 @@ TEST(Text, a_fault_names_its_line) {
       {"%y = gelu(%x, approximate=\"a)", "the quotes are not closed"},
       {"%y = take_range(%x, 7, 0, 1, 1)", "%y (prims::take_range): needs a dimension of [3]"},
       {"%y = take_range(%x, 0, 2, 2, 1)", "%y (prims::take_range): needs elements that lie within"},
-      {"%y = svdvals(%x)", "%y (prims::svdvals): needs float32 or float64 matrices"},
+      {"%y = svdvals(%x)", "%y (prims::svdvals): needs matrices of 32-bit or 64-bit"},
       {"%y = running_extreme(%x, 1, 3)", "%y (prims::running_extreme): needs a dimension of [3]"},
       {"%y = grow_storage_(%x, 1)", "%y (prims::grow_storage_): is internal"},
       {"%y = cond(true, [%x])", "%y (prims::cond): takes 2 regions, not 0"},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <complex>
 #include <functional>
 
 #include "taper/core/tensor/allocator.h"
@@ -74,8 +75,16 @@ struct Matrix {
   }
 };
 
-inline constexpr auto is_nan = [](auto x) { return std::isnan(x); };
-inline constexpr auto is_not_finite = [](auto x) { return !std::isfinite(x); };
+/// The type of the parts of a complex `T`, or else `T`.
+template <class T>
+using Real = decltype(std::abs(T()));
+
+inline constexpr auto is_nan = [](auto x) {
+  return std::isnan(std::real(x)) || std::isnan(std::imag(x));
+};
+inline constexpr auto is_not_finite = [](auto x) {
+  return !std::isfinite(std::real(x)) || !std::isfinite(std::imag(x));
+};
 
 /// Finds the items of a tensor, each of which has its last `item_rank` dimensions.
 class BatchLayout {
@@ -162,8 +171,12 @@ class ScratchMatrix : public Matrix<T> {
 /// Calls `visit` with a zero of the tensor's element type.
 template <class Visit>
 void with_element_type(const Tensor& a, const Visit& visit) {
-  if (a.dtype() == DType::Float32) return visit(float{});
-  visit(double{});
+  switch (a.dtype()) {
+    case DType::Float32: return visit(float{});
+    case DType::Float64: return visit(double{});
+    case DType::Complex64: return visit(std::complex<float>());
+    default: return visit(std::complex<double>());
+  }
 }
 
 /// Does the items from `first` up to but not including `last`.

@@ -12,7 +12,7 @@ namespace {
 /// Up to the norm `reach`, the first term that the polynomial lacks is below the rounding error.
 template <class T>
 struct Taylor {
-  static constexpr bool is_single = std::is_same_v<T, float>;
+  static constexpr bool is_single = std::is_same_v<Real<T>, float>;
   static constexpr int terms = is_single ? 16 : 20;
   static constexpr double reach = is_single ? 2 : 1;
 };
@@ -36,7 +36,8 @@ int scale_down(const Matrix<T>& a, const Store& store) {
   const double factor =
       is_finite ? std::ldexp(1.0, -squarings) : std::numeric_limits<double>::quiet_NaN();
   for (int64_t j = 0; j < a.columns; ++j) {
-    for (int64_t i = 0; i < a.rows; ++i) store((j * a.rows) + i, static_cast<T>(a(i, j) * factor));
+    for (int64_t i = 0; i < a.rows; ++i)
+      store((j * a.rows) + i, a(i, j) * static_cast<Real<T>>(factor));
   }
   return squarings;
 }
@@ -46,9 +47,10 @@ int scale_down(const Matrix<T>& a, const Store& store) {
 template <class T, class Element, class Multiply>
 std::array<Element*, 2> taylor_polynomial(Element* memory, int64_t n, const Multiply& multiply) {
   static constexpr auto coefficients = [] {
-    std::array<T, Taylor<T>::terms> all = {};
+    std::array<Real<T>, Taylor<T>::terms> all = {};
     double factorial = 1;
-    for (int k = 0; k < Taylor<T>::terms; factorial *= ++k) all[k] = static_cast<T>(1 / factorial);
+    for (int k = 0; k < Taylor<T>::terms; factorial *= ++k)
+      all[k] = static_cast<Real<T>>(1 / factorial);
     return all;
   }();
   const int64_t size = n * n;
@@ -135,10 +137,14 @@ void matrix_exp(const Results& results, const Tensor& matrices) {
     // The exponential of the transpose is the transpose, and makes row-major matrices column-major.
     const Batch<T> a = Batch<T>(matrices).transposed();
     const Batch<T> exponentials = Batch<T>(results[0]).transposed();
-    if (a.rows.size > 1)
-      return is_tiny(a) ? exponentiate_tiny(a, exponentials)
-                        : exponentiate_by_blas(a, exponentials);
-    for (int64_t i = 0; i < a.count(); ++i) exponentials[i](0) = std::exp(a[i](0));
+    if (a.rows.size == 1) {
+      for (int64_t i = 0; i < a.count(); ++i) exponentials[i](0) = std::exp(a[i](0));
+      return;
+    }
+    if constexpr (!ComplexNumber<T>) {
+      if (is_tiny(a)) return exponentiate_tiny(a, exponentials);
+    }
+    exponentiate_by_blas(a, exponentials);
   });
 }
 

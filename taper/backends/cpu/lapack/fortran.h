@@ -36,6 +36,14 @@ struct Workspace {
   int64_t size = 0;
 };
 
+/// Arguments that only the complex form of a routine has.
+template <class... Values>
+struct IfComplex {
+  explicit IfComplex(Values... given) : values(given...) {}
+
+  std::tuple<Values...> values;
+};
+
 /// A routine for elements of type `T`. Only code inside `share_calls` may call it.
 ///
 /// It takes numbers and letters by value. A Matrix, which must be column-major, stands for its
@@ -43,8 +51,11 @@ struct Workspace {
 template <class T>
 class Routine {
  public:
-  explicit Routine(std::string_view name)
-      : address_(find_routine(std::is_same_v<T, float> ? 's' : 'd', name)) {}
+  /// The names leave out the letter of the type.
+  explicit Routine(std::string_view name) : Routine(name, name) {}
+  Routine(std::string_view real_name, std::string_view complex_name)
+      : address_(ComplexNumber<T> ? find_routine(is_single ? 'c' : 'z', complex_name)
+                                  : find_routine(is_single ? 's' : 'd', real_name)) {}
 
   /// For BLAS, which has no `info`.
   template <class... Values>
@@ -71,14 +82,25 @@ class Routine {
   }
 
  private:
+  static constexpr bool is_single = std::is_same_v<Real<T>, float>;
+
   static auto flattened(const Matrix<T>& a) {
     return std::tuple(a.data, to_fortran_integer(a.leading()));
   }
   static auto flattened(const Workspace<T>& work) {
     return std::tuple(work.memory.data(), work.size == 0 ? -1 : to_fortran_integer(work.size));
   }
+  template <class... Values>
+  static auto flattened(const IfComplex<Values...>& optional) {
+    if constexpr (ComplexNumber<T>) {
+      return std::apply([](auto... values) { return std::tuple_cat(flattened(values)...); },
+                        optional.values);
+    } else {
+      return std::tuple();
+    }
+  }
   template <class Value>
-    requires std::is_scalar_v<Value>
+    requires std::is_scalar_v<Value> || ComplexNumber<Value>
   static auto flattened(Value value) {
     if constexpr (std::is_same_v<Value, int64_t>) {
       return std::tuple(to_fortran_integer(value));

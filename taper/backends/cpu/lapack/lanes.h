@@ -1,7 +1,7 @@
 #pragma once
 
-// Tiny matrices side by side, one in each lane of a SIMD vector. A call of LAPACK would cost more
-// than their arithmetic. Each lane computes by itself, so no result depends on the rest of its
+// Tiny real matrices side by side, one in each lane of a SIMD vector. A call of LAPACK would cost
+// more than their arithmetic. Each lane computes by itself, so no result depends on the rest of its
 // batch.
 
 #include <array>

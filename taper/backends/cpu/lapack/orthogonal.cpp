@@ -13,16 +13,17 @@ template <class T>
 class LeastSquaresSolver {
  public:
   /// The drivers need a right side even to find the rank.
-  LeastSquaresSolver(int64_t m, int64_t n, int64_t sides, T rcond, Driver driver)
+  LeastSquaresSolver(int64_t m, int64_t n, int64_t sides, Real<T> rcond, Driver driver)
       : a_(m, n),
         b_(std::max(m, n), std::max<int64_t>(sides, 1)),
         rcond_(rcond),
         driver_(driver),
         integer_count_(driver == Driver::Gelsd ? gelsd_integers(std::min(m, n)) : n),
-        integers_(integer_count_) {}
+        integers_(integer_count_),
+        reals_(ComplexNumber<T> ? real_count(std::min(m, n), n, b_.columns) : 0) {}
 
   /// Returns the rank.
-  int solve(const Matrix<T>& a, const Matrix<T>& b, const Matrix<T>& x, T* singular_values) {
+  int solve(const Matrix<T>& a, const Matrix<T>& b, const Matrix<T>& x, Real<T>* singular_values) {
     if (a.has(is_not_finite)) fail<ValueError>("a matrix has an infinity or a NaN.");
     a_.copy(a);
     b_.clear();
@@ -41,7 +42,12 @@ class LeastSquaresSolver {
   /// LAPACK's formula, with more levels of halving than it can have.
   static int64_t gelsd_integers(int64_t side) { return ((3 * 16) + 11) * side; }
 
-  int run_driver(T* values, int* rank) {
+  /// The most that a complex driver needs, which is `gelsd`.
+  static int64_t real_count(int64_t side, int64_t columns, int64_t sides) {
+    return ((60 + (8 * 16)) * side) + (77 * sides) + (26 * 26) + (columns * (2 + sides));
+  }
+
+  int run_driver(Real<T>* values, int* rank) {
     static const Routine<T> gels("gels");
     static const Routine<T> gelsy("gelsy");
     static const Routine<T> gelsd("gelsd");
@@ -49,22 +55,25 @@ class LeastSquaresSolver {
     const int64_t m = a_.rows;
     const int64_t n = a_.columns;
     const int64_t k = b_.columns;
+    const IfComplex reals(reals_.data());
     switch (driver_) {
       case Driver::Gels: return gels('N', m, n, k, a_, b_, work_);
-      case Driver::Gelsy: return gelsy(m, n, k, a_, b_, integers_.data(), rcond_, rank, work_);
+      case Driver::Gelsy:
+        return gelsy(m, n, k, a_, b_, integers_.data(), rcond_, rank, work_, reals);
       case Driver::Gelsd:
-        return gelsd(m, n, k, a_, b_, values, rcond_, rank, work_, integers_.data());
+        return gelsd(m, n, k, a_, b_, values, rcond_, rank, work_, reals, integers_.data());
       case Driver::Gelss: break;
     }
-    return gelss(m, n, k, a_, b_, values, rcond_, rank, work_);
+    return gelss(m, n, k, a_, b_, values, rcond_, rank, work_, reals);
   }
 
   ScratchMatrix<T> a_;
   ScratchMatrix<T> b_;
-  T rcond_;
+  Real<T> rcond_;
   Driver driver_;
   int64_t integer_count_;
   Scratch<int> integers_;
+  Scratch<Real<T>> reals_;
   Workspace<T> work_;
 };
 
@@ -98,7 +107,7 @@ void qr(const Results& results, const Tensor& matrices) {
     const int64_t k = std::min(m, n);
     share_calls(a.count(), 4 * a.cubic_work(), [&](int64_t first, int64_t last) {
       static const Routine<T> factor("geqrf");
-      static const Routine<T> orgqr("orgqr");
+      static const Routine<T> orgqr("orgqr", "ungqr");
       const Scratch<T> tau(k);
       Workspace<T> work;
       Workspace<T> work_for_q;
@@ -129,12 +138,12 @@ void least_squares(const Results& results, const Tensor& matrices, const Tensor&
     const Batch<T> b(sides);
     const Batch<T> x(results[0]);
     const Batch<int64_t> ranks(results[1], 0);
-    const Batch<T> values(results[2], 1);
+    const Batch<Real<T>> values(results[2], 1);
     check_element_count(a);
     const int64_t m = a.rows.size;
     const int64_t n = a.columns.size;
-    const auto cutoff =
-        static_cast<T>(rcond.value_or(std::numeric_limits<T>::epsilon() * std::max(m, n)));
+    const auto cutoff = static_cast<Real<T>>(
+        rcond.value_or(std::numeric_limits<Real<T>>::epsilon() * std::max(m, n)));
     const double work = 4 * (a.cubic_work() + (static_cast<double>(m * n) * b.columns.size));
     share_calls(a.count(), work, [&](int64_t first, int64_t last) {
       LeastSquaresSolver<T> solver(m, n, b.columns.size, cutoff, driver);

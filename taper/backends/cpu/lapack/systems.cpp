@@ -54,7 +54,9 @@ void lu_factor(const Results& results, const Tensor& matrices) {
     const Batch<T> factors(results[0]);
     const Batch<int> pivots(results[1], 1);
     const Batch<int> info(results[2], 0);
-    if (is_tiny(a)) return Tiny<T>::lu_factor(a, factors, pivots, info);
+    if constexpr (!ComplexNumber<T>) {
+      if (is_tiny(a)) return Tiny<T>::lu_factor(a, factors, pivots, info);
+    }
     share_calls(a.count(), a.cubic_work(), [&](int64_t first, int64_t last) {
       static const Routine<T> getrf("getrf");
       static const Routine<T> getrf2("getrf2");
@@ -81,7 +83,9 @@ void lu_solve(const Results& results, const Tensor& packed, const Tensor& exchan
     const Batch<int> pivots(exchanges, 1);
     const Batch<T> b(sides);
     const Batch<T> x(results[0]);
-    if (is_tiny_system(factors, b)) return Tiny<T>::lu_solve(factors, pivots, b, x, adjoint);
+    if constexpr (!ComplexNumber<T>) {
+      if (is_tiny_system(factors, b)) return Tiny<T>::lu_solve(factors, pivots, b, x, adjoint);
+    }
     const int64_t n = factors.rows.size;
     share_calls(x.count(), 2 * x.work_of_solving(), [&](int64_t first, int64_t last) {
       static const Routine<T> getrs("getrs");
@@ -111,7 +115,9 @@ void solve_triangular(const Results& results, const Tensor& matrices, const Tens
     const Batch<T> a(matrices);
     const Batch<T> b(sides);
     const Batch<T> x(results[0]);
-    if (is_tiny_system(a, b)) return Tiny<T>::solve_triangular(a, b, x, upper, unitriangular);
+    if constexpr (!ComplexNumber<T>) {
+      if (is_tiny_system(a, b)) return Tiny<T>::solve_triangular(a, b, x, upper, unitriangular);
+    }
     const bool is_row_major = a[0].transposed().is_column_major();
     const char triangle = upper != is_row_major ? 'U' : 'L';
     const char form = is_row_major ? 'T' : 'N';
@@ -134,19 +140,22 @@ void solve_triangular(const Results& results, const Tensor& matrices, const Tens
   });
 }
 
-void cholesky(const Results& results, const Tensor& matrices) {
+void cholesky(const Results& results, const Tensor& matrices, bool upper) {
   with_element_type(matrices, [&]<class T>(T) {
     const Batch<T> a(matrices);
     const Batch<T> factors(results[0]);
     const Batch<int> info(results[1], 0);
-    if (is_tiny(a)) return Tiny<T>::cholesky(a, factors, info);
+    if constexpr (!ComplexNumber<T>) {
+      if (is_tiny(a) && upper) return Tiny<T>::cholesky(a.transposed(), factors.transposed(), info);
+      if (is_tiny(a)) return Tiny<T>::cholesky(a, factors, info);
+    }
     share_calls(a.count(), a.cubic_work() / 2, [&](int64_t first, int64_t last) {
       static const Routine<T> potrf("potrf");
       for (int64_t i = first; i < last; ++i) {
         const Matrix<T> factor = factors[i];
         factor.clear();
-        factor.copy(a[i], Part::Lower);
-        int failure = potrf('L', factor.rows, factor);
+        factor.copy(a[i], upper ? Part::Upper : Part::Lower);
+        int failure = potrf(upper ? 'U' : 'L', factor.rows, factor);
         // OpenBLAS takes a NaN for positive.
         for (int64_t k = failure == 0 ? factor.rows : failure; k-- > 0;) {
           if (is_nan(factor(k, k))) failure = static_cast<int>(k + 1);
@@ -157,14 +166,14 @@ void cholesky(const Results& results, const Tensor& matrices) {
   });
 }
 
-void ldl_factor(const Results& results, const Tensor& matrices, bool /*hermitian*/) {
+void ldl_factor(const Results& results, const Tensor& matrices, bool hermitian) {
   with_element_type(matrices, [&]<class T>(T) {
     const Batch<T> a(matrices);
     const Batch<T> factors(results[0]);
     const Batch<int> pivots(results[1], 1);
     const Batch<int> info(results[2], 0);
     share_calls(a.count(), a.cubic_work() / 2, [&](int64_t first, int64_t last) {
-      static const Routine<T> sytrf("sytrf");
+      const Routine<T> sytrf("sytrf", hermitian ? "hetrf" : "sytrf");
       Workspace<T> work;
       for (int64_t i = first; i < last; ++i) {
         factors[i].clear();
@@ -176,7 +185,7 @@ void ldl_factor(const Results& results, const Tensor& matrices, bool /*hermitian
 }
 
 void ldl_solve(const Results& results, const Tensor& packed, const Tensor& exchanges,
-               const Tensor& sides, bool /*hermitian*/) {
+               const Tensor& sides, bool hermitian) {
   if (results[0].numel() == 0) return;
   with_element_type(packed, [&]<class T>(T) {
     const Batch<T> factors(packed);
@@ -184,7 +193,7 @@ void ldl_solve(const Results& results, const Tensor& packed, const Tensor& excha
     const Batch<T> b(sides);
     const Batch<T> x(results[0]);
     share_calls(x.count(), 2 * x.work_of_solving(), [&](int64_t first, int64_t last) {
-      static const Routine<T> sytrs("sytrs");
+      const Routine<T> sytrs("sytrs", hermitian ? "hetrs" : "sytrs");
       ColumnMajorReader ldl(factors);
       ColumnMajorReader own_pivots(pivots);
       for (int64_t i = first; i < last; ++i) {

@@ -6,34 +6,39 @@ namespace taper::detail {
 using namespace matrices;
 namespace {
 
-/// The lower factor, from the lower triangle.
+/// The factor in one triangle, from that triangle of the matrix.
 struct CholeskyFactor {
   static constexpr std::string_view schema =
-      "prims::cholesky(Tensor a) -> (Tensor factor, Tensor info)";
+      "prims::cholesky(Tensor a, bool upper) -> (Tensor factor, Tensor info)";
   static constexpr Form form = Form::Host;
 
-  static TensorTypes infer(const Tensor& a) {
+  static TensorTypes infer(const Tensor& a, bool /*upper*/) {
     need_square_matrices(a);
     return {matrices_type(a, a.size(-2), a.size(-1)), info_type(a)};
   }
 
-  static void run(const Results& results, const Tensor& a) { lapack::cholesky(results, a); }
+  static void run(const Results& results, const Tensor& a, bool upper) {
+    lapack::cholesky(results, a, upper);
+  }
 
   /// Hermitian, as the input is taken to be.
-  static Tensor backward(const Tensor& grad, const Tensor& factor) {
+  static Tensor backward(const Tensor& grad, const Tensor& factor, bool upper) {
+    if (upper) return backward(adjoint_of(grad), adjoint_of(factor), false);
     const Tensor lower = tril(matmul(adjoint_of(factor), grad));
     const Tensor middle = (lower + adjoint_of(tril(lower, -1))) * 0.5;
     return divide_right(divide_left(adjoint_of(factor), middle, true), factor, false);
   }
 
-  static void vjp(Tape& tape, const Tensor& a) { tape.gradient(a, backward, tape.result()); }
+  static void vjp(Tape& tape, const Tensor& a, bool upper) {
+    tape.gradient(a, backward, tape.result(), upper);
+  }
 };
 
 Tensors cholesky_with_info(const Tensor& a, bool upper, bool check_errors) {
   check_square(a);
-  const Tensors parts = call<CholeskyFactor>(upper ? adjoint_of(a) : a);
+  Tensors parts = call<CholeskyFactor>(a, upper);
   if (check_errors) require_success(parts[1], Failure::NotPositiveDefinite);
-  return {upper ? column_major(adjoint_of(parts[0])) : parts[0], parts[1]};
+  return parts;
 }
 
 Tensor cholesky_or_throw(const Tensor& a, bool upper) {

@@ -15,7 +15,7 @@ Tensor signed_pivots(const Tensor& factors, const Tensor& pivots) {
   return where(pivots == arange(1, pivots.size(-1) + 1), values, -values);
 }
 
-/// The derivative of the determinant, which singular matrices have too.
+/// The conjugate of the determinant's derivative, which singular matrices have too.
 struct Cofactors {
   static constexpr std::string_view schema =
       "prims::cofactors(Tensor a, Tensor factors, Tensor pivots) -> Tensor";
@@ -29,7 +29,7 @@ struct Cofactors {
     const Tensor is_zero = values == 0;
     const Tensor nudged =
         with_diagonal(factors, where(is_zero, unsqueeze(scale * tiny, -1), values));
-    const Tensor cofactors = per_matrix(prod(signed_pivots(nudged, pivots), -1)) *
+    const Tensor cofactors = per_matrix(conj(prod(signed_pivots(nudged, pivots), -1))) *
                              solve_factored(a, nudged, pivots, identity_like(a), true);
     const Tensor has_overflowed =
         per_matrix(any(is_zero, -1) & isfinite(scale)) & ~isfinite(cofactors);
@@ -40,7 +40,7 @@ struct Cofactors {
   static Tensor backward(const Tensor& grad, const Tensor& a, const Tensor& factors,
                          const Tensor& pivots, const Tensor& cofactors) {
     const Tensor solved = solve_factored(a, factors, pivots, grad, false);
-    return (per_matrix(sum(diagonal_of(solved), -1)) * cofactors) -
+    return (per_matrix(conj(sum(diagonal_of(solved), -1))) * cofactors) -
            matmul(cofactors, adjoint_of(solved));
   }
 
@@ -75,17 +75,26 @@ struct LogDeterminant {
   static std::array<Tensor, 2> body(const Tensor& /*a*/, const Tensor& factors,
                                     const Tensor& pivots) {
     const Tensor values = signed_pivots(factors, pivots);
-    return {prod(sign(values), -1), sum(log(abs(values)), -1)};
+    const Tensor sizes = abs(values);
+    const Tensor signs =
+        is_complex(values.dtype()) ? where(sizes == 0, 0, values / sizes) : sign(values);
+    return {prod(signs, -1), sum(log(sizes), -1)};
   }
 
   static void vjp(Tape& tape, const Tensor& a, const Tensor& factors, const Tensor& pivots) {
     const auto rule = [](const Results& grads, std::span<const bool>, Arguments saved) -> Results {
-      if (!grads[1].defined()) return Results(1);
       const Tensor& x = saved[0].tensor();
-      return {per_matrix(grads[1]) *
+      Tensor factor = grads[1];
+      if (grads[0].defined() && is_complex(x.dtype())) {
+        const Tensor turn = imag(grads[0] * conj(saved[3].tensor()));
+        factor = complex(or_zeros(grads[1], turn), turn);
+      }
+      if (!factor.defined()) return Results(1);
+      return {per_matrix(factor) *
               solve_factored(x, saved[1].tensor(), saved[2].tensor(), identity_like(x), true)};
     };
-    tape.gradients({a}, rule, {a, factors, pivots});
+    tape.gradients({a}, rule,
+                   {a, factors, pivots, is_complex(a.dtype()) ? tape.result() : Tensor()});
   }
 };
 
@@ -103,11 +112,11 @@ Tensors determinant_with_parts(const Tensor& a, bool transposed) {
   }
 }
 
-/// PyTorch factors the transpose of contiguous matrices, and the gradients in its graphs rely on
-/// that.
+/// PyTorch factors the transpose of real, contiguous matrices, and the gradients in its graphs rely
+/// on that.
 template <class Definition>
 Tensors with_pytorchs_factors(const Tensor& a) {
-  return determinant_with_parts<Definition>(a, a.is_contiguous());
+  return determinant_with_parts<Definition>(a, !is_complex(a.dtype()) && a.is_contiguous());
 }
 
 // The transpose of row-major matrices is in LAPACK's order already.
@@ -123,6 +132,7 @@ Tensors sign_and_logdet(const Tensor& a) {
 
 Tensor logdet_of(const Tensor& a) {
   const Tensors parts = sign_and_logdet(a);
+  if (is_complex(a.dtype())) return log(parts[0]) + parts[1];
   return where(parts[0] < 0, not_a_number, parts[1]);
 }
 

@@ -13,7 +13,8 @@ struct HermitianEigenpairs {
 
   static TensorTypes infer(const Tensor& a, bool /*upper*/) {
     need_square_matrices(a);
-    return {vectors_type(a, a.dtype(), a.size(-1)), matrices_type(a, a.size(-2), a.size(-1))};
+    return {vectors_type(a, real_dtype(a.dtype()), a.size(-1)),
+            matrices_type(a, a.size(-2), a.size(-1))};
   }
 
   static void run(const Results& results, const Tensor& a, bool upper) {
@@ -26,6 +27,7 @@ struct HermitianEigenpairs {
     const Tensor& vectors = saved[1].tensor();
     if (!grads[1].defined()) return {scaled_product(vectors, grads[0], adjoint_of(vectors))};
     const Tensor inner = matmul(adjoint_of(vectors), grads[1]);
+    if (is_complex(inner.dtype())) require_any_phase(diagonal_of(inner), sum(abs(grads[1]), -2));
     const Tensor gaps = with_diagonal(unsqueeze(values, -2) - unsqueeze(values, -1), 1);
     const Tensor middle =
         with_diagonal((inner - adjoint_of(inner)) * 0.5 / gaps, or_zeros(grads[0], values));

@@ -90,6 +90,8 @@ Eigenpairs eigh(const Tensor& a, std::string_view uplo) {
 Tensor eigvalsh(const Tensor& a, std::string_view uplo) {
   return named("aten::linalg_eigvalsh", {a, uplo});
 }
+Eigenpairs eig(const Tensor& a) { return named<Eigenpairs>("aten::linalg_eig", {a}); }
+Tensor eigvals(const Tensor& a) { return named("aten::linalg_eigvals", {a}); }
 Svd svd(const Tensor& a, bool full_matrices) {
   return named<Svd>("aten::linalg_svd", {a, full_matrices, Argument()});
 }

@@ -100,7 +100,7 @@ struct MinimizeResiduals {
     need_right_sides(a, b);
     need_choice(driver, lapack::Driver::Gelss);
     return {matrices_type(a, a.size(-1), b.size(-1)), contiguous_type(DType::Int64, batch_of(a)),
-            vectors_type(a, a.dtype(), min(a.size(-2), a.size(-1)))};
+            vectors_type(a, real_dtype(a.dtype()), min(a.size(-2), a.size(-1)))};
   }
 
   static void run(const Results& results, const Tensor& a, const Tensor& b,
@@ -155,12 +155,13 @@ Tensors solve_least_squares(const Tensor& a, const Tensor& b, std::optional<doub
   const auto [all, sides] = with_one_batch(a, given);
   const Tensors parts = call<MinimizeResiduals>(all, sides, rcond, driver);
   const Tensor& x = parts[0];
+  const Tensor absent = absent_like(parts[2]);
   const bool has_residuals = driver != Gelsy && (a.size(-2) > a.size(-1)).value();
   return {
       is_vector ? squeeze(x, -1) : x,
-      has_residuals ? sum(square(matmul(a, x) - given), -2) : flat_in(sum(x), absent_like(a)),
+      has_residuals ? sum(squared_sizes(matmul(a, x) - given), -2) : flat_in(real(sum(x)), absent),
       driver == Gels ? zeros({0}, DType::Int64) : once_for_each_of(a, parts[1]),
-      driver == Gels || driver == Gelsy ? absent_like(a) : once_for_each_of(a, detach(parts[2]))};
+      driver == Gels || driver == Gelsy ? absent : once_for_each_of(a, detach(parts[2]))};
 }
 
 }  // namespace

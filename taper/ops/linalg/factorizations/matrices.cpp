@@ -13,9 +13,24 @@ struct RequireSuccess {
   static constexpr bool is_check = true;
   static constexpr bool differentiable = false;
 
+  static CheckError error_for(Failure failure, bool is_batch) {
+    const std::string subject = is_batch ? "matrix {1} of the batch" : "the matrix";
+    switch (failure) {
+      case Failure::Singular:
+        return {Fault::Value, subject + " is singular: its pivot {0} is zero."};
+      case Failure::NotPositiveDefinite:
+        return {Fault::Value,
+                subject + " is not positive definite: its leading minor of order {0} is not."};
+      case Failure::DependsOnPhase: break;
+    }
+    return {Fault::Autograd,
+            "the result depends on the phase of a complex eigenvector or singular vector of " +
+                subject + ". That phase is arbitrary, so there is no gradient."};
+  }
+
   static TensorType infer(const Tensor& info, Failure failure) {
     need(info.dtype() == DType::Int32, "int32 codes");
-    need_choice(failure, Failure::NotPositiveDefinite);
+    need_choice(failure, Failure::DependsOnPhase);
     return type_like(type_of(info), DType::Bool);
   }
 
@@ -24,11 +39,7 @@ struct RequireSuccess {
     for (int64_t d = 0; d < info.dim(); ++d) position = (position * info.size(d)) + at[d];
     const Expr code = loop.load(info, at);
     const Expr succeeded = code == like(code, 0);
-    const std::string subject = info.dim() == 0 ? "the matrix" : "matrix {1} of the batch";
-    const char* fault = failure == Failure::Singular
-                            ? " is singular: its pivot {0} is zero."
-                            : " is not positive definite: its leading minor of order {0} is not.";
-    loop.check(succeeded, {Fault::Value, subject + fault}, cast(code, DType::Int64),
+    loop.check(succeeded, error_for(failure, info.dim() > 0), cast(code, DType::Int64),
                loop.builder().value(position, DType::Int64));
     return succeeded;
   }
@@ -57,7 +68,8 @@ TensorType vectors_type(const Tensor& a, DType dtype, const SymInt& length) {
 TensorType info_type(const Tensor& a) { return contiguous_type(DType::Int32, batch_of(a)); }
 
 void need_matrices(const Tensor& a) {
-  need(is_floating(a.dtype()) && !is_narrow(a) && a.dim() >= 2, "float32 or float64 matrices");
+  need(is_differentiable(a.dtype()) && !is_narrow(a) && a.dim() >= 2,
+       "matrices of 32-bit or 64-bit floats");
 }
 
 void need_square_matrices(const Tensor& a) {
@@ -76,12 +88,12 @@ void need_pivots(const Tensor& factors, const Tensor& pivots) {
 }
 
 void check_matrices(const Tensor& a) {
-  check_floating(a);
+  if (!is_complex(a.dtype())) check_floating(a);
   check_rank(a, "the input", 2);
 }
 
 void check_square(const Tensor& a) {
-  check_floating(a);
+  if (!is_complex(a.dtype())) check_floating(a);
   if (a.dim() < 2 || !expect(a.size(-1) == a.size(-2))) {
     fail<ShapeError>("{} must be square matrices.", a.sizes());
   }
@@ -109,6 +121,12 @@ void check_system(const Tensor& a, const Tensor& b, bool left) {
 
 void require_success(const Tensor& info, Failure failure) { call<RequireSuccess>(info, failure); }
 
+void require_any_phase(const Tensor& turns, const Tensor& size) {
+  // PyTorch's tolerance, and room for the rounding of a large gradient.
+  const Tensor depends = any(abs(imag(detach(turns))) > 1e-2 + (1e-4 * detach(size)), -1);
+  require_success(to(depends, DType::Int32), Failure::DependsOnPhase);
+}
+
 bool holds_vectors(const Tensor& a, const Tensor& b) {
   if (b.dim() == 1) return true;
   return b.dim() == a.dim() - 1 && b.sizes() == sizes_between(a, 0, a.dim() - 1);
@@ -126,7 +144,7 @@ std::array<Tensor, 2> with_one_batch(const Tensor& a, const Tensor& b) {
   return {batched(a), batched(b)};
 }
 
-Tensor adjoint_of(const Tensor& a) { return matrix_transpose(a); }
+Tensor adjoint_of(const Tensor& a) { return matrix_transpose(is_complex(a.dtype()) ? conj(a) : a); }
 
 Tensor column_major(const Tensor& a) {
   return convert(a, a.dtype(), matrices_type(a, a.size(-2), a.size(-1)).strides);
@@ -153,6 +171,10 @@ Tensor scaled_product(const Tensor& a, const Tensor& values, const Tensor& b) {
 
 Tensor absent_like(const Tensor& a) { return zeros({0}, a.dtype()); }
 
+Tensor squared_sizes(const Tensor& x) {
+  return is_complex(x.dtype()) ? square(real(x)) + square(imag(x)) : square(x);
+}
+
 Tensor or_zeros(const Tensor& grad, const Tensor& result) {
   return grad.defined() ? grad : zeros_like(result);
 }
@@ -165,7 +187,7 @@ void refuse_gradient(Tape& tape, const Results& inputs, std::string_view name) {
 }
 
 Tensor Widening::in(const Tensor& argument) const {
-  if (!argument.defined() || !is_floating(argument.dtype())) return argument;
+  if (!argument.defined() || !is_differentiable(argument.dtype())) return argument;
   if (argument.dtype() != dtype_) {
     fail<DTypeError>("the operands are {} and {}, but must have one dtype.", dtype_,
                      argument.dtype());
@@ -187,11 +209,13 @@ Tensors Widening::out(Tensors results) const {
 void register_linear_algebra(Registry& registry) {
   register_cholesky(registry);
   register_determinant(registry);
+  register_eig(registry);
   register_eigh(registry);
   register_ldl(registry);
   register_least_squares(registry);
   register_lu(registry);
   register_matrix_functions(registry);
+  register_on_pairs(registry);
   register_qr(registry);
   register_solve(registry);
   register_svd(registry);

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "taper/ops/catalog.h"
+#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/linalg/factorizations/routines.h"
 #include "taper/ops/preconditions.h"
 
@@ -34,10 +35,14 @@ void check_pivots(const Tensor& factors, const Tensor& pivots);
 /// That `a x = b` has a meaning, or `x a = b` unless `left`.
 void check_system(const Tensor& a, const Tensor& b, bool left = true);
 
-enum class Failure : uint8_t { Singular, NotPositiveDefinite };
+enum class Failure : uint8_t { Singular, NotPositiveDefinite, DependsOnPhase };
 
 /// Makes the call throw ValueError unless all of a factorization's `info` is zero.
 void require_success(const Tensor& info, Failure failure);
+
+/// Makes the call throw AutogradError unless the `turns` are real. Each is the inner product of a
+/// complex eigenvector or singular vector with its gradient, of which `size` is the 1-norm.
+void require_any_phase(const Tensor& turns, const Tensor& size);
 
 /// Whether `b` holds a vector for each matrix of `a`, or one for all.
 bool holds_vectors(const Tensor& a, const Tensor& b);
@@ -60,6 +65,8 @@ Tensor per_matrix(const Tensor& numbers);
 Tensor scaled_product(const Tensor& a, const Tensor& values, const Tensor& b);
 /// What stands for a result that was not asked for.
 Tensor absent_like(const Tensor& a);
+/// The squares of the magnitudes.
+Tensor squared_sizes(const Tensor& x);
 /// `grad`, or zeros like `result` if none flows.
 Tensor or_zeros(const Tensor& grad, const Tensor& result);
 
@@ -67,7 +74,7 @@ Tensor or_zeros(const Tensor& grad, const Tensor& result);
 /// it throws AutogradError.
 void refuse_gradient(Tape& tape, const Results& inputs, std::string_view name);
 
-// The factorizations that other operators build on. They take float32 and float64.
+// The factorizations that other operators build on. They take no 16-bit floats.
 
 /// The packed factors, the pivots and the info.
 Tensors lu_factors(const Tensor& a);
@@ -129,11 +136,13 @@ namespace taper::detail {
 // One for each file of this folder. `register_linear_algebra` calls them all.
 void register_cholesky(Registry& registry);
 void register_determinant(Registry& registry);
+void register_eig(Registry& registry);
 void register_eigh(Registry& registry);
 void register_ldl(Registry& registry);
 void register_least_squares(Registry& registry);
 void register_lu(Registry& registry);
 void register_matrix_functions(Registry& registry);
+void register_on_pairs(Registry& registry);
 void register_qr(Registry& registry);
 void register_solve(Registry& registry);
 void register_svd(Registry& registry);

@@ -20,8 +20,8 @@ void lu_solve(const Results& results, const Tensor& factors, const Tensor& pivot
 void pivoted_rows(const Results& results, const Tensor& pivots);
 void solve_triangular(const Results& results, const Tensor& a, const Tensor& b, bool upper,
                       bool unitriangular);
-/// Gives the lower factor and the info.
-void cholesky(const Results& results, const Tensor& a);
+/// Gives the factor and the info.
+void cholesky(const Results& results, const Tensor& a, bool upper);
 /// Gives the packed factors, the pivots and the info.
 void ldl_factor(const Results& results, const Tensor& a, bool hermitian);
 void ldl_solve(const Results& results, const Tensor& factors, const Tensor& pivots, const Tensor& b,
@@ -37,6 +37,8 @@ void least_squares(const Results& results, const Tensor& a, const Tensor& b,
 
 /// Gives the eigenvalues, and the eigenvectors if there is a second result.
 void eigh(const Results& results, const Tensor& a, bool upper);
+/// The same for any complex matrices. If they are known to be real, so are the steps.
+void eig(const Results& results, const Tensor& a, bool is_real);
 /// Gives the singular values, and then U and Vh, reduced or full, if there are three results.
 void svd(const Results& results, const Tensor& a);
 

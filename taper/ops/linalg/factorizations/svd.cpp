@@ -24,7 +24,7 @@ struct SingularTriples {
     const SymInt m = a.size(-2);
     const SymInt n = a.size(-1);
     const SymInt k = min(m, n);
-    return {vectors_type(a, a.dtype(), k), matrices_type(a, m, full ? m : k),
+    return {vectors_type(a, real_dtype(a.dtype()), k), matrices_type(a, m, full ? m : k),
             matrices_type(a, full ? n : k, n)};
   }
 
@@ -51,7 +51,14 @@ struct SingularTriples {
     const Tensor turns =
         ((along_u - adjoint_of(along_u)) * by_column) + (by_row * (along_v - adjoint_of(along_v)));
     const Tensor gaps = with_diagonal((by_column - by_row) * (by_column + by_row), 1);
-    Tensor left = matmul(u, with_diagonal(turns / gaps, or_zeros(grads[0], s)));
+    Tensor of_s = or_zeros(grads[0], s);
+    if (is_complex(u.dtype())) {
+      require_any_phase(diagonal_of(along_u + along_v), sum(abs(of_u), -2) + sum(abs(of_v), -2));
+      // A pair of vectors may turn against each other.
+      if (grads[1].defined() && grads[2].defined())
+        of_s = complex(of_s, imag(diagonal_of(along_u)) / s);
+    }
+    Tensor left = matmul(u, with_diagonal(turns / gaps, of_s));
     const auto may_be_tall = [](const Tensor& x) { return !always(x.size(-2) <= x.size(-1)); };
     if (grads[1].defined() && may_be_tall(u)) left = left + outside_span(of_u, u, along_u, s);
     const Tensor result = matmul(left, adjoint_of(v));

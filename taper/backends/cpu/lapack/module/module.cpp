@@ -18,13 +18,16 @@
 
 // clang-format off
 #define TAPER_REAL(X, name) X(s##name) X(d##name)
+#define TAPER_COMPLEX(X, name) X(c##name) X(z##name)
+#define TAPER_BOTH(X, name) TAPER_REAL(X, name) TAPER_COMPLEX(X, name)
 #define TAPER_ROUTINES(X) \
-  TAPER_REAL(X, gemm) TAPER_REAL(X, trsm) TAPER_REAL(X, trsv) \
-  TAPER_REAL(X, getrf) TAPER_REAL(X, getrf2) TAPER_REAL(X, getrs) TAPER_REAL(X, potrf) \
-  TAPER_REAL(X, sytrf) TAPER_REAL(X, sytrs) TAPER_REAL(X, geqrf) TAPER_REAL(X, orgqr) \
-  TAPER_REAL(X, gels) TAPER_REAL(X, gelsy) TAPER_REAL(X, gelsd) TAPER_REAL(X, gelss) \
-  TAPER_REAL(X, syevd) TAPER_REAL(X, gesdd) TAPER_REAL(X, gebrd) TAPER_REAL(X, orgbr) \
-  TAPER_REAL(X, bdsqr)
+  TAPER_BOTH(X, gemm) TAPER_BOTH(X, trsm) TAPER_BOTH(X, trsv) \
+  TAPER_BOTH(X, getrf) TAPER_BOTH(X, getrf2) TAPER_BOTH(X, getrs) TAPER_BOTH(X, potrf) \
+  TAPER_BOTH(X, sytrf) TAPER_BOTH(X, sytrs) TAPER_COMPLEX(X, hetrf) TAPER_COMPLEX(X, hetrs) \
+  TAPER_BOTH(X, geqrf) TAPER_REAL(X, orgqr) TAPER_COMPLEX(X, ungqr) \
+  TAPER_BOTH(X, gels) TAPER_BOTH(X, gelsy) TAPER_BOTH(X, gelsd) TAPER_BOTH(X, gelss) \
+  TAPER_REAL(X, syevd) TAPER_COMPLEX(X, heevd) TAPER_BOTH(X, geev) TAPER_BOTH(X, gesdd) \
+  TAPER_BOTH(X, gebrd) TAPER_REAL(X, orgbr) TAPER_COMPLEX(X, ungbr) TAPER_BOTH(X, bdsqr)
 // clang-format on
 
 // The callers know the parameters.
