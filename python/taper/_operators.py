@@ -1,6 +1,7 @@
 """Sees the ATen operators that a node of Dynamo's graph calls."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -88,6 +89,9 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     if op is aten.ldexp.Tensor and torch.get_default_dtype() != torch.float32:
         # Of integers, a fake result is float32 and a real one has the default dtype.
         return [] if args[0].is_floating_point() else [f"{op} of integers"]
+    if op is aten.renorm.default and args[0].is_complex() and args[1] == math.inf:
+        # PyTorch's gradient is NaN where its two ways to an absolute value round differently.
+        return [f"{op} of {args[0].dtype} in the infinity norm"] if torch.is_grad_enabled() else []
     if op.overloadpacket in _MATRIX_NORMS and args[0].is_complex() and len(args) > 1:
         # These orders need singular values.
         is_of_matrices = op.overloadpacket is aten.linalg_matrix_norm or args[0].dim() > 1

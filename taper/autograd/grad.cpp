@@ -22,6 +22,12 @@ Tensor seed_for(const Tensor& output, const Tensor& given, size_t position) {
           "sum().",
           position, output.sizes());
     }
+    if (is_complex(output.dtype())) {
+      fail<AutogradError>(
+          "output {} is complex, so it needs an explicit gradient. Pass one, or take real() or "
+          "abs().",
+          position);
+    }
     const DefaultDevice device(output.device());
     // A wrapper may want a seed of its own kind.
     return detail::inner_of(output) != nullptr ? ones_like(output)

@@ -76,6 +76,10 @@ constexpr auto regular_out_forms = std::to_array<std::string_view>({
     "upsample_bicubic2d", "upsample_bilinear2d", "upsample_linear1d", "upsample_nearest1d",
     "upsample_nearest2d", "upsample_nearest3d", "upsample_trilinear3d", "var.correction", "vdot",
     "vstack", "where.self",
+    "_fft_c2c", "_fft_c2r", "_fft_r2c", "complex", "polar",
+    "fft_fft", "fft_fft2", "fft_fftn", "fft_ifft", "fft_ifft2", "fft_ifftn",
+    "fft_rfft", "fft_rfft2", "fft_rfftn", "fft_irfft", "fft_irfft2", "fft_irfftn",
+    "fft_hfft", "fft_hfft2", "fft_hfftn", "fft_ihfft", "fft_ihfft2", "fft_ihfftn",
 });
 
 constexpr auto irregular_out_forms = std::to_array<OutForm>({
@@ -116,7 +120,7 @@ constexpr auto factory_out_forms = std::to_array<OutForm>({
     {"logspace.Tensor_Scalar", "Tensor_Scalar_out"},
     {"logspace.Tensor_Tensor", "Tensor_Tensor_out"}, {"ones", "out"}, {"rand", "out"},
     {"randint", "out"}, {"randint.low", "low_out"}, {"randn", "out"}, {"randperm", "out"},
-    {"zeros", "out"},
+    {"zeros", "out"}, {"fft_fftfreq", "out"}, {"fft_rfftfreq", "out"},
 });
 // clang-format on
 

@@ -236,19 +236,21 @@ static void float_traps(void) {
 }
 
 static void dtypes(void) {
-  const int32_t dtypes[] = {TAPER_BOOL,    TAPER_UINT8,  TAPER_INT8,    TAPER_INT16,
-                            TAPER_INT32,   TAPER_INT64,  TAPER_FLOAT16, TAPER_BFLOAT16,
-                            TAPER_FLOAT32, TAPER_FLOAT64};
-  const int bytes[] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8};
-  uint64_t given = 0x0101010101010101, copies[10] = {0};
-  taper_array inputs[10];
-  taper_result results[10];
-  for (int i = 0; i < 10; ++i) {
-    inputs[i] = (taper_array){&given, dtypes[i], 1, {1}};
-    results[i] = (taper_result){&copies[i], dtypes[i], 1};
+  enum { count = TAPER_FLOAT8_E8M0FNU };  // They are numbered from 1.
+  const size_t bytes[count] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 2, 4, 8, 1, 1, 1, 1, 1};
+  uint64_t given[2] = {0x0101010101010101, 0x0202020202020202}, copies[count][2] = {{0}};
+  taper_array inputs[count];
+  taper_result results[count];
+  for (int i = 0; i < count; ++i) {
+    inputs[i] = (taper_array){given, i + 1, 1, {1}};
+    results[i] = (taper_result){copies[i], i + 1, 1};
   }
-  CHECK(taper_run(model, inputs, 10, results, 10) == TAPER_OK);
-  for (int i = 0; i < 10; ++i) CHECK(copies[i] == given >> (64 - 8 * bytes[i]));
+  CHECK(taper_run(model, inputs, count, results, count) == TAPER_OK);
+  for (int i = 0; i < count; ++i) {
+    uint64_t expected[2] = {0};
+    memcpy(expected, given, bytes[i]);
+    CHECK(memcmp(copies[i], expected, sizeof expected) == 0);
+  }
 }
 
 static taper_status run_on_one_float(void) {

@@ -80,6 +80,8 @@ def models(tmp_path_factory):
     export(Loop(), torch.full([1], 2.0))
     export(Root(), torch.ones(3))
     names = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64"
+    names += " complex64 complex128 uint16 uint32 uint64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz"
+    names += " float8_e5m2fnuz float8_e8m0fnu"
     export(Identity(), *(torch.ones(1, dtype=getattr(torch, name)) for name in names.split()))
     export(Huge(), torch.ones(1))
     export(Deep(), torch.ones(1))

@@ -27,6 +27,8 @@ def after(option, words):
 def identity(words, checkout):
     """The options and the source's text, as they would be in the checkout."""
     paths = {after(option, words) for option in ("-c", "-o", "-MT", "-MF") if option in words}
+    # Each build unpacks the same FFT library in a folder of its own.
+    paths |= {word for word in words if "/ducc/ducc0-" in word}
     options = [word for word in words[1:] if word not in {*paths, "-MD", "-MT", "-MF"}]
     text = Path(after("-c", words)).read_text()
     return [part.replace(root_of(words), checkout) for part in (*options, text)]

@@ -1,11 +1,23 @@
-// The samples of docs/tensors.md.
+// The samples of docs/tensors.md and docs/complex.md.
 
+#include <complex>
 #include <iostream>
 
 #include "tests/manual/support.h"
 
 namespace manual {
 namespace {
+
+TEST(TensorsPage, a_low_pass_filter) {
+  Tensor signal = cos(arange(64) * 0.3).requires_grad_();
+  Tensor spectrum = fft::rfft(signal);  // complex64[33]
+  Tensor delayed = spectrum * exp(fft::rfftfreq(64) * std::complex(0.0, -2.0));
+  Tensor smooth = fft::irfft(delayed.slice(0, 0, 8), 64);  // Only the first 8 frequencies.
+  smooth.square().sum().backward();
+  EXPECT_EQ(spectrum.dtype(), DType::Complex64);
+  EXPECT_EQ(spectrum.sizes(), Shape{33});
+  expect_close(signal.grad(), 2 * fft::irfft(spectrum.slice(0, 0, 8), 64));
+}
 
 TEST(TensorsPage, views_printing_and_borrowed_memory) {
   ::testing::internal::CaptureStdout();

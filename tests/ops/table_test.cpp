@@ -263,10 +263,11 @@ TEST_P(Table, exports_to_stablehlo_or_names_what_is_missing) {
     try {
       exported = export_stablehlo(function, inputs);
     } catch (const ValueError& error) {
-      EXPECT_THAT(error.what(), ::testing::ContainsRegex(
-                                    "prims::(cholesky|(log_)?determinant|eliminate|find_true|"
-                                    "recurrence|running_log_sum|search|special_function) has no|"
-                                    "depend on data"));
+      EXPECT_THAT(error.what(),
+                  ::testing::ContainsRegex(
+                      "prims::(cholesky|(log_)?determinant|eliminate|find_true|fourier|"
+                      "recurrence|running_log_sum|search|special_function) has no|"
+                      "depend on data"));
       return;
     }
     EXPECT_THAT(exported.text, ::testing::HasSubstr("func.return"));

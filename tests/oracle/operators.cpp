@@ -10,6 +10,7 @@
 #include "taper/core/base/join.h"
 #include "taper/core/tensor/number_list.h"
 #include "taper/ops/autocast.h"
+#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/registry.h"
 #include "tests/ops/recorder.h"
 #include "tests/ops/table.h"
@@ -35,6 +36,9 @@ std::string json_of(const Scalar& number) {
 
 std::string json_of(const Tensor& x) {
   if (!x.defined()) return "null";
+  if (is_complex(x.dtype())) {
+    return fmt::format(R"({{"real": {}, "imag": {}}})", json_of(taper::real(x)), json_of(imag(x)));
+  }
   return fmt::format(
       R"({{"dtype": "{}", "sizes": {}, "values": {}}})", x.dtype(), x.sizes(),
       json_list(x.to_vector<double>(), [](double value) { return json_of(Scalar(value)); }));

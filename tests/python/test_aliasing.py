@@ -80,7 +80,7 @@ def test_aliases_are_recorded_only_where_an_input_may_be_written(function, count
 def test_the_result_of_an_earlier_program_is_an_input(writing_call):
     def function(x):
         y = x.sin()
-        return torch.fft.rfft(y).abs(), y.relu_()
+        return y.detach().chalf().real.float(), y.relu_()
 
     with pytest.warns(FallbackWarning):
         assert_like_eager(function, lambda: (randn(3, 4),), fallback=True)

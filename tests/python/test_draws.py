@@ -18,7 +18,7 @@ def drop(x):
 
 
 def drop_with_fallback(x):
-    return drop(x) * torch.fft.fft(torch.ones(1)).real
+    return drop(x) * torch.ones(1).chalf().real.float()
 
 
 def checkpointed(function, reentrant):

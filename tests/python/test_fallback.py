@@ -103,12 +103,20 @@ def test_sizes_and_grad_modes_cross_a_split():
     falls_back(function, *calls, mentions="reverse", dynamic=True)
 
 
-def test_complex_numbers_stay_in_pytorch():
+def test_a_negated_view_stays_in_pytorch():
     def function(x):
-        spectrum = torch.fft.rfft(x.tanh())
-        return spectrum.abs().log1p(), spectrum.conj().imag * 2
+        mirrored = torch.fft.rfft(x.tanh()).conj()
+        return mirrored.imag * 2, mirrored.abs().log1p()
 
-    falls_back(function, lambda: (leaf(8),), mentions="complex64")
+    falls_back(function, lambda: (leaf(8),), mentions="negated view")
+
+
+def test_an_operator_without_a_rule_for_a_dtype_stays_in_pytorch():
+    def function(x, u):
+        return torch.polar(x, x).logcumsumexp(0).exp(), u == 1
+
+    build = lambda: (leaf(8), torch.ones(2, dtype=torch.uint16))  # noqa: E731
+    falls_back(function, build, mentions="with the dtype complex64")
 
 
 def test_what_taper_would_answer_otherwise_stays_in_pytorch():

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "taper/core/tensor/tensor.h"
+#include "taper/ops/dtypes/complex.h"
 
 namespace taper::test {
 
@@ -72,7 +73,10 @@ inline void expect_close(const Tensor& actual, const Tensor& expected,
   ASSERT_TRUE(expected.defined());
   ASSERT_EQ(actual.sizes(), expected.sizes());
   ASSERT_EQ(actual.dtype(), expected.dtype());
-  if (is_floating(actual.dtype())) {
+  if (is_complex(actual.dtype())) {
+    const auto pairs = [](const Tensor& z) { return view_as_real(resolve_conj(z.detach())); };
+    expect_close(pairs(actual), pairs(expected), tolerance, where);
+  } else if (is_floating(actual.dtype())) {
     expect_values(actual, expected.to_vector<double>(), tolerance, where);
   } else {
     // A double does not hold every int64.

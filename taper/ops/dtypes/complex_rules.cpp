@@ -30,6 +30,7 @@ constexpr std::string_view composites_for_complex =
     "scatter_add "
     "scatter_add_ sgn sinc square std_mean sum_to_size take take_along_dim tensordot trace "
     "trapezoid var_mean view_as_complex_copy view_as_real_copy prims::holomorphic "
+    "l1_loss linalg_vander log_softmax logsumexp softmax triplet_margin_loss "
     "_fft_c2c _fft_c2r _fft_r2c fft_fft fft_fft2 fft_fftn fft_fftshift fft_hfft fft_hfft2 "
     "fft_hfftn "
     "fft_ifft fft_ifft2 fft_ifftn fft_ifftshift fft_ihfft fft_ihfft2 fft_ihfftn fft_irfft "
@@ -239,13 +240,6 @@ Tensor vector_norm_complex(const Tensor& z, double order, const OptionalDims& di
   return vector_norm(abs(to(z, dtype.value_or(z.dtype()))), order, dims.value_or(Dims()), keepdim);
 }
 
-Tensor logsumexp_complex(const Tensor& z, const Dims& dims, KeepDim keepdim) {
-  const Tensor bound = logsumexp(real(detach(z)), dims, KeepDim::Yes);
-  const Tensor shift = where(isinf(bound), 0, bound);
-  const Tensor total = sum(exp(z - shift), dims, keepdim);
-  return log(total) + reshape(shift, total.sizes());
-}
-
 /// Multiplies the two halves of each row until one element is left.
 Tensor prod_complex(const Tensor& z, int64_t dim, KeepDim keepdim, OptionalDType requested) {
   const DType dtype = requested.value_or(z.dtype());
@@ -384,7 +378,6 @@ RuleTable make_complex_rules() {
   rules.add<log2_complex>("log2");
   rules.add<logaddexp_complex>("logaddexp");
   rules.add<logspace_complex>("logspace.Tensor_Tensor");
-  rules.add<logsumexp_complex>("logsumexp");
   rules.add("masked_fill.Tensor", masked_fill_complex);
   rules.add<multiply_complex>("mul.Tensor");
   rules.add<unequal_complex>("ne.Tensor");

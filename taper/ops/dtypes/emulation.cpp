@@ -128,8 +128,9 @@ std::optional<Results> emulate(Slot slot, const Operator& op, Arguments argument
     if (std::optional<Results> results = without_conjugates(op, arguments)) return results;
   }
   if (op.form == Form::View) {
-    const bool is_recorded =
-        slot == Slot::Trace && dispatch_state().modes[static_cast<size_t>(slot)] != nullptr;
+    const bool is_recorded = slot == Slot::Trace &&
+                             dispatch_state().modes[static_cast<size_t>(slot)] != nullptr &&
+                             is_fake(arguments[0].tensor());
     if (!is_recorded || !(found.complex || found.bit_pattern)) return std::nullopt;
     return view_of_value(op, arguments);
   }

@@ -164,7 +164,7 @@ struct ViewAsReal : ViewWithoutLoops {
 
 struct ViewAsComplex : ViewWithoutLoops {
   static constexpr std::string_view schema = "aten::view_as_complex(Tensor(a) self) -> Tensor(a)";
-  static constexpr OperatorTraits traits = {.needs_strides = true};
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Widen, .needs_strides = true};
 
   static TensorType infer(const Tensor& pairs) {
     const DType dtype = complex_dtype_of(pairs);

@@ -45,6 +45,7 @@ struct Stft {
       "aten::stft.center(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, "
       "Tensor? window=None, bool center=True, str pad_mode=\"reflect\", bool normalized=False, "
       "bool? onesided=None, bool? return_complex=None, bool? align_to_window=None) -> Tensor";
+  static constexpr OperatorTraits traits = {.autocast = CastPolicy::Widen};
 
   static Tensor body(const Tensor& x, int64_t n_fft, OptionalCount hop_length,
                      OptionalCount win_length, const Tensor& window, bool center,

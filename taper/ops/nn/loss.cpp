@@ -31,7 +31,7 @@ DType loss_dtype(const Tensor& a, const Tensor& b) {
 }
 
 Tensor finish(const Tensor& losses, LossReduction reduction, DType dtype) {
-  return to(reduce_losses(losses, reduction), dtype);
+  return to(reduce_losses(losses, reduction), real_dtype(dtype));
 }
 
 /// `loss(x, target)` in their common dtype, combined.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "taper/ops/catalog.h"
+#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/reduction/reduced_dims.h"
 
 namespace taper {
@@ -102,10 +103,10 @@ struct LogSumExp {
       "aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor";
 
   static Tensor body(const Tensor& x, const Dims& dims, KeepDim keepdim) {
-    const DType dtype = is_floating(x.dtype()) ? x.dtype() : DType::Float32;
+    const DType dtype = floating_dtype(x);
     const Tensor wide = to(x, compute_dtype(dtype));
     const ReducedDims reduced(x, dims, keepdim);
-    const Tensor peak = peak_of(wide, dims, keepdim);
+    const Tensor peak = peak_of(real(wide), dims, keepdim);
     const Tensor shift = where(isinf(peak), 0, peak);  // Infinity minus itself would be NaN.
     return to(log(sum(exp(wide - reduced.restore(shift)), dims, keepdim)) + shift, dtype);
   }
@@ -113,7 +114,7 @@ struct LogSumExp {
   static Tensor backward(const Tensor& grad, const Tensor& x, const Tensor& y, const Dims& dims,
                          KeepDim keepdim) {
     const ReducedDims reduced(x, dims, keepdim);
-    return reduced.restore(grad) * exp(widen(x) - reduced.restore(y));
+    return reduced.restore(grad) * conj(exp(widen(x) - reduced.restore(y)));
   }
 
   static void vjp(Tape& tape, const Tensor& x, const Dims& dims, KeepDim keepdim) {

@@ -69,7 +69,7 @@ void apply_everything(KernelTrial& k, DType type) {
     keep(is_comparison(op) ? result : cast(result, type), op);
   }
   keep(select(cast(k.load(values, i), DType::Bool), a, b), Op::Select);
-  for (const DType to : all_dtypes) {
+  for (const DType to : taper::detail::native_dtypes) {
     keep(cast(a, to), Op::Cast);
     keep(cast(cast(a, to), DType::Float16), Op::Cast);
     if (itemsize(to) == itemsize(type) && to != DType::Bool && type != DType::Bool) {
@@ -79,7 +79,7 @@ void apply_everything(KernelTrial& k, DType type) {
 }
 
 TEST_P(CodegenArithmetic, every_instruction_follows_the_interpreter_on_special_values) {
-  for (const DType type : all_dtypes) {
+  for (const DType type : taper::detail::native_dtypes) {
     SCOPED_TRACE(type);
     for (const Lanes lanes : {Lanes::Parallel, Lanes::None}) {
       KernelTrial k(lanes);
@@ -137,7 +137,7 @@ TEST_P(CodegenArithmetic, parameters_and_constants_of_each_kind_reach_a_kernel_w
   const Expr flag = k.value(k.parameter(true), DType::Bool);
   const Expr real = k.value(k.parameter(1 + 0x1p-11 + 0x1p-40), DType::Float64);
   const Expr integer = k.value(k.parameter(-300));
-  for (const DType type : all_dtypes) {
+  for (const DType type : taper::detail::native_dtypes) {
     const int32_t out = k.output(type, 3);
     k.store(out, 0, select(flag, cast(real, type), cast(integer, type)));
     k.store(out, 1, select(~flag, cast(real, type), cast(integer, type)));

@@ -140,7 +140,7 @@ void reduce_every_way(KernelTrial& k, DType type, int64_t n) {
 }
 
 TEST_P(CodegenLoops, every_reduction_works_on_every_type_and_lane_kind) {
-  for (const DType type : all_dtypes) {
+  for (const DType type : taper::detail::native_dtypes) {
     if (compute_dtype(type) != type) continue;
     for (const Lanes lanes : {Lanes::None, Lanes::Parallel, Lanes::Serial}) {
       for (const int64_t n : {0, 5, 151}) {

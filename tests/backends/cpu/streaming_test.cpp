@@ -20,7 +20,7 @@ TEST_P(StreamedStores, give_what_ordinary_ones_do) {
     const SymInt i =
         row * length + (lanes == Lanes::Serial ? k.serial(length) : k.parallel(length));
     const Expr x = k.load(k.input(small_numbers(DType::Float32, rows * length)), i);
-    for (const DType type : all_dtypes) {
+    for (const DType type : taper::detail::native_dtypes) {
       const int32_t output = k.output(type, rows * length);
       k.stream(output);
       k.store(output, i, cast(x * x, type));

@@ -15,7 +15,8 @@ Theme draw_theme(Dice& dice) {
   Theme theme;
   theme.dtypes.assign(3, dice.percent(75) ? DType::Float32 : DType::Float64);
   for (int64_t others = dice.among({0, 0, 1, 1, 2, 4}); others > 0; --others)
-    theme.dtypes.push_back(all_dtypes.at(dice.below(all_dtypes.size())));
+    theme.dtypes.push_back(
+        taper::detail::native_dtypes.at(dice.below(taper::detail::native_dtypes.size())));
   theme.has_gradients = dice.percent(60);
   theme.has_inner_backward = theme.has_gradients && dice.percent(25);
   theme.has_dtype_views = dice.percent(15);

@@ -118,7 +118,9 @@ void take_bits(Draft& d) {
   if (!d.theme.has_dtype_views) throw Rejected();
   // Bytes other than 0 and 1 are not valid bools.
   const Var x = d.pick([](const Tensor& x) { return x.dtype() != DType::Bool; });
-  d.add(STEP(view, x, all_dtypes.at(d.dice.between(1, all_dtypes.size() - 1))));
+  d.add(STEP(
+      view, x,
+      taper::detail::native_dtypes.at(d.dice.between(1, taper::detail::native_dtypes.size() - 1))));
 }
 
 void take_strided(Draft& d) {

@@ -17,8 +17,8 @@ TEST(DType, promotion_widens_where_neither_type_holds_the_other) {
 }
 
 TEST(DType, promotion_is_symmetric_and_otherwise_takes_the_later_type) {
-  for (const DType a : all_dtypes) {
-    for (const DType b : all_dtypes) {
+  for (const DType a : taper::detail::native_dtypes) {
+    for (const DType b : taper::detail::native_dtypes) {
       const DType both = promote_types(a, b);
       EXPECT_EQ(both, promote_types(b, a));
       const bool is_either = both == a || both == b;
@@ -29,7 +29,7 @@ TEST(DType, promotion_is_symmetric_and_otherwise_takes_the_later_type) {
 }
 
 TEST(DType, traits_are_those_of_the_element_types) {
-  for (const DType dtype : all_dtypes) {
+  for (const DType dtype : taper::detail::native_dtypes) {
     const detail::DTypeTraits& traits = detail::dtype_traits(dtype);
     SCOPED_TRACE(traits.name);
     detail::visit_dtype(dtype, [&]<class T>(T) {

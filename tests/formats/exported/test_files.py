@@ -150,7 +150,7 @@ def test_other_objects_are_skipped(path, file, model, optimizer, protocol, zippe
         "containers": [{1}, frozenset({2}), collections.deque([X], 5), range(3), circle],
         "classes": [Pair(X, 1), Record(X), Frozen(X), Stage.FIT, Path("a"), datetime.date.min],
         "values": [b"\xff", bytearray(b"a"), 1j, -(2**40), 2**5000, "é", len],
-        "unreadable": [X.to(torch.complex128), X.to_sparse(), X.to(torch.uint16), X.to("meta")],
+        "unreadable": [X.view(torch.complex32), X.to_sparse(), X.to("meta")],
         "trap": Trap(file.with_name("sprung")),
     }
     options = {"pickle_protocol": protocol, "_use_new_zipfile_serialization": zipped}
@@ -185,7 +185,7 @@ def test_weights_that_do_not_fit_are_refused(path, file, model):
         ({"net": larger.state_dict()}, {}, '"net.body.2.bias" is unexpected'),
         (larger, {}, '"body.2.bias" is unexpected'),
         (state | {"head.bias": torch.ones(3) * 1j}, {}, '"head.bias" is complex'),
-        (state | {"head.bias": torch.ones(3).to(torch.float8_e5m2)}, {}, "is float8_e5m2"),
+        (state | {"head.bias": torch.ones(3).view(torch.complex32)}, {}, "is complex32"),
         (state | {"head.bias": torch.ones(3)._neg_view()}, {}, "is a negated view"),
         (state, {"pickle_protocol": 0}, "protocol 0"),
     ):
@@ -245,7 +245,7 @@ def test_arrays_that_no_tensor_can_hold_are_refused(path, tmp_path):
     for array, reason in (
         (np.array([[1], [1, 2]], dtype=object), "it holds Python objects"),
         (np.zeros(2, dtype=[("a", "f4")]), "it is a structured array"),
-        (np.zeros(2, dtype=complex), 'it has the unsupported dtype "c16"'),
+        (np.zeros(2, dtype=np.clongdouble), 'it has the unsupported dtype "c32"'),
         (np.array([2**63], dtype="u8"), "it holds an integer of 2^63"),
     ):
         np.savez(tmp_path / "a.npz", x=array)

@@ -168,15 +168,15 @@ def test_a_branch_that_the_export_took_on_a_size_is_checked(path):
     assert "batch.x.size(0) is 5" in refusal(path, **{"batch.x": torch.ones(5)})
 
 
-class Spectral(nn.Module):
+class Sparse(nn.Module):
     def forward(self, x):
-        spectrum = torch.fft.rfft(x)
-        return torch.view_as_real(spectrum)
+        packed = x.to_sparse()
+        return packed.to_dense()
 
 
 def test_one_error_lists_all_unsupported_operators(path):
-    error = refusal(export(path, Spectral(), {"x": torch.ones(4)}))
-    line = Spectral.forward.__code__.co_firstlineno
+    error = refusal(export(path, Sparse(), {"x": torch.ones(4)}))
+    line = Sparse.forward.__code__.co_firstlineno
     assert "2 unsupported operators" in error
-    assert f"aten.fft_rfft.default at test_models.py:{line + 1} `spectrum = torch.fft" in error
-    assert f"aten.view_as_real.default at test_models.py:{line + 2}" in error
+    assert f"aten.to_sparse.default at test_models.py:{line + 1} `packed = x.to_sparse" in error
+    assert f"aten.to_dense.default at test_models.py:{line + 2}" in error

@@ -130,7 +130,7 @@ TEST_F(SafetensorsFile, an_inconsistent_tensor_is_refused) {
   std::string many_sizes = "1";
   for (int dim = 0; dim < 64; ++dim) many_sizes += ",1";
   expect_refused(object(entry("a", "U8", many_sizes, "0,1")), 1, "limit of 64 dimensions");
-  expect_refused(object(entry("a", "C64", "", "0,8")), 8, R"(unsupported dtype "C64")");
+  expect_refused(object(entry("a", "F4", "", "0,8")), 8, R"(unsupported dtype "F4")");
   expect_refused(object(entry("a", "U8", "-1", "0,1")), 1, "negative");
   expect_refused(object(entry("a", "U8", "1.5", "0,1")), 1, "not a 64-bit integer");
   expect_refused(object(entry("a", "U8", "0,4294967296,4294967296", "0,0")), 0, "overflow");

@@ -114,7 +114,8 @@ void write_bytes(const std::filesystem::path& path, std::string_view bytes) {
 }
 
 int dtype_code(DType dtype) {
-  constexpr std::array<int, all_dtypes.size()> codes = {12, 1, 2, 3, 4, 5, 6, 13, 7, 8};
+  constexpr std::array<int, all_dtypes.size()> codes = {12, 1,  2,  3,  4,  5,  6,  13, 7,  8,
+                                                        10, 11, 28, 34, 35, 29, 30, 31, 32, 33};
   return codes.at(static_cast<size_t>(dtype));
 }
 

@@ -45,7 +45,7 @@ Array numbered(DType type, int64_t size) {
 
 TEST(GpuMapping, vectors_move_each_type_beside_a_broadcast) {
   constexpr Sizes sizes{5, 272};
-  for (const DType type : all_dtypes) {
+  for (const DType type : taper::detail::native_dtypes) {
     SCOPED_TRACE(type);
     check_sizes(Lanes::Parallel, sizes,
                 [&](KernelTrial& k, const SymInt& rows, const SymInt& columns) {
