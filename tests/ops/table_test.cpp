@@ -266,7 +266,7 @@ TEST_P(Table, exports_to_stablehlo_or_names_what_is_missing) {
       EXPECT_THAT(error.what(), ::testing::ContainsRegex(
                                     "prims::(cholesky|eigh|eigvalsh|geqrf|ldl_(factor|solve)|"
                                     "least_squares|lu_(factor|solve)|matrix_exp|pivoted_rows|qr|"
-                                    "substitute|svd|svdvals|find_true|"
+                                    "on_pairs|substitute|svd|svdvals|find_true|fourier|"
                                     "recurrence|running_log_sum|search|special_function) has no|"
                                     "depend on data"));
       return;
