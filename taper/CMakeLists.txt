@@ -17,6 +17,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64
   # GCC would clear each new tensor with `rep stos`, whose start-up shows in a small eager call.
   target_compile_options(taper PRIVATE -mstringop-strategy=libcall)
 endif()
+# Unrolls the loops over the elements of tiny matrices.
+set_source_files_properties(backends/cpu/lapack/tiny.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
                                     DNNL::dnnl sleef::sleef ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
                                     ZLIB::ZLIB ${TAPER_LLVM_LIBRARIES})

@@ -90,6 +90,21 @@ TEST(Factorizations, subnormal_pivots_are_divided_by) {
   }
 }
 
+TEST(Factorizations, tiny_qr_takes_lapacks_steps_at_any_scale) {
+  for (const Shape& sizes : {Shape{5, 3, 3}, Shape{5, 7, 4}, Shape{5, 2, 6}}) {
+    const Tensor dense = random_matrices(sizes);
+    for (const Tensor& a : {dense, triu(dense), dense * 0}) {
+      for (const double scale : {1., 1e-200, 1e200}) {
+        const auto [q, r] = linalg::qr(a * scale, "complete");
+        expect_close(r / scale, triu(geqrf(a).vectors));
+        expect_close(matmul(q, r) / scale, a);
+        expect_close(matmul(q, transpose(q, 1, 2)),
+                     expand(float64_identity(sizes[1].value()), q.sizes()));
+      }
+    }
+  }
+}
+
 TEST(Factorizations, pivots_out_of_range_are_refused) {
   for (const int64_t n : tiny_and_large) {
     const Tensor a = float64_identity(n);

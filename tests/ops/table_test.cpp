@@ -414,8 +414,12 @@ TEST(Registry, every_operator_is_reached_by_a_row) {
         row.function(inputs);
         gradients(row.function(with_grad(inputs)), inputs);
       });
-      for (const auto& call : calls)
+      for (const auto& call : calls) {
         reached.insert({call.op, in_place_form(*call.op), out_form(*call.op)});
+        // A factorization of complex numbers is an argument of this one.
+        if (call.op->schema.name == "on_pairs")
+          reached.insert(Registry::instance().find(call.arguments[0].text()));
+      }
     }
   }
   for (const auto& [name, op] : Registry::instance().operators()) {

@@ -73,17 +73,16 @@ std::array<Element*, 2> taylor_polynomial(Element* memory, int64_t n, const Mult
 
 template <class T>
 void exponentiate_tiny(const Batch<T>& a, const Batch<T>& results) {
-  const int64_t n = a.rows.size;
-  const auto multiply = [n](Lanes<T>* product, const Lanes<T>* left, const Lanes<T>* right) {
-    for (int64_t j = 0; j < n; ++j) {
-      for (int64_t i = 0; i < n; ++i) {
-        Lanes<T> total = {};
-        for (int64_t k = 0; k < n; ++k) total += left[(k * n) + i] * right[(j * n) + k];
-        product[(j * n) + i] = total;
+  for_each_group<T>(a, 20 * a.cubic_work(), [&](int64_t group, int64_t n, int64_t /*columns*/) {
+    const auto multiply = [n](Lanes<T>* product, const Lanes<T>* left, const Lanes<T>* right) {
+      for (int64_t j = 0; j < n; ++j) {
+        for (int64_t i = 0; i < n; ++i) {
+          Lanes<T> total = {};
+          for (int64_t k = 0; k < n; ++k) total += left[(k * n) + i] * right[(j * n) + k];
+          product[(j * n) + i] = total;
+        }
       }
-    }
-  };
-  for_each_group<T>(a.count(), 20 * a.cubic_work(), [&](int64_t group) {
+    };
     std::array<Lanes<T>, taylor_matrices * tiny * tiny> memory;
     std::fill_n(memory.data(), n * n, Lanes<T>());
     const Group<T> source(a, group);

@@ -34,58 +34,64 @@ using Tile = std::array<std::array<Lanes<T>, tiny>, tiny>;
 template <class T, class Element = T>
 class Group {
  public:
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init): the loop fills them.
-  Group(const Batch<Element>& batch, int64_t group) {
+  Group(const Batch<Element>& batch, int64_t group) : layout_(batch[0]) {
+#pragma GCC unroll 4
     for (int lane = 0; lane < lane_count<T>; ++lane) {
-      items_[lane] = batch[std::min((group * lane_count<T>)+lane, batch.count() - 1)];
+      starts_[lane] =
+          layout_.data + batch.offset(std::min((group * lane_count<T>)+lane, batch.count() - 1));
     }
   }
 
-  const Matrix<Element>& operator[](int lane) const { return items_[lane]; }
+  Matrix<Element> operator[](int lane) const {
+    Matrix<Element> item = layout_;
+    item.data = starts_[lane];
+    return item;
+  }
 
   Lanes<T> load(int64_t i, int64_t j) const {
-    const int64_t at = offset(i, j);
     Lanes<T> values = {};
 #pragma GCC unroll 4
-    for (int lane = 0; lane < lane_count<T>; ++lane) values[lane] = items_[lane].data[at];
+    for (int lane = 0; lane < lane_count<T>; ++lane)
+      values[lane] = static_cast<T>((*this)[lane](i, j));
     return values;
   }
 
   void store(int64_t i, int64_t j, Lanes<T> values) const {
-    const int64_t at = offset(i, j);
 #pragma GCC unroll 4
     for (int lane = 0; lane < lane_count<T>; ++lane)
-      items_[lane].data[at] = static_cast<Element>(values[lane]);
+      (*this)[lane](i, j) = static_cast<Element>(values[lane]);
   }
 
-  void load(Tile<T>& tile) const {
-    for (int64_t j = 0; j < items_[0].columns; ++j) {
-      for (int64_t i = 0; i < items_[0].rows; ++i) tile[j][i] = load(i, j);
+  void load(Tile<T>& tile, int64_t rows, int64_t columns) const {
+    for (int64_t j = 0; j < columns; ++j) {
+      for (int64_t i = 0; i < rows; ++i) tile[j][i] = load(i, j);
     }
   }
 
-  void store(const Tile<T>& tile) const {
-    for (int64_t j = 0; j < items_[0].columns; ++j) {
-      for (int64_t i = 0; i < items_[0].rows; ++i) store(i, j, tile[j][i]);
+  void store(const Tile<T>& tile, int64_t rows, int64_t columns) const {
+    for (int64_t j = 0; j < columns; ++j) {
+      for (int64_t i = 0; i < rows; ++i) store(i, j, tile[j][i]);
     }
   }
 
  private:
-  int64_t offset(int64_t i, int64_t j) const {
-    return (i * items_[0].row_stride) + (j * items_[0].column_stride);
-  }
-
-  std::array<Matrix<Element>, lane_count<T>> items_;
+  Matrix<Element> layout_;
+  std::array<Element*, lane_count<T>> starts_ = {};
 };
 
-/// Calls `run(group)` for each group of `count` matrices, of which one takes about `work`
-/// operations.
+/// Calls `run(group, rows, columns)` for each group of the matrices `a`, of which one takes about
+/// `work` operations. The matrices of three-dimensional space get loops of their own, with constant
+/// bounds.
 template <class T, class Run>
-void for_each_group(int64_t count, double work, const Run& run) {
-  const auto run_groups = [&](int64_t first, int64_t last) {
-    for (int64_t group = first; group < last; ++group) run(group);
+void for_each_group(const BatchLayout& a, double work, const Run& run) {
+  const auto run_groups = [&](int64_t first, int64_t last) __attribute__((flatten)) {
+    if (a.rows.size == 3 && a.columns.size == 3) {
+      for (int64_t group = first; group < last; ++group) run(group, 3, 3);
+    } else {
+      for (int64_t group = first; group < last; ++group) run(group, a.rows.size, a.columns.size);
+    }
   };
-  share_items((count + lane_count<T> - 1) / lane_count<T>, work * lane_count<T>,
+  share_items((a.count() + lane_count<T> - 1) / lane_count<T>, work * lane_count<T>,
               std::cref(run_groups));
 }
 

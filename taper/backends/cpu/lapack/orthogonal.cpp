@@ -3,6 +3,8 @@
 #include <limits>
 
 #include "taper/backends/cpu/lapack/fortran.h"
+#include "taper/backends/cpu/lapack/lanes.h"
+#include "taper/backends/cpu/lapack/tiny.h"
 #include "taper/ops/linalg/factorizations/routines.h"
 
 namespace taper::detail::lapack {
@@ -102,6 +104,9 @@ void qr(const Results& results, const Tensor& matrices) {
     const Batch<T> a(matrices);
     const Batch<T> q(results[0]);
     const Batch<T> r(results[1]);
+    if constexpr (!ComplexNumber<T>) {
+      if (is_tiny(a)) return Tiny<T>::qr(a, q, r);
+    }
     const int64_t m = a.rows.size;
     const int64_t n = a.columns.size;
     const int64_t k = std::min(m, n);

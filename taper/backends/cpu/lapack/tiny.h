@@ -15,6 +15,7 @@ struct Tiny {
                                bool unit);
   static void lu_solve(const Batch<T>& factors, const Batch<int>& pivots, const Batch<T>& b,
                        const Batch<T>& x, bool adjoint);
+  static void qr(const Batch<T>& a, const Batch<T>& q, const Batch<T>& r);
 };
 
 extern template struct Tiny<float>;
