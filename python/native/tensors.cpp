@@ -254,6 +254,7 @@ uintptr_t number_of(const T* pointer) {
 void bind_tensors(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
   for (const DType dtype : all_dtypes) dtypes.value(to_string(dtype).c_str(), dtype);
+  dtypes.def_prop_ro("is_native", detail::is_native);
 
   nb::enum_<ViewOrigin>(module, "ViewOrigin")
       .value("OPERATOR", ViewOrigin::Operator)

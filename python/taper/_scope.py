@@ -203,7 +203,10 @@ class Writer:
                 return Foreign(part)
             if not isinstance(item, FakeTensor):
                 return constant(item)
-            return self._read(self._find(item), item.shape)
+            found = self._find(item)
+            if isinstance(found, Name) and not DTYPES[item.dtype].is_native:
+                found = Name(found.text, DTYPES[item.dtype])  # Not every operator takes it.
+            return self._read(found, item.shape)
         if isinstance(item, SYMBOLIC):
             return self._read(self._find(item), (item,))
         if isinstance(item, (tuple, list)):

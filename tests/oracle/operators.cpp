@@ -37,7 +37,7 @@ std::string json_of(const Scalar& number) {
 std::string json_of(const Tensor& x) {
   if (!x.defined()) return "null";
   if (is_complex(x.dtype())) {
-    return fmt::format(R"({{"real": {}, "imag": {}}})", json_of(taper::real(x)), json_of(imag(x)));
+    return fmt::format(R"({{"re": {}, "im": {}}})", json_of(taper::real(x)), json_of(imag(x)));
   }
   return fmt::format(
       R"({{"dtype": "{}", "sizes": {}, "values": {}}})", x.dtype(), x.sizes(),

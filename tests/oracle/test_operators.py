@@ -30,8 +30,8 @@ def aten():
 def decoded(item):
     if item.keys() == {"float"}:
         return float(item["float"])
-    if item.keys() == {"real", "imag"}:
-        return torch.complex(item["real"], item["imag"])
+    if item.keys() == {"re", "im"}:
+        return torch.complex(item["re"], item["im"])
     if item.keys() == {"dtype"}:
         return getattr(torch, item["dtype"])
     if item.keys() == {"dtype", "sizes", "values"}:

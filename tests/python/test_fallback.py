@@ -113,7 +113,7 @@ def test_a_negated_view_stays_in_pytorch():
 
 def test_an_operator_without_a_rule_for_a_dtype_stays_in_pytorch():
     def function(x, u):
-        return torch.polar(x, x).logcumsumexp(0).exp(), u == 1
+        return torch.complex(x, x).logcumsumexp(0).exp(), u == 1
 
     build = lambda: (leaf(8), torch.ones(2, dtype=torch.uint16))  # noqa: E731
     falls_back(function, build, mentions="with the dtype complex64")

@@ -195,7 +195,8 @@ struct ToggleConjugate : ViewWithoutLoops {
 
   static TensorType infer(const Tensor& x) {
     TensorType type = type_of(x);
-    if (!is_complex(type.dtype)) complex_dtype_of(x);
+    need(is_complex(type.dtype) || (is_floating(type.dtype) && is_native(type.dtype)),
+         "floats or complex numbers");
     type.is_conjugate = !type.is_conjugate;
     return type;
   }

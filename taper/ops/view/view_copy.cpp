@@ -13,6 +13,7 @@ void add_copy_form(Registry& registry, std::string_view name) {
   schema.name += "_copy";
   schema.returns.front().alias.clear();
   Operator& op = new_operator(std::move(schema));
+  op.traits.autocast = viewing.traits.autocast;
   op.body = [&viewing](Arguments arguments) {
     Results results = viewing.view_or_copy != nullptr ? Results{viewing.view_or_copy(arguments)}
                                                       : dispatch(viewing, arguments);

@@ -9,10 +9,9 @@ from torch.export import Dim
 
 from tests.formats.exported.support import expect_same, export, save, succeed
 
-NAMES = (
-    "complex64 uint16 uint32 uint64 float8_e4m3fn float8_e5m2 float8_e4m3fnuz float8_e5m2fnuz "
-    "float8_e8m0fnu"
-)
+NAMES = ["complex64", "uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"]
+# The safetensors package cannot yet give these to PyTorch.
+NEWER_NAMES = ["float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu"]
 
 
 class Filter(nn.Module):
@@ -67,7 +66,7 @@ def expect_copies(path, file, expected):
 
 def test_each_format_holds_them(tmp_path):
     values = torch.tensor([[1, 2], [4, 200]])
-    tensors = [values.to(getattr(torch, name)) for name in NAMES.split()]
+    tensors = [values.to(getattr(torch, name)) for name in NAMES]
     tensors[0] = (tensors[0] * (1 + 2j)).conj()
     path = export(tmp_path / "m.pt2", Copies(), {"arrays": [t.clone() for t in tensors]})
     named, file = {f"arrays.{i}": t for i, t in enumerate(tensors)}, tmp_path / "inputs"
@@ -75,6 +74,18 @@ def test_each_format_holds_them(tmp_path):
     for is_zipped in (True, False):
         torch.save(named, file, _use_new_zipfile_serialization=is_zipped)
         expect_copies(path, file, tensors)
+
+
+class Floats(nn.Module):
+    def forward(self, arrays):
+        return [array.float() for array in arrays]
+
+
+def test_torch_save_holds_the_newer_8_bit_floats(tmp_path):
+    tensors = [torch.tensor([0.3, 100]).to(getattr(torch, name)) for name in NEWER_NAMES]
+    path = export(tmp_path / "m.pt2", Floats(), {"arrays": tensors})
+    torch.save({f"arrays.{i}": t for i, t in enumerate(tensors)}, tmp_path / "a.pt")
+    expect_copies(path, tmp_path / "a.pt", [t.float() for t in tensors])
 
 
 class Pairs(nn.Module):

@@ -150,7 +150,7 @@ def test_other_objects_are_skipped(path, file, model, optimizer, protocol, zippe
         "containers": [{1}, frozenset({2}), collections.deque([X], 5), range(3), circle],
         "classes": [Pair(X, 1), Record(X), Frozen(X), Stage.FIT, Path("a"), datetime.date.min],
         "values": [b"\xff", bytearray(b"a"), 1j, -(2**40), 2**5000, "é", len],
-        "unreadable": [X.view(torch.complex32), X.to_sparse(), X.to("meta")],
+        "unreadable": [X.chalf(), X.to_sparse(), X.to("meta")],
         "trap": Trap(file.with_name("sprung")),
     }
     options = {"pickle_protocol": protocol, "_use_new_zipfile_serialization": zipped}
