@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/(distributed|z3)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(distributed|ducc|lapack/module|z3)/[^/]*$")
 add_library(taper SHARED ${sources})
 add_library(taper::taper ALIAS taper)
 taper_bundle(taper ${sources})
@@ -17,9 +17,21 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64
   # GCC would clear each new tensor with `rep stos`, whose start-up shows in a small eager call.
   target_compile_options(taper PRIVATE -mstringop-strategy=libcall)
 endif()
+# Unrolls the loops over the elements of tiny matrices.
+set_source_files_properties(backends/cpu/lapack/tiny.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_link_libraries(taper PRIVATE fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
                                     DNNL::dnnl sleef::sleef ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
                                     ZLIB::ZLIB ${TAPER_LLVM_LIBRARIES})
+# These come last. Of the copies of a standard template the linker takes the first, which must be
+# one that runs on any CPU.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Few CPUs lack AVX2, and vector code for those would take long to compile.
+  taper_link_ducc(taper ducc_baseline -DDUCC0_NO_SIMD)
+  taper_link_ducc(taper ducc_avx2 -march=x86-64-v3)
+else()
+  taper_link_ducc(taper ducc_baseline)
+endif()
 # The build id keys the disk cache.
 target_link_options(taper PRIVATE LINKER:--gc-sections LINKER:-Bsymbolic-functions LINKER:--build-id)
 # See core/base/static_objects.cpp. The library stays loaded, since its static objects are never freed.
@@ -37,6 +49,18 @@ add_library(taper_z3 MODULE)
 taper_hide_internals(taper_z3_objects)
 taper_hide_internals(taper_z3)
 target_link_libraries(taper_z3 PRIVATE taper_z3_objects)
+
+# The library opens this module on the first call of LAPACK. OpenBLAS is static and hidden in it, so
+# that a process may hold another BLAS. module.cpp says why it wraps these functions.
+add_library(taper_lapack MODULE backends/cpu/lapack/module/module.cpp)
+taper_hide_internals(taper_lapack)
+target_include_directories(taper_lapack PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(taper_lapack SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
+target_link_libraries(taper_lapack PRIVATE ${OPENBLAS_ARCHIVE} OpenMP::OpenMP_CXX)
+target_link_options(taper_lapack PRIVATE LINKER:--no-undefined LINKER:-z,nodelete
+                    LINKER:--wrap=omp_get_max_threads,--wrap=openblas_omp_num_threads_env
+                    LINKER:--wrap=pthread_atfork,--wrap=slartg_,--wrap=dlartg_)
+add_dependencies(taper taper_lapack)
 
 # Each Fortran compiler has its own format for modules, so users compile this one.
 add_library(taper_fortran INTERFACE)

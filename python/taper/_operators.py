@@ -1,6 +1,7 @@
 """Sees the ATen operators that a node of Dynamo's graph calls."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -85,7 +86,11 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     """A reason to fall back, if Taper can run the call but would not give PyTorch's result."""
     if op is aten.as_strided_scatter.default and torch.is_grad_enabled():
         # PyTorch gives `self` the gradient of the elements that were replaced, not of those kept.
-        return [f"{op} with gradients enabled"] if args[0].is_floating_point() else []
+        return (
+            [f"{op} with gradients enabled"]
+            if args[0].is_floating_point() or args[0].is_complex()
+            else []
+        )
     if op in (aten.kthvalue.default, aten.mode.default) and args[0].dtype not in (
         torch.float32,
         torch.float64,
@@ -98,6 +103,9 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     if op is aten.ldexp.Tensor and torch.get_default_dtype() != torch.float32:
         # Of integers, a fake result is float32 and a real one has the default dtype.
         return [] if args[0].is_floating_point() else [f"{op} of integers"]
+    if op is aten.renorm.default and args[0].is_complex() and args[1] == math.inf:
+        # PyTorch's gradient is NaN where its two ways to an absolute value round differently.
+        return [f"{op} of {args[0].dtype} in the infinity norm"] if torch.is_grad_enabled() else []
     is_flash = op is aten._scaled_dot_product_flash_attention_for_cpu.default
     if is_flash and torch.is_grad_enabled() and args[0].dtype in _NARROW:
         # PyTorch's gradient starts from the rounded result.

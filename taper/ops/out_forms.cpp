@@ -104,6 +104,10 @@ constexpr auto regular_out_forms = std::to_array<std::string_view>({
     "upsample_bicubic2d", "upsample_bilinear2d", "upsample_linear1d", "upsample_nearest1d",
     "upsample_nearest2d", "upsample_nearest3d", "upsample_trilinear3d", "var.correction", "vdot",
     "vstack", "where.self",
+    "_fft_c2c", "_fft_c2r", "_fft_r2c", "complex", "polar",
+    "fft_fft", "fft_fft2", "fft_fftn", "fft_ifft", "fft_ifft2", "fft_ifftn",
+    "fft_rfft", "fft_rfft2", "fft_rfftn", "fft_irfft", "fft_irfft2", "fft_irfftn",
+    "fft_hfft", "fft_hfft2", "fft_hfftn", "fft_ihfft", "fft_ihfft2", "fft_ihfftn",
 });
 
 constexpr auto irregular_out_forms = std::to_array<OutForm>({
@@ -141,6 +145,34 @@ constexpr auto irregular_out_forms = std::to_array<OutForm>({
     {"xlogy.Scalar_Self", "OutScalar_Self"}, {"xlogy.Tensor", "OutTensor"},
 });
 
+constexpr auto factorization_out_forms = std::to_array<OutForm>({
+    {"_linalg_det", "result", "result LU pivots"},
+    {"_linalg_eigh", "eigenvalues", "eigenvalues eigenvectors"},
+    {"_linalg_slogdet", "sign", "sign logabsdet LU pivots"},
+    {"_linalg_solve_ex", "result", "result LU pivots info"}, {"_linalg_svd", "U", "U S Vh"},
+    {"chain_matmul", "out"}, {"cholesky_inverse", "out"}, {"cholesky_solve", "out"},
+    {"frobenius_norm.dim", "out"}, {"geqrf", "a", "a tau"}, {"linalg_cholesky_ex", "L", "L info"},
+    {"linalg_cond", "out"}, {"linalg_cond.p_str", "p_str_out"},
+    {"linalg_eig", "out", "eigenvalues eigenvectors"}, {"linalg_eigvals", "out"},
+    {"linalg_eigh", "eigvals", "eigvals eigvecs"}, {"linalg_eigvalsh", "out"},
+    {"linalg_householder_product", "out"}, {"linalg_inv_ex", "inverse", "inverse info"},
+    {"linalg_ldl_factor", "out", "LD pivots"}, {"linalg_ldl_factor_ex", "out", "LD pivots info"},
+    {"linalg_ldl_solve", "out"}, {"linalg_lstsq", "out", "solution residuals rank singular_values"},
+    {"linalg_lu", "out", "P L U"}, {"linalg_lu_factor", "out", "LU pivots"},
+    {"linalg_lu_factor_ex", "out", "LU pivots info"}, {"linalg_lu_solve", "out"},
+    {"linalg_matrix_rank", "out"}, {"linalg_matrix_rank.atol_rtol_float", "atol_rtol_float_out"},
+    {"linalg_matrix_rank.atol_rtol_tensor", "atol_rtol_tensor_out"},
+    {"linalg_matrix_rank.tol_tensor", "out_tol_tensor"}, {"linalg_pinv", "out"},
+    {"linalg_pinv.atol_rtol_float", "atol_rtol_float_out"},
+    {"linalg_pinv.atol_rtol_tensor", "atol_rtol_tensor_out"},
+    {"linalg_pinv.rcond_tensor", "out_rcond_tensor"}, {"linalg_polar", "out", "U H"},
+    {"linalg_qr", "out", "Q R"}, {"linalg_solve_ex", "out", "result info"},
+    {"linalg_svd", "U", "U S Vh"}, {"linalg_svdvals", "out"}, {"linalg_tensorinv", "out"},
+    {"linalg_tensorsolve", "out"}, {"lu_solve", "out"}, {"lu_unpack", "out", "P L U"},
+    {"nuclear_norm", "out"}, {"nuclear_norm.dim", "dim_out"}, {"orgqr", "out"}, {"ormqr", "out"},
+    {"slogdet", "out", "sign logabsdet"}, {"svd", "U", "U S V"}, {"triangular_solve", "X", "X M"},
+});
+
 constexpr auto factory_out_forms = std::to_array<OutForm>({
     {"arange", "out"}, {"arange.start_step", "start_out"}, {"empty.memory_format", "out"},
     {"eye", "out"}, {"eye.m", "m_out"}, {"full", "out"}, {"linspace", "out"},
@@ -151,7 +183,8 @@ constexpr auto factory_out_forms = std::to_array<OutForm>({
     {"logspace.Tensor_Scalar", "Tensor_Scalar_out"},
     {"logspace.Tensor_Tensor", "Tensor_Tensor_out"}, {"ones", "out"}, {"rand", "out"},
     {"randint", "out"}, {"randint.low", "low_out"}, {"randn", "out"}, {"randperm", "out"},
-    {"zeros", "out"}, {"normal.float_float", "float_float_out"},
+    {"zeros", "out"}, {"normal.float_float", "float_float_out"}, {"fft_fftfreq", "out"},
+    {"fft_rfftfreq", "out"},
 });
 // clang-format on
 
@@ -235,6 +268,7 @@ void register_out_forms(Registry& registry) {
            dot == std::string_view::npos ? "out" : fmt::format("{}_out", name.substr(dot + 1))});
     }
     for (const OutForm& form : irregular_out_forms) add(form);
+    for (const OutForm& form : factorization_out_forms) add(form);
     for (const OutForm& form : factory_out_forms)
       add({.functional = form.functional, .overload = form.overload, .is_factory = true});
   }

@@ -52,14 +52,17 @@ const Registry& Registry::instance() {
     register_einsum(all);
     register_embedding(all);
     register_enumeration(all);
+    register_fft(all);
+    register_fourier(all);
     register_fractional_pooling(all);
     register_grid_sampler(all);
     register_grouped_mm(all);
     register_histogram(all);
+    register_holomorphic(all);
     register_im2col(all);
     register_indexing(all);
     register_layer_norm(all);
-    register_linear_systems(all);
+    register_linear_algebra(all);
     register_logic(all);
     register_loss(all);
     register_matmul(all);
@@ -70,6 +73,7 @@ const Registry& Registry::instance() {
     register_nll_loss(all);
     register_norm(all);
     register_padding(all);
+    register_pairs(all);
     register_pixel_shuffle(all);
     register_pooling(all);
     register_quantile(all);
@@ -93,6 +97,7 @@ const Registry& Registry::instance() {
     register_special_functions(all);
     register_split(all);
     register_statistics(all);
+    register_stft(all);
     register_strided(all);
     register_tensor_products(all);
     register_ternary(all);

@@ -18,6 +18,7 @@ enum class Requirement : uint8_t {
   ObservationWeights,
   SegmentTotal,
   EnoughWeights,
+  CoveringWindows,
 };
 
 /// Makes the call throw ValueError unless every element of `holds` is true.

@@ -264,7 +264,9 @@ TEST_P(Table, exports_to_stablehlo_or_names_what_is_missing) {
       exported = export_stablehlo(function, inputs);
     } catch (const ValueError& error) {
       EXPECT_THAT(error.what(), ::testing::ContainsRegex(
-                                    "prims::(cholesky|(log_)?determinant|eliminate|find_true|"
+                                    "prims::(cholesky|eigh|eigvalsh|geqrf|ldl_(factor|solve)|"
+                                    "least_squares|lu_(factor|solve)|matrix_exp|pivoted_rows|qr|"
+                                    "on_pairs|substitute|svd|svdvals|find_true|fourier|"
                                     "recurrence|running_log_sum|search|special_function) has no|"
                                     "prims::(common_divisor|ctc|grouped_products|row_order|sample|"
                                     "special_values) has no|"
@@ -338,6 +340,7 @@ std::optional<Tensors> outcome_of(const Row& row, const std::function<Tensors(In
 /// results, whether an operand broadcasts or is empty, or a padding, a filter or a number of steps
 /// that is a plain number.
 constexpr auto depends_on_sizes = std::to_array<std::string_view>({
+    "cond", "cond_of_frobenius", "lstsq",
     "chunk", "contiguous", "conv1d_same", "conv2d_same", "conv3d_same", "embedding_padded",
     "corrcoef", "cov",
     "gru.input", "index_put_by_mask", "linalg_matrix_norm", "lstm.input", "ravel", "resize_",
@@ -414,8 +417,12 @@ TEST(Registry, every_operator_is_reached_by_a_row) {
         row.function(inputs);
         gradients(row.function(with_grad(inputs)), inputs);
       });
-      for (const auto& call : calls)
+      for (const auto& call : calls) {
         reached.insert({call.op, in_place_form(*call.op), out_form(*call.op)});
+        // A factorization of complex numbers is an argument of this one.
+        if (call.op->schema.name == "on_pairs")
+          reached.insert(Registry::instance().find(call.arguments[0].text()));
+      }
     }
   }
   for (const auto& [name, op] : Registry::instance().operators()) {

@@ -29,7 +29,7 @@ struct Name {
   std::optional<Dims> order;
 };
 
-/// Something that Taper has no counterpart for, such as "the dtype complex64". A call that is given
+/// Something that Taper has no counterpart for, such as "the dtype complex32". A call that is given
 /// one is unsupported.
 struct Foreign {
   std::string description;

@@ -111,6 +111,16 @@ std::optional<Dims> order_of(const Json& type) {
   return example ? aten::dense_order_of(*example) : std::nullopt;
 }
 
+/// An order of dimensions in which matrices are contiguous if, and only if, the example's were.
+std::optional<Dims> equally_contiguous_order(const Json& type) {
+  const std::optional<TensorType> example = example_layout_of(type);
+  if (!example || example->dim() < 2) return std::nullopt;
+  Dims order;
+  for (int64_t d = 0; d < example->dim(); ++d) order.push_back(d);
+  if (!is_contiguous(*example)) std::swap(order[order.size() - 2], order.back());
+  return order;
+}
+
 /// An export asserts the dtype before each cast, since a Core ATen graph drops one that changed
 /// nothing. Where the cast follows, a model that was converted may bring any dtype to it.
 void relax_assertion(aten::Call& assertion, aten::Call& next) {
@@ -197,15 +207,19 @@ std::pair<const std::string&, const Json&> union_of(const Json& json) {
 
 Value dtype_from(const Json& code) {
   static const std::map<int64_t, DType> known = {
-      {1, DType::UInt8}, {2, DType::Int8},     {3, DType::Int16},   {4, DType::Int32},
-      {5, DType::Int64}, {6, DType::Float16},  {7, DType::Float32}, {8, DType::Float64},
-      {12, DType::Bool}, {13, DType::BFloat16}};
+      {1, DType::UInt8},           {2, DType::Int8},
+      {3, DType::Int16},           {4, DType::Int32},
+      {5, DType::Int64},           {6, DType::Float16},
+      {7, DType::Float32},         {8, DType::Float64},
+      {12, DType::Bool},           {13, DType::BFloat16},
+      {10, DType::Complex64},      {11, DType::Complex128},
+      {28, DType::UInt16},         {29, DType::Float8E4M3FN},
+      {30, DType::Float8E5M2},     {31, DType::Float8E4M3FNUZ},
+      {32, DType::Float8E5M2FNUZ}, {33, DType::Float8E8M0FNU},
+      {34, DType::UInt32},         {35, DType::UInt64}};
   const int64_t number = integer_of(code);
   if (const auto found = known.find(number); found != known.end()) return {found->second};
-  if (number >= 9 && number <= 11) return {Foreign{"a complex dtype"}};
-  if (number >= 29 && number <= 33) return {Foreign{"an 8-bit floating dtype"}};
-  return {Foreign{number == 28 || number == 34 || number == 35 ? "a wide unsigned dtype"
-                                                               : "an unknown dtype"}};
+  return {Foreign{number == 9 ? "the dtype complex32" : "an unknown dtype"}};
 }
 
 const Json* GraphReader::type_of(const std::string& tensor) const {
@@ -258,7 +272,8 @@ Value GraphReader::element(std::string_view kind, const Json& json) {
   // A model from any device runs on the CPU.
   if (kind == "as_device") return {"cpu"};
   if (kind == "as_graph") return {std::make_shared<const aten::Graph>(graph(json.at("graph")))};
-  if (kind == "as_complex") return {Foreign{"a complex number"}};
+  if (kind == "as_complex")
+    return {Scalar::complex(float_of(json.at("real")), float_of(json.at("imag")))};
   return {Foreign{fmt::format("an argument of the kind {:.200?}", kind)}};
 }
 
@@ -303,12 +318,21 @@ aten::Call GraphReader::call(const Json& node) {
 void GraphReader::keep_layout(aten::Call& call, std::vector<aten::Call>& earlier) {
   const bool reads_strides =
       call.target.starts_with("aten.as_strided") || call.target.starts_with("aten.sym_stride");
-  if (!reads_strides || call.target == "aten.as_strided_.default") return;
-  Value* self = keyword_of(call, "self");
+  // These factor the transpose of contiguous matrices, and the graph's gradients rely on that.
+  const bool is_determinant =
+      call.target == "aten._linalg_det.default" || call.target == "aten._linalg_slogdet.default";
+  if (!(reads_strides || is_determinant) || call.target == "aten.as_strided_.default") return;
+  Value* self = keyword_of(call, is_determinant ? "A" : "self");
   const auto* name = self != nullptr ? self->get_if<aten::Name>() : nullptr;
-  if (name == nullptr || !name->order) return;
-  const aten::Name laid_out{name->text + " laid out", name->dtype};
-  earlier.push_back(aten::call_with_order(*name, laid_out, call));
+  if (name == nullptr) return;
+  aten::Name source = *name;
+  if (is_determinant) {
+    const Json* type = type_of(source.text);
+    source.order = type != nullptr ? equally_contiguous_order(*type) : std::nullopt;
+  }
+  if (!source.order) return;
+  const aten::Name laid_out{source.text + " laid out", source.dtype};
+  earlier.push_back(aten::call_with_order(source, laid_out, call));
   *self = {laid_out};
 }
 
