@@ -205,6 +205,25 @@ Tensor cat_complex(const Tensors& tensors, int64_t dim) {
 
 // Reductions.
 
+/// One real product of the stacked parts gives all four products of parts, and copies each once.
+Results matmul_complex(const Operator& op, Arguments arguments) {
+  const Tensor& a = arguments[0].tensor();
+  const Tensor& b = arguments[1].tensor();
+  const TensorType type = op.infer(arguments).front();
+  const auto stacked = [](const Tensor& z, int64_t dim) {
+    const auto [real, imag] = parts_of(z);
+    return cat({real, imag}, dim);
+  };
+  const auto halves = [](const Tensor& x, const SymInt& size, int64_t dim) {
+    return split_with_sizes(x, {size, size}, dim);
+  };
+  const Tensor products = dispatch(op, ArgumentList{stacked(a, -2), stacked(b, -1)}).front();
+  const Tensors rows = halves(products, a.size(-2), -2);
+  const Tensors of_real = halves(rows[0], b.size(-1), -1);
+  const Tensors of_imag = halves(rows[1], b.size(-1), -1);
+  return {from_parts({of_real[0] - of_imag[1], of_real[1] + of_imag[0]}, type.strides)};
+}
+
 Tensor vdot_complex(const Tensor& a, const Tensor& b) {
   check_rank(a, "each factor", 1, 1);
   check_rank(b, "each factor", 1, 1);
@@ -379,6 +398,7 @@ RuleTable make_complex_rules() {
   rules.add<logaddexp_complex>("logaddexp");
   rules.add<logspace_complex>("logspace.Tensor_Tensor");
   rules.add("masked_fill.Tensor", masked_fill_complex);
+  rules.add(matmul_operator(), matmul_complex);
   rules.add<multiply_complex>("mul.Tensor");
   rules.add<unequal_complex>("ne.Tensor");
   rules.add<normal_complex>("normal_");
