@@ -8,6 +8,7 @@
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/ops/functions/functions.h"
+#include "taper/ops/linalg/linalg.h"
 
 namespace taper::nn::init {
 namespace {
@@ -51,17 +52,10 @@ const Tensor& overwrite_with(const Tensor& x, const Make& make) {
   return x.copy_(make());
 }
 
-/// Gram and Schmidt's basis for the rows of a float64 matrix, by shifted Cholesky QR. The shift
-/// keeps the first factorization from failing, and two more passes undo it.
-Tensor orthonormal_rows(Tensor rows) {
-  const Tensor identity = eye(rows.size(0), {}, DType::Float64);
-  for (const double shift : {1e-12, 0.0, 0.0}) {
-    const Tensor gram = matmul(rows, rows.t());
-    const Tensor lower =
-        detail::call_named("linalg_cholesky", {gram + (identity * trace(gram) * shift), false});
-    rows = detail::call_named("linalg_solve_triangular", {lower, rows, false, true, false});
-  }
-  return rows;
+/// Gram and Schmidt's basis for the columns of a matrix. LAPACK's own signs would bias it.
+Tensor orthonormal_columns(const Tensor& columns) {
+  const auto [q, r] = linalg::qr(columns);
+  return where(r.diagonal() < 0, -q, q);
 }
 
 }  // namespace
@@ -154,8 +148,8 @@ const Tensor& orthogonal_(const Tensor& x, double gain) {
   if (x.numel() == 0) return x;
   return overwrite_with(x, [&] {
     const Tensor draws = randn(x.sizes(), DType::Float64).flatten(1);
-    const Tensor basis =
-        draws.size(0) <= draws.size(1) ? orthonormal_rows(draws) : orthonormal_rows(draws.t()).t();
+    const Tensor basis = draws.size(0) < draws.size(1) ? orthonormal_columns(draws.t()).t()
+                                                       : orthonormal_columns(draws);
     return (basis * gain).reshape(x.sizes());
   });
 }

@@ -2,6 +2,7 @@
 
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/tensor_impl.h"
+#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/functions/functions.h"
 
 namespace taper {
