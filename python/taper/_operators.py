@@ -20,6 +20,7 @@ from taper._steps import Trait
 
 aten = torch.ops.aten
 
+_MATRIX_EXPONENTIALS = (aten.matrix_exp.default, aten.linalg_matrix_exp.default)
 _GRID_SAMPLERS = (
     aten.grid_sampler.default,
     aten.grid_sampler_2d.default,
@@ -91,6 +92,9 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     if op is aten.renorm.default and args[0].is_complex() and args[1] == math.inf:
         # PyTorch's gradient is NaN where its two ways to an absolute value round differently.
         return [f"{op} of {args[0].dtype} in the infinity norm"] if torch.is_grad_enabled() else []
+    if op in _MATRIX_EXPONENTIALS and args[0].dtype in (torch.float16, torch.bfloat16):
+        # PyTorch's results for these are far from the exponential, or NaN.
+        return [f"{op} of {args[0].dtype}"]
     if op in _GRID_SAMPLERS and args[0].dtype in (torch.float16, torch.bfloat16):
         # PyTorch rounds each step, and a pixel's gradient after each point that touches it.
         return [f"{op} of {args[0].dtype}"]

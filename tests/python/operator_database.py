@@ -47,6 +47,8 @@ NOT_REPEATABLE = re.compile(
     "rand|empty|dropout|bernoulli|multinomial|normal(?!ize)|uniform|cauchy|exponential|geometric|"
     "rrelu|fractional|lowrank|resize|jiterator|unpool|topk"
 )
+# A result that depends on the phases of their complex vectors has no gradient.
+ARBITRARY_PHASES = {"linalg.eig", "linalg.eigh", "linalg.svd", "svd"}
 
 
 class Case(NamedTuple):
@@ -142,9 +144,19 @@ def is_as_accurate(ours, theirs, exact):
     )
 
 
+def without_phases(op):
+    def call(*arguments, **keywords):
+        results, rank = op(*arguments, **keywords), arguments[0].dim()
+        return [y.abs() if y.is_complex() and y.dim() == rank else y for y in results]
+
+    return call
+
+
 def caller_of(case):
     """One graph serves all samples, as compiling is most of the cost."""
     op = operators()[case.operator].op
+    if case.operator in ARBITRARY_PHASES:
+        op = without_phases(op)
     torch._dynamo.reset()
     return lambda samples: [op(first, *others, **keywords) for first, others, keywords in samples]
 

@@ -77,15 +77,19 @@ struct Pseudoinverse {
 
 Tensor pinv_by_tensors(const Tensor& a, const Tensor& atol, const Tensor& rtol, bool hermitian) {
   (hermitian ? check_square : check_matrices)(a);
-  // In PyTorch it ends with a product, which autocast narrows.
-  const std::optional<DType> narrowed =
-      a.dtype() == DType::Float32 ? autocast_dtype() : std::nullopt;
-  return to(call<Pseudoinverse>(widen(a), atol, rtol, hermitian), narrowed.value_or(a.dtype()));
+  return to(call<Pseudoinverse>(widen(a), atol, rtol, hermitian), a.dtype());
 }
 
 Tensor pinv_by_numbers(const Tensor& a, std::optional<double> atol, std::optional<double> rtol,
                        bool hermitian) {
   return pinv_by_tensors(a, as_tolerance(atol), as_tolerance(rtol), hermitian);
+}
+
+/// In PyTorch, `linalg.pinv` ends with a product, which autocast narrows.
+template <auto invert, class... Parameters>
+Tensor as_product(const Tensor& a, Parameters... parameters) {
+  const Tensor inverse = invert(a, parameters...);
+  return a.dtype() == DType::Float32 ? to(inverse, autocast_dtype().value_or(a.dtype())) : inverse;
 }
 
 struct MinimizeResiduals {
@@ -201,21 +205,21 @@ void register_least_squares(Registry& registry) {
   catalog.add(
       "aten::linalg_pinv.atol_rtol_tensor(Tensor self, *, Tensor? atol=None, Tensor? rtol=None, "
       "bool hermitian=False) -> Tensor",
-      pinv_by_tensors, enters);
+      as_product<pinv_by_tensors, Tensor, Tensor, bool>, enters);
   catalog.add(
       "aten::linalg_pinv.atol_rtol_float(Tensor self, *, float? atol=None, float? rtol=None, "
       "bool hermitian=False) -> Tensor",
-      pinv_by_numbers, enters);
+      as_product<pinv_by_numbers, std::optional<double>, std::optional<double>, bool>, enters);
   catalog.add(
       "aten::linalg_pinv(Tensor self, float rcond, bool hermitian=False) -> Tensor",
       [](const Tensor& a, double rcond, bool hermitian) {
-        return pinv_by_numbers(a, {}, rcond, hermitian);
+        return as_product<pinv_by_numbers>(a, std::nullopt, rcond, hermitian);
       },
       enters);
   catalog.add(
       "aten::linalg_pinv.rcond_tensor(Tensor self, Tensor rcond, bool hermitian=False) -> Tensor",
       [](const Tensor& a, const Tensor& rcond, bool hermitian) {
-        return pinv_by_tensors(a, {}, rcond, hermitian);
+        return as_product<pinv_by_tensors>(a, Tensor(), rcond, hermitian);
       },
       enters);
   catalog.add(
