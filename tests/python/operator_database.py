@@ -41,6 +41,8 @@ TOLERANCES = {
     "complex64": "1e-5",
 }
 SAMPLES = 3
+# The tolerance of these is below the rounding errors of some of PyTorch's own results.
+WIDER = {torch.bfloat16: torch.float64, torch.complex64: torch.complex128}
 
 # Their results are random, uninitialized or free to differ among ties.
 NOT_REPEATABLE = re.compile(
@@ -135,7 +137,7 @@ def outcome(function, samples, convert=lambda tensor: tensor):
 
 
 def widen(tensor):
-    return tensor.double() if tensor.dtype == torch.bfloat16 else tensor
+    return tensor.to(WIDER.get(tensor.dtype, tensor.dtype))
 
 
 def is_as_accurate(ours, theirs, exact):
@@ -182,7 +184,7 @@ def compare(case):
         try:
             torch.testing.assert_close(ours, theirs, rtol=tolerance, atol=tolerance, equal_nan=True)
         except AssertionError:
-            is_narrow = isinstance(theirs, Tensor) and theirs.dtype == torch.bfloat16
+            is_narrow = isinstance(theirs, Tensor) and theirs.dtype in WIDER
             if not is_narrow or not is_as_accurate(ours, theirs, outcome(call, samples, widen)[i]):
                 raise
 
