@@ -21,6 +21,7 @@ from taper._steps import Trait
 aten = torch.ops.aten
 
 _NARROW = (torch.float16, torch.bfloat16)
+_MATRIX_EXPONENTIALS = (aten.matrix_exp.default, aten.linalg_matrix_exp.default)
 _GRID_SAMPLERS = (
     aten.grid_sampler.default,
     aten.grid_sampler_2d.default,
@@ -106,6 +107,9 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     if op is aten.renorm.default and args[0].is_complex() and args[1] == math.inf:
         # PyTorch's gradient is NaN where its two ways to an absolute value round differently.
         return [f"{op} of {args[0].dtype} in the infinity norm"] if torch.is_grad_enabled() else []
+    if op in _MATRIX_EXPONENTIALS and args[0].dtype in _NARROW:
+        # PyTorch's results for these are far from the exponential, or NaN.
+        return [f"{op} of {args[0].dtype}"]
     is_flash = op is aten._scaled_dot_product_flash_attention_for_cpu.default
     if is_flash and torch.is_grad_enabled() and args[0].dtype in _NARROW:
         # PyTorch's gradient starts from the rounded result.

@@ -41,12 +41,16 @@ TOLERANCES = {
     "complex64": "1e-5",
 }
 SAMPLES = 3
+# The tolerance of these is below the rounding errors of some of PyTorch's own results.
+WIDER = {torch.bfloat16: torch.float64, torch.complex64: torch.complex128}
 
 # Their results are random, uninitialized or free to differ among ties.
 NOT_REPEATABLE = re.compile(
     "rand|empty|dropout|bernoulli|multinomial|normal(?!ize)|uniform|cauchy|exponential|geometric|"
     "rrelu|fractional|lowrank|resize|jiterator|unpool|topk"
 )
+# A result that depends on the phases of their complex vectors has no gradient.
+ARBITRARY_PHASES = {"linalg.eig", "linalg.eigh", "linalg.svd", "svd"}
 
 
 class Case(NamedTuple):
@@ -133,7 +137,7 @@ def outcome(function, samples, convert=lambda tensor: tensor):
 
 
 def widen(tensor):
-    return tensor.double() if tensor.dtype == torch.bfloat16 else tensor
+    return tensor.to(WIDER.get(tensor.dtype, tensor.dtype))
 
 
 def is_as_accurate(ours, theirs, exact):
@@ -142,9 +146,19 @@ def is_as_accurate(ours, theirs, exact):
     )
 
 
+def without_phases(op):
+    def call(*arguments, **keywords):
+        results, rank = op(*arguments, **keywords), arguments[0].dim()
+        return [y.abs() if y.is_complex() and y.dim() == rank else y for y in results]
+
+    return call
+
+
 def caller_of(case):
     """One graph serves all samples, as compiling is most of the cost."""
     op = operators()[case.operator].op
+    if case.operator in ARBITRARY_PHASES:
+        op = without_phases(op)
     torch._dynamo.reset()
     return lambda samples: [op(first, *others, **keywords) for first, others, keywords in samples]
 
@@ -170,7 +184,7 @@ def compare(case):
         try:
             torch.testing.assert_close(ours, theirs, rtol=tolerance, atol=tolerance, equal_nan=True)
         except AssertionError:
-            is_narrow = isinstance(theirs, Tensor) and theirs.dtype == torch.bfloat16
+            is_narrow = isinstance(theirs, Tensor) and theirs.dtype in WIDER
             if not is_narrow or not is_as_accurate(ours, theirs, outcome(call, samples, widen)[i]):
                 raise
 
