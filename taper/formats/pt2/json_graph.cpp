@@ -315,7 +315,7 @@ aten::Call GraphReader::call(const Json& node) {
 }
 
 /// Strides in a graph are those of PyTorch's layout, so the tensor that they address is given it.
-void GraphReader::keep_layout(aten::Call& call, std::vector<aten::Call>& earlier) {
+void GraphReader::keep_layout(aten::Call& call, std::vector<aten::Call>& earlier) const {
   const bool reads_strides =
       call.target.starts_with("aten.as_strided") || call.target.starts_with("aten.sym_stride");
   // These factor the transpose of contiguous matrices, and the graph's gradients rely on that.

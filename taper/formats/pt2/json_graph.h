@@ -35,7 +35,7 @@ class GraphReader {
   const Json* type_of(const std::string& tensor) const;
   aten::Value element(std::string_view kind, const Json& json);
   aten::Call call(const Json& node);
-  static void keep_layout(aten::Call& call, std::vector<aten::Call>& earlier);
+  void keep_layout(aten::Call& call, std::vector<aten::Call>& earlier) const;
   void note_mode(const aten::Call& call, const Json& metadata);
 
   /// The types of the tensors in the graph or subgraph that is being read, if it has any.
