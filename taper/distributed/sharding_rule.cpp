@@ -100,6 +100,11 @@ const std::vector<ShardingRule::LoopNest>& ShardingRule::nests() const {
   std::vector<LoopNest>& nests = nests_.emplace();
   const Tensor& result = node_.results.front();
   if (always(result.numel() == 0)) return nests;
+  // A view to or from complex numbers has no loops, so those are always replicated.
+  const auto is_emulated = [](const Tensor& x) {
+    return !is_native(x.dtype()) || type_of(x).is_conjugate;
+  };
+  if (is_emulated(result) || std::ranges::any_of(operands_, is_emulated)) return nests;
   if (node_.op->lower != nullptr) {
     Reader reader(*this);
     const Index at = reader.open_loops(result.sizes());
