@@ -2,6 +2,7 @@
 
 #include "taper/ops/dtypes/complex.h"
 #include "taper/ops/linalg/linalg.h"
+#include "tests/ops/call_text.h"
 #include "tests/ops/table.h"
 
 namespace taper::test {
@@ -87,7 +88,10 @@ Rows linear_systems_rows() {
       {"ldl_solve", [](In x) { return linalg::ldl_solve(detach(x[0]), int32(x[1]), detach(x[2])); },
        {positive({2, 2}), given({2}, {2, 2}), real({2, 1})}, {{{2, 1}, {-2.85735, 5.93511}}},
        CutsGradient},
-      by_name("_linalg_check_errors(_to_copy(#0, int32), 'inv', False)", {given({2}, {0})}, {}),
+      {"check_errors", [](In x) {
+         run_call_text("_linalg_check_errors(_to_copy(#0, int32), 'inv', False)", x);
+         return x[0] + 1;
+       }, {given({2}, {0})}, {{{2}, {1, 1}}}},
   };
 }
 
