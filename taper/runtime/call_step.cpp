@@ -62,7 +62,7 @@ void naming_errors(const Operator& op, const Run& run) {
   }
 }
 
-RawTensors tensors_at(const std::vector<CallStep::Place>& places, const Frame& frame) {
+RawTensors tensors_at(const std::vector<Place>& places, const Frame& frame) {
   RawTensors tensors;
   for (const auto& [address, byte_offset, type] : places) {
     tensors.emplace_back(

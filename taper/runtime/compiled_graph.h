@@ -28,6 +28,13 @@ struct SlotType {
   TensorType evaluate(std::span<const Word> slots) const;
 };
 
+/// Where a tensor lies.
+struct Place {
+  size_t address = 0;
+  size_t byte_offset = 0;
+  SlotType type;
+};
+
 /// What one run of a kernel of the loop IR is given.
 struct Launch {
   /// Scratch memory, of which each point of the parallel axes that is under way needs its own.
@@ -40,6 +47,13 @@ struct Launch {
   struct InBlock {
     size_t buffer = 0;
     int64_t offset = 0;  // A plain number.
+  };
+
+  /// As schedule::SparseForm. Its two kernels follow those of all the step's launches.
+  struct Sparse {
+    Place factor;
+    int64_t list_dims = 0;  // Plain numbers.
+    int64_t term_dims = 0;
   };
 
   SmallVector<size_t, 4> addresses;  // For each of the kernel's buffers. A local one's is unused.
@@ -56,6 +70,7 @@ struct Launch {
   std::vector<InBlock> in_block;
   /// The blocks must take turns at it, in their order.
   bool is_ordered = false;
+  std::optional<Sparse> sparse;
 };
 
 /// Launches that all run on one block of rows before they run on the next.
@@ -77,12 +92,6 @@ struct KernelStep {
 
 /// A library routine or a Host primitive. A collective is only started.
 struct CallStep {
-  struct Place {
-    size_t address = 0;
-    size_t byte_offset = 0;
-    SlotType type;
-  };
-
   /// An argument with symbolic numbers, and the slot of each.
   struct RunTimeArgument {
     size_t position = 0;

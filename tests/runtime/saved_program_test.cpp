@@ -136,6 +136,20 @@ TEST_F(SavedStep, so_it_does_with_sizes_from_data_and_branches) {
   EXPECT_LT(theirs.at("result.1.1").size(0).value(), 33);
 }
 
+TEST(SavedProgram, keeps_row_loops_and_what_was_folded) {
+  const Tensor weight = where(rand({20, 12}) < 0.1, randn({20, 12}), 0);
+  const auto step = compile(
+      [&](const Tensor& x, const Tensor& index) {
+        const Tensor mixed = matmul(index_select(x, 0, index), weight * 2);
+        return index_add(zeros({50, 4, 4}), 0, index, matmul(mixed, transpose(mixed, 1, 2)));
+      },
+      {.freeze = true});
+  const Tensor x = randn({50, 4, 20});
+  const Tensor index = randint(50, {200});
+  EXPECT_EQ(bits_of(call_loaded(reloaded(step, x, index), x, index).tensors.front()),
+            bits_of(step(x, index)));
+}
+
 TEST(SavedProgram, keeps_loops_host_operators_views_writes_and_numbers) {
   const auto f = compile([](const Tensor& x, const SymInt& limit) {
     const Tensors doubled = while_loop([&](const Tensors& s) { return s[0].sum() < limit; },

@@ -51,19 +51,24 @@ class CpuBackend final : public Backend {
   std::vector<KernelCode> generate(const schedule::Plan& plan,
                                    std::span<const LaunchGroup> groups) override {
     std::vector<loop::Kernel> kernels;
+    std::vector<ptrdiff_t> ends;
     for (const LaunchGroup& group : groups) {
       for (const schedule::Launch* launch : group) {
         kernels.push_back(launch->blocking ? with_register_tiles(launch->kernel, selected_isa())
                                            : with_streaming(*launch, plan, last_cache_bytes()));
       }
+      for (const schedule::Launch* launch : group) {
+        if (!launch->sparse) continue;
+        kernels.push_back(launch->sparse->check);
+        kernels.push_back(with_register_tiles(launch->sparse->kernel, selected_isa()));
+      }
+      ends.push_back(std::ssize(kernels));
     }
     std::vector<std::string> objects = compile_kernel_objects(kernels);
-    auto next = std::make_move_iterator(objects.begin());
+    const auto first = std::make_move_iterator(objects.begin());
     std::vector<KernelCode> generated;
-    for (const LaunchGroup& group : groups) {
-      generated.push_back({.code = {next, next + std::ssize(group)}});
-      next += std::ssize(group);
-    }
+    for (size_t i = 0; i < ends.size(); ++i)
+      generated.push_back({.code = {first + (i == 0 ? 0 : ends[i - 1]), first + ends[i]}});
     return generated;
   }
 

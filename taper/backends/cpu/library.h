@@ -16,7 +16,8 @@ enum class PackedFor : uint8_t {
   ConvolutionOutput,
   ConvolutionInput,
   WinogradOutput,
-  WinogradInput
+  WinogradInput,
+  SparseTerms
 };
 
 /// The packed copy that `pack` makes of the tensor, which is cached if the tensor is frozen.

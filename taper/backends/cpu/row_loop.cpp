@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "taper/backends/cpu/loaded_launch.h"
+#include "taper/backends/cpu/sparse_launch.h"
 
 namespace taper::detail::cpu {
 namespace {
@@ -15,16 +16,22 @@ struct alignas(128) SharedCount {
   std::atomic<int64_t> value = 0;
 };
 
+struct LaunchOfLoop {
+  LoadedLaunch dense;
+  std::optional<SparseLaunch> sparse;
+};
+
 /// One run of a loop. Threads take the blocks in order, so one only ever waits for a block that
 /// another is working on, however few threads OpenMP grants.
 class RowLoopRun {
  public:
-  RowLoopRun(const std::vector<LoadedLaunch>& launches, size_t ordered_count,
+  RowLoopRun(const std::vector<LaunchOfLoop>& launches, size_t ordered_count,
              const runtime::Frame& frame, int64_t blocks)
       : launches_(launches), frame_(frame), blocks_(blocks), turns_(ordered_count) {
     end_.value = blocks;
-    for (const LoadedLaunch& one : launches) {
-      for (const size_t slot : one.launch().parameters) parameters_.push_back(frame.slots[slot]);
+    for (const auto& [dense, sparse] : launches) {
+      for (const size_t slot : dense.launch().parameters) parameters_.push_back(frame.slots[slot]);
+      if (sparse) terms_.push_back(sparse->find_terms(frame));
     }
   }
 
@@ -51,12 +58,14 @@ class RowLoopRun {
  private:
   std::vector<void*> find_buffers(std::byte* memory) const {
     std::vector<void*> buffers;
-    for (const LoadedLaunch& one : launches_) {
+    auto terms = terms_.begin();
+    for (const auto& [dense, sparse] : launches_) {
       const size_t first = buffers.size();
-      for (const size_t address : one.launch().addresses)
+      for (const size_t address : dense.launch().addresses)
         buffers.push_back(frame_.addresses[address]);
-      for (const auto& [buffer, offset] : one.launch().in_block)
+      for (const auto& [buffer, offset] : dense.launch().in_block)
         buffers[first + buffer] = memory + offset;
+      if (sparse) std::ranges::copy(terms++->buffers, std::back_inserter(buffers));
     }
     return buffers;
   }
@@ -74,14 +83,19 @@ class RowLoopRun {
   void run_block(int64_t block, std::span<void* const> buffers, std::span<double> times) {
     std::span<const Word> parameters = parameters_;
     auto turn = turns_.begin();
+    auto terms = terms_.begin();
     double start = times.empty() ? 0 : seconds_now();
     for (size_t i = 0; i < launches_.size(); ++i) {
-      const runtime::Launch& launch = launches_[i].launch();
+      const auto& [dense, sparse] = launches_[i];
+      const runtime::Launch& launch = dense.launch();
       if (launch.is_ordered && !wait_for_turn(*turn, block)) return;
-      launches_[i].call(buffers.first(launch.addresses.size()),
-                        parameters.first(launch.parameters.size()), block, blocks_);
+      const auto own = parameters.first(launch.parameters.size());
+      const bool skips_zeros = sparse && terms++->memory != nullptr;
+      if (!skips_zeros || !sparse->try_run(buffers, own, block))
+        dense.call(buffers.first(launch.addresses.size()), own, block, blocks_);
       if (launch.is_ordered) turn++->value.store(block + 1, std::memory_order_release);
-      buffers = buffers.subspan(launch.addresses.size());
+      buffers =
+          buffers.subspan(launch.addresses.size() + (sparse ? SparseTerms().buffers.size() : 0));
       parameters = parameters.subspan(launch.parameters.size());
       if (!times.empty()) {
         const double end = seconds_now();
@@ -93,10 +107,11 @@ class RowLoopRun {
   SharedCount next_;
   /// The number of blocks, or the first that has failed.
   SharedCount end_;
-  const std::vector<LoadedLaunch>& launches_;
+  const std::vector<LaunchOfLoop>& launches_;
   const runtime::Frame& frame_;
   int64_t blocks_;
   std::vector<Word> parameters_;
+  std::vector<SparseTerms> terms_;
   /// For each ordered launch, the block whose turn it is.
   std::vector<SharedCount> turns_;
   std::mutex mutex_;
@@ -106,8 +121,12 @@ class RowLoopRun {
 class RowLoopKernel final : public LoadedKernel {
  public:
   RowLoopKernel(const runtime::KernelStep& step, const runtime::RowLoop& loop) : loop_(loop) {
+    size_t next_code = step.launches.size();
     for (size_t i = 0; i < step.launches.size(); ++i) {
-      launches_.emplace_back(step, i);
+      launches_.push_back({{step, i}, {}});
+      if (const auto& sparse = step.launches[i].sparse)
+        launches_.back().sparse.emplace(
+            *sparse, std::span(step.code).subspan(std::exchange(next_code, next_code + 2), 2));
       if (step.launches[i].is_ordered) ++ordered_count_;
     }
   }
@@ -116,7 +135,7 @@ class RowLoopKernel final : public LoadedKernel {
     const Word blocks = frame.slots[loop_.block_count];
     if (blocks == 0) return;
     double work = 0;
-    for (const LoadedLaunch& launch : launches_) work += launch.work(frame);
+    for (const LaunchOfLoop& launch : launches_) work += launch.dense.work(frame);
     const auto threads =
         static_cast<int>(std::min<Word>(threads_for(work * static_cast<double>(blocks)), blocks));
     const ThreadScratch memory(loop_.block_bytes, threads);
@@ -133,7 +152,7 @@ class RowLoopKernel final : public LoadedKernel {
 
  private:
   runtime::RowLoop loop_;
-  std::vector<LoadedLaunch> launches_;
+  std::vector<LaunchOfLoop> launches_;
   size_t ordered_count_ = 0;
 };
 

@@ -117,6 +117,8 @@ class Emitter {
       launch.addresses.push_back(is_local || is_in_block ? 0 : address_of(id));
     }
     launch.is_ordered = planned.blocking && planned.blocking->is_ordered;
+    if (const auto& sparse = planned.sparse; sparse && engine_ == Engine::MachineCode)
+      launch.sparse = {places_of({sparse->factor}).front(), sparse->list_dims, sparse->term_dims};
     for (const Scalar& argument : planned.arguments)
       launch.parameters.push_back(evaluator_.add(argument));
     for (const loop::Instruction& instruction : planned.kernel.code)
@@ -148,8 +150,8 @@ class Emitter {
     return call;
   }
 
-  std::vector<runtime::CallStep::Place> places_of(const std::vector<schedule::Location>& all) {
-    std::vector<runtime::CallStep::Place> places;
+  std::vector<runtime::Place> places_of(const std::vector<schedule::Location>& all) {
+    std::vector<runtime::Place> places;
     places.reserve(all.size());
     for (const auto& [buffer, type] : all) {
       places.push_back({address_of(buffer), evaluator_.add(type.offset * itemsize(type.dtype)),

@@ -8,6 +8,7 @@
 #include "taper/compiler/aot/user_graph.h"
 #include "taper/compiler/fx/state.h"
 #include "taper/compiler/graph/control.h"
+#include "taper/compiler/schedule/rows/sparse.h"
 #include "taper/compiler/trace/inputs.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/base/log.h"
@@ -111,14 +112,17 @@ std::unique_ptr<Executable> Pipeline::make_kernels(const Graph& segment, const V
   const std::optional<FoldedGraph> cut = fold_frozen(segment, weights);
   const Graph& graph = cut ? cut->rest : segment;
   schedule::Plan plan = plan_for(graph, engine);
+  std::vector<size_t> frozen;
+  for (size_t i = 0; i < graph.inputs.size(); ++i) {
+    if (i >= segment.inputs.size() || weights.contains(key_of(graph.inputs[i])))
+      frozen.push_back(i);
+  }
+  schedule::add_sparse_forms(plan, frozen);
   lap("Fusion and memory plan");
   if (is_logged(LogTopic::Kernels))
     write_log(LogTopic::Kernels, subject() + ": " + title, to_string(plan));
   runtime::CompiledGraph compiled = emit(plan, engine);
-  for (size_t i = 0; i < graph.inputs.size(); ++i) {
-    if (i >= segment.inputs.size() || weights.contains(key_of(graph.inputs[i])))
-      compiled.frozen_inputs.push_back(i);
-  }
+  compiled.frozen_inputs = std::move(frozen);
   if (cut) {
     compiled.folded = {emit(plan_for(cut->folded, engine), engine)};
     compiled.folded_inputs = cut->positions;

@@ -85,7 +85,7 @@ std::string describe(const Step& step, KernelListing& kernels) {
     return fmt::format("{} k{}(b{}{}{})  # {}", launch->joins_previous ? joined : first,
                        kernels.number_of(launch->kernel), fmt::join(launch->buffers, ", b"),
                        launch->arguments.empty() ? "" : "; ", fmt::join(launch->arguments, ", "),
-                       name_of(launch->label));
+                       name_of(launch->label) + (launch->sparse ? "; may skip zeros" : ""));
   }
   if (const auto* call = std::get_if<Call>(&step)) {
     return fmt::format("call {}({}) -> {}", call->op->schema.qualified_name(),

@@ -64,6 +64,21 @@ struct Blocking {
 /// Whether both are in one row loop, or neither is in any.
 bool is_same_loop(const std::optional<Blocking>& a, const std::optional<Blocking>& b);
 
+/// Another way to run a launch of a row loop, one of whose sums has a frozen factor. It leaves out
+/// the terms in which that factor is zero, and is right only where the other factor is finite.
+struct SparseForm {
+  /// The frozen factor. Its first dimensions tell one list of terms from another, the next run over
+  /// the terms, and along the rest the lists are shared.
+  Location factor;
+  int64_t list_dims = 0;
+  int64_t term_dims = 0;
+  /// Takes what the launch's kernel does, and fails unless the other factor is finite.
+  loop::Kernel check;
+  /// Takes three more buffers: where each list starts and the last one ends, each term's
+  /// coordinates, and each term's values of the frozen factor. The first two are int32.
+  loop::Kernel kernel;
+};
+
 struct Launch {
   loop::Kernel kernel;
   Coverage coverage = Coverage::Whole;
@@ -77,6 +92,7 @@ struct Launch {
   bool joins_previous = false;
   /// If set, the points are those of one block, and joined launches run in turn on each block.
   std::optional<Blocking> blocking;
+  std::optional<SparseForm> sparse;
 };
 
 /// A Host primitive, or an operator that the back end has a library for.

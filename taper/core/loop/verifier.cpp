@@ -61,7 +61,8 @@ class Verifier {
   void define_axes(const std::vector<Axis>& axes) {
     for (const Axis& axis : axes) {
       for (const Scalar& symbol : symbols_of(axis.extent)) {
-        require(parameters_.contains(symbol), "an extent must depend on parameters only");
+        require((kernel_.is_blocked ? in_scope_ : parameters_).contains(symbol),
+                "an extent must depend on parameters only");
       }
       define(axis.symbol);
     }

@@ -17,7 +17,7 @@ class OpaqueSteps {
  public:
   OpaqueSteps() {
     // The one address, at the offset in slot 0, with the length in slot 1.
-    const runtime::CallStep::Place place = {.type = {.sizes_and_strides = {{1, 0}}}};
+    const runtime::Place place = {.type = {.sizes_and_strides = {{1, 0}}}};
     graph_.steps.assign(3, runtime::CallStep{.uses_library = true, .results = {place}});
     runner_ = gpu::make_graph_runner(graph_);
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 #include "taper/taper.h"
 #include "tests/support/expect.h"
@@ -51,6 +52,53 @@ TEST(Folding, leaves_random_draws_and_widened_weights_alone) {
   const int64_t before = memory_stats().in_use_bytes;
   EXPECT_TRUE(any(frozen() != frozen()).item<bool>());
   EXPECT_LT(memory_stats().in_use_bytes - before, 256 * 256);
+}
+
+/// A tensor product whose coefficients are mostly zeros, with weights for each channel.
+struct Coupling {
+  Tensor coefficients = where(rand({5, 5, 7}) < 0.1, randn({5, 5, 7}), 0);
+  Tensor weights = randn({8, 1, 1, 1});
+
+  Tensor operator()(const Tensor& x, const Tensor& y) const {
+    const Tensor outer = unsqueeze(x, 3) * unsqueeze(y, 2);
+    const Tensor summed = sum(unsqueeze(outer, 4) * (weights * coefficients), {2, 3});
+    const Tensor multiplied = einsum(
+        "nuk,uijk->nuij",
+        {cat({summed, summed}, 2), cat({weights * coefficients, weights * coefficients}, 3)});
+    return matmul(multiplied, unsqueeze(y, 3));
+  }
+};
+
+TEST(Folding, skipping_zeros_changes_no_result) {
+  const Coupling coupling;
+  const auto frozen =
+      compile([&](const Tensor& x, const Tensor& y) { return coupling(x, y); }, {.freeze = true});
+  const Tensor x = randn({70, 8, 5});
+  const Tensor y = randn({70, 8, 5});
+  const auto expect_as_unfrozen = [&] {
+    test::expect_close(frozen(x, y), coupling(x, y),
+                       test::Tolerance{.relative = 1e-3, .absolute = 1e-3});
+  };
+  setenv("TAPER_LOG", "kernels", 1);  // NOLINT(concurrency-mt-unsafe)
+  testing::internal::CaptureStderr();
+  frozen(x, y);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("may skip zeros"));
+  unsetenv("TAPER_LOG");  // NOLINT(concurrency-mt-unsafe)
+  expect_as_unfrozen();
+
+  // Neither factor is infinite, but their product is.
+  x[20][3][1].fill_(1e30);
+  y[20][3][2].fill_(1e30);
+  x[69][0][0].fill_(NAN);
+  expect_as_unfrozen();
+  coupling.coefficients[4][4][6].fill_(3);
+  expect_as_unfrozen();
+  coupling.coefficients.fill_(0.1);
+  expect_as_unfrozen();
+  coupling.coefficients.zero_();
+  expect_as_unfrozen();
+  coupling.coefficients[0][0][0].fill_(NAN);
+  expect_as_unfrozen();
 }
 
 TEST(Folding, an_infinity_times_a_frozen_zero_is_nan) {

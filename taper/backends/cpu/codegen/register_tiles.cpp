@@ -22,8 +22,9 @@ constexpr int64_t most_sums = 16;
 // Without a sum, whose latency more copies always hide, they must share this much of their work.
 constexpr double least_shared_work = 0.2;
 
-/// The share of the work in the innermost loops that points along an axis have in common.
-double shared_work(const Kernel& kernel, const SymInt& axis, bool has_sums) {
+/// The share of the work in the innermost loops that points along an axis have in common. Nothing
+/// if they bind different positions.
+std::optional<double> shared_work(const Kernel& kernel, const SymInt& axis, bool has_sums) {
   std::vector<bool> differs;
   double shared = 0;
   double total = 0;
@@ -35,6 +36,7 @@ double shared_work(const Kernel& kernel, const SymInt& axis, bool has_sums) {
                         std::ranges::any_of(instruction.operands, [&](ValueId operand) {
                           return operand != loop::no_value && differs[operand];
                         }));
+      if (instruction.op == Op::Bind && differs.back()) return std::nullopt;
       if (has_sums && phase.axes.empty()) continue;
       // A whole vector costs more to load than a scalar does.
       const bool is_vector = depends_on(index, kernel.axes.back().symbol);
@@ -96,8 +98,7 @@ Kernel with_register_tiles(Kernel kernel, const Isa& isa) {
   const auto count_of = [&](Op op) {
     return std::ranges::count(kernel.code, op, &Instruction::op);
   };
-  if (kernel.lanes != loop::Lanes::Parallel || count_of(Op::Bind) + count_of(Op::Check) != 0)
-    return kernel;
+  if (kernel.lanes != loop::Lanes::Parallel || count_of(Op::Check) != 0) return kernel;
   while (true) {
     const int64_t sums = count_of(Op::Reduce);
     const int64_t room =
@@ -110,9 +111,9 @@ Kernel with_register_tiles(Kernel kernel, const Isa& isa) {
     for (size_t axis = 1; axis + 1 < kernel.axes.size(); ++axis) {
       int64_t copies = room;
       while (copies > 1 && kernel.axes[axis].extent.value() % copies != 0) --copies;
-      if (copies < 2) continue;
-      const double gain = shared_work(kernel, kernel.axes[axis].symbol, sums != 0) *
-                          static_cast<double>(copies - 1) / static_cast<double>(copies);
+      const std::optional<double> shared = shared_work(kernel, kernel.axes[axis].symbol, sums != 0);
+      if (copies < 2 || !shared) continue;
+      const double gain = *shared * static_cast<double>(copies - 1) / static_cast<double>(copies);
       if (gain >= best_gain)
         std::tie(best_axis, best_copies, best_gain) = std::tuple(axis, copies, gain);
     }
