@@ -18,7 +18,7 @@ constexpr double traffic_cycles = 0.05;
 
 // A library's tiles are somewhat faster than loops, but take long to start.
 constexpr double library_advantage = 0.2;
-constexpr double library_start_cycles = 100;
+constexpr double library_start_cycles = 250;
 constexpr int64_t most_small_multiply_adds = 4096;
 // Along fewer elements, the usual layout leaves most lanes idle.
 constexpr double shortest_full_run = 12;
