@@ -68,7 +68,7 @@ struct Launch {
   // For a launch of a row loop, whose points are those of one block.
 
   std::vector<InBlock> in_block;
-  /// The blocks must take turns at it, in their order.
+  /// The blocks of a stream must take turns at it, in their order.
   bool is_ordered = false;
   std::optional<Sparse> sparse;
 };
@@ -76,7 +76,10 @@ struct Launch {
 /// Launches that all run on one block of rows before they run on the next.
 struct RowLoop {
   size_t block_count = 0;
-  int64_t block_bytes = 0;  // A plain number.
+  // Plain numbers.
+  int64_t block_bytes = 0;
+  /// The blocks form this many runs, all but the last as long as the first.
+  int64_t streams = 1;
 };
 
 /// One launch, a row loop, or launches that may run at the same time, as the pieces of `cat`.

@@ -58,7 +58,7 @@ TAPER_FIELDS(Launch::Sparse, factor, list_dims, term_dims)
 TAPER_FIELDS(Launch::InBlock, buffer, offset)
 TAPER_FIELDS(Launch, addresses, parameters, locals, checks, parallel_points, points, work_per_point,
              in_block, is_ordered, sparse)
-TAPER_FIELDS(RowLoop, block_count, block_bytes)
+TAPER_FIELDS(RowLoop, block_count, block_bytes, streams)
 TAPER_FIELDS(KernelStep, launches, row_loop, code, sizes, interpreted)
 TAPER_FIELDS(CallStep::RunTimeArgument, position, slots)
 TAPER_FIELDS(CallStep, op, uses_library, arguments, run_time_arguments, operands, results)

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "taper/backends/cpu/loaded_launch.h"
+#include "taper/backends/cpu/matmul/matrix.h"
 #include "taper/backends/cpu/sparse_launch.h"
 
 namespace taper::detail::cpu {
@@ -21,13 +22,19 @@ struct LaunchOfLoop {
   std::optional<SparseLaunch> sparse;
 };
 
-/// One run of a loop. Threads take the blocks in order, so one only ever waits for a block that
-/// another is working on, however few threads OpenMP grants.
+/// One run of a loop. Threads take a stream's blocks in order, so one only ever waits for a block
+/// that another is working on, however few threads OpenMP grants.
 class RowLoopRun {
  public:
-  RowLoopRun(const std::vector<LaunchOfLoop>& launches, size_t ordered_count,
-             const runtime::Frame& frame, int64_t blocks)
-      : launches_(launches), frame_(frame), blocks_(blocks), turns_(ordered_count) {
+  RowLoopRun(const std::vector<LaunchOfLoop>& launches, int64_t ordered_count,
+             const runtime::Frame& frame, int64_t blocks, int64_t streams)
+      : launches_(launches),
+        frame_(frame),
+        blocks_(blocks),
+        stream_length_(ceil_div(blocks, streams)),
+        ordered_count_(ordered_count),
+        taken_(streams),
+        passed_(streams * ordered_count) {
     end_.value = blocks;
     for (const auto& [dense, sparse] : launches) {
       for (const size_t slot : dense.launch().parameters) parameters_.push_back(frame.slots[slot]);
@@ -35,17 +42,21 @@ class RowLoopRun {
     }
   }
 
-  /// `times` is empty, or sums the seconds of each launch.
-  void take_blocks(std::byte* memory, std::span<double> times) {
+  /// Goes through all streams, from `first` on. `times` is empty, or sums the seconds of each
+  /// launch.
+  void take_blocks(int64_t first, std::byte* memory, std::span<double> times) {
     const std::vector<void*> buffers = find_buffers(memory);
-    for (int64_t block = next_.value++; block < end_.value; block = next_.value++) {
-      try {
-        run_block(block, buffers, times);
-      } catch (...) {
-        const std::scoped_lock lock(mutex_);
-        if (block > end_.value) return;
-        error_ = std::current_exception();
-        end_.value = block;
+    for (int64_t i = 0; i < std::ssize(taken_); ++i) {
+      const int64_t stream = (first + i) % std::ssize(taken_);
+      while (true) {
+        const int64_t number = taken_[stream].value++;
+        const int64_t block = (stream * stream_length_) + number;
+        if (number >= stream_length_ || block >= end_.value) break;
+        try {
+          run_block(block, buffers, times);
+        } catch (...) {
+          note_failure(block);
+        }
       }
     }
   }
@@ -56,6 +67,13 @@ class RowLoopRun {
   }
 
  private:
+  void note_failure(int64_t block) {
+    const std::scoped_lock lock(mutex_);
+    if (block > end_.value) return;
+    error_ = std::current_exception();
+    end_.value = block;
+  }
+
   std::vector<void*> find_buffers(std::byte* memory) const {
     std::vector<void*> buffers;
     auto terms = terms_.begin();
@@ -73,7 +91,8 @@ class RowLoopRun {
   /// Returns false if an earlier block has failed, so that the turn never comes.
   bool wait_for_turn(const SharedCount& turn, int64_t block) const {
     constexpr int spins_before_yielding = 1 << 10;
-    for (int spins = 0; turn.value.load(std::memory_order_acquire) != block; ++spins) {
+    const int64_t ahead = block % stream_length_;
+    for (int spins = 0; turn.value.load(std::memory_order_acquire) != ahead; ++spins) {
       if (end_.value < block) return false;
       spins < spins_before_yielding ? _mm_pause() : std::this_thread::yield();
     }
@@ -82,7 +101,7 @@ class RowLoopRun {
 
   void run_block(int64_t block, std::span<void* const> buffers, std::span<double> times) {
     std::span<const Word> parameters = parameters_;
-    auto turn = turns_.begin();
+    auto turn = passed_.begin() + (block / stream_length_ * ordered_count_);
     auto terms = terms_.begin();
     double start = times.empty() ? 0 : seconds_now();
     for (size_t i = 0; i < launches_.size(); ++i) {
@@ -93,7 +112,8 @@ class RowLoopRun {
       const bool skips_zeros = sparse && terms++->memory != nullptr;
       if (!skips_zeros || !sparse->try_run(buffers, own, block))
         dense.call(buffers.first(launch.addresses.size()), own, block, blocks_);
-      if (launch.is_ordered) turn++->value.store(block + 1, std::memory_order_release);
+      if (launch.is_ordered)
+        turn++->value.store((block % stream_length_) + 1, std::memory_order_release);
       buffers =
           buffers.subspan(launch.addresses.size() + (sparse ? SparseTerms().buffers.size() : 0));
       parameters = parameters.subspan(launch.parameters.size());
@@ -104,16 +124,18 @@ class RowLoopRun {
     }
   }
 
-  SharedCount next_;
   /// The number of blocks, or the first that has failed.
   SharedCount end_;
   const std::vector<LaunchOfLoop>& launches_;
   const runtime::Frame& frame_;
   int64_t blocks_;
+  int64_t stream_length_;
+  int64_t ordered_count_;
   std::vector<Word> parameters_;
   std::vector<SparseTerms> terms_;
-  /// For each ordered launch, the block whose turn it is.
-  std::vector<SharedCount> turns_;
+  /// For each stream: how many of its blocks have been taken, and have passed each ordered launch.
+  std::vector<SharedCount> taken_;
+  std::vector<SharedCount> passed_;
   std::mutex mutex_;
   std::exception_ptr error_;
 };
@@ -143,9 +165,12 @@ class RowLoopKernel final : public LoadedKernel {
     if (frame.launch_times != nullptr)
       times = *frame.launch_times = std::vector<double>(launches_.size());
 
-    RowLoopRun run(launches_, ordered_count_, frame, blocks);
-    for_each_task(threads, threads, [&](int64_t, int thread) {
-      run.take_blocks(memory.of(thread), thread == 0 ? times : std::span<double>());
+    // Without turns to take, each thread starts on the rows that it had in the loop before.
+    const int64_t streams = ordered_count_ > 0 ? loop_.streams : threads;
+    RowLoopRun run(launches_, ordered_count_, frame, blocks, streams);
+    for_each_task(threads, threads, [&](int64_t task, int thread) {
+      run.take_blocks(task * streams / threads, memory.of(thread),
+                      thread == 0 ? times : std::span<double>());
     });
     run.finish();
   }
@@ -153,7 +178,7 @@ class RowLoopKernel final : public LoadedKernel {
  private:
   runtime::RowLoop loop_;
   std::vector<LaunchOfLoop> launches_;
-  size_t ordered_count_ = 0;
+  int64_t ordered_count_ = 0;
 };
 
 }  // namespace

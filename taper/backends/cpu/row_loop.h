@@ -6,9 +6,9 @@
 
 namespace taper::detail::cpu {
 
-/// Each thread takes the next block of rows and runs all launches on it. At an ordered launch, it
-/// waits until the block before has passed that. So a scatter adds its rows in their own order, and
-/// gives the same sums on any number of threads.
+/// Each thread takes the next block of a stream and runs all launches on it. At an ordered launch,
+/// it waits until the stream's block before has passed that. So a scatter gives the same sums on
+/// any number of threads.
 std::unique_ptr<LoadedKernel> load_row_loop(const runtime::KernelStep& step,
                                             const runtime::RowLoop& loop);
 

@@ -77,7 +77,8 @@ class Emitter {
         auto& kernel = std::get<runtime::KernelStep>(graph_.steps.back());
         kernel.launches.push_back(launch_of(*launch));
         if (launch->blocking)
-          kernel.row_loop = {evaluator_.add(launch->blocking->blocks.extent), plan_.block_bytes};
+          kernel.row_loop = {evaluator_.add(launch->blocking->blocks.extent), plan_.block_bytes,
+                             launch->blocking->streams};
         if (engine_ == Engine::Interpreter) kernel.interpreted.push_back(launch->kernel);
       } else if (const auto* call = std::get_if<schedule::Call>(&step)) {
         graph_.steps.emplace_back(call_of(*call));

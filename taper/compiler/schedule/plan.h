@@ -57,7 +57,9 @@ enum class Coverage : uint8_t {
 struct Blocking {
   /// Numbers the blocks, and tells one loop from another.
   loop::Axis blocks;
-  /// The blocks must take turns at this launch, in their order.
+  /// The blocks form this many runs, all but the last as long as the first.
+  int64_t streams = 1;
+  /// The blocks of a stream must take turns at this launch, in their order.
   bool is_ordered = false;
 };
 

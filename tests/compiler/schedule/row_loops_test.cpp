@@ -48,7 +48,7 @@ Tensors requiring_grad(Tensors in) {
 TEST(RowLoops, messages_are_never_written_out) {
   const Plan plan = checked_plan(messages_of, random_graph(5001));
   EXPECT_EQ(count_calls(plan), 0) << to_string(plan);
-  EXPECT_LT(plan.arena_bytes.value(), 5001 * channels) << to_string(plan);
+  EXPECT_LT(plan.arena_bytes.value(), 5001 * 4 * channels) << to_string(plan);
 }
 
 TEST(RowLoops, a_backward_pass_repeats_cheap_work_in_place_of_keeping_it) {
@@ -207,7 +207,9 @@ class RandomRowProgram {
     const Tensor expanded = expand(view(index_, {-1, 1, 1}), a.sizes());
     switch (pick(9)) {
       case 0: return index_select(a, 0, index_);
-      case 1: return index_add(b, 0, index_, a);
+      case 1:
+        return pick(2) == 0 ? index_add(b, 0, index_, a)
+                            : a + index_add(b[0].expand({2, side, side}), 0, index_ % 2, a)[1];
       case 2: return scatter_add(zeros_like(a), 0, expanded, a);
       case 3: return scatter(b, 0, expanded, a);
       case 4: return scatter_add(b, 0, to(b, DType::Int64) % 2, a);

@@ -1,6 +1,7 @@
 #include "taper/compiler/schedule/rows/costs.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "taper/compiler/schedule/layout.h"
 #include "taper/ops/linalg/matmul.h"
@@ -27,6 +28,9 @@ constexpr double run_cycles = 2;
 
 // With fewer blocks, smaller ones keep more threads busy.
 constexpr int64_t fewest_full_blocks = 8;
+// A stream must repay clearing its totals and adding them up.
+constexpr double fewest_terms_per_total = 8;
+constexpr double most_streams = 8;
 
 double row_bytes(const Tensor& value, const RowAxis& axis) {
   return static_cast<double>(axis.row_length(value.sizes()) * itemsize(value.dtype()));
@@ -117,6 +121,20 @@ SymbolMap<int64_t> choose_block_sizes(const RowStructure& rows, const Dataflow& 
     sizes[count] = target.rows_per_block / (is_halved ? 2 : 1);
   }
   return sizes;
+}
+
+int64_t choose_streams(std::span<const Node* const> scatters) {
+  double terms = 0;
+  double totals = 1;
+  for (const Node* scatter : scatters) {
+    const Tensor& result = scatter->results.front();
+    const Lowering::Nest nest = writes_of(*scatter).nests.front().nest;
+    if (nest.combine != loop::Reduction::Add) return 1;
+    terms += estimate_count(nest.extents);
+    totals += estimate_count(result.sizes());
+  }
+  const double worth = std::clamp(terms / totals / fewest_terms_per_total, 1.0, most_streams);
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(worth)));
 }
 
 bool gains_from_lanes(std::span<const Node* const> part, const RowStructure& rows,

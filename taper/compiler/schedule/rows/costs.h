@@ -21,6 +21,10 @@ double cost_of_keeping(const Tensor& value, const RowAxis& axis);
 SymbolMap<int64_t> choose_block_sizes(const RowStructure& rows, const Dataflow& flow,
                                       const TargetInfo& target);
 
+/// Into how many streams a loop with these scatters cuts its blocks. Each stream adds to totals of
+/// its own, so threads on different streams never take cache lines from each other.
+int64_t choose_streams(std::span<const Node* const> scatters);
+
 /// Whether a connected part of the structure is faster in row loops than node by node.
 bool gains_from_lanes(std::span<const Node* const> part, const RowStructure& rows,
                       const Dataflow& flow);

@@ -5,6 +5,7 @@
 #include "taper/compiler/schedule/layout.h"
 #include "taper/compiler/schedule/loop_order.h"
 #include "taper/compiler/schedule/materialize.h"
+#include "taper/compiler/schedule/rows/costs.h"
 #include "taper/compiler/schedule/stage_builder.h"
 
 namespace taper::detail::schedule {
@@ -53,12 +54,14 @@ class RowLoopLowering {
       declare(loop_.body.inputs[i], loop_.inputs[i], operands[i], sources_.locations, in_lanes_);
     for (size_t i = 0; i < results.size(); ++i)
       declare(loop_.body.outputs[i], loop_.outputs[i], results[i], tables_made_, kept_);
-    for (const Node* node : decision_.nodes) {
-      if (kind_of(*node) != RowNode::Kind::Scatter) continue;
-      tasks_.emplace_back(read_stage(sources_, writes_of(*node).base,
-                                     tables_made_.at(key_of(node->results.front()))));
-    }
+    std::vector<const Node*> scatters;
+    std::ranges::copy_if(decision_.nodes, std::back_inserter(scatters), [&](const Node* node) {
+      return kind_of(*node) == RowNode::Kind::Scatter;
+    });
+    streams_ = choose_streams(scatters);
+    for (const Node* scatter : scatters) start_totals(*scatter);
     for (const Node* node : decision_.nodes) lower_node(*node);
+    for (const Node* scatter : scatters) add_up_totals(*scatter);
   }
 
  private:
@@ -139,7 +142,7 @@ class RowLoopLowering {
   void prepare(Stage& stage, const loop::Instruction& leading_access) const {
     arrange_loops_by(stage, leading_access);
     substitute_in(stage.code, {{row_, min(unclamped_row(), loop_.rows - 1)}});
-    stage.blocking = Blocking{blocks_};
+    stage.blocking = Blocking{blocks_, streams_};
   }
 
   /// Adds a stage that works across the lanes.
@@ -241,6 +244,41 @@ class RowLoopLowering {
     in_lanes_[key_of(value)] = block;
   }
 
+  /// Where a stream's rows are added up. One stream alone uses the result.
+  Location totals_of(const Node& scatter, const SymInt& stream) const {
+    const ValueKey key = key_of(scatter.results.front());
+    Location totals = tables_made_.at(key);
+    if (streams_ > 1) totals.buffer = partial_totals_.at(key);
+    totals.type.offset += stream * numel(totals.type.sizes);
+    return totals;
+  }
+
+  void start_totals(const Node& scatter) {
+    const Tensor& result = scatter.results.front();
+    if (streams_ == 1) {
+      tasks_.emplace_back(read_stage(sources_, writes_of(scatter).base, totals_of(scatter, 0)));
+      return;
+    }
+    const Location all = add_buffer(plan_, {result.dtype(), {streams_ * result.numel()}, {1}});
+    partial_totals_[key_of(result)] = all.buffer;
+    StageBuilder body(sources_);
+    const Index at = body.open_loops(all.type.sizes);
+    // Adding this keeps even the sign of a zero.
+    tasks_.emplace_back(
+        body.store(all, at, body.builder().value(-0.0, result.dtype()), Coverage::Whole));
+  }
+
+  void add_up_totals(const Node& scatter) {
+    if (streams_ == 1) return;
+    const Location& result = tables_made_.at(key_of(scatter.results.front()));
+    StageBuilder body(sources_);
+    const Index at = body.open_loops(result.type.sizes);
+    Expr sum = body.load(writes_of(body.note(scatter)).base, at);
+    for (int64_t stream = 0; stream < streams_; ++stream)
+      sum = sum + body.load(totals_of(scatter, stream), at);
+    tasks_.emplace_back(body.store(result, at, sum, Coverage::Whole));
+  }
+
   /// Moves a scatter's values out of the lanes, if that is worth it.
   bool stage_rows(const Argument& argument) {
     const auto* values = argument.get_if<Tensor>();
@@ -259,7 +297,9 @@ class RowLoopLowering {
   void lower_scatter(const Node& node) {
     const bool is_staged = stage_rows(node.arguments[4]);
     const Tensor& value = node.results.front();
-    const Location& table = tables_made_.at(key_of(value));
+    const SymInt stream_length = (blocks_.extent + (streams_ - 1)) / streams_;
+    const Location table =
+        totals_of(node, streams_ > 1 ? blocks_.symbol / max(stream_length, 1) : 0);
     const WriteNest write = writes_of(node).nests.front();
     Body body(*this);
     auto [at, element] =
@@ -281,6 +321,7 @@ class RowLoopLowering {
   Loop lane_;
   SymInt row_;
   loop::Axis blocks_;
+  int64_t streams_ = 1;
   const Materialization decision_;
 
   Sources sources_;  // The tables and the inlined values.
@@ -289,6 +330,7 @@ class RowLoopLowering {
   ValueMap<Location> outside_;
   ValueMap<InLanes> kept_;
   ValueMap<Location> tables_made_;
+  ValueMap<BufferId> partial_totals_;
 };
 
 }  // namespace
