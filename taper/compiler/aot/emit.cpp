@@ -78,7 +78,8 @@ class Emitter {
         auto& kernel = std::get<runtime::KernelStep>(graph_.steps.back());
         kernel.launches.push_back(launch_of(*launch));
         if (launch->blocking)
-          kernel.row_loop = {evaluator_.add(launch->blocking->blocks.extent), plan_.block_bytes};
+          kernel.row_loop = {evaluator_.add(launch->blocking->blocks.extent), plan_.block_bytes,
+                             launch->blocking->streams};
         if (engine_ == Engine::Interpreter) kernel.interpreted.push_back(launch->kernel);
       } else if (const auto* call = std::get_if<schedule::Call>(&step)) {
         graph_.steps.emplace_back(call_of(*call));
@@ -118,6 +119,8 @@ class Emitter {
       launch.addresses.push_back(is_local || is_in_block ? 0 : address_of(id));
     }
     launch.is_ordered = planned.blocking && planned.blocking->is_ordered;
+    if (const auto& sparse = planned.sparse; sparse && engine_ == Engine::MachineCode)
+      launch.sparse = {places_of({sparse->factor}).front(), sparse->list_dims, sparse->term_dims};
     for (const Scalar& argument : planned.arguments)
       launch.parameters.push_back(evaluator_.add(argument));
     for (const loop::Instruction& instruction : planned.kernel.code)
@@ -149,8 +152,8 @@ class Emitter {
     return call;
   }
 
-  std::vector<runtime::CallStep::Place> places_of(const std::vector<schedule::Location>& all) {
-    std::vector<runtime::CallStep::Place> places;
+  std::vector<runtime::Place> places_of(const std::vector<schedule::Location>& all) {
+    std::vector<runtime::Place> places;
     places.reserve(all.size());
     for (const auto& [buffer, type] : all) {
       places.push_back({address_of(buffer), evaluator_.add(type.offset * itemsize(type.dtype)),
