@@ -24,14 +24,17 @@ int Ranks::highest(int number) const {
 
 void Ranks::save(const std::filesystem::path& path, const taper::optim::Optimizer& optimizer,
                  const taper::Metadata& metadata) const {
-  (is_parallel_ ? distributed::save_sharded_checkpoint : taper::save_checkpoint)(
-      path, model_, optimizer, metadata);
+  if (is_parallel_) {
+    distributed::save_sharded_checkpoint(path, model_, optimizer, metadata);
+  } else {
+    taper::save_checkpoint(path, model_, optimizer, metadata);
+  }
 }
 
 taper::Metadata Ranks::load(const std::filesystem::path& path,
                             const taper::optim::Optimizer& optimizer) const {
-  return (is_parallel_ ? distributed::load_sharded_checkpoint : taper::load_checkpoint)(
-      path, model_, optimizer);
+  return is_parallel_ ? distributed::load_sharded_checkpoint(path, model_, optimizer)
+                      : taper::load_checkpoint(path, model_, optimizer);
 }
 
 void Ranks::gather() const {
