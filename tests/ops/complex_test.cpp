@@ -19,6 +19,7 @@ TEST(Complex, elements_are_std_complex) {
   EXPECT_EQ((z * Z(0, 1)).to_vector<Z>(), (std::vector<Z>{{-2, 1}, {-0.5, -3}}));
   EXPECT_EQ(z.sum().item<std::complex<float>>(), std::complex<float>(-2, 2.5));
   EXPECT_EQ(item(conj(z)[0]).imag(), -2);
+  expect_values(z.conj().resolve_conj().angle() + angle(z), {0, 0});
   EXPECT_EQ(arange(2).to_vector<Z>(), (std::vector<Z>{0, 1}));
   EXPECT_EQ(to_string(conj(tensor({Z(1, 2), 0.5}))), "tensor([1.0000-2.j, 0.5000-0.j])");
   expect_error<DTypeError>([&] { z.to_vector<double>(); }, "cannot read complex128 as float64");
@@ -54,7 +55,7 @@ TEST(Complex, views_read_and_write_the_same_memory) {
 /// Of a function of pairs, so that finite differences can check it.
 Tensor write_through_views(const Tensor& pairs, const Tensor& x) {
   const Tensor z = view_as_complex(pairs) * Z(1, 2);
-  const Tensor mirror = conj(z);
+  const Tensor mirror = z.conj();
   real(z).mul_(x);
   mirror[0].mul_(Z(0, 3));
   imag(mirror).add_(x);

@@ -2,8 +2,9 @@
 
 import pytest
 import torch
-from compare import assert_like_eager, tensors_of
+from compare import assert_like_eager, compiled, tensors_of
 from taper._native import Call
+from torch._dynamo.exc import BackendCompilerFailed
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn import functional
 
@@ -153,3 +154,26 @@ def test_a_traced_backward_pass_and_its_own_gradient(family):
     assert any("backward" in str(node.target) for node in traced.graph.nodes)
     expect_pytorchs_parameter_names(traced.graph)
     assert_like_eager(traced, arguments, tolerance=1e-7)
+
+
+def test_a_traced_backward_pass_of_complex_numbers():
+    def slopes(z):
+        results = z.tanh(), z.sigmoid(), *views(z)
+        return [torch.autograd.grad(y, z, y.cos(), create_graph=True)[0] for y in results]
+
+    def arguments():
+        return (torch.randn(2, 4, dtype=torch.complex128, requires_grad=True),)
+
+    traced = make_fx(slopes)(*arguments())
+    assert aten.tanh_backward.default in {node.target for node in traced.graph.nodes}
+    assert_like_eager(traced, arguments, tolerance=1e-7)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda z: aten.silu_backward(z, z), lambda z: torch._foreach_round([z])],
+    ids=["backward", "foreach"],
+)
+def test_a_formula_for_real_numbers_refuses_complex_ones(function):
+    with pytest.raises(BackendCompilerFailed, match="with the dtype complex64"):
+        compiled(function)(torch.ones(2, dtype=torch.complex64))

@@ -5,6 +5,7 @@
 
 #include "taper/core/base/fail.h"
 #include "taper/formats/aten/binding.h"
+#include "taper/formats/aten/recorded_dtypes.h"
 #include "taper/ops/registry.h"
 
 namespace taper::detail::aten {
@@ -80,6 +81,7 @@ std::optional<Binding> bind_foreach(const Call& call) {
   single.keywords = renamed_arguments(call, schema);
   Binding binding = *bind_operator(single);
   const Operator* op = binding.op;
+  refuse_dtypes_without_rules(*op, call);
   auto run = [plain = std::move(binding.run), op](const Values& arguments, const Regions& regions) {
     const auto first = std::ranges::find_if(
         arguments, [](const Value& value) { return value.get_if<Values>() != nullptr; });

@@ -1,5 +1,9 @@
 #include "taper/formats/aten/inner_operators.h"
 
+#include <algorithm>
+#include <array>
+
+#include "taper/core/tensor/emulation.h"
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/ops/catalog.h"
 #include "taper/ops/linalg/grouped_mm.h"
@@ -296,6 +300,19 @@ const Registry& inner_operators() {
     return registry;
   }();
   return inner;
+}
+
+bool accepts_dtype(const Operator& op, DType dtype) {
+  // clang-format off
+  static constexpr auto for_complex = std::to_array<std::string_view>({
+      "_efficientzerotensor", "_index_put_impl", "_index_put_impl_", "_unsafe_masked_index",
+      "_unsafe_masked_index_put_accumulate", "diagonal_backward", "gradient",
+      "masked_scatter_backward", "resize", "resize_as", "select_backward", "sigmoid_backward",
+      "slice_backward", "tanh_backward", "unfold_backward"});
+  // clang-format on
+  if (is_native(dtype)) return true;
+  if (inner_operators().find(op.schema.qualified_name()) != &op) return has_rule_for(op, dtype);
+  return is_complex(dtype) && std::ranges::count(for_complex, op.schema.name) != 0;
 }
 
 }  // namespace taper::detail::aten

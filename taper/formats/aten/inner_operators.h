@@ -10,6 +10,9 @@ namespace taper::detail::aten {
 
 const Registry& inner_operators();
 
+/// `has_rule_for`, which also knows the inner operators. Most of those are for native dtypes only.
+bool accepts_dtype(const Operator& op, DType dtype);
+
 void register_backward_operators(Registry& registry);
 void register_fused_layers(Registry& registry);
 void register_numerical_gradient(Registry& registry);

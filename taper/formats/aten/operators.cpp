@@ -70,6 +70,7 @@ bool takes_memory_format(const Schema& schema) {
 Results run_above_dispatch(const Operator& op, Arguments arguments) {
   Device device = default_device();
   for_each_tensor(arguments, [&](const Tensor& x) {
+    if (!accepts_dtype(op, x.dtype())) fail<DTypeError>("does not support {}.", x.dtype());
     if (x.device() != Device::Cpu) device = x.device();
   });
   const DefaultDevice scope(device);

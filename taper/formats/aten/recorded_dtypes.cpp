@@ -4,8 +4,8 @@
 #include <set>
 
 #include "taper/core/base/fail.h"
-#include "taper/core/tensor/emulation.h"
 #include "taper/core/tensor/operator.h"
+#include "taper/formats/aten/inner_operators.h"
 #include "taper/ops/autocast.h"
 #include "taper/ops/creation/creation.h"
 #include "taper/ops/registry.h"
@@ -155,7 +155,7 @@ void refuse_dtypes_without_rules(const Operator& op, const Call& call) {
     if (const auto* tensor = leaf.get_if<Tensor>()) dtypes.push_back(tensor->dtype());
   });
   for (const DType dtype : dtypes) {
-    if (!has_rule_for(op, dtype)) fail<ValueError>("with the dtype {}", dtype);
+    if (!accepts_dtype(op, dtype)) fail<ValueError>("with the dtype {}", dtype);
   }
 }
 
