@@ -10,7 +10,8 @@ namespace {
 
 /// Positive definite matrices, which stay symmetric under finite differences.
 Tensor gram(const Tensor& x) {
-  return matmul(x, transpose(x, -2, -1)) + eye(x.size(-2), {}, x.dtype());
+  const Tensor product = matmul(x, transpose(x, -2, -1));
+  return product + tril(triu(ones_like(product)));
 }
 
 Tensor int32(const Tensor& x) { return to(x, DType::Int32); }
