@@ -46,7 +46,7 @@ def forces_step(model: Potential, inputs: list[Tensor], backend: str) -> Step:
     if backend == "inductor":
         step = through_inductor(step, inputs)
     elif backend == "taper":
-        options = {"fallback": False, "freeze": True}
+        options = {"fallback": False}
         step = with_forces(torch.compile(model, backend="taper", dynamic=False, options=options))
     return lambda: step(*inputs)
 

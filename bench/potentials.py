@@ -40,6 +40,10 @@ class PotentialArena(Arena):
     def taper(self, job: str, *words: object, threads: int | None = None) -> list[object]:
         return ["potential_bench", threads or self.threads, job, self.folder, *words]
 
+    def settings(self, system: str) -> dict[str, str]:
+        """Inductor keeps its usual cache, since it takes minutes for each model."""
+        return {k: v for k, v in super().settings(system).items() if k != "TORCHINDUCTOR_CACHE_DIR"}
+
     @staticmethod
     def ask(command: list[object]) -> dict[str, Any]:
         words = [str(word) for word in command]
