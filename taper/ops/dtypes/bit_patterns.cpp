@@ -90,7 +90,7 @@ Tensor encode_exponent(const Tensor& x) {
 
 /// A native tensor from which a conversion to `wanted` rounds as one from `x` would.
 Tensor decode_bits(const Tensor& x, DType wanted) {
-  const Tensor bits = as_native(x);
+  Tensor bits = as_native(x);
   if (x.dtype() == DType::Float8E8M0FNU) return decode_exponent(to(bits, DType::Int32));
   if (is_floating(x.dtype()))
     return decode_float8(to(bits, DType::Int32), float8_format(x.dtype()));

@@ -165,7 +165,7 @@ class CheapestOrder {
     for (size_t i = 1; i < factors_.size(); ++i)
       written =
           Roles(written, factors_[i].labels, needed_beyond((size_t{2} << i) - 1)).of_product();
-    const Factor found = product_of(all);
+    Factor found = product_of(all);
     if (found.labels == written) return found;
     return {found.arranged(written).contiguous(), written};
   }

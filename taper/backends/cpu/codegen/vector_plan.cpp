@@ -183,7 +183,8 @@ class Planner {
     // A scatter jumps from row to row, so each visit should use several cache lines. It leaves at
     // least two strips for the threads.
     if (has_ordered_stores_ && kernel_.lanes == Lanes::Parallel) {
-      while (unroll < max_unroll && 4 * unroll * narrow <= range_of(axis.extent).lower) unroll *= 2;
+      while (unroll < max_unroll && int64_t{4} * unroll * narrow <= range_of(axis.extent).lower)
+        unroll *= 2;
     }
 
     const int wide = unroll * narrow;

@@ -46,7 +46,7 @@ class LeastSquaresSolver {
 
   /// The most that a complex driver needs, which is `gelsd`.
   static int64_t real_count(int64_t side, int64_t columns, int64_t sides) {
-    return ((60 + (8 * 16)) * side) + (77 * sides) + (26 * 26) + (columns * (2 + sides));
+    return ((60 + (8 * 16)) * side) + (77 * sides) + (int64_t{26} * 26) + (columns * (2 + sides));
   }
 
   int run_driver(Real<T>* values, int* rank) {

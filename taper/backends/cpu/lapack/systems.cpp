@@ -38,7 +38,8 @@ void check_block_pivots(const Matrix<int>& pivots) {
   const int64_t n = pivots.rows;
   for (int64_t k = 0; k < n; ++k) {
     const int64_t pivot = pivots(k);
-    const bool is_paired = pivot > 0 || (++k < n && pivots(k) == pivot);
+    if (pivot <= 0) ++k;
+    const bool is_paired = k < n && pivots(k) == pivot;
     if (pivot == 0 || std::abs(pivot) > n || !is_paired) {
       fail<ValueError>(
           "a pivot is {}, but must be from 1 to {}, or one of two equal negative ones.", pivot, n);

@@ -107,7 +107,7 @@ void Tiny<T>::lu_factor(const Batch<T>& a, const Batch<T>& factors, const Batch<
     for (int64_t k = 0; k < std::min(m, n); ++k) {
       own_pivots.store(k, 0, bring_up_pivot<T>(tile, m, n, k) + 1);
       const auto is_zero = tile[k][k] == 0;
-      first_zero = is_zero & (first_zero == 0) ? in_all_lanes<T>(k + 1) : first_zero;
+      first_zero = (is_zero & (first_zero == 0)) ? in_all_lanes<T>(k + 1) : first_zero;
       const Lanes<T> divisor = is_zero ? in_all_lanes<T>(1) : tile[k][k];
       for (int64_t i = k + 1; i < m; ++i) {
         const Lanes<T> multiplier = tile[k][i] /= divisor;
@@ -140,7 +140,7 @@ void Tiny<T>::cholesky(const Batch<T>& a, const Batch<T>& factor, const Batch<in
         const auto is_positive = rest > 0;
         root = square_root<T>(is_positive ? rest : in_all_lanes<T>(1));
         tile[j][j] = failure == 0 ? (is_positive ? root : rest) : given;
-        failure = ~is_positive & (failure == 0) ? in_all_lanes<T>(j + 1) : failure;
+        failure = (~is_positive & (failure == 0)) ? in_all_lanes<T>(j + 1) : failure;
       }
     }
     Group<T>(factor, group).store(tile, n, n);

@@ -12,9 +12,10 @@ namespace {
 template <class Returned = Tensor>
 Returned named(std::string_view name, std::initializer_list<Argument> arguments) {
   const Results results = call_aten(name, arguments);
+  constexpr size_t tensor_size = sizeof(Tensor);
   return [&]<size_t... I>(std::index_sequence<I...>) {
     return Returned{results[I]...};
-  }(std::make_index_sequence<sizeof(Returned) / sizeof(Tensor)>());
+  }(std::make_index_sequence<sizeof(Returned) / tensor_size>());
 }
 
 Argument all_if_empty(const Dims& dims) { return dims.empty() ? Argument() : Argument(dims); }

@@ -81,8 +81,7 @@ void run_jobs(int /*sync*/, openblas_dojob_callback run, int count, size_t strid
   }
 }
 
-[[maybe_unused]] const bool has_set_threads =
-    (openblas_set_threads_callback_function(run_jobs), true);
+[[gnu::constructor]] void take_over_threads() { openblas_set_threads_callback_function(run_jobs); }
 
 /// Since LAPACK 3.10 the cosine is never negative. Before, the larger of `f` and `g` decided.
 template <class T>
