@@ -7,15 +7,22 @@ from typing import Any
 import torch
 from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
+from torch.fx.experimental.symbolic_shapes import guard_or_false
 from torch.fx.node import map_arg
 
+from taper._flex_attention import flex_attention
+from taper._layouts import laid_out_like
 from taper._native import Call, Graph, Name
-from taper._nodes import needs_gradient
+from taper._nodes import Kind, example_of, kind_of, needs_gradient
+from taper._operators import OperatorRecorder
 from taper._report import FallbackReason, WholeGraphError
 from taper._scope import Writer
+from taper._source import written_name
 from taper._steps import Place, Recording, Trait, Value, assemble, traits_of
 
 type Recorder = Callable[[GraphModule, Sequence[Any]], Recording]
+
+_MOST_UNROLLED_ROWS = 64
 
 _GRAD_MODE_NAMES = {
     "_set_grad_enabled",
@@ -78,8 +85,32 @@ class _HigherOrder:
                 return self.control_flow(range(1, 3), self.args[3])
             case "while_loop" if not needs_gradient(self.node):
                 return self.control_flow(range(2), [*self.args[2], *self.args[3]])
-        self.writer.refuse(f"higher_order.{self.op.name()}")
+            case "while_loop":
+                return self.refuse(" with a gradient")
+            case "map_impl":
+                return self.map()
+            case "flex_attention" if not torch.is_autocast_enabled("cpu"):
+                return self.flex_attention()
+        return self.refuse()
+
+    def refuse(self, detail: str = "") -> Any:
+        self.writer.refuse(written_name(self.node) + detail)
         return self.op(*self.args, **self.kwargs)
+
+    def flex_attention(self) -> Any:
+        def parts() -> Any:
+            results = flex_attention(*self.args, **self.kwargs)
+            return tuple(map(laid_out_like, results, example_of(self.node)))
+
+        return OperatorRecorder(self.writer).run(parts)
+
+    def map(self) -> Any:
+        body, mapped, operands = self.args
+        count = mapped[0].size(0)
+        if not guard_or_false(count <= _MOST_UNROLLED_ROWS):
+            return self.refuse(f" over more than {_MOST_UNROLLED_ROWS} rows")
+        graph, _ = self.subgraph(body, [*(tensor[0] for tensor in mapped), *operands])
+        return self.emit([graph, mapped, operands], {}, self.op(*self.args, **self.kwargs))
 
     def function(self) -> Any:
         forward, backward, *operands = self.args
@@ -154,6 +185,8 @@ class _HigherOrder:
                 inputs.append(leaf.text if isinstance(leaf, Name) else step.node.name)
             elif step.place is Place.PROLOGUE and not isinstance(step.fake, GraphModule):
                 self.writer.refuse("a module's attribute inside a subgraph")
+            elif step.place is Place.PYTORCH and kind_of(step.node) is Kind.COLLECTIVE:
+                self.writer.refuse(f"a collective inside {written_name(self.node)}")
 
         def value_of(returned: Any) -> Value:
             if isinstance(returned, (tuple, list)):

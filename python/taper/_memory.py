@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from taper import _native
 from taper._native import DType, Memory
+from taper._report import UnsupportedError
 
 DTYPES: dict[torch.dtype, DType] = {getattr(torch, dtype.name): dtype for dtype in DType}
 TORCH_DTYPES = {ours: theirs for theirs, ours in DTYPES.items()}
@@ -28,9 +30,26 @@ def foreign_part(tensor: torch.Tensor) -> str | None:
 
 def plain(tensor: torch.Tensor) -> torch.Tensor:
     """A tensor whose values lie in its memory."""
+    if type(tensor) is not torch.Tensor and is_traceable_wrapper_subclass(tensor):
+        return plain(_unwrapped(tensor))
     if tensor.layout != torch.strided:
         return tensor.to_dense()
     return tensor.clone() if tensor.is_neg() or tensor._is_zerotensor() else tensor
+
+
+def _unwrapped(wrapper: torch.Tensor) -> torch.Tensor:
+    """Waits for a pending collective, or lets any other subclass convert itself if it can."""
+    convert = getattr(wrapper, "__coerce_same_metadata_as_tangent__", None)
+    inner: torch.Tensor | None = convert(None, torch.Tensor) if convert else None
+    if inner is not None and wrapper.requires_grad and torch.is_grad_enabled():
+        inner = wrapper.clone()  # The history is the wrapper's, and only an operator carries it over.
+    if inner is None or is_traceable_wrapper_subclass(inner):
+        raise UnsupportedError(
+            f"the gradient of a plain tensor from a compiled graph is a {type(wrapper).__name__}, "
+            "which does not convert itself to a plain tensor. Make the subclass inside the compiled "
+            "function, or convert the gradient in a hook."
+        )
+    return inner
 
 
 def constant(tensor: torch.Tensor) -> _native.Tensor:

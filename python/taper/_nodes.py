@@ -2,8 +2,10 @@
 
 import enum
 import operator
+import os
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -20,6 +22,8 @@ class Kind(enum.Enum):
     """It changes a setting whose effect a recording shows, such as the grad mode."""
     BARRIER = enum.auto()
     """It changes a setting that the boundary must be under too."""
+    COLLECTIVE = enum.auto()
+    """It belongs to a process group of PyTorch's, so running it there is no fallback."""
     OPAQUE = enum.auto()
     """It may do anything to its arguments, so only PyTorch can run it."""
     ENTANGLED = enum.auto()
@@ -42,6 +46,7 @@ _SETTINGS = {
     "set_inplace_requires_grad_allowed",
 }
 _BARRIERS = {"_enter_inference_mode", "_exit_inference_mode"}
+_COLLECTIVE_NAMESPACES = {"_c10d_functional", "_c10d_functional_autograd", "_dtensor", "device_mesh"}
 _OPERATOR_MODULES = {
     "_operator",
     "builtins",
@@ -64,6 +69,24 @@ _OPERATOR_MODULES = {
 _OTHER_OPERATORS = {"_get_data_attr", "_assert"}
 _ENTANGLED_MODULES = re.compile(r"torch\.(_C|_functorch|autograd|amp|_dynamo)(\.|$)")
 _ENTANGLED_NAMES = re.compile(r"backward|retain_grad|register_.*hook|setattr|grad|grad_fn|_version")
+_TORCH_FOLDER = f"{Path(torch.__file__).parent}{os.sep}"
+
+
+def all_nodes(root: GraphModule) -> Iterator[Node]:
+    """Those of a graph and of its subgraphs."""
+    for module in root.modules():
+        if isinstance(module, GraphModule):
+            yield from module.graph.nodes
+
+
+def is_lowered(node: Node) -> bool:
+    """Whether a node is from AOTAutograd, and so is not a call that the user wrote."""
+    return "val" in node.meta and "example_value" not in node.meta
+
+
+def example_of(node: Node, default: Any = None) -> Any:
+    """The fake value that a node had when it was captured."""
+    return node.meta.get("val" if is_lowered(node) else "example_value", default)
 
 
 def kind_of(node: Node) -> Kind:
@@ -73,7 +96,8 @@ def kind_of(node: Node) -> Kind:
     if isinstance(target, HigherOrderOperator):
         return Kind.HIGHER_ORDER
     if isinstance(target, (OpOverload, OpOverloadPacket)):
-        return Kind.OPERATORS
+        is_collective = str(target).partition(".")[0] in _COLLECTIVE_NAMESPACES
+        return Kind.COLLECTIVE if is_collective else Kind.OPERATORS
     name = str(node.args[1]) if target is getattr else name_of(node).rpartition(".")[2]
     module = _module_of(node)
     if module not in _OPERATOR_MODULES and module.partition(".")[0] != "torch":
@@ -106,7 +130,11 @@ def name_of(node: Node) -> str:
 
 
 def location_of(node: Node) -> str:
+    """The user's innermost line that led to a node. For an input, that of its first use."""
+    if node.op == "placeholder":
+        return next(filter(None, map(location_of, node.users)), "")
     lines = source_lines(node)
+    lines = [line for line in lines if not line[0].startswith(_TORCH_FOLDER)] or lines
     return "{}:{}".format(*lines[-1]) if lines else ""
 
 

@@ -7,14 +7,18 @@ from typing import Any
 import torch
 from torch._C import DispatchKey, DispatchKeySet
 from torch._ops import OpOverload
+from torch.fx.experimental.symbolic_shapes import guard_or_false, sym_eq
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from taper._decompositions import decomposition_of
 from taper._draws import is_in_function
+from taper._layouts import laid_out_like
 from taper._memory import foreign_part
 from taper._native import Call
-from taper._nodes import needs_gradient, tensors_in
+from taper._nodes import is_lowered, leaves, needs_gradient, rebuild, tensors_in
 from taper._report import FallbackReason, WholeGraphError
 from taper._scope import Writer
+from taper._source import as_written
 from taper._steps import Trait
 
 aten = torch.ops.aten
@@ -89,6 +93,12 @@ def _unlike_eager(op: OpOverload, args: Sequence[Any]) -> list[str]:
     return []
 
 
+def _is_like(result: Any, example: Any) -> bool:
+    if not isinstance(result, torch.Tensor) or not isinstance(example, torch.Tensor):
+        return example is None
+    return result.dtype == example.dtype and guard_or_false(sym_eq(result.shape, example.shape))
+
+
 class OperatorRecorder(TorchDispatchMode):
     """Writes down the operators of one node while it runs on fake tensors."""
 
@@ -137,7 +147,9 @@ class OperatorRecorder(TorchDispatchMode):
         arguments, keywords = writer.values(args), writer.keywords(kwargs)
         reasons = Call(target, arguments, keywords, None, "").unsupported()
         if reasons and _has_kernel(op, DispatchKey.CompositeImplicitAutograd):
-            return self._record_parts(op, args, kwargs, reasons)
+            return self._record_parts(lambda: op.decompose(*args, **kwargs), reasons)
+        if reasons and is_lowered(writer.step.node) and (parts := decomposition_of(op)):
+            return self._record_decomposition(op, parts, args, kwargs, reasons)
 
         result = self._run_on_fakes(op, args, kwargs)
         made = tensors_in(result)
@@ -162,7 +174,7 @@ class OperatorRecorder(TorchDispatchMode):
         what = f"{op} with a sparse gradient"
         # It has to stay sparse on its way back through whatever made the table.
         if not self._writer.scope.is_input(args[0]):
-            raise WholeGraphError(FallbackReason(what, step.location))
+            raise WholeGraphError(FallbackReason(as_written(what, step.node), step.location))
         return [what]
 
     def _run_on_fakes(self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
@@ -183,18 +195,38 @@ class OperatorRecorder(TorchDispatchMode):
             writer.refuse(f"{op} changing the layout of an input")
         return result
 
-    def _record_parts(
-        self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any], reasons: list[str]
-    ) -> Any:
-        """Records what PyTorch defines `op` as. If that falls back too, the report names `op`."""
+    def _record_parts(self, parts: Callable[[], Any], reasons: list[str]) -> Any:
+        """Records an operator's definition. If that falls back too, the report gives `reasons`."""
         step = self._writer.step
         before = len(step.fallback_reasons)
-        result = self.run(lambda: op.decompose(*args, **kwargs))
+        result = self.run(parts)
         if len(step.fallback_reasons) > before:
             del step.fallback_reasons[before:]
             for reason in reasons:
                 self._writer.refuse(reason)
         return result
+
+    def _record_decomposition(
+        self,
+        op: OpOverload,
+        parts: Callable[..., Any],
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        reasons: list[str],
+    ) -> Any:
+        """Some of PyTorch's decline, and some fake a result that only a backward pass reads."""
+        expected = self._run_on_fakes(op, args, kwargs)
+
+        def checked() -> Any:
+            results = leaves(parts(*args, **kwargs))
+            examples = leaves(expected)
+            if len(results) != len(examples) or not all(map(_is_like, results, examples)):
+                self._writer.refuse(str(op))
+                return expected
+            pairs = zip(results, examples, strict=True)
+            return rebuild(expected, (y if y is None else laid_out_like(x, y) for x, y in pairs))
+
+        return self._record_parts(checked, reasons)
 
     def _record_under_autocast(
         self, op: OpOverload, args: Sequence[Any], kwargs: dict[str, Any]

@@ -141,8 +141,6 @@ class Plan:
     """The callable that replaces a graph."""
 
     def __init__(self, module: GraphModule, recording: Recording, options: Options) -> None:
-        self._module = module
-        self._fallback = options.fallback
         self._returned = recording.output.args[0]
         steps = recording.steps.values()
         self._inputs = [step.node for step in steps if step.place is Place.INPUT]
@@ -168,11 +166,6 @@ class Plan:
         self._parts.reverse()
 
     def __call__(self, *inputs: Any) -> Any:
-        # Their state lies outside a tensor's memory, and Dynamo does not guard on it.
-        if torch.autograd.forward_ad._current_level >= 0:
-            reasons = [FallbackReason("forward-mode differentiation")]
-            report(reasons, "PyTorch runs the whole graph", fallback=self._fallback)
-            return self._module(*inputs)
         values = dict(zip(self._inputs, inputs, strict=True))
         for part, dead in self._parts:
             part(values)

@@ -14,16 +14,17 @@ from torch._guards import TracingContext
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.autograd.forward_ad import _set_fwd_grad_enabled
 from torch.fx import GraphModule, Node
-from torch.fx.experimental.symbolic_shapes import rebind_unbacked
+from torch.fx.experimental.symbolic_shapes import is_nested_int, rebind_unbacked
 from torch.fx.node import map_arg
 from torch.nn.attention import _cur_sdpa_kernel_backends, sdpa_kernel
 
 from taper._higher_order import record_higher_order
 from taper._memory import foreign_part
-from taper._nodes import Kind, execute, kind_of, leaves, location_of, name_of, tensors_in
+from taper._nodes import Kind, all_nodes, example_of, execute, kind_of, leaves, location_of, name_of, tensors_in
 from taper._operators import OperatorRecorder
 from taper._report import FallbackReason, WholeGraphError
 from taper._scope import SYMBOLIC, Scope, Writer
+from taper._source import written_name
 from taper._steps import Place, Recording, Step
 
 
@@ -32,7 +33,8 @@ def record_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Recordin
     _refuse_entangled(module)
     mode = _fake_mode()
     assert mode.shape_env is not None
-    inputs = [_fake_of(value) for value in example_inputs]
+    placeholders = module.graph.find_nodes(op="placeholder")
+    inputs = [_fake_of(*pair) for pair in zip(example_inputs, placeholders, strict=True)]
     with (
         mode,
         mode.shape_env.ignore_fresh_unbacked_symbols(),
@@ -52,17 +54,17 @@ def _fake_mode() -> FakeTensorMode:
 
 def _refuse_entangled(root: GraphModule) -> None:
     # Before anything runs, as such a node may leave PyTorch in a state that cannot be undone.
-    for module in root.modules():
-        for node in module.graph.nodes if isinstance(module, GraphModule) else ():
-            if node.op.startswith("call_") and kind_of(node) is Kind.ENTANGLED:
-                raise WholeGraphError(FallbackReason(name_of(node), location_of(node)))
+    for node in all_nodes(root):
+        if node.op.startswith("call_") and kind_of(node) is Kind.ENTANGLED:
+            raise WholeGraphError(FallbackReason(written_name(node), location_of(node)))
 
 
-def _fake_of(value: Any) -> Any:
+def _fake_of(value: Any, node: Node) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     if type(value) not in (torch.Tensor, torch.nn.Parameter, FakeTensor):
-        raise WholeGraphError(FallbackReason(f"the tensor subclass {type(value).__name__}"))
+        what = f"the tensor subclass {type(value).__name__}"
+        raise WholeGraphError(FallbackReason(what, location_of(node)))
     fake = value if isinstance(value, FakeTensor) else _fake_mode().from_tensor(value)
     # Taper has its own autograd, so a history would only cost time.
     return fake.detach() if fake.requires_grad else fake
@@ -90,7 +92,7 @@ def _record(module: GraphModule, inputs: Sequence[Any]) -> Recording:
     scope = Scope()
     for node, fake in zip(module.graph.find_nodes(op="placeholder"), inputs, strict=True):
         # A number may have any value that Dynamo has allowed for.
-        value = fake if isinstance(fake, torch.Tensor) else node.meta.get("example_value", fake)
+        value = fake if isinstance(fake, torch.Tensor) else example_of(node, fake)
         scope.add(Step(node, Place.INPUT, fake=value))
     with _settings_restored():
         for node in module.graph.nodes:
@@ -106,16 +108,20 @@ def _record_or_give_up(module: GraphModule, scope: Scope, node: Node) -> Step:
         raise
     except Exception as error:
         cause = str(error).partition("\n")[0]
-        what = f"{name_of(node)}, which could not be recorded ({type(error).__name__}: {cause})"
+        what = f"{written_name(node)}, which could not be recorded ({type(error).__name__}: {cause})"
         raise WholeGraphError(FallbackReason(what, location_of(node))) from error
 
 
 def _record_node(module: GraphModule, scope: Scope, node: Node) -> Step:
     if node.op == "get_attr":
-        return Step(node, Place.PROLOGUE, fake=_fake_of(execute(module, node, {})))
+        return Step(node, Place.PROLOGUE, fake=_fake_of(execute(module, node, {}), node))
     if _unwraps_number(node):
         return Step(node, Place.PROLOGUE, fake=node.meta["example_value"])
+    if _reads_ragged_size(node, scope):
+        return Step(node, Place.PROLOGUE, fake=execute(module, node, scope.fakes))
     kind = kind_of(node)
+    if kind is Kind.COLLECTIVE:
+        return Step(node, Place.PYTORCH, location_of(node), execute(module, node, scope.fakes))
     if kind is Kind.SETTING:
         return Step(node, Place.SETTING, fake=execute(module, node, scope.fakes))
     if kind is Kind.BARRIER:
@@ -125,17 +131,17 @@ def _record_node(module: GraphModule, scope: Scope, node: Node) -> Step:
     writer = Writer(scope, step)
     if kind is Kind.HIGHER_ORDER:
         step.fake = record_higher_order(writer, _record)
-    elif obstacle := (name_of(node) if kind is Kind.OPAQUE else _foreign_input(writer)):
+    elif obstacle := (written_name(node) if kind is Kind.OPAQUE else _foreign_input(writer)):
         writer.refuse(obstacle)
         step.fake = execute(module, node, scope.fakes)
     else:
         step.fake = OperatorRecorder(writer).run(lambda: _call(module, node, scope))
         if not step.calls and _acts_unseen(step):
-            writer.refuse(name_of(node))
+            writer.refuse(written_name(node))
 
     for tensor in tensors_in(step.fake):
         if tensor.requires_grad:
-            writer.refuse(f"{name_of(node)} making a leaf that requires a gradient")
+            writer.refuse(f"{written_name(node)} making a leaf that requires a gradient")
             tensor.detach_()
     if "unbacked_bindings" in node.meta:
         rebind_unbacked(_fake_mode().shape_env, node, step.fake)
@@ -182,8 +188,17 @@ def _foreign_input(writer: Writer) -> str | None:
     """What keeps a node's operators from being seen. Other foreign tensors show in the calls."""
     for _, fake in writer.tensors.values():
         if type(fake) is not FakeTensor or fake.is_neg() or fake.is_conj() or not fake.is_cpu:
-            return f"{name_of(writer.step.node)} on {foreign_part(fake)}"
+            return f"{written_name(writer.step.node)} on {foreign_part(fake)}"
     return None
+
+
+def _reads_ragged_size(node: Node, scope: Scope) -> bool:
+    """A jagged tensor's ragged size, and a stride that is made from it, is a token and no number."""
+    sources = [scope.steps[source] for source in node.all_input_nodes]
+    return any(is_nested_int(step.fake) for step in sources) and all(
+        step.place in (Place.INPUT, Place.PROLOGUE) and isinstance(step.fake, torch.SymInt)
+        for step in sources
+    )
 
 
 def _unwraps_number(node: Node) -> bool:

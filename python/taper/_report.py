@@ -19,6 +19,9 @@ class FallbackReason(NamedTuple):
     what: str
     location: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.what} at {self.location}" if self.location else self.what
+
 
 class WholeGraphError(Exception):
     """The graph has something that cannot be split from the rest."""

@@ -14,6 +14,7 @@ from taper._memory import DTYPES, constant, foreign_part
 from taper._native import Call, Foreign, Graph, Name
 from taper._nodes import leaves
 from taper._report import FallbackReason
+from taper._source import as_written
 from taper._steps import Place, Step, Trait, Value
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -169,7 +170,8 @@ class Writer:
                 self._bind(name, fake)
 
     def refuse(self, what: str) -> None:
-        self.step.fallback_reasons.append(FallbackReason(what, self.step.location))
+        step = self.step
+        step.fallback_reasons.append(FallbackReason(as_written(what, step.node), step.location))
 
     def emit(
         self, target: str, arguments: Sequence[Value], keywords: dict[str, Value], result: Value

@@ -68,6 +68,32 @@ def test_without_fallback_one_error_lists_everything():
     assert x.tolist() == [1, 1, 1]
 
 
+def loop(x):
+    return torch.while_loop(lambda i, x: i < 2, lambda i, x: (i + 1, x.sin()), (torch.tensor(0), x))
+
+
+def sample(x):
+    return torch.nn.functional.grid_sample(x.half(), x.half(), align_corners=False)
+
+
+def scatter(x):
+    return x.sin().as_strided_scatter(x[0, 0, 0], [2], [1])
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (loop, "torch.while_loop with a gradient"),
+        (sample, "torch.nn.functional.grid_sample of torch.float16"),
+        (scatter, "Tensor.as_strided_scatter with gradients enabled"),
+    ],
+)
+def test_a_report_names_what_the_user_wrote_and_their_line(function, name):
+    line = function.__code__.co_firstlineno + 1
+    with pytest.raises(Exception, match=f"Taper:\n  {name} at {__file__}:{line}\n"):
+        compiled(function)(leaf(1, 2, 2, 2))
+
+
 def test_writes_and_views_cross_a_split():
     def function(x):
         y = x * 2
@@ -125,7 +151,7 @@ def test_sampling_a_grid_of_narrow_floats_stays_in_pytorch(dtype):
     falls_back(
         lambda x, grid: torch.nn.functional.grid_sample(x, grid, align_corners=False),
         lambda: (leaf(1, 2, 5, 5, dtype=dtype), leaf(1, 9, 9, 2, dtype=dtype)),
-        mentions="grid_sampler",
+        mentions="torch.nn.functional.grid_sample of",
     )
 
 
