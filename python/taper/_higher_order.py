@@ -15,7 +15,7 @@ from taper._layouts import laid_out_like
 from taper._native import Call, Graph, Name
 from taper._nodes import Kind, example_of, kind_of, needs_gradient
 from taper._operators import OperatorRecorder
-from taper._report import FallbackReason, WholeGraphError
+from taper._report import WholeGraphError
 from taper._scope import Writer
 from taper._source import written_name
 from taper._steps import Place, Recording, Trait, Value, assemble, traits_of
@@ -129,14 +129,13 @@ class _HigherOrder:
         self.emit([tensor, graph, *operands], {}, None)
         # A hook must see the gradient from every use, and those before a split are out of reach.
         step = self.writer.step
-        if step.fallback_reasons or self.writer.scope.is_from_outside(tensor):
-            what = "a hook on a tensor from outside the compiled part"
-            raise WholeGraphError(
-                step.fallback_reasons[0]
-                if step.fallback_reasons
-                else FallbackReason(what, step.location)
-            )
+        scope = self.writer.scope
+        if scope.is_from_outside(tensor):
+            self.writer.refuse("Tensor.register_hook on a tensor from outside the compiled part")
+        if step.fallback_reasons and not scope.give_back_since(tensor):
+            raise WholeGraphError(step.fallback_reasons[0])
         step.traits |= Trait.HOOKS
+        scope.hooked[self.node] = tensor
         return tensor
 
     def checkpoint(self) -> Any:

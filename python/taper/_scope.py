@@ -12,7 +12,7 @@ from torch.fx import Node
 
 from taper._memory import DTYPES, constant, foreign_part
 from taper._native import Call, Foreign, Graph, Name
-from taper._nodes import leaves
+from taper._nodes import leaves, tensors_in
 from taper._report import FallbackReason
 from taper._source import as_written
 from taper._steps import Place, Step, Trait, Value
@@ -92,6 +92,8 @@ class Scope:
     def __init__(self) -> None:
         self.steps: dict[Node, Step] = {}
         self.fakes: dict[Node, Any] = {}
+        self.hooked: dict[Node, torch.Tensor] = {}
+        """For each node that registers a hook, the tensor."""
         self._numbers = itertools.count()
         self._made_here: set[int] = set()
         self._made_elsewhere: set[int] = set()
@@ -117,6 +119,30 @@ class Scope:
             self._made_elsewhere |= tensors
         self.steps[step.node] = step
         self.fakes[step.node] = step.fake
+
+    def give_back_since(self, fake: torch.Tensor) -> bool:
+        """Leaves to PyTorch all steps from the one that made a tensor, if one did.
+
+        A hook among those steps takes along the making of its own tensor.
+        """
+        span: list[Step] = []
+        unmade = {id(fake)}
+        steps = [*self.steps.values()]
+        makers = {id(x): step for step in reversed(steps) for x in tensors_in(step.fake)}
+        while unmade:
+            step = steps.pop()
+            span.append(step)
+            if step.node in self.hooked:
+                unmade.add(id(self.hooked[step.node]))
+            made = {key for key in unmade if makers[key] is step}
+            if made and step.place in (Place.INPUT, Place.PROLOGUE):
+                return False
+            unmade -= made
+        for step in reversed(span):
+            if step.place is Place.TAPER:
+                step.place = Place.PYTORCH
+                self.add(step)
+        return True
 
     def is_input(self, fake: torch.Tensor) -> bool:
         given = (Place.INPUT, Place.PROLOGUE)

@@ -222,12 +222,19 @@ def test_code_that_dynamo_has_not_entered_runs_in_pytorch():
 
 def test_a_hook_is_not_split_from_the_uses_of_its_tensor():
     def function(x):
-        y = x.sin()
+        early = x.exp().sin()
+        y = early * 2
+        early.register_hook(lambda grad: grad * grad)
         before = reverse(y * 3)
         y.register_hook(lambda grad: grad * grad)
-        return before + y
+        return (before + y).tanh() + early
 
-    falls_back(function, lambda: (leaf(4),), mentions="whole graph")
+    falls_back(function, lambda: (leaf(4),), mentions="(?s)between compiled parts.*register_hook")
+    run, x = compiled(function, fallback=True), leaf(4)
+    run(x)
+    with torch.profiler.profile() as profile:
+        run(x)
+    assert {event.name for event in profile.events()}.isdisjoint(["aten::exp", "aten::tanh"])
 
 
 @pytest.mark.parametrize(
