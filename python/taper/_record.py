@@ -168,6 +168,9 @@ def _call(module: GraphModule, node: Node, scope: Scope) -> Any:
     if node.op == "call_method" and node.target == "contiguous":
         # Taper's strides need not be PyTorch's.
         return torch.ops.aten.contiguous.default(args[0], **node.kwargs)
+    if str(node.target).startswith("aten.shallow_copy_data_") and args[0] is args[1]:
+        # `Module.to` gives each parameter its own data again, if that has nothing to convert.
+        return torch.ops.aten.alias.default(args[0])
     result = execute(module, node, scope.fakes)
     if node.target in (torch._check, torch._assert) and not isinstance(args[0], torch.Tensor):
         torch.ops.aten._assert_scalar.default(args[0], "a condition given to torch._check")
@@ -179,7 +182,7 @@ def _acts_unseen(step: Step) -> bool:
     name = name_of(step.node)
     if name.startswith("_operator.") or name == "builtins.getattr":
         return False
-    plain = (torch.Tensor, bool, int, float, torch.dtype, torch.device, *SYMBOLIC)
+    plain = (torch.Tensor, bool, int, float, complex, torch.dtype, torch.device, *SYMBOLIC)
     is_in_place = name.endswith("_") and not name.endswith("__")
     return is_in_place or not all(isinstance(leaf, plain) for leaf in leaves(step.fake))
 
@@ -187,7 +190,7 @@ def _acts_unseen(step: Step) -> bool:
 def _foreign_input(writer: Writer) -> str | None:
     """What keeps a node's operators from being seen. Other foreign tensors show in the calls."""
     for _, fake in writer.tensors.values():
-        if type(fake) is not FakeTensor or fake.is_neg() or fake.is_conj() or not fake.is_cpu:
+        if type(fake) is not FakeTensor or fake.is_neg() or not fake.is_cpu:
             return f"{written_name(writer.step.node)} on {foreign_part(fake)}"
     return None
 

@@ -243,12 +243,15 @@ class Writer:
                 return Foreign(part)
             if not isinstance(item, FakeTensor):
                 return constant(item)
-            return self._read(self._find(item), item.shape)
+            found = self._find(item)
+            if isinstance(found, Name) and not DTYPES[item.dtype].is_native:
+                found = Name(found.text, DTYPES[item.dtype])  # Not every operator takes it.
+            return self._read(found, item.shape)
         if isinstance(item, SYMBOLIC):
             return self._read(self._find(item), (item,))
         if isinstance(item, (tuple, list)):
             return self.values(item)
-        if item is None or isinstance(item, (bool, int, float, str, Graph)):
+        if item is None or isinstance(item, (bool, int, float, complex, str, Graph)):
             return item
         if isinstance(item, torch.dtype):
             return DTYPES.get(item) or Foreign(f"the dtype {item}")

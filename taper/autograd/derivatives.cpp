@@ -60,6 +60,14 @@ Tensors jacobians_of(const Tensor& output, const Tensors& variables, CreateGraph
 
 }  // namespace
 
+Tensors detail::vector_jacobian_product(const std::function<Tensor(const Tensors&)>& function,
+                                        const Tensors& inputs, const Tensor& weight,
+                                        CreateGraph create_graph) {
+  const GradMode enabled(true);
+  const Tensors variables = as_variables(inputs, create_graph);
+  return pull_back({function(variables)}, {weight}, variables, create_graph);
+}
+
 JvpResult jvp(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs,
               const Tensors& tangents, CreateGraph create_graph) {
   if (tangents.size() != inputs.size()) {
@@ -79,9 +87,10 @@ JvpResult jvp(const std::function<Tensors(const Tensors&)>& function, const Tens
   Tensors weights;
   for (const Tensor& output : result.outputs) {
     const DefaultDevice device(output.device());
-    weights.push_back(
-        zeros(output.sizes(), is_floating(output.dtype()) ? output.dtype() : DType::Float32)
-            .requires_grad_());
+    weights.push_back(zeros(output.sizes(), detail::is_differentiable(output.dtype())
+                                                ? output.dtype()
+                                                : DType::Float32)
+                          .requires_grad_());
   }
   result.tangents = pull_back(pull_back(result.outputs, weights, variables, CreateGraph::Yes),
                               tangents, weights, create_graph);

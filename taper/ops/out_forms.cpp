@@ -20,6 +20,34 @@ struct OutForm {
 // clang-format off
 /// The form of `name` is `name.out`, and that of `name.overload` is `name.overload_out`.
 constexpr auto regular_out_forms = std::to_array<std::string_view>({
+    "gcd", "histc", "igamma", "igammac", "lcm", "max_unpool2d", "max_unpool3d",
+    "multilabel_margin_loss", "nextafter", "nonzero_static", "normal.Tensor_Tensor",
+    "normal.Tensor_float", "normal.float_Tensor", "special_airy_ai", "special_bessel_j0",
+    "special_bessel_j1", "special_bessel_y0", "special_bessel_y1", "special_chebyshev_polynomial_t",
+    "special_chebyshev_polynomial_t.n_scalar", "special_chebyshev_polynomial_t.x_scalar",
+    "special_chebyshev_polynomial_u", "special_chebyshev_polynomial_u.n_scalar",
+    "special_chebyshev_polynomial_u.x_scalar", "special_chebyshev_polynomial_v",
+    "special_chebyshev_polynomial_v.n_scalar", "special_chebyshev_polynomial_v.x_scalar",
+    "special_chebyshev_polynomial_w", "special_chebyshev_polynomial_w.n_scalar",
+    "special_chebyshev_polynomial_w.x_scalar", "special_gammainc", "special_gammaincc",
+    "special_hermite_polynomial_h", "special_hermite_polynomial_h.n_scalar",
+    "special_hermite_polynomial_h.x_scalar", "special_hermite_polynomial_he",
+    "special_hermite_polynomial_he.n_scalar", "special_hermite_polynomial_he.x_scalar",
+    "special_laguerre_polynomial_l", "special_laguerre_polynomial_l.n_scalar",
+    "special_laguerre_polynomial_l.x_scalar", "special_legendre_polynomial_p",
+    "special_legendre_polynomial_p.n_scalar", "special_legendre_polynomial_p.x_scalar",
+    "special_modified_bessel_k0", "special_modified_bessel_k1", "special_scaled_modified_bessel_k0",
+    "special_scaled_modified_bessel_k1", "special_shifted_chebyshev_polynomial_t",
+    "special_shifted_chebyshev_polynomial_t.n_scalar",
+    "special_shifted_chebyshev_polynomial_t.x_scalar", "special_shifted_chebyshev_polynomial_u",
+    "special_shifted_chebyshev_polynomial_u.n_scalar",
+    "special_shifted_chebyshev_polynomial_u.x_scalar", "special_shifted_chebyshev_polynomial_v",
+    "special_shifted_chebyshev_polynomial_v.n_scalar",
+    "special_shifted_chebyshev_polynomial_v.x_scalar", "special_shifted_chebyshev_polynomial_w",
+    "special_shifted_chebyshev_polynomial_w.n_scalar",
+    "special_shifted_chebyshev_polynomial_w.x_scalar", "special_spherical_bessel_j0",
+    "special_zeta", "special_zeta.other_scalar", "special_zeta.self_scalar",
+
     "_log_softmax", "_softmax", "_upsample_bicubic2d_aa", "_upsample_bilinear2d_aa",
     "_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d", "abs",
     "absolute", "acos", "acosh", "adaptive_avg_pool1d", "adaptive_avg_pool2d",
@@ -76,9 +104,20 @@ constexpr auto regular_out_forms = std::to_array<std::string_view>({
     "upsample_bicubic2d", "upsample_bilinear2d", "upsample_linear1d", "upsample_nearest1d",
     "upsample_nearest2d", "upsample_nearest3d", "upsample_trilinear3d", "var.correction", "vdot",
     "vstack", "where.self",
+    "_fft_c2c", "_fft_c2r", "_fft_r2c", "complex", "polar",
+    "fft_fft", "fft_fft2", "fft_fftn", "fft_ifft", "fft_ifft2", "fft_ifftn",
+    "fft_rfft", "fft_rfft2", "fft_rfftn", "fft_irfft", "fft_irfft2", "fft_irfftn",
+    "fft_hfft", "fft_hfft2", "fft_hfftn", "fft_ihfft", "fft_ihfft2", "fft_ihfftn",
 });
 
 constexpr auto irregular_out_forms = std::to_array<OutForm>({
+    {"fractional_max_pool2d", "output", "output indices"},
+    {"fractional_max_pool3d", "output", "output indices"},
+    {"histogram.bin_ct", "bin_ct_out", "hist bin_edges"},
+    {"histogram.bins_tensor", "bins_tensor_out", "hist bin_edges"},
+    {"mode", "values", "values indices"},
+    {"multilabel_margin_loss_forward", "output", "output is_target"},
+
     {"_native_batch_norm_legit", "out", "out save_mean save_invstd"},
     {"_native_batch_norm_legit.no_stats", "no_stats_out", "out save_mean save_invstd"},
     {"adaptive_max_pool2d", "out", "out indices"}, {"adaptive_max_pool3d", "out", "out indices"},
@@ -106,6 +145,34 @@ constexpr auto irregular_out_forms = std::to_array<OutForm>({
     {"xlogy.Scalar_Self", "OutScalar_Self"}, {"xlogy.Tensor", "OutTensor"},
 });
 
+constexpr auto factorization_out_forms = std::to_array<OutForm>({
+    {"_linalg_det", "result", "result LU pivots"},
+    {"_linalg_eigh", "eigenvalues", "eigenvalues eigenvectors"},
+    {"_linalg_slogdet", "sign", "sign logabsdet LU pivots"},
+    {"_linalg_solve_ex", "result", "result LU pivots info"}, {"_linalg_svd", "U", "U S Vh"},
+    {"chain_matmul", "out"}, {"cholesky_inverse", "out"}, {"cholesky_solve", "out"},
+    {"frobenius_norm.dim", "out"}, {"geqrf", "a", "a tau"}, {"linalg_cholesky_ex", "L", "L info"},
+    {"linalg_cond", "out"}, {"linalg_cond.p_str", "p_str_out"},
+    {"linalg_eig", "out", "eigenvalues eigenvectors"}, {"linalg_eigvals", "out"},
+    {"linalg_eigh", "eigvals", "eigvals eigvecs"}, {"linalg_eigvalsh", "out"},
+    {"linalg_householder_product", "out"}, {"linalg_inv_ex", "inverse", "inverse info"},
+    {"linalg_ldl_factor", "out", "LD pivots"}, {"linalg_ldl_factor_ex", "out", "LD pivots info"},
+    {"linalg_ldl_solve", "out"}, {"linalg_lstsq", "out", "solution residuals rank singular_values"},
+    {"linalg_lu", "out", "P L U"}, {"linalg_lu_factor", "out", "LU pivots"},
+    {"linalg_lu_factor_ex", "out", "LU pivots info"}, {"linalg_lu_solve", "out"},
+    {"linalg_matrix_rank", "out"}, {"linalg_matrix_rank.atol_rtol_float", "atol_rtol_float_out"},
+    {"linalg_matrix_rank.atol_rtol_tensor", "atol_rtol_tensor_out"},
+    {"linalg_matrix_rank.tol_tensor", "out_tol_tensor"}, {"linalg_pinv", "out"},
+    {"linalg_pinv.atol_rtol_float", "atol_rtol_float_out"},
+    {"linalg_pinv.atol_rtol_tensor", "atol_rtol_tensor_out"},
+    {"linalg_pinv.rcond_tensor", "out_rcond_tensor"}, {"linalg_polar", "out", "U H"},
+    {"linalg_qr", "out", "Q R"}, {"linalg_solve_ex", "out", "result info"},
+    {"linalg_svd", "U", "U S Vh"}, {"linalg_svdvals", "out"}, {"linalg_tensorinv", "out"},
+    {"linalg_tensorsolve", "out"}, {"lu_solve", "out"}, {"lu_unpack", "out", "P L U"},
+    {"nuclear_norm", "out"}, {"nuclear_norm.dim", "dim_out"}, {"orgqr", "out"}, {"ormqr", "out"},
+    {"slogdet", "out", "sign logabsdet"}, {"svd", "U", "U S V"}, {"triangular_solve", "X", "X M"},
+});
+
 constexpr auto factory_out_forms = std::to_array<OutForm>({
     {"arange", "out"}, {"arange.start_step", "start_out"}, {"empty.memory_format", "out"},
     {"eye", "out"}, {"eye.m", "m_out"}, {"full", "out"}, {"linspace", "out"},
@@ -116,7 +183,8 @@ constexpr auto factory_out_forms = std::to_array<OutForm>({
     {"logspace.Tensor_Scalar", "Tensor_Scalar_out"},
     {"logspace.Tensor_Tensor", "Tensor_Tensor_out"}, {"ones", "out"}, {"rand", "out"},
     {"randint", "out"}, {"randint.low", "low_out"}, {"randn", "out"}, {"randperm", "out"},
-    {"zeros", "out"},
+    {"zeros", "out"}, {"normal.float_float", "float_float_out"}, {"fft_fftfreq", "out"},
+    {"fft_rfftfreq", "out"},
 });
 // clang-format on
 
@@ -200,6 +268,7 @@ void register_out_forms(Registry& registry) {
            dot == std::string_view::npos ? "out" : fmt::format("{}_out", name.substr(dot + 1))});
     }
     for (const OutForm& form : irregular_out_forms) add(form);
+    for (const OutForm& form : factorization_out_forms) add(form);
     for (const OutForm& form : factory_out_forms)
       add({.functional = form.functional, .overload = form.overload, .is_factory = true});
   }

@@ -13,7 +13,12 @@ enum class Requirement : uint8_t {
   Total,
   Probabilities,
   Weights,
+  Deviations,
+  FiniteRange,
+  ObservationWeights,
+  SegmentTotal,
   EnoughWeights,
+  CoveringWindows,
 };
 
 /// Makes the call throw ValueError unless every element of `holds` is true.

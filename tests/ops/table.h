@@ -94,7 +94,7 @@ struct Row {
   std::vector<fx::TraceOptions> ways_to_trace() const;
 };
 
-/// A row for an operator that has no C++ function, named by its call.
+/// A row for an operator of the catalog, named by its call.
 Row by_name(const char* call_text, const std::vector<Input>& inputs,
             const std::vector<Expected>& expected, Traits traits = NoTraits);
 
@@ -116,11 +116,16 @@ Rows attention_rows();
 Rows binary_rows();
 Rows blas_rows();
 Rows channel_norm_rows();
+Rows complex_rows();
 Rows convolution_rows();
 Rows copy_rows();
+Rows counting_rows();
 Rows creation_rows();
 Rows data_dependent_rows();
+Rows discrete_rows();
+Rows distributions_rows();
 Rows embedding_rows();
+Rows fft_rows();
 Rows image_rows();
 Rows indexing_rows();
 Rows interpolation_rows();
@@ -128,8 +133,10 @@ Rows linear_systems_rows();
 Rows logic_rows();
 Rows loss_rows();
 Rows matmul_rows();
+Rows matrix_functions_rows();
 Rows norm_rows();
 Rows normalization_rows();
+Rows orthogonal_rows();
 Rows padding_rows();
 Rows pooling_rows();
 Rows quantile_rows();
@@ -139,14 +146,19 @@ Rows reduction_rows();
 Rows rnn_rows();
 Rows scan_rows();
 Rows scatter_reduce_rows();
+Rows segment_rows();
+Rows sequence_loss_rows();
 Rows sorting_rows();
 Rows special_rows();
+Rows special_functions_rows();
+Rows spectra_rows();
 Rows split_rows();
 Rows statistics_rows();
 Rows tensor_products_rows();
 Rows ternary_rows();
 Rows trigonometry_rows();
 Rows unary_rows();
+Rows unpooling_rows();
 Rows view_rows();
 
 }  // namespace taper::test

@@ -33,14 +33,24 @@ REFUSALS = Path(__file__).with_name("operator_refusals.txt")
 MANUAL = Path(__file__).parents[2] / "docs" / "pytorch.md"
 TABLE = re.compile(r"^\| Dtype \| Tolerance \|.*?\n(?=\n)", re.MULTILINE | re.DOTALL)
 
-TOLERANCES = {"float32": "5e-4", "float64": "1e-7", "int64": "1e-5", "bfloat16": "5e-2"}
+TOLERANCES = {
+    "float32": "5e-4",
+    "float64": "1e-7",
+    "int64": "1e-5",
+    "bfloat16": "5e-2",
+    "complex64": "1e-5",
+}
 SAMPLES = 3
+# The tolerance of these is below the rounding errors of some of PyTorch's own results.
+WIDER = {torch.bfloat16: torch.float64, torch.complex64: torch.complex128}
 
 # Their results are random, uninitialized or free to differ among ties.
 NOT_REPEATABLE = re.compile(
     "rand|empty|dropout|bernoulli|multinomial|normal(?!ize)|uniform|cauchy|exponential|geometric|"
     "rrelu|fractional|lowrank|resize|jiterator|unpool|topk"
 )
+# A result that depends on the phases of their complex vectors has no gradient.
+ARBITRARY_PHASES = {"linalg.eig", "linalg.eigh", "linalg.svd", "svd"}
 
 
 class Case(NamedTuple):
@@ -127,7 +137,7 @@ def outcome(function, samples, convert=lambda tensor: tensor):
 
 
 def widen(tensor):
-    return tensor.double() if tensor.dtype == torch.bfloat16 else tensor
+    return tensor.to(WIDER.get(tensor.dtype, tensor.dtype))
 
 
 def is_as_accurate(ours, theirs, exact):
@@ -136,9 +146,19 @@ def is_as_accurate(ours, theirs, exact):
     )
 
 
+def without_phases(op):
+    def call(*arguments, **keywords):
+        results, rank = op(*arguments, **keywords), arguments[0].dim()
+        return [y.abs() if y.is_complex() and y.dim() == rank else y for y in results]
+
+    return call
+
+
 def caller_of(case):
     """One graph serves all samples, as compiling is most of the cost."""
     op = operators()[case.operator].op
+    if case.operator in ARBITRARY_PHASES:
+        op = without_phases(op)
     torch._dynamo.reset()
     return lambda samples: [op(first, *others, **keywords) for first, others, keywords in samples]
 
@@ -164,7 +184,7 @@ def compare(case):
         try:
             torch.testing.assert_close(ours, theirs, rtol=tolerance, atol=tolerance, equal_nan=True)
         except AssertionError:
-            is_narrow = isinstance(theirs, Tensor) and theirs.dtype == torch.bfloat16
+            is_narrow = isinstance(theirs, Tensor) and theirs.dtype in WIDER
             if not is_narrow or not is_as_accurate(ours, theirs, outcome(call, samples, widen)[i]):
                 raise
 

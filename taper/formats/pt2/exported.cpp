@@ -156,6 +156,10 @@ std::vector<Dims> ExportedModule::varying_dims() const {
   return all;
 }
 
+// The model is copied for the handles in it, which must lead into a clone.
+ExportedModule::ExportedModule(const ExportedModule& other)
+    : nn::Module(other), model_(std::make_shared<const Model>(*other.model_)) {}
+
 const std::vector<std::string>& ExportedModule::input_names() const { return model_->input_names; }
 const std::vector<std::string>& ExportedModule::output_names() const {
   return model_->output_names;
@@ -219,7 +223,7 @@ ExportedModule load_exported(const std::filesystem::path& path) {
       model.state.push_back(tree.place(state, tensors[i]));
       if (state.role == pt2::State::Role::Constant) model.constants.push_back(i);
       const bool converts =
-          is_floating(tensors[i].dtype()) && state.role != pt2::State::Role::Constant;
+          detail::is_differentiable(tensors[i].dtype()) && state.role != pt2::State::Role::Constant;
       if (converts && !model.first_floating) model.first_floating.emplace(i, tensors[i].dtype());
     }
     module.model_ = std::make_shared<const ExportedModule::Model>(std::move(model));
