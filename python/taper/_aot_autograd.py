@@ -17,6 +17,7 @@ from torch._guards import TracingContext
 from torch.fx import GraphModule, Node
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
+from taper._draws import is_in_function
 from taper._nodes import all_nodes, location_of, tensors_in
 from taper._options import Options
 from taper._report import FallbackReason, FallbackWarning, UnsupportedError, WholeGraphError
@@ -104,10 +105,11 @@ def _boxed(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _first_order_only(backward: Callable[..., Any], reason: FallbackReason) -> Callable[..., Any]:
-    """AOTAutograd's saved tensors have no history, and it does not always notice that it matters."""
+    """PyTorch's own error is raised by a node that `autograd.grad` may skip, leaving out terms."""
 
     def call(*arguments: Any) -> Any:
-        if torch.is_grad_enabled():
+        # With `create_graph`, the graph usually runs in the forward method of that node.
+        if torch.is_grad_enabled() or is_in_function():
             raise UnsupportedError(
                 f"create_graph is unsupported for a compiled graph with {reason}, as PyTorch "
                 "traces only its first derivative. Run that code under torch.compiler.disable."

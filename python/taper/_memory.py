@@ -43,12 +43,14 @@ def _unwrapped(wrapper: torch.Tensor) -> torch.Tensor:
     convert = getattr(wrapper, "__coerce_same_metadata_as_tangent__", None)
     inner: torch.Tensor | None = convert(None, torch.Tensor) if convert else None
     if inner is not None and wrapper.requires_grad and torch.is_grad_enabled():
-        inner = wrapper.clone()  # The history is the wrapper's, and only an operator carries it over.
+        inner = (
+            wrapper.clone()
+        )  # The history is the wrapper's, and only an operator carries it over.
     if inner is None or is_traceable_wrapper_subclass(inner):
         raise UnsupportedError(
             f"the gradient of a plain tensor from a compiled graph is a {type(wrapper).__name__}, "
-            "which does not convert itself to a plain tensor. Make the subclass inside the compiled "
-            "function, or convert the gradient in a hook."
+            "which does not convert itself to a plain tensor. Make the subclass inside the "
+            "compiled function, or convert the gradient in a hook."
         )
     return inner
 

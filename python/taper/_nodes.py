@@ -46,7 +46,12 @@ _SETTINGS = {
     "set_inplace_requires_grad_allowed",
 }
 _BARRIERS = {"_enter_inference_mode", "_exit_inference_mode"}
-_COLLECTIVE_NAMESPACES = {"_c10d_functional", "_c10d_functional_autograd", "_dtensor", "device_mesh"}
+_COLLECTIVE_NAMESPACES = {
+    "_c10d_functional",
+    "_c10d_functional_autograd",
+    "_dtensor",
+    "device_mesh",
+}
 _OPERATOR_MODULES = {
     "_operator",
     "builtins",

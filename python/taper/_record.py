@@ -20,7 +20,17 @@ from torch.nn.attention import _cur_sdpa_kernel_backends, sdpa_kernel
 
 from taper._higher_order import record_higher_order
 from taper._memory import foreign_part
-from taper._nodes import Kind, all_nodes, example_of, execute, kind_of, leaves, location_of, name_of, tensors_in
+from taper._nodes import (
+    Kind,
+    all_nodes,
+    example_of,
+    execute,
+    kind_of,
+    leaves,
+    location_of,
+    name_of,
+    tensors_in,
+)
 from taper._operators import OperatorRecorder
 from taper._report import FallbackReason, WholeGraphError
 from taper._scope import SYMBOLIC, Scope, Writer
@@ -108,7 +118,9 @@ def _record_or_give_up(module: GraphModule, scope: Scope, node: Node) -> Step:
         raise
     except Exception as error:
         cause = str(error).partition("\n")[0]
-        what = f"{written_name(node)}, which could not be recorded ({type(error).__name__}: {cause})"
+        what = (
+            f"{written_name(node)}, which could not be recorded ({type(error).__name__}: {cause})"
+        )
         raise WholeGraphError(FallbackReason(what, location_of(node))) from error
 
 
@@ -196,7 +208,7 @@ def _foreign_input(writer: Writer) -> str | None:
 
 
 def _reads_ragged_size(node: Node, scope: Scope) -> bool:
-    """A jagged tensor's ragged size, and a stride that is made from it, is a token and no number."""
+    """At run time a jagged tensor's ragged size is a token, as is a stride made from it."""
     sources = [scope.steps[source] for source in node.all_input_nodes]
     return any(is_nested_int(step.fake) for step in sources) and all(
         step.place in (Place.INPUT, Place.PROLOGUE) and isinstance(step.fake, torch.SymInt)
