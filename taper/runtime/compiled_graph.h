@@ -28,6 +28,13 @@ struct SlotType {
   TensorType evaluate(std::span<const Word> slots) const;
 };
 
+/// Where a tensor lies.
+struct Place {
+  size_t address = 0;
+  size_t byte_offset = 0;
+  SlotType type;
+};
+
 /// What one run of a kernel of the loop IR is given.
 struct Launch {
   /// Scratch memory, of which each point of the parallel axes that is under way needs its own.
@@ -42,6 +49,13 @@ struct Launch {
     int64_t offset = 0;  // A plain number.
   };
 
+  /// As schedule::SparseForm. Its two kernels follow those of all the step's launches.
+  struct Sparse {
+    Place factor;
+    int64_t list_dims = 0;  // Plain numbers.
+    int64_t term_dims = 0;
+  };
+
   SmallVector<size_t, 4> addresses;  // For each of the kernel's buffers. A local one's is unused.
   SmallVector<size_t, 8> parameters;
   std::vector<Local> locals;
@@ -54,14 +68,18 @@ struct Launch {
   // For a launch of a row loop, whose points are those of one block.
 
   std::vector<InBlock> in_block;
-  /// The blocks must take turns at it, in their order.
+  /// The blocks of a stream must take turns at it, in their order.
   bool is_ordered = false;
+  std::optional<Sparse> sparse;
 };
 
 /// Launches that all run on one block of rows before they run on the next.
 struct RowLoop {
   size_t block_count = 0;
-  int64_t block_bytes = 0;  // A plain number.
+  // Plain numbers.
+  int64_t block_bytes = 0;
+  /// The blocks form this many runs, all but the last as long as the first.
+  int64_t streams = 1;
 };
 
 /// One launch, a row loop, or launches that may run at the same time, as the pieces of `cat`.
@@ -77,12 +95,6 @@ struct KernelStep {
 
 /// A library routine or a Host primitive. A collective is only started.
 struct CallStep {
-  struct Place {
-    size_t address = 0;
-    size_t byte_offset = 0;
-    SlotType type;
-  };
-
   /// An argument with symbolic numbers, and the slot of each.
   struct RunTimeArgument {
     size_t position = 0;
