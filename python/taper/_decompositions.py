@@ -22,6 +22,7 @@ def _table() -> Mapping[Any, Callable[..., Any]]:
     return {
         **core_aten_decompositions(),
         **get_decompositions(norms),
+        torch.ops.prims.convert_element_type.default: lambda x, dtype: x.to(dtype, copy=True),
         aten._jagged_to_padded_dense_forward.default: _jagged_to_padded,
         aten._padded_dense_to_jagged_forward.default: _padded_to_jagged,
     }

@@ -87,8 +87,8 @@ def check_pending_collectives(mesh):
         torch.testing.assert_close(gradient, 4 * x.cos() * other**2)
 
     seed = pending(other).requires_grad_()
-    (gradient,) = torch.autograd.grad(run(x, other), x, seed, create_graph=True)
-    torch.testing.assert_close(torch.autograd.grad(gradient.sum(), seed)[0], x.cos() * other)
+    (gradient,) = torch.autograd.grad(compiled(torch.sin)(x), x, seed, create_graph=True)
+    torch.testing.assert_close(torch.autograd.grad(gradient.sum(), seed)[0], x.cos())
 
 
 def check_a_collective_of_plain_tensors(mesh):

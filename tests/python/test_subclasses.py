@@ -13,6 +13,7 @@ from torch._dynamo.utils import counters
 from torch.autograd import forward_ad
 from torch.nn import functional
 from torch.testing._internal.two_tensor import TwoTensor
+from torch.utils.checkpoint import checkpoint
 
 import taper
 
@@ -53,6 +54,29 @@ def test_one_graph_serves_two_tensors_of_any_size():
     counters.clear()
     assert_trains_like_eager(function, two(3, 4), two(7, 4), parameters=[weight], dynamic=True)
     assert counters["stats"]["unique_graphs"] == 1
+
+
+def test_a_checkpoint_under_autocast():
+    weight = leaf(4, 4)
+
+    def function(x):
+        with torch.autocast("cpu"):
+            return checkpoint(lambda x: (x @ weight).relu(), x, use_reentrant=False).float()
+
+    assert_trains_like_eager(function, two(3, 4))
+
+
+def test_a_backward_pass_uses_the_mask_of_its_forward_pass():
+    x = jagged(20, 30)
+    y = compiled(lambda x: functional.dropout(x.exp(), 0.5))(x).values()
+    assert 0 < y.count_nonzero() < y.numel()
+    torch.testing.assert_close(torch.autograd.grad(y.sum(), x)[0].values(), y)
+
+
+def test_a_number_that_changes():
+    run, x = compiled(lambda x, scale: (x * scale).sin()), two(3)
+    for scale in (0.5, 1.5, 2.5):
+        torch.testing.assert_close(inner(run(x, scale)), inner((x * scale).sin()))
 
 
 def test_taper_runs_both_passes():
