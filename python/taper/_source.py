@@ -51,7 +51,7 @@ def _public_name(target: Any, name: str) -> str:
         return name.replace("_operator.", "operator.", 1) if name.startswith("_op") else name
     elif name.startswith("torch.nn.modules."):
         return f"torch.nn.{target.__name__}"
-    elif resolved := resolve_name(target):  # type: ignore[no-untyped-call]
+    elif resolved := resolve_name(target):
         return str(resolved).replace("torch.Tensor.", "Tensor.")
     for pattern, public in _PUBLIC_NAMES.items():
         if re.search(pattern, name):
