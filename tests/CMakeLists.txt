@@ -12,7 +12,7 @@ add_link_options($<$<CONFIG:Sanitize>:-fsanitize=address,undefined>)
 
 add_subdirectory(internals)
 # These test the real library, so a missing export fails them. The others may call internals.
-set(public_folders autograd base data debug extending host lazy manual nn optim subclasses)
+set(public_folders autograd base data debug extending host lazy manual nn optim subclasses transforms)
 
 # One program for each folder that holds *_test.cpp files; its other sources go into it too. The
 # program and its tests take the last part of the folder's name.

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from taper import _draws, _native
+from taper._batched_gradients import is_batched, run_for_each
 from taper._memory import DTYPES, Blocks, plain, view_like
 from taper._native import CompiledGraph, Edge, SavedValue, ViewOrigin
 from taper._report import UnsupportedError
@@ -302,11 +303,15 @@ class TaperGraph(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
+        if is_batched(gradients):
+            return None, *run_for_each(lambda seeds, more: _backward(ctx, seeds, more), gradients)
         return None, *_backward(ctx, gradients)
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _backward(ctx: Any, seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
+def _backward(
+    ctx: Any, seeds: Sequence[Tensor | None], retains: bool = False
+) -> list[Tensor | None]:
     history: _History = ctx.history
     create_graph = torch.is_grad_enabled()
     if create_graph and Trait.FIRST_ORDER_ONLY in history.traits:
@@ -330,7 +335,7 @@ def _backward(ctx: Any, seeds: Sequence[Tensor | None]) -> list[Tensor | None]:
         borrowed, _, _ = _native.borrow_all(given, Tensor, DTYPES, False)
 
     needed = _needed(ctx, history, create_graph)
-    retain_graph = torch._C._autograd._get_current_graph_task_keep_graph()
+    retain_graph = retains or torch._C._autograd._get_current_graph_task_keep_graph()
     targets = [history.targets[i] for i in needed]
     history.saved.restore(unpacked, boundary.blocks if boundary else None)
     try:

@@ -46,6 +46,7 @@ _OPERATOR_MODULES = {
     "_operator",
     "builtins",
     "math",
+    "taper._transforms",
     "torch",
     "torch._C._fft",
     "torch._C._linalg",

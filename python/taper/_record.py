@@ -25,10 +25,12 @@ from taper._operators import OperatorRecorder
 from taper._report import FallbackReason, WholeGraphError
 from taper._scope import SYMBOLIC, Scope, Writer
 from taper._steps import Place, Recording, Step
+from taper._transforms import fold_transforms
 
 
 def record_graph(module: GraphModule, example_inputs: Sequence[Any]) -> Recording:
     """Raises WholeGraphError if no part of the graph can be given to Taper."""
+    fold_transforms(module)
     _refuse_entangled(module)
     mode = _fake_mode()
     assert mode.shape_env is not None

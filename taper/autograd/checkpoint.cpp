@@ -3,6 +3,7 @@
 #include "taper/autograd/history.h"
 #include "taper/autograd/parameter_substitution.h"
 #include "taper/autograd/saved_tensor.h"
+#include "taper/autograd/transforms/level.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/tensor/generator.h"
@@ -129,7 +130,8 @@ class Region : public std::enable_shared_from_this<Region> {
 }  // namespace detail
 
 Tensors checkpoint(std::function<Tensors(const Tensors&)> function, const Tensors& inputs) {
-  if (!is_grad_enabled()) return function(inputs);
+  // A transform will be over when the backward pass would call the function again.
+  if (!is_grad_enabled() || detail::Level::innermost() != nullptr) return function(inputs);
   return std::make_shared<detail::Region>(std::move(function), inputs)->run(inputs);
 }
 

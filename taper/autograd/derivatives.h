@@ -1,7 +1,8 @@
 #pragma once
 
 // Derivatives of whole functions, which may be compiled or be inside a compiled one. The inputs
-// need not require gradients. The results have a history only with CreateGraph::Yes.
+// need not require gradients. The results have a history only with CreateGraph::Yes, or inside a
+// function that is itself being differentiated.
 
 #include <functional>
 #include <vector>
@@ -20,12 +21,12 @@ struct JvpResult {
   Tensors tangents;
 };
 
-/// The outputs, and their derivatives along `tangents`. Costs two backward passes.
+/// The outputs, and their derivatives along `tangents`. It runs in forward mode.
 JvpResult jvp(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs,
               const Tensors& tangents, CreateGraph create_graph = CreateGraph::No);
 
-/// Entry `[o][i]` has the sizes of output `o` followed by those of input `i`. Costs one backward
-/// pass per element of the outputs.
+/// Entry `[o][i]` has the sizes of output `o` followed by those of input `i`. The backward
+/// passes for an output's elements run together, under `vmap`.
 std::vector<Tensors> jacobian(const std::function<Tensors(const Tensors&)>& function,
                               const Tensors& inputs, CreateGraph create_graph = CreateGraph::No);
 Tensor jacobian(const std::function<Tensor(const Tensor&)>& function, const Tensor& input,

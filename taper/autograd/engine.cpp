@@ -30,53 +30,6 @@ thread_local bool is_accumulating_pass = false;
 using PassStates = std::list<std::pair<const void*, std::unique_ptr<PassState>>>;
 thread_local PassStates* states_of_pass = nullptr;
 
-/// Every node that the edges lead to, each before the nodes that lead to it.
-std::vector<GradNode*> reachable_nodes(const Edges& starts,
-                                       const std::unordered_set<const GradNode*>& stops = {}) {
-  std::vector<GradNode*> nodes;
-  std::unordered_set<const GradNode*> seen;
-  const auto visit = [&](const Edges& edges) {
-    for (const Edge& edge : edges) {
-      if (edge && seen.insert(edge.node.get()).second) nodes.push_back(edge.node.get());
-    }
-  };
-  visit(starts);
-  for (size_t next = 0; next != nodes.size();) {
-    const GradNode* node = nodes[next++];
-    if (!stops.contains(node)) visit(node->inputs);
-  }
-  std::sort(nodes.begin(), nodes.end(),
-            [](const GradNode* a, const GradNode* b) { return a->sequence() < b->sequence(); });
-  return nodes;
-}
-
-/// Sums `grad` over the dimensions along which a tensor of `type` was broadcast, and converts it.
-Tensor fit_gradient(Tensor grad, const TensorType& type, const GradNode& source) {
-  const int64_t lead = grad.dim() - type.dim();
-  bool fits = lead >= 0;
-  Dims broadcast;
-  for (int64_t d = 0; fits && d < grad.dim(); ++d) {
-    // Summing one element does no harm, so a symbolic size is not asked whether it is 1.
-    if (d < lead || (always(type.sizes[d - lead] == 1) && !always(grad.size(d) == 1))) {
-      broadcast.push_back(d);
-      continue;
-    }
-    const SymInt& size = type.sizes[d - lead];
-    if (surely(grad.size(d) == size)) continue;
-    if (surely(size == 1)) {
-      broadcast.push_back(d);
-    } else {
-      fits = expect(grad.size(d) == size);
-    }
-  }
-  if (!fits) {
-    fail<AutogradError>("{} gave a gradient with sizes {} for a tensor with sizes {}",
-                        source.name(), grad.sizes(), type.sizes);
-  }
-  if (!broadcast.empty()) grad = reshape(sum(grad, broadcast), type.sizes);
-  return grad.dtype() == type.dtype ? grad : to(grad, type.dtype);
-}
-
 Tensor run_hooks(const Hooks& hooks, Tensor grad) {
   for (const auto& [id, hook] : Hooks(hooks)) {  // A copy, since a hook may remove itself.
     Tensor replaced = hook(grad);
@@ -206,7 +159,7 @@ class Engine {
       if (Tensor& gradient = gradients.values[i]; gradient.defined()) {
         const TensorType& type = next->results[result].type;
         attempt([&] {
-          deliver(node.inputs[i], fit_gradient(std::move(gradient), type, node),
+          deliver(node.inputs[i], fit_gradient(std::move(gradient), type, node.name()),
                   gradients.conditions[i]);
         });
       }
@@ -287,6 +240,51 @@ class Engine {
 };
 
 }  // namespace
+
+std::vector<GradNode*> reachable_nodes(const Edges& starts,
+                                       const std::unordered_set<const GradNode*>& stops) {
+  std::vector<GradNode*> nodes;
+  std::unordered_set<const GradNode*> seen;
+  const auto visit = [&](const Edges& edges) {
+    for (const Edge& edge : edges) {
+      if (edge && seen.insert(edge.node.get()).second) nodes.push_back(edge.node.get());
+    }
+  };
+  visit(starts);
+  for (size_t next = 0; next != nodes.size();) {
+    const GradNode* node = nodes[next++];
+    if (!stops.contains(node)) visit(node->inputs);
+  }
+  std::sort(nodes.begin(), nodes.end(),
+            [](const GradNode* a, const GradNode* b) { return a->sequence() < b->sequence(); });
+  return nodes;
+}
+
+Tensor fit_gradient(Tensor grad, const TensorType& type, std::string_view source) {
+  const int64_t lead = grad.dim() - type.dim();
+  bool fits = lead >= 0;
+  Dims broadcast;
+  for (int64_t d = 0; fits && d < grad.dim(); ++d) {
+    // Summing one element does no harm, so a symbolic size is not asked whether it is 1.
+    if (d < lead || (always(type.sizes[d - lead] == 1) && !always(grad.size(d) == 1))) {
+      broadcast.push_back(d);
+      continue;
+    }
+    const SymInt& size = type.sizes[d - lead];
+    if (surely(grad.size(d) == size)) continue;
+    if (surely(size == 1)) {
+      broadcast.push_back(d);
+    } else {
+      fits = expect(grad.size(d) == size);
+    }
+  }
+  if (!fits) {
+    fail<AutogradError>("{} gave a gradient with sizes {} for a tensor with sizes {}", source,
+                        grad.sizes(), type.sizes);
+  }
+  if (!broadcast.empty()) grad = reshape(sum(grad, broadcast), type.sizes);
+  return grad.dtype() == type.dtype ? grad : to(grad, type.dtype);
+}
 
 Tensors run_backward(const BackwardPass& pass) {
   Conditions conditions;

@@ -30,6 +30,14 @@ TAPER_API Tensors run_backward(const BackwardPass& pass);
 /// The same for a pass that may be traced, whose gradients may have conditions.
 Tensors run_backward(const BackwardPass& pass, Conditions& conditions);
 
+/// Every node that the edges lead to, each before the nodes that lead to it.
+std::vector<GradNode*> reachable_nodes(const Edges& starts,
+                                       const std::unordered_set<const GradNode*>& stops = {});
+
+/// Sums `grad` over the dimensions along which a tensor of `type` was broadcast, and converts it.
+/// `source` is what gave it.
+Tensor fit_gradient(Tensor grad, const TensorType& type, std::string_view source);
+
 using GradReceivers = std::vector<std::shared_ptr<AutogradState>>;
 
 /// If not null, this thread's backward passes append each tensor whose `grad()` they add to. Set it

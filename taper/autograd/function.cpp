@@ -5,6 +5,7 @@
 #include "taper/autograd/history.h"
 #include "taper/autograd/parameter_substitution.h"
 #include "taper/autograd/saved_tensor.h"
+#include "taper/autograd/transforms/level.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/grad_mode.h"
@@ -18,7 +19,7 @@ namespace {
 
 class FunctionNode final : public GradNode {
  public:
-  explicit FunctionNode(std::unique_ptr<Function> function) : function_(std::move(function)) {}
+  explicit FunctionNode(std::shared_ptr<Function> function) : function_(std::move(function)) {}
 
   std::string_view name() const override { return function_->name(); }
 
@@ -44,7 +45,7 @@ class FunctionNode final : public GradNode {
   std::vector<SavedTensor> saved;
 
  private:
-  std::unique_ptr<Function> function_;
+  std::shared_ptr<Function> function_;
 };
 
 std::optional<size_t> position_of(const Tensor& tensor, const Tensors& list) {
@@ -85,17 +86,19 @@ Tensor separate(const Tensor& output, const Tensors& inputs) {
 
 Tensors Function::run(std::unique_ptr<Function> function, const Tensors& given) {
   using namespace detail;  // NOLINT(google-build-using-namespace)
-  const std::optional<Tensors> replaced = ParameterSubstitution::in_place_of(given);
-  const Tensors& inputs = replaced ? *replaced : given;
+  const std::shared_ptr<Function> shared = std::move(function);
+  const std::optional<Tensors> substitutes = ParameterSubstitution::in_place_of(given);
+  const Tensors& inputs = substitutes ? *substitutes : given;
   Edges edges;
   for (const Tensor& input : inputs)
     edges.push_back(is_grad_enabled() && input.defined() ? history(input) : Edge());
   ForwardContext context;
   const Tensors outputs = [&] {
+    if (Level* level = Level::innermost()) return level->run_forward(shared, context, inputs);
     const NoGrad no_grad;
-    return function->forward(context, inputs);
+    return shared->forward(context, inputs);
   }();
-  check_outputs(*function, context, inputs, outputs);
+  check_outputs(*shared, context, inputs, outputs);
 
   Tensors results;
   for (const Tensor& output : outputs)
@@ -104,7 +107,7 @@ Tensors Function::run(std::unique_ptr<Function> function, const Tensors& given) 
                    [](const Edge& edge) { return edge.node != nullptr; }))
     return results;
 
-  const auto node = make_grad_node<FunctionNode>(std::move(function));
+  const auto node = make_grad_node<FunctionNode>(shared);
   node->inputs = std::move(edges);
   Edges own;
   for (size_t i = 0; i < outputs.size(); ++i) {

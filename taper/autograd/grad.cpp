@@ -3,6 +3,7 @@
 #include "taper/autograd/conditional_gradient.h"
 #include "taper/autograd/engine.h"
 #include "taper/autograd/history.h"
+#include "taper/autograd/transforms/level.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/expect.h"
 #include "taper/core/symbolic/shape_env.h"
@@ -110,6 +111,11 @@ Tensor grad(const Tensor& output, const Tensor& input, const GradOptions& option
 }
 
 void backward(const Tensors& outputs, const Tensors& grad_outputs, const BackwardOptions& options) {
+  if (detail::Level::is_any_batching()) {
+    fail<AutogradError>(
+        "backward: grad() cannot hold a gradient for each sample of vmap. Use func::grad inside "
+        "vmap, or call backward on its result.");
+  }
   run_backward(pass_from(outputs, grad_outputs, options));
 }
 

@@ -4,6 +4,7 @@
 
 #include "taper/autograd/grad.h"
 #include "taper/autograd/history.h"
+#include "taper/autograd/transforms/level.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/tensor/capture.h"
 #include "taper/core/tensor/possible_aliases.h"
@@ -73,6 +74,8 @@ void Tensor::retain_grad() const {
 
 HookHandle Tensor::register_hook(std::function<Tensor(const Tensor&)> hook) const {
   static std::atomic<uint64_t> last_id = 0;
+  if (const auto* wrapper = detail::LevelWrapper::of(*this))
+    fail<AutogradError>("register_hook: {} takes no hook. Use a custom Function.", wrapper->name());
   const detail::Edge edge = required_history(*this, "register_hook");
   const uint64_t id = ++last_id;
   edge.node->results[edge.result].hooks.emplace(id, std::move(hook));
@@ -89,6 +92,11 @@ const Tensor& Tensor::detach_() const {
   PossibleAliases::note_identity_use(*this);
   if (impl().base.defined())
     fail<AutogradError>("detach_: a view cannot be detached in place. Use detach().");
+  if (detail::LevelWrapper::of(*this) != nullptr) {
+    // The tensor inside has a history too.
+    constexpr detail::Slot slot = detail::Slot::Subclass;
+    impl().interceptor(slot) = detach().impl().interceptor(slot);
+  }
   detail::set_history(*this, {});
   return *this;
 }

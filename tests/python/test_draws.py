@@ -46,9 +46,15 @@ def test_a_checkpoint_changes_neither_the_mask_nor_its_gradient(reentrant):
     torch.testing.assert_close(results, [result_with_right_gradient(compiled(drop))] * 4)
 
 
+@torch.compiler.allow_in_graph
+def untraced_copy(x):
+    """Under `vmap`, it leaves the whole graph to PyTorch."""
+    return x.clone()
+
+
 def in_whole_graph(x):
     y = checkpoint(drop, x, use_reentrant=False)
-    return torch.vmap(torch.clone)(y)
+    return torch.vmap(untraced_copy)(y)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +88,7 @@ def split_by_gradients(x):
 
 def whole_with_gradients(x):
     y = drop(x)
-    return torch.vmap(torch.clone)(y) if y.requires_grad else y
+    return torch.vmap(untraced_copy)(y) if y.requires_grad else y
 
 
 @pytest.mark.parametrize("function", [split_by_gradients, whole_with_gradients])

@@ -212,12 +212,9 @@ def test_a_hook_is_not_split_from_the_uses_of_its_tensor():
     falls_back(function, lambda: (leaf(4),), mentions="whole graph")
 
 
-@pytest.mark.parametrize(
-    "function",
-    [torch.vmap(lambda row: row @ row), torch.func.grad(lambda x: x.sin().sum())],
-    ids=["vmap", "grad"],
-)
-def test_function_transforms_run_in_pytorch(function):
+@pytest.mark.parametrize("transform", [torch.vmap, torch.func.grad], ids=["vmap", "grad"])
+def test_a_transform_of_an_untraced_function_runs_in_pytorch(transform):
+    function = transform(torch.compiler.allow_in_graph(lambda x: x.sin().sum()))
     falls_back(lambda x: function(x) + 1, lambda: (randn(2, 3),), mentions="whole graph")
 
 

@@ -3,6 +3,7 @@
 
 #include "taper/autograd/conditional_gradient.h"
 #include "taper/autograd/engine.h"
+#include "taper/autograd/transforms/level.h"
 #include "taper/compiler/graph/control.h"
 #include "taper/compiler/trace/control_flow.h"
 #include "taper/compiler/trace/draw_stream.h"
@@ -118,6 +119,10 @@ class CondNode final : public ConditionalNode {
   std::string_view name() const override { return "cond"; }
 
   Gradients conditional_backward(const Gradients& grads, std::span<const bool> needed) override {
+    for (const Tensor& grad : grads.values) {
+      if (const LevelWrapper* wrapper = LevelWrapper::of(grad))
+        fail<TraceError>("the gradient of a compiled cond cannot be {}.", wrapper->name());
+    }
     Trace& trace = trace_for_regions("the gradient of cond");
     std::array<std::exception_ptr, 2> errors;
     const auto trace_backward = [&](size_t side) {
@@ -239,10 +244,15 @@ SymBool holds(const Tensor& predicate) {
 
 Tensors cond(const SymBool& predicate, const std::function<Tensors()>& if_true,
              const std::function<Tensors()>& if_false) {
-  const detail::Draw key = detail::next_draw();
   const std::optional<bool> known = detail::Trace::current() != nullptr
                                         ? detail::ShapeEnv::current()->decide(predicate)
                                         : predicate.value();
+  if (detail::Level* level = known ? nullptr : detail::Level::innermost()) {
+    using Branch = detail::Level::Branch;
+    const auto choose = [&](const Branch& a, const Branch& b) { return cond(predicate, a, b); };
+    return level->run_branches(choose, if_true, if_false);
+  }
+  const detail::Draw key = detail::next_draw();
   if (!known) return detail::trace_cond(predicate, key, if_true, if_false);
   const detail::DrawStream draws(key);
   const Tensors results = *known ? if_true() : if_false();

@@ -41,6 +41,8 @@ std::optional<Binding> bind_query(const Call& call);
 std::optional<Binding> bind_python(const Call& call);
 /// What runs a subgraph or changes the grad mode.
 std::optional<Binding> bind_higher_order(const Call& call);
+/// What opens, enters, leaves and closes `vmap` or `jvp`.
+std::optional<Binding> bind_transform(const Call& call);
 /// `taper.with_order`.
 std::optional<Binding> bind_layout(const Call& call);
 

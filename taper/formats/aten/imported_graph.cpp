@@ -14,6 +14,7 @@
 #include "taper/formats/aten/dead_calls.h"
 #include "taper/formats/aten/recorded_dtypes.h"
 #include "taper/formats/aten/recorded_layouts.h"
+#include "taper/formats/aten/transforms.h"
 #include "taper/formats/aten/view_copies.h"
 #include "taper/ops/autocast.h"
 
@@ -143,8 +144,8 @@ void refuse_foreign(const Value& value) {
 }
 
 std::optional<Binding> bind_call(const Call& call) {
-  for (const auto bind :
-       {bind_query, bind_operator, bind_foreach, bind_python, bind_higher_order, bind_layout}) {
+  for (const auto bind : {bind_query, bind_operator, bind_foreach, bind_python, bind_higher_order,
+                          bind_transform, bind_layout}) {
     if (auto binding = bind(call)) {
       std::ranges::for_each(binding->arguments, refuse_foreign);
       if (binding->op != nullptr) refuse_dtypes_without_rules(*binding->op, call);
@@ -303,6 +304,7 @@ Values ImportedGraph::operator()(const Values& inputs) const {
   Values frame = inputs;
   frame.resize(steps_->slot_count);
   const CallOrigins origins;
+  OpenTransforms transforms;
   for (const Steps::Step& step : steps_->list) {
     origins.enter(step.origin);
     try {
@@ -320,6 +322,7 @@ Values ImportedGraph::operator()(const Values& inputs) const {
     }
     for (const size_t slot : step.dead) frame[slot] = {};
   }
+  transforms.check_closed();
   Values outputs = steps_->outputs.read(frame).list();
   if (own_copies && !copies.restore_aliases(inputs, outputs) && context.settings.promises_aliases) {
     fail<ShapeError>(
