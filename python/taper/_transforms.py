@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import torch
 from torch._C import _functorch
 from torch.fx import Graph, GraphModule, Node
 

@@ -1,8 +1,7 @@
 #pragma once
 
 // Derivatives of whole functions, which may be compiled or be inside a compiled one. The inputs
-// need not require gradients. The results have a history only with CreateGraph::Yes, or inside a
-// function that is itself being differentiated.
+// need not require gradients. The results have a history only with CreateGraph::Yes.
 
 #include <functional>
 #include <vector>

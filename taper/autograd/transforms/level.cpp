@@ -116,6 +116,8 @@ Level* Level::innermost() {
 
 bool Level::is_any_batching() { return find_level(&Level::is_batching) != nullptr; }
 
+bool Level::is_any_forward() { return find_level(std::not_fn(&Level::is_batching)) != nullptr; }
+
 bool Level::is_running() const { return scope_of(*this) != nullptr; }
 
 bool Level::owns(const Tensor& x) const {

@@ -48,8 +48,9 @@ class Level : public Interceptor, public std::enable_shared_from_this<Level> {
  public:
   /// Of the calling thread, or null.
   static Level* innermost();
-  /// Whether any of the calling thread's levels is that of a `vmap`.
+  /// Whether any of the calling thread's levels is that of a `vmap`, or of a `jvp`.
   static bool is_any_batching();
+  static bool is_any_forward();
 
   /// "vmap" or "jvp".
   virtual std::string_view name() const = 0;

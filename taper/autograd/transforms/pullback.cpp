@@ -16,16 +16,8 @@
 namespace taper::detail {
 namespace {
 
-thread_local bool is_in_derivative = false;
-
-bool must_keep_history(GraphChoice choice) {
-  return choice == CreateGraph::Yes || (is_in_derivative && is_grad_enabled());
-}
-
-Tensors run_differentiated(const TensorsFunction& function, const Tensors& inputs) {
-  const GradMode enabled(true);
-  const ScopedValue inside(is_in_derivative, true);
-  return function(inputs);
+bool may_keep_history(GraphChoice choice) {
+  return choice ? *choice == CreateGraph::Yes : is_grad_enabled();
 }
 
 Tensors detached(Tensors tensors) {
@@ -61,19 +53,19 @@ Tensor basis_rows(const Tensor& model, const SymInt& first, const SymInt& count)
   return view(to(is_one, model.dtype()), joined({count}, model.sizes()));
 }
 
-Pullback::Pullback(const TensorsFunction& function, const Tensors& inputs, GraphChoice choice)
-    : keeps_history_(must_keep_history(choice)) {
-  const bool may_keep_history = keeps_history_ || (!choice && is_grad_enabled());
+Pullback::Pullback(const TensorsFunction& function, const Tensors& inputs, GraphChoice choice) {
+  const bool may_keep = may_keep_history(choice);
   const GradMode enabled(true);
   // A variable of its own for each input, so that one tensor passed twice has two derivatives.
   Edges leaves;
   for (const Tensor& input : inputs) {
     const Tensor& variable =
-        variables_.emplace_back(may_keep_history ? alias(input) : detach(input));
+        variables_.emplace_back(may_keep ? alias(input) : detach(input));
     if (!variable.requires_grad()) leaves.push_back(history(variable.requires_grad_()));
   }
-  outputs_ = run_differentiated(function, variables_);
-  if (may_keep_history && !keeps_history_) keeps_history_ = has_other_leaves(outputs_, leaves);
+  outputs_ = function(variables_);
+  // Detaching the results would also take their tangents.
+  keeps_history_ = may_keep && (choice || Level::is_any_forward() || has_other_leaves(outputs_, leaves));
 }
 
 Tensors Pullback::outputs() const { return keeps_history_ ? outputs_ : detached(outputs_); }
@@ -84,8 +76,7 @@ Tensors Pullback::pull_back(const Tensors& outputs, const Tensors& weights) cons
   const auto has_history = [](const Tensor& x) { return x.defined() && x.requires_grad(); };
   GradOptions options{
       .retain_graph = true,
-      .create_graph = keeps_history_ || must_keep_history(CreateGraph::No) ||
-                      (is_grad_enabled() && std::ranges::any_of(weights, has_history)),
+      .create_graph = keeps_history_ || (is_grad_enabled() && std::ranges::any_of(weights, has_history)),
       .allow_unused = true};
   Tensors varying;
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -172,7 +163,7 @@ JvpResult run_jvp(const TensorsFunction& function, const Tensors& inputs, const 
                   GraphChoice choice) {
   if (tangents.size() != inputs.size())
     fail<ValueError>("jvp: there are {} inputs, but {} tangents", inputs.size(), tangents.size());
-  const bool keeps_history = must_keep_history(choice) || (!choice && is_grad_enabled());
+  const bool keeps_history = may_keep_history(choice);
   const GradMode enabled(true);
   const auto level = std::make_shared<DualLevel>();
   Tensors duals;
@@ -182,7 +173,7 @@ JvpResult run_jvp(const TensorsFunction& function, const Tensors& inputs, const 
   }
   const Tensors outputs = [&] {
     const ModeScope inside(Slot::Subclass, *level);
-    return run_differentiated(function, duals);
+    return function(duals);
   }();
   JvpResult result;
   for (const Tensor& y : outputs) {

@@ -12,7 +12,7 @@ namespace taper::detail {
 using TensorsFunction = std::function<Tensors(const Tensors&)>;
 
 /// Whether results get a history: as asked, or without a choice if they depend on a tensor that
-/// requires a gradient. Inside a function that is being differentiated, they always do.
+/// requires a gradient.
 using GraphChoice = std::optional<CreateGraph>;
 
 /// One call of a function, of which gradients are then taken. What does not depend on something has
@@ -38,7 +38,7 @@ class Pullback {
 
   Tensors variables_;
   Tensors outputs_;
-  bool keeps_history_;
+  bool keeps_history_ = false;
 };
 
 JvpResult run_jvp(const TensorsFunction& function, const Tensors& inputs, const Tensors& tangents,
