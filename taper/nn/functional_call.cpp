@@ -43,8 +43,8 @@ std::pair<Tensor, Tensor> checked_replacement(std::string_view name, const Tenso
     fail<ValueError>("functional_call: {:?} is undefined, in the module or as given", name);
   // The module still reads the sizes and the dtype of its own.
   if (other.dtype() != own.dtype() || !expect_equal(other.sizes(), own.sizes())) {
-    fail<ShapeError>("functional_call: {:?} is {}{}, but is given {}{}", name, own.dtype(),
-                     own.sizes(), other.dtype(), other.sizes());
+    fail<ShapeError>("functional_call: {:?} is {}, but is given {}", name, to_string(type_of(own)),
+                     to_string(type_of(other)));
   }
   return {own, other};
 }
