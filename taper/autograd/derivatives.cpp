@@ -1,10 +1,19 @@
 #include "taper/autograd/derivatives.h"
 
 #include "taper/autograd/transforms/pullback.h"
+#include "taper/core/tensor/grad_mode.h"
 
 namespace taper {
 
 using detail::Pullback;
+
+Tensors detail::vector_jacobian_product(const std::function<Tensor(const Tensors&)>& function,
+                                        const Tensors& inputs, const Tensor& weight,
+                                        CreateGraph create_graph) {
+  const GradMode mode(create_graph == CreateGraph::Yes);
+  const auto on_lists = [&](const Tensors& x) { return Tensors{function(x)}; };
+  return Pullback(on_lists, inputs, create_graph)({weight});
+}
 
 JvpResult jvp(const std::function<Tensors(const Tensors&)>& function, const Tensors& inputs,
               const Tensors& tangents, CreateGraph create_graph) {

@@ -37,6 +37,8 @@ Tensors with_gradients(Tensors outputs, const Tensors& inputs) {
 struct Mapping {
   std::vector<bool> is_mapped;
   int64_t dim = 0;
+  /// Whether the loop gives each sample a storage of its own, in which offsets then count.
+  bool copies = false;
 
   Tensors inputs(const Row& row) const {
     Tensors batches = row.make_inputs();
@@ -54,6 +56,7 @@ struct Mapping {
       Tensors sample = batches;
       for (size_t i = 0; i < sample.size(); ++i) {
         if (is_mapped[i]) sample[i] = select(sample[i], dim, s);
+        if (is_mapped[i] && copies) sample[i] = clone(sample[i]);
       }
       const Tensors outputs = function(sample);
       results.resize(outputs.size());
@@ -80,7 +83,8 @@ struct Mapping {
   }
 };
 
-/// Some samples' results or sizes would depend on their values, or go to a tensor that all share.
+/// Some samples' results or sizes would depend on their values, go to a tensor that all share,
+/// or outgrow their storage.
 void allowing_refusals(const Row& row, bool maps_all, const std::function<void()>& check) {
   try {
     check();
@@ -88,7 +92,8 @@ void allowing_refusals(const Row& row, bool maps_all, const std::function<void()
     const std::string_view message = error.what();
     const bool reads = message.find("vmap has batched") != std::string_view::npos;
     const bool writes = message.find("all samples share") != std::string_view::npos;
-    if (!(reads && row.has(ReadsValues)) && !(writes && !maps_all)) throw;
+    const bool grows = message.find("cannot grow") != std::string_view::npos;
+    if (!(grows && row.name == "resize_") && !(reads && row.has(ReadsValues)) && !(writes && !maps_all)) throw;
   }
 }
 
@@ -159,9 +164,10 @@ class Transformed : public ::testing::TestWithParam<Family> {
 TEST_P(Transformed, vmap_agrees_with_a_loop) {
   for_sampled_rows(NoTraits, [](const Row& row) {
     const size_t count = row.inputs.size();
-    check_vmap(row, {std::vector(count, true), -1}, true);
+    const bool reads_layout = row.has(ReadsLayout);
+    check_vmap(row, {std::vector(count, true), reads_layout ? 0 : -1, reads_layout}, true);
     for (size_t i = 0; i < count && count > 1; ++i) {
-      Mapping one{std::vector(count, false)};
+      Mapping one{std::vector(count, false), 0, reads_layout};
       one.is_mapped[i] = true;
       check_vmap(row, one, false);
     }

@@ -174,7 +174,12 @@ Level::InnerCalls::InnerCalls(const Level& level, Arguments arguments)
 
 Tensor Level::make_wrapper(const Tensor& inner, TensorType type, std::shared_ptr<Storage> storage,
                            std::shared_ptr<Tangent> tangent) const {
-  if (storage == nullptr) storage = make_wrapper_storage(inner.impl().storage->bytes, {inner});
+  if (storage == nullptr) {
+    // A sample's storage ends with it, so that as_strided and resize_ do not reach the next one.
+    storage = make_wrapper_storage(is_batching() ? (type.offset + span(type)) * itemsize(type.dtype)
+                                                 : inner.impl().storage->bytes,
+                                   {inner});
+  }
   return assemble_wrapper(std::make_shared<LevelWrapper>(shared_from_this(), std::move(tangent)),
                           {inner}, std::move(type), std::move(storage));
 }
