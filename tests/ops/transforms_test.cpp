@@ -93,7 +93,9 @@ void allowing_refusals(const Row& row, bool maps_all, const std::function<void()
     const bool reads = message.find("vmap has batched") != std::string_view::npos;
     const bool writes = message.find("all samples share") != std::string_view::npos;
     const bool grows = message.find("cannot grow") != std::string_view::npos;
-    if (!(grows && row.name == "resize_") && !(reads && row.has(ReadsValues)) && !(writes && !maps_all)) throw;
+    if (!(grows && row.name == "resize_") && !(reads && row.has(ReadsValues)) &&
+        !(writes && !maps_all))
+      throw;
   }
 }
 

@@ -59,13 +59,13 @@ Pullback::Pullback(const TensorsFunction& function, const Tensors& inputs, Graph
   // A variable of its own for each input, so that one tensor passed twice has two derivatives.
   Edges leaves;
   for (const Tensor& input : inputs) {
-    const Tensor& variable =
-        variables_.emplace_back(may_keep ? alias(input) : detach(input));
+    const Tensor& variable = variables_.emplace_back(may_keep ? alias(input) : detach(input));
     if (!variable.requires_grad()) leaves.push_back(history(variable.requires_grad_()));
   }
   outputs_ = function(variables_);
   // Detaching the results would also take their tangents.
-  keeps_history_ = may_keep && (choice || Level::is_any_forward() || has_other_leaves(outputs_, leaves));
+  keeps_history_ =
+      may_keep && (choice || Level::is_any_forward() || has_other_leaves(outputs_, leaves));
 }
 
 Tensors Pullback::outputs() const { return keeps_history_ ? outputs_ : detached(outputs_); }
@@ -74,10 +74,10 @@ Tensors Pullback::pull_back(const Tensors& outputs, const Tensors& weights) cons
   if (weights.size() != outputs.size())
     fail<ValueError>("there are {} outputs, but {} weights", outputs.size(), weights.size());
   const auto has_history = [](const Tensor& x) { return x.defined() && x.requires_grad(); };
-  GradOptions options{
-      .retain_graph = true,
-      .create_graph = keeps_history_ || (is_grad_enabled() && std::ranges::any_of(weights, has_history)),
-      .allow_unused = true};
+  GradOptions options{.retain_graph = true,
+                      .create_graph = keeps_history_ || (is_grad_enabled() &&
+                                                         std::ranges::any_of(weights, has_history)),
+                      .allow_unused = true};
   Tensors varying;
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i].requires_grad()) continue;

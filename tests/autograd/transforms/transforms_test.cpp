@@ -289,7 +289,9 @@ TEST(Derivatives, follow_a_custom_functions_backward) {
   expect_close(func::jacfwd(func::jacfwd(custom))(x[0]), func::hessian(custom)(x[0]));
   expect_close(func::hessian(vmap(custom))(x),
                func::hessian([&](const Tensor& in) { return looped(custom, in); })(x));
-  const auto in_place = [](const Tensor& in) { return Function::apply(Square(), {exp(in) + 1})[0]; };
+  const auto in_place = [](const Tensor& in) {
+    return Function::apply(Square(), {exp(in) + 1})[0];
+  };
   expect_both_jacobians(vmap(in_place), detach(x));
 }
 
