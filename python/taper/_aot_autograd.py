@@ -21,6 +21,7 @@ from taper._draws import is_in_function
 from taper._nodes import all_nodes, location_of, tensors_in
 from taper._options import Options
 from taper._report import FallbackReason, FallbackWarning, UnsupportedError, WholeGraphError
+from taper._unused_outputs import inputs_behind_outputs, without_unused_gradients
 
 type Compiler = Callable[[GraphModule, Sequence[Any], Options], Callable[..., Any]]
 
@@ -77,8 +78,9 @@ def compile_lowered(
         keep_inference_input_mutations=True,
     )
     try:
+        behind = inputs_behind_outputs(graph)
         with config.patch(_SETTINGS):
-            return lower(graph, example_inputs)
+            return without_unused_gradients(lower(graph, example_inputs), behind)
     except (RestartAnalysis, UnsupportedError, FallbackWarning, WholeGraphError):
         raise
     except Exception as error:

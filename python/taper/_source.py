@@ -47,6 +47,8 @@ def _public_name(target: Any, name: str) -> str:
         return str(target)
     if isinstance(target, HigherOrderOperator):
         name = f"higher_order.{target.name()}"  # type: ignore[no-untyped-call]
+    elif name.startswith("taper._transforms."):
+        return "a torch.func transform"
     elif not name.startswith("torch."):
         return name.replace("_operator.", "operator.", 1) if name.startswith("_op") else name
     elif name.startswith("torch.nn.modules."):

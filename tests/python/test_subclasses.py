@@ -56,6 +56,25 @@ def test_one_graph_serves_two_tensors_of_any_size():
     assert counters["stats"]["unique_graphs"] == 1
 
 
+@pytest.mark.parametrize("make", [lambda: two(3, 4), lambda: jagged(2, 3)], ids=["two", "jagged"])
+def test_an_input_of_an_unused_output_gets_no_gradient(make):
+    x, used, written, unused = make(), leaf(4), leaf(4), leaf(4)
+
+    def function(x):
+        y = x * used
+        y.mul_(written)
+        return y, x * unused
+
+    def gradients(run, which):
+        y = run(x)[which]
+        found = torch.autograd.grad(y, [used, written, unused], y.detach(), allow_unused=True)
+        return [None if gradient is None else inner(gradient) for gradient in found]
+
+    run = compiled(function)
+    for which in (0, 1):
+        torch.testing.assert_close(gradients(run, which), gradients(function, which))
+
+
 def test_a_checkpoint_under_autocast():
     weight = leaf(4, 4)
 
