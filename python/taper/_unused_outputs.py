@@ -28,7 +28,9 @@ def inputs_behind_outputs(graph: GraphModule) -> list[set[int]]:
             [get_gradient_edge(x).node for x in _examples(output)],
             lambda node: [earlier for earlier, _ in node.next_functions if earlier is not None],
         )
-        return {i for i, x in enumerate(inputs) if edges[i] and (x in nodes or history & {*edges[i]})}
+        return {
+            i for i, x in enumerate(inputs) if edges[i] and (x in nodes or history & {*edges[i]})
+        }
 
     outputs = graph.graph.output_node().args[0]
     assert isinstance(outputs, Sequence)
@@ -49,7 +51,11 @@ def without_unused_gradients(
         node = None
         reached: dict[int, set[Any]] = {}
         for output, own in zip(outputs, behind, strict=True):
-            if own and _is_compiled(output.grad_fn) and (output.grad_fn, output.output_nr) not in edges.values():
+            if (
+                own
+                and _is_compiled(output.grad_fn)
+                and (output.grad_fn, output.output_nr) not in edges.values()
+            ):
                 node = output.grad_fn
                 reached.setdefault(output.output_nr, set()).update(edges[i] for i in own)
         if node is not None:

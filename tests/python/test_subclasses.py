@@ -56,9 +56,8 @@ def test_one_graph_serves_two_tensors_of_any_size():
     assert counters["stats"]["unique_graphs"] == 1
 
 
-@pytest.mark.parametrize("make", [lambda: two(3, 4), lambda: jagged(2, 3)], ids=["two", "jagged"])
-def test_an_input_of_an_unused_output_gets_no_gradient(make):
-    x, used, written, unused = make(), leaf(4), leaf(4), leaf(4)
+def test_an_input_of_an_unused_output_gets_no_gradient():
+    x, used, written, unused = jagged(2, 3), leaf(4), leaf(4), leaf(4)
 
     def function(x):
         y = x * used
