@@ -68,6 +68,32 @@ def test_without_fallback_one_error_lists_everything():
     assert x.tolist() == [1, 1, 1]
 
 
+def loop(x):
+    return torch.while_loop(lambda i, x: i < 2, lambda i, x: (i + 1, x.sin()), (torch.tensor(0), x))
+
+
+def sample(x):
+    return torch.nn.functional.grid_sample(x.half(), x.half(), align_corners=False)
+
+
+def scatter(x):
+    return x.sin().as_strided_scatter(x[0, 0, 0], [2], [1])
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (loop, "torch.while_loop with a gradient"),
+        (sample, "torch.nn.functional.grid_sample of torch.float16"),
+        (scatter, "Tensor.as_strided_scatter with gradients enabled"),
+    ],
+)
+def test_a_report_names_what_the_user_wrote_and_their_line(function, name):
+    line = function.__code__.co_firstlineno + 1
+    with pytest.raises(Exception, match=f"Taper:\n  {name} at {__file__}:{line}\n"):
+        compiled(function)(leaf(1, 2, 2, 2))
+
+
 def test_writes_and_views_cross_a_split():
     def function(x):
         y = x * 2
@@ -133,7 +159,7 @@ def test_sampling_a_grid_of_narrow_floats_stays_in_pytorch(dtype):
     falls_back(
         lambda x, grid: torch.nn.functional.grid_sample(x, grid, align_corners=False),
         lambda: (leaf(1, 2, 5, 5, dtype=dtype), leaf(1, 9, 9, 2, dtype=dtype)),
-        mentions="grid_sampler",
+        mentions="torch.nn.functional.grid_sample of",
     )
 
 
@@ -204,20 +230,24 @@ def test_code_that_dynamo_has_not_entered_runs_in_pytorch():
 
 def test_a_hook_is_not_split_from_the_uses_of_its_tensor():
     def function(x):
-        y = x.sin()
+        early = x.exp().sin()
+        y = early * 2
+        early.register_hook(lambda grad: grad * grad)
         before = reverse(y * 3)
         y.register_hook(lambda grad: grad * grad)
-        return before + y
+        return (before + y).tanh() + early
 
-    falls_back(function, lambda: (leaf(4),), mentions="whole graph")
+    falls_back(function, lambda: (leaf(4),), mentions="(?s)between compiled parts.*register_hook")
+    run, x = compiled(function, fallback=True), leaf(4)
+    run(x)
+    with torch.profiler.profile() as profile:
+        run(x)
+    assert {event.name for event in profile.events()}.isdisjoint(["aten::exp", "aten::tanh"])
 
 
-@pytest.mark.parametrize(
-    "function",
-    [torch.vmap(lambda row: row @ row), torch.func.grad(lambda x: x.sin().sum())],
-    ids=["vmap", "grad"],
-)
-def test_function_transforms_run_in_pytorch(function):
+@pytest.mark.parametrize("transform", [torch.vmap, torch.func.grad], ids=["vmap", "grad"])
+def test_a_transform_of_an_untraced_function_runs_in_pytorch(transform):
+    function = transform(torch.compiler.allow_in_graph(lambda x: x.sin().sum()))
     falls_back(lambda x: function(x) + 1, lambda: (randn(2, 3),), mentions="whole graph")
 
 
