@@ -47,6 +47,7 @@ _AUTOCAST = DispatchKeySet(DispatchKey.AutocastCPU)
 
 # Their results follow from what Dynamo guards.
 _QUERIES = {
+    "_has_same_storage_numel",
     "can_cast",
     "dim",
     "is_complex",

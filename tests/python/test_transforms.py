@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import func
 
+import taper
 from tests.python.compare import assert_like_eager, compiled, leaf
 
 
@@ -29,13 +30,19 @@ FUNCTIONS = {
     "vjp": pulled_back_later,
     "jvp": lambda x: func.jvp(energy, (x,), (x * 2,)),
     "vmap of jacrev": torch.vmap(func.jacrev(energy)),
-    "hessian": func.hessian(lambda x: x.sin().exp().sum()),
+    "jacrev twice": func.jacrev(func.jacrev(lambda x: x.sin().exp().sum())),
 }
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_transform_compiles_with_its_gradients(name):
     assert_like_eager(lambda x: FUNCTIONS[name](x * 2), lambda: (leaf(3, 2),), tolerance=1e-4)
+
+
+def test_forward_mode_over_constants_falls_back_for_that_call_only():
+    function = func.hessian(lambda x: x.sin().exp().sum())
+    with pytest.warns(taper.FallbackWarning, match="between compiled parts"):
+        assert_like_eager(lambda x: function(x * 2), lambda: (leaf(3),), fallback=True)
 
 
 def test_a_transform_follows_dynamic_sizes():

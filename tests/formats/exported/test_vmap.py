@@ -12,10 +12,14 @@ class Transformed(nn.Module):
         self.inner = nn.Linear(3, 3)
 
     def forward(self, x):
-        at = torch.arange(x.shape[0])
+        return torch.vmap(lambda row: self.inner(row).tanh() * row.sum())(x)
+
+
+class Masked(nn.Module):
+    def forward(self, x):
+        at = torch.arange(x.shape[-2])
         mask = torch.vmap(torch.vmap(lambda q, k: q >= k, (None, 0)), (0, None))(at, at)
-        rows = torch.vmap(lambda row: self.inner(row).tanh() * row.sum(), out_dims=1)(x)
-        return rows @ mask.float()
+        return nn.functional.scaled_dot_product_attention(x, x, x, mask)
 
 
 class Tangents(Transformed):
@@ -28,6 +32,11 @@ def test_vmap_serves_any_batch_size(tmp_path):
     model, shapes = Transformed(), {"x": {0: torch.export.Dim.DYNAMIC}}
     path = export(tmp_path / "model.pt2", model, {"x": torch.randn(4, 3)}, shapes)
     expect_same(path, model, {"x": torch.randn(6, 3)})
+
+
+def test_nested_vmaps_build_a_mask(tmp_path):
+    model, inputs = Masked(), {"x": torch.randn(1, 2, 4, 8)}
+    expect_same(export(tmp_path / "model.pt2", model, inputs), model, inputs)
 
 
 def test_jvp_has_gradients(tmp_path):
