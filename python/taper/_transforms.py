@@ -19,8 +19,6 @@ _PLUMBING = re.compile(
     r"torch\.(_C\._functorch|_functorch\.(predispatch|eager_transforms))\..*"
     r"|.*\.(_saved_tensors_hooks_(dis|en)able|_set_fwd_grad_enabled|_maybe_load_decompositions)"
 )
-_OPENERS = ("_increment_nesting", "_saved_tensors_hooks_disable")
-_CLOSERS = ("_decrement_nesting", "_saved_tensors_hooks_enable")
 
 
 def fold_transforms(module: GraphModule) -> None:
@@ -43,17 +41,22 @@ def _spans(nodes: Sequence[Node]) -> Iterator[list[Node]]:
     positions = {node: i for i, node in enumerate(nodes)}
     span: list[Node] = []
     depth = last_use = 0
+    hooks_are_off = False
     for i, node in enumerate(nodes):
         name = name_of(node) if _is_plumbing(node) else ""
         if not span and not name:
             continue
         span.append(node)
-        depth += name.endswith(_OPENERS) - name.endswith(_CLOSERS)
+        depth += name.endswith("_increment_nesting") - name.endswith("_decrement_nesting")
+        # An inner transform ends by turning them off again.
+        if "_saved_tensors_hooks_" in name:
+            hooks_are_off = name.endswith("disable")
         # The function that `vjp` returns uses such tensors after their level has closed.
         examples = tensors_in(node.meta.get("example_value"))
         if any(map(_functorch.is_functorch_wrapped_tensor, examples)):
             last_use = max([last_use, *(positions[user] for user in node.users)])
-        if depth == 0 and last_use <= i and not name.endswith("lazy_load_decompositions"):
+        is_open = depth > 0 or hooks_are_off or name.endswith("lazy_load_decompositions")
+        if not is_open and last_use <= i:
             yield span
             span = []
 

@@ -83,7 +83,7 @@ bool has_number_for_tensor(const Operator& op, Arguments arguments) {
 
 Results linear_tangents(const Operator& op, Arguments arguments, const Duals& duals) {
   return dispatch(op, map_tensors(arguments, [&](const Tensor& x) {
-                    const Tensor tangent = duals.tangent_of(x);
+                    Tensor tangent = duals.tangent_of(x);
                     if (tangent.defined()) return tangent;
                     return is_differentiable(x.dtype()) ? zeros(x.sizes(), x.dtype()) : x;
                   }));
