@@ -29,7 +29,7 @@ def fold_transforms(module: GraphModule) -> None:
     for span in spans:
         _fold(module.graph, span)
     if spans:
-        module.recompile()  # type: ignore[no-untyped-call]
+        module.recompile()
 
 
 def _is_plumbing(node: Node) -> bool:
