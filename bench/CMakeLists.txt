@@ -15,6 +15,9 @@ target_link_libraries(gpt_bench PRIVATE turns gpt_model fmt::fmt)
 add_executable(potential_bench potential_bench.cpp)
 target_link_libraries(potential_bench PRIVATE turns taper::taper fmt::fmt)
 
+add_executable(numerics_bench numerics_bench.cpp)
+target_link_libraries(numerics_bench PRIVATE turns taper::taper fmt::fmt)
+
 add_executable(graph_bench graph_bench.cpp)
 target_link_libraries(graph_bench PRIVATE taper::taper fmt::fmt)
 
