@@ -172,3 +172,21 @@ def test_windows_that_leave_samples_out_are_refused():
 
     with pytest.raises(Exception, match="leave a sample out"):
         compiled(function)(torch.ones(5, 4, dtype=C64), torch.hann_window(8))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_batches_of_transforms_in_every_layout(dtype):
+    """Lines share vectors, whole or with a rest, and a large batch is cut into slabs."""
+
+    def function(x):
+        z, fft = torch.complex(x, x.flip(0)), torch.fft
+        lines = [f(y, dim=d) for d in (0, 1, 2) for f, y in ((fft.ifft, z), (fft.ihfft, x))]
+        lines += [f(z, n, d) for d in (0, 2) for f, n in ((fft.irfft, 13), (fft.hfft, 2))]
+        planes = [fft.rfft2(x), fft.irfft2(z), fft.fft2(z[:, ::2]), fft.hfftn(z), fft.rfftn(x)]
+        return [*lines, *planes, fft.rfft(x, 1), fft.fft(z[:1, :1].expand(9, 2, -1))]
+
+    run, tolerance = compiled(function, dynamic=True), 20 * torch.finfo(dtype).eps
+    for sizes in ((9, 4, 3), (19, 33, 64)):
+        x = torch.randn(sizes, dtype=dtype)
+        for ours, theirs in zip(run(x), function(x), strict=True):
+            torch.testing.assert_close(ours, theirs, rtol=0, atol=tolerance * theirs.abs().max())

@@ -7,6 +7,7 @@
 
 #include "taper/backends/cpu/convolution/indirection_table.h"
 #include "taper/backends/cpu/convolution/onednn_convolution.h"
+#include "taper/backends/cpu/convolution/pointwise_convolution.h"
 #include "taper/backends/cpu/convolution/tiled_convolution.h"
 #include "taper/backends/cpu/convolution/winograd.h"
 #include "taper/backends/cpu/library.h"
@@ -50,6 +51,7 @@ int64_t count_of(const RawTensor& tensor) { return numel(tensor.type.sizes).valu
 
 void convolve(Part result, const ConvolutionSpec& convolution, const RawTensor& input,
               const RawTensor& weight, const RawTensor& output) {
+  if (try_pointwise(result, convolution, input, weight, output)) return;
   const int64_t taps = count_of(weight) / weight.type.sizes[0].value();
   const int threads = threads_for(static_cast<double>(count_of(output)) *
                                   static_cast<double>(taps) * work_per_multiply_add);

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <complex>
+#include <span>
 
+#include "taper/backends/cpu/fft/ducc/line_group.h"
 #include "taper/backends/cpu/parallel.h"
+#include "taper/core/tensor/allocator.h"
 
 namespace DUCC0_NAMESPACE {
 
@@ -77,27 +80,190 @@ vfmav<T> array_of(const FourierJob::Array& array) {
   return {static_cast<T*>(array.data), array.sizes, array.strides};
 }
 
-template <class T>
-cfmav<T> input_of(const FourierJob& job) {
-  return {static_cast<const T*>(job.input.data), job.input.sizes, job.input.strides};
+/// A transform along one axis.
+struct Pass {
+  const FourierJob::Array& input;
+  const FourierJob::Array& output;
+  FourierKind kind;
+  size_t axis;
+  bool is_forward;
+  double factor;
+
+  size_t points() const { return std::max(input.sizes[axis], output.sizes[axis]); }
+
+  size_t lines() const {
+    size_t count = 1;
+    for (size_t d = 0; d < input.sizes.size(); ++d) count *= d == axis ? 1 : input.sizes[d];
+    return count;
+  }
+};
+
+/// Goes through the lines along an axis in row-major order, and then repeats the last.
+template <class T, size_t lanes, size_t parts>
+class LineCursor {
+ public:
+  LineCursor(const FourierJob::Array& array, size_t axis, size_t first, size_t lines)
+      : next_(static_cast<T*>(array.data)), left_(lines - first) {
+    group_.length = array.sizes[axis];
+    group_.step = array.strides[axis] * ptrdiff_t{parts};
+    for (size_t d = array.sizes.size(); d-- > 0;) {
+      if (d == axis) continue;
+      const auto size = static_cast<ptrdiff_t>(array.sizes[d]);
+      const Axis outer = {size, array.strides[d] * ptrdiff_t{parts},
+                          static_cast<ptrdiff_t>(first) % size};
+      next_ += outer.position * outer.stride;
+      first /= size;
+      axes_.push_back(outer);
+    }
+  }
+
+  const auto& next_group() {
+    for (T*& start : group_.starts) {
+      start = next_;
+      if (left_ > 1) advance();
+    }
+    return group_;
+  }
+
+ private:
+  struct Axis {
+    ptrdiff_t size;
+    ptrdiff_t stride;
+    ptrdiff_t position;
+  };
+
+  void advance() {
+    --left_;
+    for (auto& [size, stride, position] : axes_) {
+      if (++position < size) {
+        next_ += stride;
+        return;
+      }
+      next_ -= (size - 1) * stride;
+      position = 0;
+    }
+  }
+
+  taper::detail::cpu::LineGroup<T, lanes, parts> group_;
+  std::vector<Axis> axes_;
+  T* next_;
+  size_t left_;
+};
+
+/// Transforms as many lines at once as a vector has lanes.
+template <class T, FourierKind kind>
+void run_in_lanes(const Pass& pass, size_t pieces) {
+  using enum FourierKind;
+  using Vector = native_simd<T>;
+  using Plan = std::conditional_t<kind == ComplexToComplex, detail_fft::pocketfft_c<T>,
+                                  detail_fft::pocketfft_r<T>>;
+  constexpr size_t lanes = Vector::size();
+  const size_t n = pass.points();
+  const size_t lines = pass.lines();
+  const size_t groups = (lines + lanes - 1) / lanes;
+  const auto plan = detail_fft::get_plan<Plan>(n, false);
+  const auto factor = static_cast<T>(pass.factor);
+  // The real plans keep a half spectrum without its zeros, and have one direction each.
+  const T sign = pass.is_forward == (kind == RealToHalf) ? 1 : -1;
+  execParallel(0, groups, std::min(pieces, groups), [&](size_t first, size_t last) {
+    LineCursor<T, lanes, kind == RealToHalf ? 1 : 2> input(pass.input, pass.axis, first * lanes,
+                                                           lines);
+    LineCursor<T, lanes, kind == HalfToReal ? 1 : 2> output(pass.output, pass.axis, first * lanes,
+                                                            lines);
+    // The padding also keeps the two halves out of the same sets of the cache.
+    const size_t data_size = (2 * n) + 18;
+    aligned_array<Vector> memory(data_size + (2 * plan->bufsize()));
+    Vector* const data = memory.data();
+    Vector* const half = data + n + 8;
+    Vector* const work = data + data_size;
+    for (size_t group = first; group < last; ++group) {
+      input.next_group().load(kind == HalfToReal ? half : data);
+      if constexpr (kind == ComplexToComplex) {
+        output.next_group().store(plan->exec(reinterpret_cast<Cmplx<Vector>*>(data),
+                                             reinterpret_cast<Cmplx<Vector>*>(work), factor,
+                                             pass.is_forward));
+      } else if constexpr (kind == RealToHalf) {
+        const Vector* packed = plan->exec(data, work, factor, true);
+        half[0] = packed[0];
+        half[1] = half[n + 1] = T(0);
+        for (size_t k = 1; k < n; ++k) half[k + 1] = k % 2 == 0 ? packed[k] * sign : packed[k];
+        output.next_group().store(half);
+      } else {
+        data[0] = half[0];
+        for (size_t k = 1; k < n; ++k) data[k] = k % 2 == 0 ? half[k + 1] * sign : half[k + 1];
+        output.next_group().store(plan->exec(data, work, factor, false));
+      }
+    }
+  });
 }
 
 template <class T>
-void transform_as(const FourierJob& job) {
+void run_pass(const Pass& pass, size_t pieces) {
+  using enum FourierKind;
   using Complex = std::complex<T>;
-  const auto factor = static_cast<T>(job.factor);
-  const size_t pieces = pieces_for(job);
-  switch (job.kind) {
-    case FourierKind::ComplexToComplex:
-      return c2c(input_of<Complex>(job), array_of<Complex>(job.output), job.axes, job.is_forward,
-                 factor, pieces);
-    case FourierKind::RealToHalf:
-      return r2c(input_of<T>(job), array_of<Complex>(job.output), job.axes, job.is_forward, factor,
-                 pieces);
-    case FourierKind::HalfToReal:
-      return c2r(input_of<Complex>(job), array_of<T>(job.output), job.axes, job.is_forward, factor,
-                 pieces);
+  if constexpr (constexpr size_t lanes = native_simd<T>::size(); lanes > 1) {
+    constexpr size_t most_points = 4096;  // Longer ones would leave the second-level cache.
+    if (pass.lines() >= lanes && pass.points() <= most_points) {
+      if (pass.kind == RealToHalf) return run_in_lanes<T, RealToHalf>(pass, pieces);
+      if (pass.kind == HalfToReal) return run_in_lanes<T, HalfToReal>(pass, pieces);
+      return run_in_lanes<T, ComplexToComplex>(pass, pieces);
+    }
   }
+  const auto& [input, output, kind, axis, is_forward, wide_factor] = pass;
+  const auto factor = static_cast<T>(wide_factor);
+  switch (kind) {
+    case ComplexToComplex:
+      return c2c(array_of<Complex>(input), array_of<Complex>(output), {axis}, is_forward, factor,
+                 pieces);
+    case RealToHalf:
+      return r2c(array_of<T>(input), array_of<Complex>(output), axis, is_forward, factor, pieces);
+    case HalfToReal:
+      return c2r(array_of<Complex>(input), array_of<T>(output), axis, is_forward, factor, pieces);
+  }
+}
+
+/// The real side's axis comes first on the way from real numbers, and last on the way to them.
+template <class T>
+void run_passes(const FourierJob& job, size_t pieces) {
+  const auto run = [&](const auto& input, const auto& output, FourierKind kind, size_t axis) {
+    const double factor = axis == job.axes.back() ? job.factor : 1;
+    run_pass<T>({input, output, kind, axis, job.is_forward, factor}, pieces);
+  };
+  const std::span others(job.axes.data(), job.axes.size() - 1);
+  if (job.kind != FourierKind::HalfToReal || others.empty()) {
+    run(job.input, job.output, job.kind, job.axes.back());
+    for (const size_t axis : others)
+      run(job.output, job.output, FourierKind::ComplexToComplex, axis);
+    return;
+  }
+  const fmav_info layout(job.input.sizes);
+  const taper::detail::Allocation memory(layout.size() * sizeof(std::complex<T>));
+  const FourierJob::Array between = {memory.data(), layout.shape(), layout.stride()};
+  for (const size_t axis : others)
+    run(axis == others.front() ? job.input : between, between, FourierKind::ComplexToComplex, axis);
+  run(between, job.output, job.kind, job.axes.back());
+}
+
+/// A batch of transforms in several dimensions is cut into slabs, which stay in the cache from one
+/// pass to the next.
+template <class T>
+void transform_as(const FourierJob& job) {
+  const size_t pieces = pieces_for(job);
+  const size_t batch = job.output.sizes.front();
+  if (job.axes.size() == 1 || std::ranges::count(job.axes, 0) != 0 ||
+      batch < std::min<size_t>(pieces, 8))
+    return run_passes<T>(job, pieces);
+  execParallel(0, batch, std::min(pieces, batch), [&](size_t first, size_t last) {
+    FourierJob slab = job;
+    const auto cut = [&](FourierJob::Array& array, bool is_real) {
+      array.sizes.front() = last - first;
+      array.data = static_cast<T*>(array.data) +
+                   (static_cast<ptrdiff_t>(first) * array.strides.front() * (is_real ? 1 : 2));
+    };
+    cut(slab.input, job.kind == FourierKind::RealToHalf);
+    cut(slab.output, job.kind == FourierKind::HalfToReal);
+    run_passes<T>(slab, 1);
+  });
 }
 
 }  // namespace
