@@ -134,3 +134,43 @@ def test_values_on_the_edges_of_bins_are_counted_as_in_pytorch():
         ]
 
     assert_like_eager(function, lambda: (torch.arange(128.0),), tolerance=0)
+
+
+@pytest.mark.parametrize("reduction", ["mean", "sum", "none"])
+def test_a_linear_cross_entropy_in_chunks(reduction):
+    options = nn.LinearCrossEntropyOptions(batch_chunk_size=3, allow_retain_graph=True)
+    classes, shares = torch.tensor([1, 4, -100, 0, 2, 2, 3]), torch.rand(7, 5).softmax(1)
+    weight = torch.rand(5)
+    targets = [classes] if reduction == "none" else [classes, shares]  # What PyTorch chunks.
+
+    def function(x, matrix, bias):
+        settings = {"linear_bias": bias, "reduction": reduction, "options": options}
+        return [
+            nn.functional.linear_cross_entropy(x, matrix, target, weight=factors, **settings)
+            for target in targets
+            for factors in (None, weight)
+        ]
+
+    assert_like_eager(function, lambda: (leaf(7, 4), leaf(5, 4), leaf(5)))
+
+
+def test_hashes_are_pytorchs():
+    def function(x):
+        inputs = x, x.bfloat16(), (9 * x).int(), x > 0
+        forms = [torch.hash_tensor(x[0, 0]), torch.hash_tensor(x, 0, keepdim=True)]
+        return forms + [torch.hash_tensor(y, dims) for y in inputs for dims in (-1, (0, 1))]
+
+    x = torch.randn(3, 5)
+    assert [y.tolist() for y in compiled(function)(x)] == [y.tolist() for y in function(x)]
+
+
+@pytest.mark.parametrize(("channels", "filters"), [(32, 40), (3, 32), (33, 1), (1, 5)])
+def test_a_convolution_of_one_tap_over_many_pixels(channels, filters):
+    def function(x, weight):
+        flipped = weight.transpose(0, 1).contiguous()
+        return nn.functional.conv2d(x, weight), nn.functional.conv_transpose2d(x, flipped)
+
+    def arguments():
+        return leaf(3, channels, 15, 19), leaf(filters, channels, 1, 1)
+
+    assert_like_eager(function, arguments, tolerance=2e-4)

@@ -153,3 +153,15 @@ def test_a_traced_backward_pass_and_its_own_gradient(family):
     assert any("backward" in str(node.target) for node in traced.graph.nodes)
     expect_pytorchs_parameter_names(traced.graph)
     assert_like_eager(traced, arguments, tolerance=1e-7)
+
+
+def test_a_traced_backward_pass_of_complex_numbers():
+    def slopes(z):
+        results = [z.tanh(), z.sigmoid(), z[:, 1], z[1:], z.diagonal(), z.unfold(1, 2, 1)]
+        results.append(functional.pad(z, (1, 2), "reflect"))
+        return [torch.autograd.grad(y, z, y.cos(), create_graph=True)[0] for y in results]
+
+    def arguments():
+        return (torch.randn(2, 4, dtype=torch.complex128, requires_grad=True),)
+
+    assert_like_eager(make_fx(slopes)(*arguments()), arguments, tolerance=1e-7)

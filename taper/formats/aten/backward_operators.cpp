@@ -7,6 +7,7 @@
 #include "taper/core/tensor/grad_mode.h"
 #include "taper/formats/aten/inner_operators.h"
 #include "taper/ops/catalog.h"
+#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/named_call.h"
 
 namespace taper::detail::aten {
@@ -98,7 +99,9 @@ void add_derived(Registry& registry, const Derived& derived) {
     ArgumentList operands;
     for (const int64_t at : positions) operands.push_back(arguments[at]);
     if (!has_rule) return gradients_of(forward, arguments, std::move(operands), count);
-    const Tensor& saved = operands[0].tensor();
+    // The rules are for real numbers. A complex gradient takes the derivative at the conjugate.
+    const Tensor saved = conj(operands[0].tensor());
+    operands[0] = saved;
     ImmediateTape tape(saved, arguments[0].tensor());
     forward.vjp(tape, operands);
     const auto* dtype = arguments.back().get_if<DType>();

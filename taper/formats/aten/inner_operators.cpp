@@ -110,6 +110,31 @@ Tensors histogram_of_bins(const Tensor& x, const Shape& bins, const std::optiona
   return histogram_with_edges(x, as_tensors(edges), range, weight, density);
 }
 
+/// The exclusive or of the elements as 64-bit numbers, which is the parity of each bit's count.
+Tensor hash_of_tensor(const Tensor& x, const Dims& dims, KeepDim keepdim, int64_t mode) {
+  if (mode != 0) fail<ValueError>("mode is {}, but must be 0.", mode);
+  if (is_complex(x.dtype())) refuse_dtype(x.dtype());
+  const Tensor words = is_floating(x.dtype()) ? view(to(detach(x), DType::Float64), DType::Int64)
+                                              : to(x, DType::Int64);
+  const Dims reduced = dims.empty() ? dim_range(0, x.dim()) : wrap_dims(dims, x.dim());
+  if (x.dim() == 0) return view(clone(words), DType::UInt64);
+  const Tensor places = arange(64);
+  const Tensor counts =
+      sum(bitwise_right_shift(unsqueeze(words, -1), places) & 1, reduced, keepdim);
+  return view(sum(bitwise_left_shift(counts & 1, places), -1), DType::UInt64);
+}
+
+/// One number is a count of sections, and a vector holds the places to cut.
+Tensors split_by_tensor(const Tensor& x, const Tensor& where_to_cut, int64_t dim) {
+  check_rank(where_to_cut, "the tensor of indices or sections", 0, 1);
+  if (where_to_cut.dtype() != DType::Int64) refuse_dtype(where_to_cut.dtype());
+  if (where_to_cut.dim() == 0)
+    return as_tensors(call_aten("tensor_split.sections", {x, item(where_to_cut), dim}));
+  Shape places;
+  for (const Tensor& place : unbind(where_to_cut)) places.push_back(item(place).to_int());
+  return as_tensors(call_aten("tensor_split.indices", {x, places, dim}));
+}
+
 /// The functional form of an operator that overwrites its first argument, under `name`.
 void add_functional_form(Registry& registry, const Operator& in_place, std::string_view name) {
   Schema schema = in_place.schema;
@@ -270,6 +295,13 @@ void add_other_forms(Catalog& catalog) {
               });
   catalog.add("aten::_is_all_true(Tensor self) -> Tensor", [](const Tensor& x) { return all(x); });
   catalog.add("aten::_is_any_true(Tensor self) -> Tensor", [](const Tensor& x) { return any(x); });
+  catalog.add(
+      "aten::hash_tensor(Tensor self, int[1] dim=[], *, bool keepdim=False, int mode=0) -> Tensor",
+      hash_of_tensor);
+  catalog.add(
+      "aten::tensor_split.tensor_indices_or_sections(Tensor(a) self, "
+      "Tensor tensor_indices_or_sections, int dim=0) -> Tensor(a)[]",
+      split_by_tensor);
   // Hugging Face's experts take this where PyTorch cannot trace _grouped_mm.
   catalog.add(
       "transformers::grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor",
@@ -290,6 +322,7 @@ const Registry& inner_operators() {
     add_indexing_forms(registry);
     add_histograms(catalog);
     add_other_forms(catalog);
+    register_chunked_loss(registry);
     register_fused_layers(registry);
     register_numerical_gradient(registry);
     register_backward_operators(registry);

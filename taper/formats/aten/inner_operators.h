@@ -11,6 +11,7 @@ namespace taper::detail::aten {
 const Registry& inner_operators();
 
 void register_backward_operators(Registry& registry);
+void register_chunked_loss(Registry& registry);
 void register_fused_layers(Registry& registry);
 void register_numerical_gradient(Registry& registry);
 

@@ -97,3 +97,12 @@ def test_an_operator_that_is_ordered_by_a_token_runs(tmp_path):
     expect_same(path, Function(function), {"x": torch.ones(2)})
     given = save(tmp_path / "negative", {"x": -torch.ones(2)})
     assert "the sum is positive" in taper("run", path, "--inputs", given).stderr
+
+
+def test_a_tensor_says_where_to_split(tmp_path):
+    def function(x):
+        pieces = x.tensor_split((x[:2] > 0).sum(1).cumsum(0), 1)
+        return pieces[1].sin(), pieces[2]
+
+    model, inputs = Function(function), {"x": torch.tensor([[1.0, -1, -2, -3], [1, 2, -1, -1]])}
+    expect_same(export(tmp_path / "m.pt2", model, inputs), model, inputs)
