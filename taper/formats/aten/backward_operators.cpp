@@ -99,7 +99,7 @@ void add_derived(Registry& registry, const Derived& derived) {
     ArgumentList operands;
     for (const int64_t at : positions) operands.push_back(arguments[at]);
     if (!has_rule) return gradients_of(forward, arguments, std::move(operands), count);
-    // The rules are for real numbers. A complex gradient takes the derivative at the conjugate.
+    // The rules are those of real numbers. A holomorphic function's takes the conjugate slope.
     const Tensor saved = conj(operands[0].tensor());
     operands[0] = saved;
     ImmediateTape tape(saved, arguments[0].tensor());
