@@ -31,7 +31,7 @@ constexpr std::string_view composites_for_complex =
     "scatter_add "
     "scatter_add_ sgn sinc square std_mean sum_to_size take take_along_dim tensordot trace "
     "trapezoid var_mean view_as_complex_copy view_as_real_copy prims::holomorphic "
-    "combinations corrcoef cov nonzero_static "
+    "combinations nonzero_static "
     "l1_loss linalg_vander log_softmax logsumexp softmax triplet_margin_loss "
     "_fft_c2c _fft_c2r _fft_r2c fft_fft fft_fft2 fft_fftn fft_fftshift fft_hfft fft_hfft2 "
     "fft_hfftn "

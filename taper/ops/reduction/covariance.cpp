@@ -1,24 +1,22 @@
 #include "taper/ops/reduction/covariance.h"
 
 #include "taper/ops/catalog.h"
-#include "taper/ops/dtypes/complex.h"
 #include "taper/ops/requirement.h"
 
 namespace taper {
 using namespace detail;
 namespace {
 
-/// The weights in the real dtype of `rows`, or ones.
+/// The weights in the dtype of `rows`, or ones.
 Tensor observation_weights(const Tensor& weights, std::string_view role, const Tensor& rows) {
-  const DType dtype = real_dtype(rows.dtype());
-  if (!weights.defined()) return ones({rows.size(1)}, dtype);
+  if (!weights.defined()) return ones({rows.size(1)}, rows.dtype());
   check_rank(weights, role, 0, 1);
   if (!expect(weights.numel() == rows.size(1))) {
     fail<ShapeError>("{} {} must have an element for each of the {} observations.", role,
                      weights.sizes(), rows.size(1));
   }
   require(weights >= 0, Requirement::ObservationWeights);
-  return to(flatten(weights), dtype);
+  return to(flatten(weights), rows.dtype());
 }
 
 struct Covariance {
@@ -30,7 +28,7 @@ struct Covariance {
   static Tensor body(const Tensor& x, int64_t correction, const Tensor& frequencies,
                      const Tensor& importances) {
     check_rank(x, "the input", 0, 2);
-    if (!is_integer(x.dtype()) && !is_complex(x.dtype())) check_floating(x);
+    if (!is_integer(x.dtype())) check_floating(x);
     if (frequencies.defined() && !is_integer(frequencies.dtype())) {
       fail<DTypeError>("fweights is {}, but must hold integers.", frequencies.dtype());
     }
@@ -40,7 +38,7 @@ struct Covariance {
     const Tensor total = sum(weights);
     const Tensor freedom = clamp(total - (correction * sum(weights * shares) / total), 0);
     const Tensor centered = rows - (sum(rows * weights, 1, KeepDim::Yes) / total);
-    const Tensor products = mm(centered, t(conj(centered * weights)));
+    const Tensor products = mm(centered, t(centered * weights));
     const DType dtype = is_narrow(products) ? products.dtype() : floating_dtype(x);
     return squeeze(to(products / freedom, dtype));
   }
@@ -53,10 +51,9 @@ struct Correlation {
   static Tensor body(const Tensor& x) {
     const Tensor covariances = cov(x);
     if (covariances.dim() == 0) return covariances / covariances;  // NOLINT: NaN for a constant.
-    const Tensor deviations = sqrt(widen(real(diagonal(covariances))));
-    const Tensor r = covariances / unsqueeze(deviations, 1) / deviations;
-    if (is_complex(r.dtype())) return complex(clamp(real(r), -1, 1), clamp(imag(r), -1, 1));
-    return to(clamp(r, -1, 1), covariances.dtype());
+    const Tensor deviations = sqrt(widen(diagonal(covariances)));
+    return to(clamp(covariances / unsqueeze(deviations, 1) / deviations, -1, 1),
+              covariances.dtype());
   }
 };
 
