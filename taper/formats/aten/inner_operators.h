@@ -14,6 +14,7 @@ const Registry& inner_operators();
 bool accepts_dtype(const Operator& op, DType dtype);
 
 void register_backward_operators(Registry& registry);
+void register_chunked_loss(Registry& registry);
 void register_fused_layers(Registry& registry);
 void register_numerical_gradient(Registry& registry);
 
