@@ -35,7 +35,7 @@ def with_forces(energy_of: Function) -> Function:
 
 def through_inductor(step: Function, inputs: list[Tensor]) -> Function:
     """Compiles the whole traced step for fixed sizes, as the packages' own compilers do."""
-    table = torch._decomp.core_aten_decompositions()
+    table: Any = torch._decomp.core_aten_decompositions()
     graph = make_fx(step, table, _error_on_data_dependent_ops=False)(*inputs)
     return torch.no_grad()(torch.compile(graph, dynamic=False, fullgraph=True))
 
@@ -46,7 +46,7 @@ def forces_step(model: Potential, inputs: list[Tensor], backend: str) -> Step:
     if backend == "inductor":
         step = through_inductor(step, inputs)
     elif backend == "taper":
-        options = {"fallback": False}
+        options: dict[str, Any] = {"fallback": False}
         step = with_forces(torch.compile(model, backend="taper", dynamic=False, options=options))
     return lambda: step(*inputs)
 
