@@ -24,7 +24,7 @@ TOLERANCE = float(database.TOLERANCES[DTYPE])
 QUICK_COUNT = 4
 
 # Each with a word of Taper's reason.
-REFUSED = {}
+REFUSED = {"chalf": "unsupported"}
 
 
 class Calls(torch.nn.Module):
@@ -39,7 +39,8 @@ class Calls(torch.nn.Module):
         tensors = iter(given)
 
         def next_input(sample):
-            return next(tensors) if sample.requires_grad else next(tensors).detach()
+            # The command asks for every input's gradient, and some operators write to a statistic.
+            return next(tensors) if sample.requires_grad else next(tensors).detach().clone()
 
         results = tensors_of(self.call(tree_map_only(Tensor, next_input, self.samples())))
         # The command's file of results holds few complex dtypes.
@@ -61,7 +62,6 @@ def results_of(model, inputs):
 
 
 def check_file(name, program, model, inputs, path):
-    torch.export.save(program, path)
     wanted, out = results_of(model, inputs), path.with_suffix(".results")
     flags = ["--grads"] if any(key.startswith("grad.") for key in wanted) else []
     done = taper("run", path, "--out", out, "--threads", 1, *flags)
@@ -99,6 +99,7 @@ def test_both_forms_agree_unless_listed_as_refused(name, tmp_path):
                 program = torch.export.export(model, ([x.clone() for x in inputs],))
             else:
                 program = program.run_decompositions()
+            torch.export.save(program, path := tmp_path / f"{form}.pt2")
         except Exception as error:
             pytest.skip(f"PyTorch cannot export the {form} form: {str(error)[:100]}")
-        check_file(name, program, model, inputs, tmp_path / f"{form}.pt2")
+        check_file(name, program, model, inputs, path)
