@@ -24,7 +24,11 @@ TOLERANCE = float(database.TOLERANCES[DTYPE])
 QUICK_COUNT = 4
 
 # Each with a word of Taper's reason.
-REFUSED = {"chalf": "unsupported"}
+REFUSED = {
+    "chalf": "unsupported",
+    "masked.norm": "has no gradient",  # Its sample counts the nonzero elements.
+    "nn.functional.batch_norm": "must be [batch, channels",  # Its sample is an empty vector.
+}
 
 
 class Calls(torch.nn.Module):
