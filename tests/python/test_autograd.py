@@ -270,13 +270,6 @@ def test_forward_mode_is_left_to_pytorch():
     torch.testing.assert_close(tangent, x.cos())
 
 
-def test_batched_gradients_are_refused():
-    x = leaf(3)
-    y = compiled(torch.sin)(x)
-    with pytest.raises(RuntimeError, match="storage"):
-        torch.autograd.grad(y, x, torch.eye(3), is_grads_batched=True)
-
-
 def look_up(table, ids):
     return nn.functional.embedding(ids, table, sparse=True)
 

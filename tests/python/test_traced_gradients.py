@@ -171,7 +171,7 @@ def test_a_traced_backward_pass_of_complex_numbers():
 
 @pytest.mark.parametrize(
     "function",
-    [lambda z: aten.silu_backward(z, z), lambda z: torch._foreach_round([z])],
+    [lambda z: aten.gelu_backward(z, z), lambda z: torch._foreach_round([z])],
     ids=["backward", "foreach"],
 )
 def test_a_formula_for_real_numbers_refuses_complex_ones(function):

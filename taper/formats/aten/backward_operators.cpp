@@ -251,8 +251,7 @@ Results elu_backward(Arguments arguments) {
 /// The weight's gradient is not yet summed over the elements that share a weight.
 Results prelu_backward(Arguments arguments) {
   const Tensors both = broadcast_tensors({arguments[1].tensor(), arguments[2].tensor()});
-  return gradients_of(*inner_operators().find("aten::_prelu_kernel"), arguments, {both[0], both[1]},
-                      2);
+  return pulled_back(arguments, both, [](const Tensors& x) { return prelu_of_each(x[0], x[1]); });
 }
 
 /// The gradient has the batch of the result, to which both operands broadcast.

@@ -11,6 +11,10 @@
 namespace taper::detail::aten {
 namespace {
 
+bool is_known_target(const std::string& target) {
+  return Registry::instance().find(schema_name(target)) != nullptr;
+}
+
 /// The plain operator's name with its overload. Most have the same name.
 std::string plain_name(const std::string& name, bool is_in_place) {
   struct Names {
@@ -25,8 +29,7 @@ std::string plain_name(const std::string& name, bool is_in_place) {
   if (const auto found = irregular.find(name); found != irregular.end())
     return std::string(is_in_place ? found->second.in_place : found->second.functional);
   const std::string base = is_in_place ? name + '_' : name;
-  const bool has_overload = Registry::instance().find("aten::" + base + ".Tensor") != nullptr;
-  return has_overload ? base + ".Tensor" : base;
+  return is_known_target("aten." + base + ".Tensor") ? base + ".Tensor" : base;
 }
 
 /// The call's arguments under the names of the plain operator's parameters. The two have the same
@@ -75,9 +78,8 @@ std::optional<Binding> bind_foreach(const Call& call) {
   if (is_in_place) name.pop_back();
 
   Call single{.target = "aten." + plain_name(name, is_in_place)};
-  const std::string qualified = schema_name(single.target);
-  if (Registry::instance().find(qualified) == nullptr) return std::nullopt;
-  const Schema& schema = Registry::instance().signature(qualified);
+  if (!is_known_target(single.target)) return std::nullopt;
+  const Schema& schema = Registry::instance().signature(schema_name(single.target));
   single.keywords = renamed_arguments(call, schema);
   Binding binding = *bind_operator(single);
   const Operator* op = binding.op;

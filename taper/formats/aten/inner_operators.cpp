@@ -256,7 +256,12 @@ void add_indexing_forms(Registry& registry) {
       "aten::embedding_renorm_(Tensor(a!) self, Tensor indices, float max_norm, float norm_type) "
       "-> Tensor(a!)",
       limit_embedding_norms);
-  add_functional_form(registry, *registry.find("aten::embedding_renorm_"), "embedding_renorm");
+  catalog.add(
+      "aten::embedding_renorm(Tensor self, Tensor indices, float max_norm, float norm_type) -> "
+      "Tensor",
+      [](const Tensor& weight, const Tensor& indices, double most, double order) {
+        return limit_embedding_norms(clone(weight), indices, most, order);
+      });
   catalog.add(
       "aten::_unique(Tensor self, bool sorted=True, bool return_inverse=False) -> (Tensor, Tensor)",
       [](const Tensor& x, bool sorted, bool has_inverse) {
@@ -283,8 +288,7 @@ void add_histograms(Catalog& catalog) {
 }
 
 void add_other_forms(Catalog& catalog) {
-  catalog.add("aten::_prelu_kernel(Tensor self, Tensor weight) -> Tensor",
-              [](const Tensor& x, const Tensor& slopes) { return where(x > 0, x, x * slopes); });
+  catalog.add("aten::_prelu_kernel(Tensor self, Tensor weight) -> Tensor", prelu_of_each);
   catalog.add(
       "aten::_trilinear(Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, "
       "int[] expand3, int[] sumdim, int unroll_dim=1) -> Tensor",
@@ -313,6 +317,8 @@ void add_other_forms(Catalog& catalog) {
 }
 
 }  // namespace
+
+Tensor prelu_of_each(const Tensor& x, const Tensor& slopes) { return where(x > 0, x, x * slopes); }
 
 const Registry& inner_operators() {
   static const Registry inner = [] {

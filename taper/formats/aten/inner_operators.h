@@ -13,6 +13,9 @@ const Registry& inner_operators();
 /// `has_rule_for`, which also knows the inner operators. Most of those are for native dtypes only.
 bool accepts_dtype(const Operator& op, DType dtype);
 
+/// With slopes that broadcast against `x`.
+Tensor prelu_of_each(const Tensor& x, const Tensor& slopes);
+
 void register_backward_operators(Registry& registry);
 void register_chunked_loss(Registry& registry);
 void register_fused_layers(Registry& registry);

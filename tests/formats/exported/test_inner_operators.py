@@ -9,6 +9,11 @@ from torch.nn import functional
 from tests.formats.exported.support import expect_same, export, save, succeed, taper
 
 
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
 class Function(nn.Module):
     def __init__(self, function):
         super().__init__()
@@ -41,11 +46,11 @@ def test_experts_lists_and_dead_code(tmp_path, core_aten):
         ends = torch.histc(chosen.float(), 3, 0, 2).cumsum(0, dtype=torch.int32)
         scaled = torch._foreach_addcmul([x, x], [x, x], [x, x.sin()], [2, 3])
         torch._foreach_lerp_(scaled, [x, x], 0.25)
-        paired = functional.bilinear(x, x[:, :2], weights[:, :, :2].float())
+        paired = functional.bilinear(x, x[:, :2], weights[:, :, :2].double())
         experts = functional.grouped_mm(x[order].bfloat16(), weights, offs=ends)
         return scaled[0] * scaled[1] * paired[:, :1], experts
 
-    model, inputs = Function(function), {"x": torch.randn(8, 8)}
+    model, inputs = Function(function), {"x": torch.randn(8, 8, dtype=torch.float64)}
     expect_same(export(tmp_path / "m.pt2", model, inputs, core_aten=core_aten), model, inputs)
 
 

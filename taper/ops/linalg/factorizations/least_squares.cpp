@@ -87,8 +87,8 @@ Tensor pinv_by_numbers(const Tensor& a, std::optional<double> atol, std::optiona
 
 /// In PyTorch, `linalg.pinv` ends with a product, which autocast narrows.
 template <auto invert, class... Parameters>
-Tensor as_product(const Tensor& a, Parameters... parameters) {
-  const Tensor inverse = invert(a, std::move(parameters)...);
+Tensor as_product(const Tensor& a, const Parameters&... parameters) {
+  const Tensor inverse = invert(a, parameters...);
   return a.dtype() == DType::Float32 ? to(inverse, autocast_dtype().value_or(a.dtype())) : inverse;
 }
 
