@@ -134,12 +134,12 @@ def main() -> None:
     parser.add_argument("--threads", type=positive, default=2)
     parser.add_argument("--rounds", type=positive, default=9)
     args = parser.parse_args()
-    small = [f"{family}:float32:2" for family in FAMILIES]
+    small = [f"{family}:float32:2" for family in FAMILIES[:2]]
     sections = {
         "forces": (forces, SPECS),
         "routes": (routes, small),
         "training": (training, small),
-        "scaling": (scaling, [f"{f}:float32:{cells}" for f in FAMILIES for cells in (2, 4, 8)]),
+        "scaling": (scaling, [f"{f}:float32:{cells}" for f in FAMILIES[:2] for cells in (4, 8)]),
     }
     print(f"{cpu_name()}, {args.threads} threads")
     for section in args.section or SECTIONS:

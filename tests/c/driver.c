@@ -236,17 +236,17 @@ static void float_traps(void) {
 }
 
 static void dtypes(void) {
-  enum { count = TAPER_FLOAT8_E8M0FNU };  // They are numbered from 1.
-  const size_t bytes[count] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 2, 4, 8, 1, 1, 1, 1, 1};
-  uint64_t given[2] = {0x0101010101010101, 0x0202020202020202}, copies[count][2] = {{0}};
-  taper_array inputs[count];
-  taper_result results[count];
-  for (int i = 0; i < count; ++i) {
+  enum { Count = TAPER_FLOAT8_E8M0FNU };  // They are numbered from 1.
+  const size_t bytes[Count] = {1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16, 2, 4, 8, 1, 1, 1, 1, 1};
+  uint64_t given[2] = {0x0101010101010101, 0x0202020202020202}, copies[Count][2] = {{0}};
+  taper_array inputs[Count];
+  taper_result results[Count];
+  for (int i = 0; i < Count; ++i) {
     inputs[i] = (taper_array){given, i + 1, 1, {1}};
     results[i] = (taper_result){copies[i], i + 1, 1};
   }
-  CHECK(taper_run(model, inputs, count, results, count) == TAPER_OK);
-  for (int i = 0; i < count; ++i) {
+  CHECK(taper_run(model, inputs, Count, results, Count) == TAPER_OK);
+  for (int i = 0; i < Count; ++i) {
     uint64_t expected[2] = {0};
     memcpy(expected, given, bytes[i]);
     CHECK(memcmp(copies[i], expected, sizeof expected) == 0);

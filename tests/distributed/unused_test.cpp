@@ -106,7 +106,7 @@ TEST(Unused, a_branch_of_a_compiled_cond_counts_only_on_the_ranks_that_take_it) 
       const Tensor x = ones({2, 3});
       const auto forward = compile_if(!is_whole_step, [&](const Tensor& flag) {
         const auto loss = [&] {
-          const Tensor plain = model(x, false);
+          Tensor plain = model(x, false);
           return cond(flag, [&] { return model(x, true); }, [&] { return plain; });
         };
         return sharded ? (*sharded)(loss) : loss();

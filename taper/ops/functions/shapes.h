@@ -50,10 +50,10 @@ inline Tensors tensor_split(const Tensor& x, int64_t sections, int64_t dim = 0) 
 inline Tensors tensor_split(const Tensor& x, const Shape& positions, int64_t dim = 0) {
   return detail::call_named_all("tensor_split.indices", {x, positions, dim});
 }
-inline Tensors tensor_split(const Tensor& x, std::initializer_list<SymInt> positions,
+inline Tensors tensor_split(const Tensor& x, std::initializer_list<int64_t> positions,
                             int64_t dim = 0) {
   // Without this overload, a list of one position would count as a number of sections.
-  return tensor_split(x, Shape(positions), dim);
+  return tensor_split(x, Shape(positions.begin(), positions.end()), dim);
 }
 // Equal pieces along dimension 0, along 1 unless `x` is a vector, and along 2.
 inline Tensors vsplit(const Tensor& x, int64_t sections) {

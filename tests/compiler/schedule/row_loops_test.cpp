@@ -48,7 +48,7 @@ Tensors requiring_grad(Tensors in) {
 TEST(RowLoops, messages_are_never_written_out) {
   const Plan plan = checked_plan(messages_of, random_graph(5001));
   EXPECT_EQ(count_calls(plan), 0) << to_string(plan);
-  EXPECT_LT(plan.arena_bytes.value(), 5001 * 4 * channels) << to_string(plan);
+  EXPECT_LT(plan.arena_bytes.value(), channels * 4 * 5001) << to_string(plan);
 }
 
 TEST(RowLoops, a_backward_pass_repeats_cheap_work_in_place_of_keeping_it) {
@@ -56,7 +56,7 @@ TEST(RowLoops, a_backward_pass_repeats_cheap_work_in_place_of_keeping_it) {
       checked_plan(with_gradients, requiring_grad(random_graph(3000, DType::Float64)));
   EXPECT_GE(count_row_loops(plan), 2);
   // The outer products alone have nine numbers for each channel.
-  EXPECT_LT(plan.arena_bytes.value(), 3000 * 8 * 9 * channels) << to_string(plan);
+  EXPECT_LT(plan.arena_bytes.value(), channels * 9 * 8 * 3000) << to_string(plan);
 }
 
 TEST(RowLoops, the_interpreter_runs_them) {
