@@ -5,7 +5,7 @@
 #include "taper/compiler/aot/emit.h"
 #include "taper/compiler/graph/emulated_values.h"
 #include "taper/compiler/schedule/materialize.h"
-#include "taper/compiler/schedule/min_cut.h"
+#include "taper/compiler/schedule/value_network.h"
 #include "taper/core/base/fail.h"
 #include "taper/core/symbolic/algebra.h"
 #include "taper/runtime/executable.h"
@@ -37,11 +37,11 @@ class Partitioner {
   Tensors choose(const BackwardSection& backward) {
     require_what_is_read(backward);
     // NOLINTNEXTLINE(modernize-loop-convert): connecting adds values.
-    for (size_t next = 0; next < values_.size(); ++next) connect(values_[next]);
+    for (size_t next = 0; next < network_.values().size(); ++next) connect(network_.values()[next]);
     const std::vector<bool> is_backward = network_.sink_side();
     Tensors saved;
-    for (const Tensor& value : values_) {
-      const size_t entry = entries_.at(key_of(value));
+    for (const Tensor& value : network_.values()) {
+      const size_t entry = network_.entry_of(value);
       if (!is_backward[entry] && is_backward[entry + 1]) saved.push_back(value);
     }
     return saved;
@@ -53,7 +53,7 @@ class Partitioner {
     for (const Tensor& tangent : backward.tangents) own.insert(key_of(tangent));
     const auto require = [&](const Tensor& value) {
       if (!own.contains(key_of(value)))
-        network_.add_edge(entry_of(value) + 1, FlowNetwork::sink, FlowNetwork::uncuttable);
+        network_.add_edge(network_.entry_of(value) + 1, FlowNetwork::sink, FlowNetwork::uncuttable);
     };
     for (size_t position = backward.begin; position < backward.end; ++position) {
       if (recording_.is_nested(position)) continue;
@@ -69,27 +69,16 @@ class Partitioner {
     std::for_each(backward.gradients.begin(), backward.gradients.end(), require);
   }
 
-  /// The vertex at which a value's edge starts. It ends at the next one.
-  size_t entry_of(const Tensor& value) {
-    const auto [found, is_new] = entries_.emplace(key_of(value), 0);
-    if (is_new) {
-      found->second = network_.add_vertex();
-      network_.add_vertex();
-      values_.push_back(value);
-    }
-    return found->second;
-  }
-
-  // By value, since `values_` grows meanwhile.
+  // By value, since the network's list grows meanwhile.
   void connect(Tensor value) {  // NOLINT(performance-unnecessary-value-param)
-    const size_t entry = entry_of(value);
+    const size_t entry = network_.entry_of(value);
     const Node* node = producer_of(value);
     if (node == nullptr && !inputs_.contains(key_of(value))) fail_for_unsaved_value();
     const bool is_view = node != nullptr && node->op->form == Form::View;
     network_.add_edge(entry, entry + 1, is_view ? FlowNetwork::uncuttable : cost_of_saving(value));
     if (is_view || (node != nullptr && is_cheap_to_recompute(*node))) {
       for_each_tensor(node->arguments, [&](const Tensor& argument) {
-        network_.add_edge(entry_of(argument) + 1, entry, FlowNetwork::uncuttable);
+        network_.add_edge(network_.entry_of(argument) + 1, entry, FlowNetwork::uncuttable);
       });
     } else {
       network_.add_edge(FlowNetwork::source, entry, FlowNetwork::uncuttable);
@@ -136,9 +125,7 @@ class Partitioner {
   ValueSet inputs_;
   ValueSet outputs_;
   ValueSet read_by_calls_;
-  FlowNetwork network_;
-  ValueMap<size_t> entries_;
-  Tensors values_;
+  ValueNetwork network_;
 };
 
 }  // namespace

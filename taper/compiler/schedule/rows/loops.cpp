@@ -58,7 +58,6 @@ class LoopExtractor {
     RowLoop loop;
     Tensors arguments;
     Results results;
-    ValueSet known;
     /// A value that the body reads both whole and by rows is two of its values.
     ValueMap<Tensor> tables;
   };
@@ -144,8 +143,8 @@ class LoopExtractor {
   void add_to_body(Draft& draft, const Node& original) {
     const RowNode& row = rows_.nodes.at(&original);
     for (const Tensor& operand : row.operands) {
-      if (!draft.known.insert(key_of(operand)).second) continue;
-      draft.loop.axes.emplace(key_of(operand), rows_.axes.at(key_of(operand)));
+      if (!draft.loop.axes.emplace(key_of(operand), rows_.axes.at(key_of(operand))).second)
+        continue;
       if (is_made_in_lanes(operand, rows_, flow_)) {
         add_input(draft, operand, kept_form(operand), Passing::Kept);
       } else {
@@ -162,7 +161,6 @@ class LoopExtractor {
     });
     if (row.kind == RowNode::Kind::Scatter) lay_out_values(draft, node);
     const ValueKey result = key_of(node.results.front());
-    draft.known.insert(result);
     draft.loop.axes.emplace(result, row.axis);
     draft.loop.kinds.emplace(result, row.kind);
     draft.loop.body.nodes.push_back(std::move(node));

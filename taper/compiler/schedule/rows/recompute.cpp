@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "taper/compiler/schedule/min_cut.h"
 #include "taper/compiler/schedule/rows/costs.h"
+#include "taper/compiler/schedule/value_network.h"
 
 namespace taper::detail::schedule {
 namespace {
@@ -19,31 +19,20 @@ class RecomputationNetwork {
     // Looking further back would take a deep model time in the square of its depth.
     const size_t most_followed = 1024 + (16 * wanted.size());
     for (const Tensor& value : wanted)
-      network_.add_edge(entry_of(value) + 1, FlowNetwork::sink, FlowNetwork::uncuttable);
-    for (size_t next = 0; next < values_.size(); ++next)
-      connect(values_[next], next < most_followed);
+      network_.add_edge(network_.entry_of(value) + 1, FlowNetwork::sink, FlowNetwork::uncuttable);
+    for (size_t next = 0; next < network_.values().size(); ++next)
+      connect(network_.values()[next], next < most_followed);
 
     const std::vector<bool> is_in_loop = network_.sink_side();
     std::vector<const Node*> nodes;
-    for (const Tensor& value : values_) {
-      if (is_in_loop[entries_.at(key_of(value))]) nodes.push_back(flow_.producer(value));
+    for (const Tensor& value : network_.values()) {
+      if (is_in_loop[network_.entry_of(value)]) nodes.push_back(flow_.producer(value));
     }
     return nodes;
   }
 
  private:
   static int64_t capacity_of(double cycles) { return std::llround(1024 * cycles); }
-
-  /// The vertex at which a value's edge starts. It ends at the next one.
-  size_t entry_of(const Tensor& value) {
-    const auto [found, is_new] = entries_.emplace(key_of(value), 0);
-    if (is_new) {
-      found->second = network_.add_vertex();
-      network_.add_vertex();
-      values_.push_back(value);
-    }
-    return found->second;
-  }
 
   int64_t cost_of_loading(const Tensor& value, const RowNode* row) const {
     const RowAxis& axis = rows_.axes.at(key_of(value));
@@ -58,9 +47,9 @@ class RecomputationNetwork {
                          : FlowNetwork::uncuttable;
   }
 
-  // By value, since `values_` grows meanwhile.
+  // By value, since the network's list grows meanwhile.
   void connect(Tensor value, bool is_followed) {  // NOLINT(performance-unnecessary-value-param)
-    const size_t entry = entry_of(value);
+    const size_t entry = network_.entry_of(value);
     const Node* node = flow_.producer(value);
     const RowNode* row = rows_.find(node);
     network_.add_edge(entry, entry + 1, cost_of_loading(value, row));
@@ -73,15 +62,13 @@ class RecomputationNetwork {
     network_.add_edge(FlowNetwork::source, entry,
                       capacity_of(is_gather ? cost_of_transposing(value, row->axis) : row->cost));
     for (const Tensor& operand : row->operands)
-      network_.add_edge(entry_of(operand) + 1, entry, FlowNetwork::uncuttable);
+      network_.add_edge(network_.entry_of(operand) + 1, entry, FlowNetwork::uncuttable);
   }
 
   const ValueSet& kept_;
   const RowStructure& rows_;
   const Dataflow& flow_;
-  FlowNetwork network_;
-  ValueMap<size_t> entries_;
-  Tensors values_;
+  ValueNetwork network_;
 };
 
 }  // namespace
